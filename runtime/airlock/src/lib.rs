@@ -1,0 +1,1 @@
+//! A client for Airlock gates that verifies their receipts.

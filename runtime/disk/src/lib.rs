@@ -1,0 +1,13 @@
+//! Path resolution, trusted reads and atomic writes for lane-guard.
+#![forbid(unsafe_code)]
+
+pub mod locations;
+mod resolve;
+mod trust;
+mod view;
+mod write;
+
+pub use resolve::{LastLink, ResolveError, Resolved, ResolvedPath, resolve};
+pub use trust::{Owners, Stamp, TrustError, Trusted, open_trusted};
+pub use view::{Disk, Entry, FileId, Listed, NoDisk, RealDisk};
+pub use write::{Lock, create_directories, replace};

@@ -1,0 +1,94 @@
+//! Where things are by default.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use rustix::process::geteuid;
+
+pub const SYSTEM_CONFIG: &str = "/etc/lane-guard";
+pub const SYSTEM_STATE: &str = "/var/lib/lane-guard";
+pub const TABLE_NAME: &str = "policy.lgt";
+pub const POLICY_NAME: &str = "policy.lg";
+/// A directory with this name that holds a table or a binary is ours, and closed whole.
+pub const OWN_DIRECTORY_NAME: &str = "lane-guard";
+/// The binaries, and the other names that `install` gives them.
+pub const PROGRAMS: [&str; 7] = [
+    "lane-guard",
+    "lane-guard-hook",
+    "lane-guard-shell",
+    "lane-guard-arm",
+    "lane-guard-bind",
+    "lane-guard-lane",
+    "airlock",
+];
+
+/// The home of the first user in `/etc/passwd` whose field number `field` is `value`.
+fn passwd_home(field: usize, value: &str) -> Option<PathBuf> {
+    let passwd = std::fs::read_to_string("/etc/passwd").ok()?;
+    let line = passwd.lines().find(|line| line.split(':').nth(field) == Some(value))?;
+    line.split(':').nth(5).map(PathBuf::from)
+}
+
+pub fn home_of(user: &str) -> Option<PathBuf> {
+    passwd_home(0, user)
+}
+
+/// This user's home according to the system, whatever the environment says.
+pub fn registered_home() -> Option<PathBuf> {
+    passwd_home(2, &geteuid().as_raw().to_string())
+}
+
+fn absolute_variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute())
+}
+
+/// What `~` means to the person at the keyboard: under sudo, their home and not root's.
+pub fn home() -> Option<PathBuf> {
+    match env::var("SUDO_USER") {
+        Ok(user) if geteuid().is_root() => home_of(&user),
+        _ => own_home(),
+    }
+}
+
+fn own_home() -> Option<PathBuf> {
+    absolute_variable("HOME").or_else(registered_home)
+}
+
+fn xdg_directory(variable: &str, fallback: &str) -> Option<PathBuf> {
+    let base = absolute_variable(variable).or_else(|| Some(own_home()?.join(fallback)))?;
+    Some(base.join(OWN_DIRECTORY_NAME))
+}
+
+pub fn user_config() -> Option<PathBuf> {
+    xdg_directory("XDG_CONFIG_HOME", ".config")
+}
+
+/// For what must stay writable inside the fence, where the state directory is closed.
+pub fn user_data() -> Option<PathBuf> {
+    xdg_directory("XDG_DATA_HOME", ".local/share")
+}
+
+pub fn default_state() -> Option<PathBuf> {
+    if geteuid().is_root() { Some(SYSTEM_STATE.into()) } else { xdg_directory("XDG_STATE_HOME", ".local/state") }
+}
+
+pub fn system_table() -> PathBuf {
+    Path::new(SYSTEM_CONFIG).join(TABLE_NAME)
+}
+
+fn system_table_or(config: impl FnOnce() -> Option<PathBuf>) -> PathBuf {
+    let system = system_table();
+    // A system table that cannot be looked at must fail, not give way to the user's.
+    let is_absent = system.try_exists().is_ok_and(|exists| !exists);
+    is_absent.then(config).flatten().map_or(system, |config| config.join(TABLE_NAME))
+}
+
+/// The system's table if there is one, else the user's.
+pub fn default_table() -> PathBuf {
+    system_table_or(user_config)
+}
+
+/// As [`default_table`], for the hook and the fence, which take no location from the environment.
+pub fn default_table_without_environment() -> PathBuf {
+    system_table_or(|| Some(registered_home()?.join(".config").join(OWN_DIRECTORY_NAME)))
+}

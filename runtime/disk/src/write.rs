@@ -1,0 +1,70 @@
+//! Writes that leave the old contents or the new, whole.
+
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use crate::{Disk, LastLink, RealDisk, ResolvedPath, resolve};
+
+/// Replaces the file behind `path` atomically and durably. It gets exactly `mode`, and keeps its owner.
+pub fn replace(path: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
+    let absolute = std::path::absolute(path)?;
+    let real = resolve(&ResolvedPath::root(), &absolute, LastLink::Follow, |step| RealDisk.entry(step));
+    let real = real.map_err(io::Error::other)?.path;
+    let directory = real.parent().ok_or(io::ErrorKind::IsADirectory)?;
+    let mut draft = tempfile::Builder::new().prefix(".lane-guard-").tempfile_in(directory)?;
+    draft.write_all(contents)?;
+    if let Ok(old) = fs::metadata(&*real) {
+        if !old.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        if rustix::process::geteuid().is_root() {
+            fchown(draft.as_file(), Some(old.uid()), Some(old.gid()))?;
+        }
+    }
+    draft.as_file().set_permissions(Permissions::from_mode(mode))?;
+    draft.as_file().sync_all()?;
+    draft.persist(&*real)?;
+    File::open(directory)?.sync_all()
+}
+
+/// Creates a directory and its missing parents with exactly `mode`, whatever the umask.
+pub fn create_directories(path: &Path, mode: u32) -> io::Result<()> {
+    if path.as_os_str().is_empty() || path.is_dir() {
+        return Ok(());
+    }
+    if let Some(parent) = path.parent() {
+        create_directories(parent, mode & 0o755)?;
+    }
+    match DirBuilder::new().mode(mode & 0o700).create(path) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists && path.is_dir() => Ok(()),
+        Err(error) => Err(error),
+        Ok(()) => fs::set_permissions(path, Permissions::from_mode(mode)),
+    }
+}
+
+/// An exclusive lock, held until it is dropped or the process ends.
+#[must_use]
+pub struct Lock(#[expect(dead_code, reason = "closing it releases the lock")] File);
+
+impl Lock {
+    const PATIENCE: Duration = Duration::from_secs(60);
+
+    /// Locks the file at `path`, which only its owner can open, so that no other user can hold it.
+    pub fn acquire(path: &Path) -> io::Result<Lock> {
+        let file = File::options().create(true).append(true).mode(0o600).open(path)?;
+        let start = Instant::now();
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(Lock(file)),
+                Err(TryLockError::Error(error)) => return Err(error),
+                Err(TryLockError::WouldBlock) if start.elapsed() > Self::PATIENCE => {
+                    return Err(io::Error::new(io::ErrorKind::TimedOut, "another process keeps it locked"));
+                }
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(2)),
+            }
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Makes closed lanes read-only for a process, through the kernel.

@@ -1,0 +1,1 @@
+//! Decides whether a tool call may go ahead.

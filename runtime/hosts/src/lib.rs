@@ -1,0 +1,1 @@
+//! The protocols that agent hosts speak to the lane-guard hook.

@@ -1,0 +1,1 @@
+//! Grants, passes and the log of lane-guard.

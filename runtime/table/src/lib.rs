@@ -1,0 +1,44 @@
+//! The frozen lane-guard table and the policy model that it stores.
+//!
+//! A table is a stream of bytes cut into checksummed pages ([`pages`]). The stream holds a hash index of
+//! records and a trie of path segments ([`layout`]). A reader loads and verifies only the pages that a
+//! lookup touches, so opening a table costs the same at any size.
+#![forbid(unsafe_code)]
+
+mod command;
+mod freeze;
+mod layout;
+mod pages;
+mod pattern;
+mod policy;
+mod role;
+mod table;
+mod trie;
+mod walk;
+
+pub use command::*;
+pub use freeze::freeze;
+pub use layout::Root;
+pub use pattern::*;
+pub use policy::*;
+pub use role::*;
+pub use table::Table;
+pub use walk::{ExclusionHit, LaneHit, Place};
+
+pub const FORMAT_VERSION: u32 = 1;
+
+#[derive(Debug, thiserror::Error)]
+pub enum TableError {
+    #[error("it is not a lane-guard table")]
+    NotATable,
+    #[error("it has format version {0}, and this release reads version {FORMAT_VERSION}")]
+    Version(u32),
+    #[error("it is damaged")]
+    Damaged,
+    #[error("it would be larger than 4 GiB")]
+    TooLarge,
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+pub type Result<T> = std::result::Result<T, TableError>;

@@ -1,0 +1,135 @@
+//! A byte stream stored as pages, each verified when it is first read.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+use zerocopy::FromBytes;
+
+use crate::layout::{MAGIC, Preamble};
+use crate::{FORMAT_VERSION, Result, TableError};
+
+const PAGE: usize = 2048;
+const CHECKSUM: usize = size_of::<u64>();
+const PAYLOAD: usize = PAGE - CHECKSUM;
+/// Page slots are allocated a shelf at a time, so that opening a large table touches little memory.
+const SHELF: usize = 64;
+
+type Shelf = [OnceCell<Box<[u8]>>; SHELF];
+
+fn checksum(payload: &[u8], identity: u64, index: usize) -> [u8; CHECKSUM] {
+    xxh3_64_with_seed(payload, identity.wrapping_add(index as u64)).to_le_bytes()
+}
+
+pub fn paginate(stream: &[u8], identity: u64) -> Vec<u8> {
+    let mut file = Vec::with_capacity(file_length(stream.len()));
+    for (index, payload) in stream.chunks(PAYLOAD).enumerate() {
+        file.extend_from_slice(payload);
+        file.extend_from_slice(&checksum(payload, identity, index));
+    }
+    file
+}
+
+fn file_length(stream_length: usize) -> usize {
+    stream_length + stream_length.div_ceil(PAYLOAD) * CHECKSUM
+}
+
+pub enum Source {
+    File(File),
+    Memory(Vec<u8>),
+}
+
+impl Source {
+    fn length(&self) -> Result<u64> {
+        Ok(match self {
+            Source::File(file) => file.metadata()?.len(),
+            Source::Memory(bytes) => bytes.len() as u64,
+        })
+    }
+
+    fn fill(&self, buffer: &mut [u8], offset: usize) -> Result<()> {
+        match self {
+            Source::File(file) => file.read_exact_at(buffer, offset as u64)?,
+            Source::Memory(bytes) => {
+                buffer.copy_from_slice(bytes.get(offset..offset + buffer.len()).ok_or(TableError::Damaged)?);
+            }
+        }
+        Ok(())
+    }
+}
+
+pub struct Pages {
+    source: Source,
+    stream_length: usize,
+    identity: u64,
+    shelves: Vec<OnceCell<Box<Shelf>>>,
+}
+
+impl Pages {
+    pub fn open(source: Source) -> Result<Self> {
+        let length = source.length()?;
+        let mut start = [0; size_of::<Preamble>()];
+        if length < start.len() as u64 {
+            return Err(TableError::NotATable);
+        }
+        source.fill(&mut start, 0)?;
+        let preamble: Preamble = zerocopy::transmute!(start);
+        if preamble.magic != MAGIC {
+            return Err(TableError::NotATable);
+        }
+        if preamble.version != FORMAT_VERSION {
+            return Err(TableError::Version(preamble.version.get()));
+        }
+        let stream_length = preamble.stream_length.get() as usize;
+        if file_length(stream_length) as u64 != length {
+            return Err(TableError::Damaged);
+        }
+        let shelves = vec![OnceCell::new(); stream_length.div_ceil(PAYLOAD * SHELF)];
+        Ok(Self { source, stream_length, identity: preamble.identity.get(), shelves })
+    }
+
+    fn page(&self, index: usize) -> Result<&[u8]> {
+        let shelf = self.shelves[index / SHELF].get_or_init(|| Box::new([const { OnceCell::new() }; SHELF]));
+        let slot = &shelf[index % SHELF];
+        if let Some(page) = slot.get() {
+            return Ok(&page[..page.len() - CHECKSUM]);
+        }
+        let payload = PAYLOAD.min(self.stream_length - index * PAYLOAD);
+        let mut page = vec![0; payload + CHECKSUM].into_boxed_slice();
+        self.source.fill(&mut page, index * PAGE)?;
+        if page[payload..] != checksum(&page[..payload], self.identity, index) {
+            return Err(TableError::Damaged);
+        }
+        Ok(&slot.get_or_init(|| page)[..payload])
+    }
+
+    pub fn bytes(&self, offset: usize, length: usize) -> Result<Cow<'_, [u8]>> {
+        if length == 0 {
+            return Ok(Cow::Borrowed(&[]));
+        }
+        if offset.checked_add(length).is_none_or(|end| end > self.stream_length) {
+            return Err(TableError::Damaged);
+        }
+        let first = &self.page(offset / PAYLOAD)?[offset % PAYLOAD..];
+        if let Some(within) = first.get(..length) {
+            return Ok(Cow::Borrowed(within));
+        }
+        let mut joined = Vec::with_capacity(length);
+        joined.extend_from_slice(first);
+        while joined.len() < length {
+            let page = self.page((offset + joined.len()) / PAYLOAD)?;
+            joined.extend_from_slice(&page[..page.len().min(length - joined.len())]);
+        }
+        Ok(Cow::Owned(joined))
+    }
+
+    pub fn value<T: FromBytes>(&self, offset: usize) -> Result<T> {
+        T::read_from_bytes(&self.bytes(offset, size_of::<T>())?).map_err(|_| TableError::Damaged)
+    }
+
+    pub fn verify(&self) -> Result<()> {
+        (0..self.stream_length.div_ceil(PAYLOAD)).try_for_each(|index| self.page(index).map(drop))
+    }
+}

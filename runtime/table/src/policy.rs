@@ -1,0 +1,154 @@
+//! A checked policy, as the compiler hands it over and the table stores it.
+//!
+//! These types are the table's format: changing one needs a new [`crate::FORMAT_VERSION`].
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Command, Pattern, Role};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Policy {
+    pub origin: Origin,
+    pub settings: Settings,
+    pub lanes: Vec<Lane>,
+    pub exclusions: Vec<PathRule>,
+    /// The guard's own files, which nothing opens. The hook adds the table and the binaries itself.
+    pub own: Vec<PathRule>,
+    /// The standard grammar merged with the owner's rules: one entry a name.
+    pub commands: Vec<Command>,
+    pub unfenced: Vec<Unfenced>,
+    pub routes: Vec<Route>,
+    pub tools: Vec<Tool>,
+    pub gates: Vec<Gate>,
+}
+
+/// Where a table came from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    /// The policy's absolute path; only its file name in a signed table.
+    pub path: String,
+    /// SHA-256 of the policy's text in hex, to notice a stale table.
+    pub digest: String,
+    /// Set in signed tables.
+    pub serial: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    /// Empty only in a signed table that leaves the choice to the machine it is deployed on.
+    pub state_dir: String,
+    pub arm_max_seconds: u64,
+    /// Both the default and the longest life of a binding.
+    pub bind_ttl_seconds: u64,
+    pub fence: bool,
+    pub on_closed: OnClosed,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            state_dir: String::new(),
+            arm_max_seconds: 60 * 60,
+            bind_ttl_seconds: 24 * 60 * 60,
+            fence: true,
+            on_closed: OnClosed::Deny,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OnClosed {
+    Deny,
+    Ask,
+}
+
+/// A line of the policy, kept for `explain`. Number 0 stands for what is built in.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SourceLine {
+    pub number: u32,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Lane {
+    pub name: String,
+    pub description: String,
+    pub protected: bool,
+    pub strict: bool,
+    /// The lane's own cap, or else the policy's.
+    pub arm_max_seconds: u64,
+    pub paths: Vec<PathRule>,
+    pub line: SourceLine,
+}
+
+/// One path of a lane or an exclusion. It covers what it matches and all below.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PathRule {
+    /// The glob, made absolute.
+    pub glob: String,
+    /// One pattern for each `{a,b}` alternative.
+    pub patterns: Vec<Pattern>,
+    /// Among lane paths rooted at one directory the highest rank wins, so a narrower path ranks higher.
+    pub rank: u32,
+    /// For the real path behind a symlink: the glob that led to it.
+    pub alias_of: Option<String>,
+    pub line: SourceLine,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unfenced {
+    /// The program's file name.
+    pub program: String,
+    /// Its real path: the one in the policy, or where `compile` found it. Without one it must be a system program.
+    pub path: Option<String>,
+    pub line: SourceLine,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Route {
+    /// The program's file name.
+    pub program: String,
+    pub gate: String,
+    pub line: SourceLine,
+}
+
+/// The path parameters of an MCP tool.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tool {
+    /// `TOOL` for any server, or `SERVER/TOOL`.
+    pub name: String,
+    pub parameters: Vec<ToolParameter>,
+    pub line: SourceLine,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolParameter {
+    pub name: String,
+    /// One for which [`Role::touch`] answers.
+    pub role: Role,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gate {
+    pub name: String,
+    /// `https://host[:port]`, with no trailing slash.
+    pub url: String,
+    /// Ed25519 public keys in lowercase hex; several during a rotation.
+    pub keys: Vec<String>,
+    pub verify: bool,
+    pub language: GateLanguage,
+    pub timeout_seconds: u64,
+    pub token_env: Option<String>,
+    pub token_file: Option<String>,
+    pub ca_file: Option<String>,
+    pub tag: bool,
+    pub line: SourceLine,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum GateLanguage {
+    Bash,
+    Python,
+}

@@ -1,0 +1,202 @@
+//! Reads a table in place.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::rc::Rc;
+
+use serde::de::DeserializeOwned;
+
+use crate::layout::{Header, Key, Kind, Node, RecordHead, Slot};
+use crate::pages::{Pages, Source};
+use crate::{Command, Gate, Lane, Origin, PathRule, Policy, Result, Root, Route, Settings, TableError, Tool, Unfenced};
+
+/// Any lookup can fail, because damage is found only in the pages that it reads.
+pub struct Table {
+    pages: Pages,
+    header: Header,
+    settings: Settings,
+    commands: RefCell<BTreeMap<String, Rc<Command>>>,
+    unfenced: OnceCell<Vec<Unfenced>>,
+    routes: OnceCell<Vec<Route>>,
+}
+
+impl Table {
+    pub fn from_file(file: File) -> Result<Self> {
+        Self::open(Source::File(file))
+    }
+
+    pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
+        Self::open(Source::Memory(bytes))
+    }
+
+    fn open(source: Source) -> Result<Self> {
+        let pages = Pages::open(source)?;
+        let header: Header = pages.value(0)?;
+        if !header.slots.get().is_power_of_two() {
+            return Err(TableError::Damaged);
+        }
+        let mut table = Self {
+            pages,
+            header,
+            settings: Settings::default(),
+            commands: RefCell::default(),
+            unfenced: OnceCell::new(),
+            routes: OnceCell::new(),
+        };
+        table.settings = table.require(Kind::Settings.single())?;
+        Ok(table)
+    }
+
+    /// Checks every page, not only those that lookups have touched.
+    pub fn verify(&self) -> Result<()> {
+        self.pages.verify()
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn origin(&self) -> Result<Origin> {
+        self.require(Kind::Origin.single())
+    }
+
+    pub fn lane_count(&self) -> u32 {
+        self.header.lanes.get()
+    }
+
+    /// A lane without its paths, which [`Table::lane_paths`] gives.
+    pub fn lane(&self, index: u32) -> Result<Lane> {
+        self.require(Kind::Lane.numbered(index))
+    }
+
+    pub fn lane_index(&self, name: &str) -> Result<Option<u32>> {
+        self.find(Kind::LaneByName.key(0, name.as_bytes()))
+    }
+
+    pub fn lane_path(&self, lane: u32, path: u32) -> Result<PathRule> {
+        self.require(Kind::LanePath.key(lane, &path.to_le_bytes()))
+    }
+
+    pub fn lane_paths(&self, lane: u32) -> Result<Vec<PathRule>> {
+        let count: u32 = self.require(Kind::LanePathCount.numbered(lane))?;
+        (0..count).map(|path| self.lane_path(lane, path)).collect()
+    }
+
+    pub fn exclusion(&self, index: u32) -> Result<PathRule> {
+        self.require(Kind::Exclusion.numbered(index))
+    }
+
+    pub fn exclusions(&self) -> impl Iterator<Item = Result<PathRule>> {
+        (0..self.header.exclusions.get()).map(|index| self.exclusion(index))
+    }
+
+    pub fn own(&self, index: u32) -> Result<PathRule> {
+        self.require(Kind::Own.numbered(index))
+    }
+
+    /// Where every lane and each of the guard's own files begins, parents before what is below them.
+    pub fn roots(&self) -> Result<impl Iterator<Item = Result<Root>>> {
+        Ok((0..self.node(0)?.roots_end.get()).map(|index| self.root(index)))
+    }
+
+    /// The rule for a program, or for a subcommand such as `git stash`.
+    pub fn command(&self, name: &str) -> Result<Option<Rc<Command>>> {
+        if let Some(known) = self.commands.borrow().get(name) {
+            return Ok(Some(Rc::clone(known)));
+        }
+        let found = self.find::<Command>(Kind::Command.key(0, name.as_bytes()))?.map(Rc::new);
+        if let Some(command) = &found {
+            self.commands.borrow_mut().insert(name.to_owned(), Rc::clone(command));
+        }
+        Ok(found)
+    }
+
+    pub fn unfenced(&self) -> Result<&[Unfenced]> {
+        self.cached_list(&self.unfenced, Kind::Unfenced)
+    }
+
+    pub fn routes(&self) -> Result<&[Route]> {
+        self.cached_list(&self.routes, Kind::Routes)
+    }
+
+    pub fn tools(&self) -> Result<Vec<Tool>> {
+        self.require(Kind::Tools.single())
+    }
+
+    pub fn gates(&self) -> Result<Vec<Gate>> {
+        self.require(Kind::Gates.single())
+    }
+
+    /// The whole policy, as it was frozen.
+    pub fn thaw(&self) -> Result<Policy> {
+        self.verify()?;
+        let lane = |index| Ok(Lane { paths: self.lane_paths(index)?, ..self.lane(index)? });
+        let command = |name: &String| self.require(Kind::Command.key(0, name.as_bytes()));
+        let names: Vec<String> = self.require(Kind::CommandNames.single())?;
+        Ok(Policy {
+            origin: self.origin()?,
+            settings: self.settings.clone(),
+            lanes: (0..self.lane_count()).map(lane).collect::<Result<_>>()?,
+            exclusions: self.exclusions().collect::<Result<_>>()?,
+            own: (0..self.header.own.get()).map(|index| self.own(index)).collect::<Result<_>>()?,
+            commands: names.iter().map(command).collect::<Result<_>>()?,
+            unfenced: self.unfenced()?.to_vec(),
+            routes: self.routes()?.to_vec(),
+            tools: self.tools()?,
+            gates: self.gates()?,
+        })
+    }
+
+    pub(crate) fn root(&self, index: u32) -> Result<Root> {
+        self.require(Kind::Root.numbered(index))
+    }
+
+    pub(crate) fn node(&self, id: u32) -> Result<Node> {
+        self.pages.value(size_of::<Header>() + id as usize * size_of::<Node>())
+    }
+
+    fn cached_list<'a, T: DeserializeOwned>(&self, cell: &'a OnceCell<Vec<T>>, kind: Kind) -> Result<&'a [T]> {
+        if let Some(list) = cell.get() {
+            return Ok(list);
+        }
+        let list = self.require(kind.single())?;
+        Ok(cell.get_or_init(|| list))
+    }
+
+    fn require<T: DeserializeOwned>(&self, key: Key) -> Result<T> {
+        self.find(key)?.ok_or(TableError::Damaged)
+    }
+
+    pub(crate) fn find<T: DeserializeOwned>(&self, key: Key) -> Result<Option<T>> {
+        let decode = |(offset, length)| {
+            postcard::from_bytes(&self.pages.bytes(offset, length)?).map_err(|_| TableError::Damaged)
+        };
+        self.locate(key)?.map(decode).transpose()
+    }
+
+    /// The offset and length of a record's value.
+    fn locate(&self, key: Key) -> Result<Option<(usize, usize)>> {
+        let (hash, slots) = (key.hash(), self.header.slots.get());
+        let slots_start = size_of::<Header>() + self.header.nodes.get() as usize * size_of::<Node>();
+        for probe in 0..slots {
+            let at = hash.wrapping_add(probe) & (slots - 1);
+            let slot: Slot = self.pages.value(slots_start + at as usize * size_of::<Slot>())?;
+            if slot.offset == 0 {
+                return Ok(None);
+            }
+            if slot.hash != hash {
+                continue;
+            }
+            let head: RecordHead = self.pages.value(slot.offset.get() as usize)?;
+            let name_start = slot.offset.get() as usize + size_of::<RecordHead>();
+            if head.kind == key.kind as u8
+                && head.number == key.number
+                && *self.pages.bytes(name_start, head.name_length.get() as usize)? == *key.name
+            {
+                return Ok(Some((name_start + key.name.len(), head.value_length.get() as usize)));
+            }
+        }
+        Err(TableError::Damaged)
+    }
+}

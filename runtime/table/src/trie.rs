@@ -1,0 +1,131 @@
+//! Builds the trie of path segments that [`crate::walk`] follows.
+
+use std::collections::BTreeMap;
+
+use zerocopy::FromZeros;
+
+use crate::freeze::Records;
+use crate::layout::{Kind, Node};
+use crate::{PathRule, Pattern, Policy, Segment, Token};
+
+/// One pattern, and what ends where it ends.
+struct Entry<'a> {
+    pattern: &'a Pattern,
+    ending: Ending,
+}
+
+#[derive(Clone, Copy)]
+enum Ending {
+    Lane { lane: u32, path: u32, rank: u32 },
+    Exclusion(u32),
+    Own(u32),
+}
+
+struct Builder<'a> {
+    records: &'a mut Records,
+    nodes: Vec<Node>,
+    roots: u32,
+}
+
+/// Returns the nodes, and adds the edges and roots to `records`.
+pub fn build(policy: &Policy, records: &mut Records) -> Vec<Node> {
+    fn entries(rule: &PathRule, ending: Ending) -> impl Iterator<Item = Entry<'_>> {
+        rule.patterns.iter().map(move |pattern| Entry { pattern, ending })
+    }
+    let lanes = (0..).zip(&policy.lanes).flat_map(|(lane, definition)| {
+        let paths = (0..).zip(&definition.paths);
+        paths.flat_map(move |(path, rule)| entries(rule, Ending::Lane { lane, path, rank: rule.rank }))
+    });
+    let exclusions = (0..).zip(&policy.exclusions).flat_map(|(index, rule)| entries(rule, Ending::Exclusion(index)));
+    let own = (0..).zip(&policy.own).flat_map(|(index, rule)| entries(rule, Ending::Own(index)));
+    let mut all: Vec<Entry> = lanes.chain(exclusions).chain(own).collect();
+    // Sorted, the patterns below each node are neighbours, and those that end at it come first.
+    all.sort_by(|left, right| left.pattern.cmp(right.pattern));
+
+    let mut builder = Builder { records, nodes: Vec::new(), roots: 0 };
+    builder.add_node(&all, 0, 0);
+    builder.nodes
+}
+
+impl Builder<'_> {
+    fn add_node(&mut self, entries: &[Entry], depth: usize, flags: u32) -> u32 {
+        let id = self.nodes.len() as u32;
+        let mut node = Node::new_zeroed();
+        self.nodes.push(node);
+        node.depth.set(depth as u32);
+        node.flags.set(flags);
+
+        let (here, below) = entries.split_at(entries.partition_point(|entry| entry.pattern.0.len() == depth));
+        for entry in here {
+            self.end_at(&mut node, entry);
+        }
+        node.roots_start.set(self.roots);
+
+        let mut globs: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        let inherited = flags & Node::BEHIND_ANY_DEPTH;
+        for group in below.chunk_by(|left, right| left.pattern.0[depth] == right.pattern.0[depth]) {
+            match &group[0].pattern.0[depth] {
+                Segment::Literal(name) => {
+                    let child = self.add_node(group, depth + 1, inherited);
+                    self.records.add(Kind::LiteralEdge.key(id, name), &child);
+                    node.flags |= Node::HAS_LITERAL_EDGES;
+                }
+                Segment::Glob(tokens) => {
+                    let child = self.add_node(group, depth + 1, inherited);
+                    globs.entry(longer_affix(tokens)).or_default().push((tokens, child));
+                }
+                Segment::AnyDepth => {
+                    node.any_depth.set(self.add_node(group, depth + 1, Node::REPEATS | Node::BEHIND_ANY_DEPTH));
+                }
+            }
+        }
+        for ((is_suffix, affix), edges) in globs {
+            let (kind, lengths) = match is_suffix {
+                true => (Kind::SuffixEdges, &mut node.suffix_lengths),
+                false => (Kind::PrefixEdges, &mut node.prefix_lengths),
+            };
+            *lengths |= 1 << affix.len();
+            self.records.add(kind.key(id, &affix), &edges);
+        }
+
+        node.roots_end.set(self.roots);
+        self.nodes[id as usize] = node;
+        id
+    }
+
+    fn end_at(&mut self, node: &mut Node, entry: &Entry) {
+        let lane = match entry.ending {
+            Ending::Exclusion(index) => {
+                if node.exclusion_1 == 0 {
+                    node.exclusion_1.set(index + 1);
+                }
+                return;
+            }
+            Ending::Own(index) => {
+                node.own_1.set(index + 1);
+                None
+            }
+            Ending::Lane { lane, path, rank } => {
+                if node.lane_1 == 0 || rank > node.rank.get() {
+                    node.lane_1.set(lane + 1);
+                    node.lane_path.set(path);
+                    node.rank.set(rank);
+                }
+                Some(lane)
+            }
+        };
+        // Encoded as a `Root` is, without cloning the pattern.
+        self.records.add(Kind::Root.numbered(self.roots), &(lane, entry.pattern));
+        self.roots += 1;
+    }
+}
+
+/// The literal start or end of a glob, whichever is longer, and whether it is the end.
+/// Filing edges under it keeps a lookup quick among thousands of globs in one directory.
+fn longer_affix(tokens: &[Token]) -> (bool, Vec<u8>) {
+    let byte = |token: &Token| if let Token::Byte(byte) = token { Some(*byte) } else { None };
+    let prefix: Vec<u8> = tokens.iter().map_while(byte).take(Node::LONGEST_AFFIX).collect();
+    let mut suffix: Vec<u8> = tokens.iter().rev().map_while(byte).take(Node::LONGEST_AFFIX).collect();
+    suffix.reverse();
+    if suffix.len() > prefix.len() { (true, suffix) } else { (false, prefix) }
+}

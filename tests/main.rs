@@ -1,0 +1,3 @@
+//! The product, tested through its binaries.
+
+pub mod support;
