@@ -1,1 +1,29 @@
 //! A client for Airlock gates that verifies their receipts.
+//!
+//! [`Client`] carries bytes and decides nothing. [`judge`] and [`Receipt`] decide, and know no network, disk or clock.
+#![forbid(unsafe_code)]
+
+mod blocked;
+mod client;
+mod job;
+mod json;
+mod output;
+mod receipt;
+mod step;
+mod tls;
+mod token;
+
+pub use blocked::{Blocked, Reason};
+pub use client::{Client, Health, LONGEST_ANSWER};
+pub use job::{Job, LONGEST_CODE, LONGEST_INPUT, Nonce, Request, fresh_nonce};
+pub use json::{Object, parse_object};
+pub use output::Finished;
+pub use receipt::{Keys, Receipt, ReceiptId};
+pub use step::{Judgement, judge, judge_saved};
+
+use sha2::{Digest, Sha256};
+
+/// SHA-256 in lowercase hex, as receipts write it.
+pub fn digest(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
+}

@@ -1,0 +1,174 @@
+//! The gate's routes over HTTPS. Each request is sent once, and no redirect is followed.
+
+use std::io::Read;
+use std::net::IpAddr;
+use std::time::{Duration, Instant};
+
+use lane_guard_table::Gate;
+use rustls::pki_types::ServerName;
+use ureq::http::{Response, Uri, header};
+use ureq::unversioned::resolver::DefaultResolver;
+use ureq::unversioned::transport::{ConnectProxyConnector, Connector, TcpConnector};
+use ureq::{Agent, Body, Proxy, ProxyProtocol, RequestBuilder};
+
+use crate::blocked::excerpt;
+use crate::tls::Tls;
+use crate::token::Token;
+use crate::{Blocked, Judgement, Keys, Object, Reason, ReceiptId, Request, judge, parse_object};
+
+/// Twice what a gate sends for a job that fills all 64 artifacts with text.
+pub const LONGEST_ANSWER: u64 = 8 << 20;
+const LONGEST_ERROR_PAGE: u64 = 64 << 10;
+
+/// A conversation with one gate, all of which must fit into the gate's `timeout`.
+pub struct Client<'a> {
+    gate: &'a Gate,
+    agent: Agent,
+    tls: Tls,
+    token: Option<Token>,
+    start: Instant,
+}
+
+/// What a gate that is up says of itself. None of it is signed.
+#[derive(Debug, serde::Serialize)]
+pub struct Health {
+    pub receipts: Option<u64>,
+    pub chain_head: Option<ReceiptId>,
+}
+
+impl<'a> Client<'a> {
+    pub fn new(gate: &'a Gate) -> Result<Self, Blocked> {
+        let host = https_host(&gate.url);
+        let host = host.ok_or_else(|| Reason::Settings.because(format!("`{}` is not an https origin", gate.url)))?;
+        let token = Token::of(gate)?;
+        let config = Agent::config_builder()
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .max_idle_connections(0)
+            .proxy(proxy_for(&host))
+            .user_agent(concat!("lane-guard/", env!("CARGO_PKG_VERSION")))
+            .accept("application/json")
+            .build();
+        let tls = Tls::new(host, gate.ca_file.as_deref())?;
+        let connector = ().chain(ConnectProxyConnector::default()).chain(TcpConnector::default()).chain(tls.clone());
+        let agent = Agent::with_parts(config, connector, DefaultResolver::default());
+        Ok(Client { gate, agent, tls, token, start: Instant::now() })
+    }
+
+    /// Sends the job and judges the answer. Without `keys` nothing is verified.
+    pub fn run(&self, request: &Request, keys: Option<&Keys>) -> Judgement {
+        let post = self.prepare(self.agent.post(self.url("/api/arena"))).content_type("application/json");
+        let answer = post.send(request.body.as_bytes()).map_err(|error| self.transport_failure(error));
+        let mut judgement = match answer.and_then(|response| self.body(response)) {
+            Ok(body) => judge(request, &body, keys, |id| self.receipt(id)),
+            Err(blocked) => blocked.into(),
+        };
+        judgement.result =
+            judgement.result.map_err(|blocked| Blocked { message: self.redact(&blocked.message), ..blocked });
+        judgement
+    }
+
+    /// A receipt as the gate serves it, not yet checked.
+    pub fn receipt(&self, id: &ReceiptId) -> Result<Object, Blocked> {
+        let response = self.get(&format!("/api/receipt/{id}"))?;
+        Reason::NoReceipt.unless(response.status() != 404, &format!("the gate has no receipt {id}"))?;
+        parse_object(&self.body(response)?)
+    }
+
+    pub fn health(&self) -> Result<Health, Blocked> {
+        let answer = parse_object(&self.body(self.get("/healthz")?)?);
+        let answer = serde_json::Value::from(answer.map_err(|blocked| Reason::Http.because(blocked.message))?);
+        Reason::Http.unless(answer["ok"] == true, "the gate does not say that it is well")?;
+        Ok(Health { receipts: answer["receipts"].as_u64(), chain_head: ReceiptId::of(&answer["chain_head"]) })
+    }
+
+    fn url(&self, route: &str) -> String {
+        format!("{}{route}", self.gate.url)
+    }
+
+    fn get(&self, route: &str) -> Result<Response<Body>, Blocked> {
+        self.prepare(self.agent.get(self.url(route))).call().map_err(|error| self.transport_failure(error))
+    }
+
+    fn prepare<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
+        let left = Duration::from_secs(self.gate.timeout_seconds).saturating_sub(self.start.elapsed());
+        let request = request.config().timeout_global(Some(left)).build();
+        match &self.token {
+            Some(token) => request.header(header::AUTHORIZATION, token.header()),
+            None => request,
+        }
+    }
+
+    fn body(&self, response: Response<Body>) -> Result<Vec<u8>, Blocked> {
+        if response.status() != 200 {
+            return Err(self.refusal(response));
+        }
+        let mut body = Vec::new();
+        let read = response.into_body().into_reader().take(LONGEST_ANSWER + 1).read_to_end(&mut body);
+        let length = read.map_err(|error| self.transport_failure(error.into()))?;
+        Reason::Json.unless(length as u64 <= LONGEST_ANSWER, "the answer is larger than 8 MiB")?;
+        Ok(body)
+    }
+
+    fn refusal(&self, mut response: Response<Body>) -> Blocked {
+        let status = response.status().as_u16();
+        let page = response.body_mut().with_config().limit(LONGEST_ERROR_PAGE).read_to_vec().unwrap_or_default();
+        let page = serde_json::Value::from(parse_object(&page).unwrap_or_default());
+        let is_busy = status == 503 && page["error"] == "busy";
+        let meaning = match status {
+            300..400 => "redirected the request, and redirects are never followed",
+            401 | 403 if self.token.is_some() => "refused the token",
+            401 | 403 => "refused the request, and the policy names no token-env or token-file",
+            429 => "is limiting the rate of requests",
+            _ if is_busy => "has no free sandbox",
+            400..500 => "refused the request",
+            _ => "failed to answer",
+        };
+        let mut message = format!("the gate {meaning} (HTTP {status}");
+        if let Some(detail) = page["detail"].as_str() {
+            message += &format!(": {}", excerpt(&self.redact(detail)));
+        }
+        message.push(')');
+        let wait = response.headers().get(header::RETRY_AFTER).and_then(|wait| wait.to_str().ok());
+        let retry_after = wait.and_then(|seconds| seconds.parse().ok());
+        match (retry_after, wait) {
+            (Some(seconds), _) => message += &format!("; retry after {seconds} seconds"),
+            (None, Some(date)) => message += &format!("; retry after {}", excerpt(&self.redact(date))),
+            (None, None) => {}
+        }
+        // Any other status can come from a proxy that passed the request on.
+        let ran = (is_busy || matches!(status, 401 | 403 | 404 | 405 | 411 | 413 | 422 | 429)).then_some(false);
+        Blocked { reason: Reason::Http, message, ran, retry_after }
+    }
+
+    fn transport_failure(&self, error: ureq::Error) -> Blocked {
+        let cause = match error {
+            ureq::Error::Timeout(_) => format!("timed out after {} s", self.gate.timeout_seconds),
+            ureq::Error::Io(error) => error.to_string(),
+            error => excerpt(&self.redact(&error.to_string())),
+        };
+        let url = &self.gate.url;
+        match self.tls.has_connected() {
+            true => Reason::Http.because(format!("no complete answer came from {url}: {cause}")),
+            false => Blocked { ran: Some(false), ..Reason::Http.because(format!("cannot reach {url}: {cause}")) },
+        }
+    }
+
+    fn redact(&self, text: &str) -> String {
+        self.token.as_ref().map_or_else(|| text.to_owned(), |token| token.redact(text))
+    }
+}
+
+fn https_host(url: &str) -> Option<ServerName<'static>> {
+    let uri = url.parse::<Uri>().ok().filter(|uri| uri.scheme_str() == Some("https"))?;
+    ServerName::try_from(uri.host()?.trim_matches(['[', ']']).to_owned()).ok()
+}
+
+/// The environment's HTTP proxy, which only tunnels: TLS still ends at the gate.
+fn proxy_for(host: &ServerName) -> Option<Proxy> {
+    let is_local = match host {
+        ServerName::IpAddress(address) => IpAddr::from(*address).is_loopback(),
+        name => name.to_str() == "localhost",
+    };
+    Proxy::try_from_env().filter(|proxy| !is_local && proxy.protocol() == ProxyProtocol::Http)
+}

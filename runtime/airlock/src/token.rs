@@ -1,0 +1,57 @@
+//! The bearer token for the proxy in front of a gate.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+
+use lane_guard_table::Gate;
+
+use crate::{Blocked, Reason};
+
+const LONGEST: usize = 16 * 1024;
+
+/// Has neither `Debug` nor `Display`, so that it cannot slip into a message.
+pub struct Token(String);
+
+impl Token {
+    /// The variable wins if it is set and the gate names a file as well.
+    pub fn of(gate: &Gate) -> Result<Option<Token>, Blocked> {
+        let variable = gate.token_env.as_ref().map(|name| (name, std::env::var(name).unwrap_or_default()));
+        let (source, text) = match (variable, &gate.token_file) {
+            (Some((name, text)), file) if !text.is_empty() || file.is_none() => {
+                (format!("the variable {name}"), Ok(text))
+            }
+            (_, Some(file)) => (format!("the token-file {file}"), read_private(file)),
+            (_, None) => return Ok(None),
+        };
+        let unusable = |cause: &str| Reason::Settings.because(format!("cannot take the token from {source}: {cause}"));
+        let text = text.map_err(|error| unusable(&error.to_string()))?;
+        match text.trim_start_matches('\u{feff}').trim() {
+            "" => Err(unusable("it is empty or not set")),
+            _ if text.len() > LONGEST => Err(unusable("it is longer than 16 KiB")),
+            token if token.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(Some(Token(token.to_owned()))),
+            _ => Err(unusable("a token is one word of printable ASCII")),
+        }
+    }
+
+    pub fn header(&self) -> String {
+        format!("Bearer {}", self.0)
+    }
+
+    /// Proxies quote request headers in their error pages.
+    pub fn redact(&self, text: &str) -> String {
+        text.replace(&self.0, "[token]")
+    }
+}
+
+fn read_private(path: &str) -> io::Result<String> {
+    // Opening a pipe would block.
+    if !fs::metadata(path)?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let file = File::open(path)?;
+    if file.metadata()?.mode() & 0o077 != 0 {
+        return Err(io::Error::other("other users have access to it (fix: chmod 600 on it)"));
+    }
+    io::read_to_string(file.take(LONGEST as u64 + 1))
+}
