@@ -1,6 +1,7 @@
 //! Argument parsing and printing for `lane-guard` and `airlock`.
 
 pub mod common;
+pub mod output;
 pub mod terminal;
 
 use std::process::ExitCode;

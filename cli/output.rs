@@ -1,0 +1,21 @@
+//! Standard output, for readers that may leave early, as `head` does.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use crate::terminal;
+
+/// Prints the text as it is. A closed pipe is no error; a full disk is.
+pub fn print(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}
+
+/// Prints one line of JSON that cannot act on a terminal.
+pub fn print_json(value: &impl Serialize) -> io::Result<()> {
+    print(&(terminal::json(&serde_json::to_string(value)?).into_owned() + "\n"))
+}
