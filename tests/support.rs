@@ -188,5 +188,5 @@ pub fn skip(reason: &str) {
     assert!(std::env::var_os("LANE_GUARD_NO_SKIPS").is_none(), "this test must run in CI, but {reason}");
     // Written past the harness, which hides what passing tests print.
     let test = std::thread::current().name().unwrap_or_default().to_owned();
-    writeln!(std::io::stderr(), "SKIPPED {test}: {reason}").unwrap();
+    std::io::stderr().write_all(format!("SKIPPED {test}: {reason}\n").as_bytes()).unwrap();
 }

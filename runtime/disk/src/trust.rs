@@ -38,6 +38,8 @@ pub enum TrustError {
 pub struct Trusted {
     pub file: File,
     pub path: ResolvedPath,
+    /// The symlinks that led to it.
+    pub links: Vec<ResolvedPath>,
     /// Who is trusted with whatever this file points to: a root-owned table trusts only root's grants.
     pub owners: Owners,
 }
@@ -79,7 +81,8 @@ pub fn open_trusted(path: &Path, owners: Owners) -> Result<Trusted, TrustError> 
         return Err(TrustError::Owner { path: path.to_owned(), owner: UNMAPPED });
     }
     let owners = if metadata.uid() == 0 || is_unmapped { Owners::Root } else { Owners::RootOrMe };
-    Ok(Trusted { file, path: resolved.path, owners })
+    let links = resolved.links.into_iter().map(|(link, _)| link).collect();
+    Ok(Trusted { file, path: resolved.path, links, owners })
 }
 
 fn vet(path: &Path, metadata: &Metadata, owners: Owners, me: u32) -> Result<(), TrustError> {

@@ -1,1 +1,4 @@
 //! The protocols that agent hosts speak to the lane-guard hook.
+
+pub mod lines;
+pub mod native;

@@ -41,6 +41,7 @@ pub fn freeze(policy: &Policy) -> Result<Vec<u8>> {
         nodes: count(nodes.len()),
         slots: count(slots.len()),
         lanes: count(policy.lanes.len()),
+        strict_lanes: count(policy.lanes.iter().filter(|lane| lane.strict).count()),
         exclusions: count(policy.exclusions.len()),
         own: count(policy.own.len()),
     };

@@ -28,6 +28,7 @@ pub struct Header {
     /// A power of two.
     pub slots: U32,
     pub lanes: U32,
+    pub strict_lanes: U32,
     pub exclusions: U32,
     pub own: U32,
 }

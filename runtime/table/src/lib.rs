@@ -23,7 +23,7 @@ pub use pattern::*;
 pub use policy::*;
 pub use role::*;
 pub use table::Table;
-pub use walk::{ExclusionHit, LaneHit, Place};
+pub use walk::{ExclusionHit, LaneHit, Place, RootBelow};
 
 pub const FORMAT_VERSION: u32 = 1;
 

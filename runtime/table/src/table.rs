@@ -65,6 +65,10 @@ impl Table {
         self.header.lanes.get()
     }
 
+    pub fn has_strict_lanes(&self) -> bool {
+        self.header.strict_lanes != 0
+    }
+
     /// A lane without its paths, which [`Table::lane_paths`] gives.
     pub fn lane(&self, index: u32) -> Result<Lane> {
         self.require(Kind::Lane.numbered(index))

@@ -1,7 +1,7 @@
 //! Follows a path through the trie.
 
 use crate::layout::{Kind, Node};
-use crate::{Result, Root, Segment, Table, Token, glob_matches, segments};
+use crate::{Result, Segment, Table, Token, glob_matches, segments};
 
 /// Everything in the policy that covers one path. Precedence between the three is the caller's.
 #[derive(Clone, Debug, Default)]
@@ -34,6 +34,14 @@ pub struct LaneHit {
     rank: u32,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct RootBelow {
+    /// The segments that lead from the place to the root.
+    pub rest: Vec<Segment>,
+    /// The whole pattern, from `/`, is free of globs.
+    pub is_literal: bool,
+}
+
 impl Table {
     /// What covers an absolute path that has no `.` or `..` in it.
     pub fn place(&self, path: &[u8]) -> Result<Place> {
@@ -52,18 +60,19 @@ impl Table {
         Ok(place)
     }
 
-    /// The lanes and own files that can begin strictly below a place, each with the segments that lead there
-    /// from it. Those that lie behind a `**` are left out, since they could be below anything.
-    pub fn roots_below(&self, place: &Place) -> impl Iterator<Item = Result<Root>> {
+    /// The lanes and own files that can begin strictly below a place.
+    /// Those that lie behind a `**` are left out, since they could be below anything.
+    pub fn roots_below(&self, place: &Place) -> impl Iterator<Item = Result<RootBelow>> {
         let ends = place.ends.iter().map(|(_, node)| node).filter(|node| !node.has(Node::REPEATS));
         let roots = ends.flat_map(move |node| {
             (node.roots_start.get()..node.roots_end.get()).map(move |index| {
-                let mut root = self.root(index)?;
-                root.pattern.0.drain(..root.pattern.0.len().min(node.depth.get() as usize));
-                Ok(root)
+                let mut rest = self.root(index)?.pattern.0;
+                let is_literal = rest.iter().all(|segment| matches!(segment, Segment::Literal(_)));
+                rest.drain(..rest.len().min(node.depth.get() as usize));
+                Ok(RootBelow { rest, is_literal })
             })
         });
-        roots.filter(|root: &Result<Root>| !root.as_ref().is_ok_and(|root| root.pattern.0.contains(&Segment::AnyDepth)))
+        roots.filter(|root: &Result<RootBelow>| !root.as_ref().is_ok_and(|root| root.rest.contains(&Segment::AnyDepth)))
     }
 
     fn step(&self, place: &mut Place, id: u32, node: &Node, name: &[u8], depth: usize) -> Result<()> {

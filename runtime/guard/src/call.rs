@@ -1,0 +1,84 @@
+//! A tool call in no host's terms, and the answer to it.
+
+use std::borrow::Cow;
+
+use lane_guard_disk::Disk;
+use lane_guard_state::Session;
+use lane_guard_table::Touch;
+
+use crate::Refusal;
+
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    /// The tool's name, for the log.
+    pub tool: &'a str,
+    pub action: Action<'a>,
+    /// Absolute. A call whose paths are all absolute may leave it empty.
+    pub cwd: &'a str,
+    pub session: &'a Session,
+    /// The owner sent the request.
+    pub owner: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Action<'a> {
+    Exec(Exec<'a>),
+    Write(&'a [Target<'a>]),
+    /// An `apply_patch` envelope or a unified diff.
+    Patch(&'a str),
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Exec<'a> {
+    pub command: &'a str,
+    /// Relative to the call's directory; empty for that directory itself.
+    pub workdir: &'a str,
+    /// Variables that the call sets.
+    pub variables: &'a [(String, String)],
+    /// It will run where the fence cannot be raised: in a container, on another machine, in an open terminal.
+    pub beyond_fence: bool,
+}
+
+/// A path that a file tool writes: absolute, starting with `~/`, or relative to the call's directory.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Target<'a> {
+    pub path: Cow<'a, str>,
+    pub touch: Touch,
+}
+
+impl<'a> Target<'a> {
+    pub fn contents(path: impl Into<Cow<'a, str>>) -> Self {
+        Target { path: path.into(), touch: Touch::Contents }
+    }
+}
+
+/// What deciding may know of the machine.
+#[derive(Clone, Copy)]
+pub struct Surroundings<'a> {
+    pub disk: &'a dyn Disk,
+    /// The environment that commands inherit. `HOME` gives `~` its meaning.
+    pub environment: &'a dyn Fn(&str) -> Option<String>,
+}
+
+#[must_use]
+#[derive(Debug, PartialEq)]
+pub enum Decision {
+    /// A file tool may go ahead, or a command where there is no fence.
+    Allow,
+    /// The command may run inside the fence.
+    Fenced,
+    /// The command is fully understood, cannot work inside the fence, and may run outside it.
+    Unfenced,
+    /// A human decides. A host that cannot ask denies.
+    Ask(Box<Refusal>),
+    Deny(Box<Refusal>),
+}
+
+impl Decision {
+    pub fn refusal(&self) -> Option<&Refusal> {
+        match self {
+            Decision::Ask(refusal) | Decision::Deny(refusal) => Some(refusal),
+            _ => None,
+        }
+    }
+}

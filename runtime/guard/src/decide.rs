@@ -1,0 +1,127 @@
+//! From a call to a decision.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use lane_guard_disk::{LastLink, Resolved, ResolvedPath, resolve};
+use lane_guard_table::{OnClosed, TableError, Touch};
+
+use crate::reach::{Hit, Reach};
+use crate::refusal::shown;
+use crate::{Action, Call, Cause, Decision, Judge, Refusal, Surroundings, Target, exec, patch};
+
+/// A denial that ends the deciding early.
+pub type Outcome<T> = Result<T, Box<Refusal>>;
+
+impl From<TableError> for Box<Refusal> {
+    fn from(error: TableError) -> Self {
+        Refusal::fault(format_args!("the table cannot be used: {error}"))
+    }
+}
+
+pub fn decide(judge: &Judge, call: &Call, surroundings: Surroundings) -> Decision {
+    let mut case = Case { judge, call, surroundings, question: None };
+    let decision = match call.action {
+        Action::Exec(command) => exec::decide(&mut case, command),
+        Action::Write(targets) => case.file_tool(targets),
+        Action::Patch(input) => patch::targets(input).map_err(Refusal::malformed).and_then(|all| case.file_tool(&all)),
+    };
+    match (decision, case.question) {
+        (Err(refusal), _) => Decision::Deny(refusal),
+        // Approving a question that leaves the fence must not carry a closed lane through with it.
+        (Ok(Decision::Ask(_)), Some(closed)) => Decision::Deny(closed),
+        (Ok(_), Some(closed)) => Decision::Ask(closed),
+        (Ok(decision), None) => decision,
+    }
+}
+
+/// One call while it is being decided.
+pub struct Case<'a, 'j> {
+    pub judge: &'a Judge<'j>,
+    pub call: &'a Call<'a>,
+    pub surroundings: Surroundings<'a>,
+    /// With `on-closed ask`: the closed lanes met so far.
+    question: Option<Box<Refusal>>,
+}
+
+impl Case<'_, '_> {
+    fn file_tool(&mut self, targets: &[Target]) -> Outcome<Decision> {
+        for target in targets {
+            if target.path.is_empty() || target.path.contains('\0') {
+                return Err(Refusal::malformed("a path is empty or holds a NUL byte"));
+            }
+            let last = match target.touch {
+                Touch::Name | Touch::NewName | Touch::NameAndBelow => LastLink::Keep,
+                Touch::Contents | Touch::ContentsAndBelow | Touch::Inside => LastLink::Follow,
+            };
+            let resolved = self.resolve(&self.absolute(&target.path)?, last)?;
+            for hit in self.hits(&resolved, target.touch, None, |_| true)? {
+                self.refuse("this call would write", hit, Cause::ClosedLane)?;
+            }
+        }
+        Ok(Decision::Allow)
+    }
+
+    /// The path with `~` and the call's directory filled in.
+    pub fn absolute<'p>(&self, path: &'p str) -> Outcome<Cow<'p, str>> {
+        let (base, rest) = match path.strip_prefix('~') {
+            _ if path.starts_with('/') => return Ok(path.into()),
+            Some(rest) if rest.is_empty() || rest.starts_with('/') => {
+                ((self.surroundings.environment)("HOME").unwrap_or_default().into(), rest)
+            }
+            _ => (Cow::from(self.call.cwd), path),
+        };
+        if !base.starts_with('/') || base.contains('\0') {
+            let missing = if rest.len() < path.len() { "HOME" } else { "`cwd`" };
+            return Err(Refusal::malformed(format_args!("it needs {missing} to be an absolute path")));
+        }
+        Ok([&*base, if rest.is_empty() { "" } else { "/" }, rest].concat().into())
+    }
+
+    pub fn resolve(&self, absolute: &str, last: LastLink) -> Outcome<Resolved> {
+        resolve(&ResolvedPath::root(), Path::new(absolute), last, |path| self.surroundings.disk.entry(path))
+            .map_err(|cause| Refusal::malformed(format_args!("{} cannot be judged: {cause}", shown(absolute))))
+    }
+
+    /// The closed places that a write reaches and that `matter`: the first, or all if the owner will be asked.
+    pub fn hits(
+        &self,
+        target: &Resolved,
+        touch: Touch,
+        source: Option<&ResolvedPath>,
+        matter: impl Fn(&Hit) -> bool,
+    ) -> Outcome<Vec<Hit>> {
+        let mut hits = Vec::new();
+        Reach { judge: self.judge, disk: self.surroundings.disk }.hits(target, touch, source, &mut |hit| {
+            hits.extend(matter(&hit).then_some(hit));
+            hits.is_empty() || self.asks()
+        })?;
+        Ok(hits)
+    }
+
+    fn asks(&self) -> bool {
+        self.judge.table.settings().on_closed == OnClosed::Ask
+    }
+
+    /// Ends the deciding with a denial, unless the owner is to be asked about this lane.
+    pub fn refuse(&mut self, deed: &str, hit: Hit, cause: Cause) -> Outcome<()> {
+        let lines = self.judge.lines(&hit.verdict)?;
+        let mut refusal = Refusal::closed(deed, hit, cause);
+        refusal.lines = lines;
+        if !self.asks() || refusal.arm.is_none() {
+            return Err(refusal);
+        }
+        match &mut self.question {
+            None => self.question = Some(refusal),
+            Some(question) if question.lanes.contains(&refusal.lanes[0]) => {}
+            Some(question) => {
+                let addition = format!(" It also needs the lane `{}`.", refusal.lanes[0]);
+                question.summary.push_str(&addition);
+                question.reason.push_str(&addition);
+                question.lanes.append(&mut refusal.lanes);
+                question.lines.append(&mut refusal.lines);
+            }
+        }
+        Ok(())
+    }
+}

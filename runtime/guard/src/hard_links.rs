@@ -1,0 +1,76 @@
+//! A hard link into a closed lane writes through every fence, so the hook looks for one before it allows the write.
+
+use std::ops::ControlFlow;
+
+use lane_guard_disk::{Disk, Entry, FileId, ResolvedPath};
+use lane_guard_table::Result;
+
+use crate::reach::join_plainly;
+use crate::{Judge, matches_on_disk};
+
+/// Looking through this many names takes about half a second.
+const MOST_NAMES: usize = 500_000;
+
+pub enum Linked {
+    No,
+    At(ResolvedPath),
+    /// The search gave up in this closed directory.
+    PerhapsIn(ResolvedPath),
+}
+
+pub fn closed_name(judge: &Judge, disk: &dyn Disk, id: FileId) -> Result<Linked> {
+    let mut names = 0;
+    let found = walk_closed_files(judge, disk, &mut |path, inode| {
+        names += 1;
+        if inode == id.inode && matches!(disk.entry(path), Entry::File { id: other, .. } if other == id) {
+            return ControlFlow::Break(Linked::At(path.clone()));
+        }
+        match names > MOST_NAMES {
+            true => ControlFlow::Break(Linked::PerhapsIn(path.clone())),
+            false => ControlFlow::Continue(()),
+        }
+    })?;
+    Ok(found.unwrap_or(Linked::No))
+}
+
+/// Visits each closed file, with its inode number, until the visitor breaks off. Symlinks are not followed.
+pub fn walk_closed_files<T>(
+    judge: &Judge,
+    disk: &dyn Disk,
+    visit: &mut dyn FnMut(&ResolvedPath, u64) -> ControlFlow<T>,
+) -> Result<Option<T>> {
+    let top = ResolvedPath::root();
+    let mut roots = judge.own.paths().to_vec();
+    for root in judge.table.roots()? {
+        let found = matches_on_disk(disk, &top, &root?.pattern.0).into_iter();
+        roots.extend(found.filter_map(|path| join_plainly(&top, path.strip_prefix("/").ok()?)));
+    }
+    roots.sort();
+    roots.dedup();
+
+    for root in &roots {
+        let mut pending = match disk.entry(root) {
+            Entry::Directory => vec![(root.clone(), None)],
+            Entry::File { id, .. } => vec![(root.clone(), Some(id.inode))],
+            _ => continue,
+        };
+        while let Some((path, inode)) = pending.pop() {
+            // Whatever is closed below an open directory is a root, and gets its own turn.
+            if !judge.verdict(&path)?.is_closed() {
+                continue;
+            }
+            match inode.map(|inode| visit(&path, inode)) {
+                Some(ControlFlow::Break(result)) => return Ok(Some(result)),
+                Some(ControlFlow::Continue(())) => {}
+                None => {
+                    let listed = disk.list(&path, usize::MAX).unwrap_or_default().into_iter();
+                    let children = listed.filter(|child| !child.is_symlink);
+                    let children =
+                        children.map(|child| (path.child(&child.name), (!child.is_directory).then_some(child.inode)));
+                    pending.extend(children.filter(|(child, _)| roots.binary_search(child).is_err()));
+                }
+            }
+        }
+    }
+    Ok(None)
+}

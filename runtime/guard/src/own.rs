@@ -1,0 +1,73 @@
+//! The guard's own files that a table cannot list: the table itself, and the binaries that read it.
+
+use std::path::Path;
+
+use lane_guard_disk::ResolvedPath;
+use lane_guard_disk::locations::{OWN_DIRECTORY_NAME, PROGRAMS};
+
+#[derive(Clone, Debug, Default)]
+pub struct OwnFiles {
+    paths: Vec<ResolvedPath>,
+    links: Vec<ResolvedPath>,
+}
+
+impl OwnFiles {
+    /// `binary` is the running program, which has the others beside it.
+    pub fn new(table: &ResolvedPath, binary: Option<&ResolvedPath>) -> Self {
+        let mut own = OwnFiles::default();
+        own.add(table, &[]);
+        if let Some(binary) = binary {
+            own.add(binary, &PROGRAMS);
+        }
+        own
+    }
+
+    fn add(&mut self, file: &ResolvedPath, siblings: &[&str]) {
+        let Some(directory) = file.directory() else { return };
+        if directory.ends_with(OWN_DIRECTORY_NAME) {
+            return self.paths.push(directory);
+        }
+        self.paths.extend(siblings.iter().map(|name| directory.child(name.as_ref())).filter(|path| path != file));
+        self.paths.push(file.clone());
+    }
+
+    /// Closes one more file or directory, such as the settings that a running host has loaded.
+    pub fn close(&mut self, path: ResolvedPath) {
+        if !self.covers(path.as_bytes()) {
+            self.paths.push(path);
+        }
+    }
+
+    /// Symlinks on the way to the table: whoever replaced one could put in a table of their own.
+    pub fn add_links(&mut self, links: Vec<ResolvedPath>) {
+        self.links = links;
+    }
+
+    pub fn links(&self) -> &[ResolvedPath] {
+        &self.links
+    }
+
+    /// Some of them may not exist.
+    pub fn paths(&self) -> &[ResolvedPath] {
+        &self.paths
+    }
+
+    pub fn covers(&self, path: &[u8]) -> bool {
+        self.paths.iter().any(|own| is_within(path, own.as_bytes()))
+            || self.links.iter().any(|link| link.as_bytes() == path)
+    }
+
+    /// Those strictly below a directory, relative to it.
+    pub fn below<'a>(&'a self, directory: &'a ResolvedPath) -> impl Iterator<Item = &'a Path> {
+        let below = self
+            .paths
+            .iter()
+            .chain(&self.links)
+            .filter(move |own| *own != directory && is_within(own.as_bytes(), directory.as_bytes()));
+        below.filter_map(|own| own.strip_prefix(&**directory).ok())
+    }
+}
+
+fn is_within(path: &[u8], root: &[u8]) -> bool {
+    path.strip_prefix(root).is_some_and(|rest| root == b"/" || rest.first().is_none_or(|&byte| byte == b'/'))
+}

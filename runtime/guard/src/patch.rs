@@ -1,0 +1,164 @@
+//! The paths that a patch writes: an `apply_patch` envelope, a unified diff or a git diff.
+
+use std::borrow::Cow;
+
+use lane_guard_table::Touch;
+
+use crate::Target;
+
+const MOST_TARGETS: usize = 100_000;
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PatchError {
+    #[error("the patch names no file")]
+    NoFile,
+    #[error("the patch names more than {MOST_TARGETS} files")]
+    TooManyFiles,
+    #[error("line {0} of the patch names a file in a way that cannot be read")]
+    BadName(usize),
+}
+
+/// Every path that a host could take from this patch. Where hosts read a header differently, all readings count.
+pub fn targets(input: &str) -> Result<Vec<Target<'_>>, PatchError> {
+    let mut reader = Reader::default();
+    let mut lines = input.split('\n').map(|line| line.strip_suffix('\r').unwrap_or(line)).zip(1..).peekable();
+    while let Some((line, number)) = lines.next() {
+        let next = lines.peek().map_or("", |(next, _)| next);
+        reader
+            .envelope_header(line)
+            .or_else(|| reader.diff_line(line, next))
+            .unwrap_or(Ok(()))
+            .map_err(|BadName| PatchError::BadName(number))?;
+        if reader.targets.len() > MOST_TARGETS {
+            return Err(PatchError::TooManyFiles);
+        }
+    }
+    reader.targets.dedup();
+    if reader.targets.is_empty() { Err(PatchError::NoFile) } else { Ok(reader.targets) }
+}
+
+struct BadName;
+
+#[derive(Default)]
+struct Reader<'a> {
+    targets: Vec<Target<'a>>,
+    /// The file that a `Move to` would move.
+    updated: Option<&'a str>,
+    /// Between an envelope's header and its end, `---` and `+++` lines are contents.
+    in_envelope: bool,
+    /// How many old and new lines the current hunk of a diff still has.
+    hunk: (usize, usize),
+}
+
+impl<'a> Reader<'a> {
+    fn envelope_header(&mut self, line: &'a str) -> Option<Result<(), BadName>> {
+        // JavaScript's `trim` also takes a byte-order mark for a blank.
+        let trim =
+            |text: &'a str| text.trim_matches(|character: char| character.is_whitespace() || character == '\u{feff}');
+        let header = trim(line).strip_prefix("***")?.trim_start();
+        if header == "End Patch" {
+            self.in_envelope = false;
+        }
+        let (verb, path) = header.split_once(':')?;
+        let path = trim(path);
+        match verb {
+            "Add File" => self.envelope_path(path, Touch::Contents),
+            "Delete File" => self.envelope_path(path, Touch::Name),
+            "Update File" => {
+                self.updated = Some(path);
+                self.envelope_path(path, Touch::Contents);
+            }
+            "Move to" => {
+                if let Some(moved) = self.updated.take() {
+                    self.envelope_path(moved, Touch::Name);
+                }
+                self.envelope_path(path, Touch::Contents);
+            }
+            _ => return None,
+        }
+        self.in_envelope = true;
+        Some(if path.is_empty() { Err(BadName) } else { Ok(()) })
+    }
+
+    fn envelope_path(&mut self, path: &'a str, touch: Touch) {
+        // OpenClaw drops a leading `@`.
+        for reading in std::iter::once(path).chain(path.strip_prefix('@')).filter(|reading| !reading.is_empty()) {
+            self.targets.push(Target { path: reading.into(), touch });
+        }
+    }
+
+    fn diff_line(&mut self, line: &'a str, next: &'a str) -> Option<Result<(), BadName>> {
+        if self.in_envelope {
+            return None;
+        }
+        let (line_start, next) = (line.trim_start_matches([' ', '\t', '\u{feff}']), next.trim_start());
+        if self.is_hunk_line(line) {
+            // Lenient tools ignore the counts, so a pair of headers counts even in a hunk.
+            if !(line.starts_with("--- ") && next.starts_with("+++ ")) {
+                return None;
+            }
+            self.hunk = (0, 0);
+        }
+        if let Some(ranges) = line_start.strip_prefix("@@ -") {
+            let mut counts =
+                ranges.split(' ').map(|range| range.split_once(',').map_or(Some(1), |(_, count)| count.parse().ok()));
+            self.hunk = (counts.next()??, counts.next()??);
+            return None;
+        }
+        let after = |prefixes: &[&str]| prefixes.iter().find_map(|prefix| line_start.strip_prefix(prefix));
+        if let Some(name) = after(&["--- ", "+++ ", "Index: "]) {
+            // `--- 1,4 ----` is a range in a context diff.
+            return (!name.ends_with(" ----")).then(|| self.diff_path(name.split('\t').next().unwrap_or(name), true));
+        }
+        if let Some(name) = after(&["*** "]).filter(|_| next.starts_with("--- ")) {
+            return (!name.ends_with(" ****")).then(|| self.diff_path(name.split('\t').next().unwrap_or(name), true));
+        }
+        if let Some(name) = after(&["rename from ", "rename to ", "copy to "]) {
+            return Some(self.diff_path(name, false));
+        }
+        // A change of mode, or an empty or binary file, has no other header.
+        let names = after(&["diff --git "])?;
+        let middle = names.len() / 2;
+        let second = match names.as_bytes().get(middle) {
+            Some(b' ') => Some(middle),
+            _ => names.rfind(" b/").or_else(|| names.rfind(" \"")).or_else(|| names.rfind(' ')),
+        };
+        Some(second.ok_or(BadName).and_then(|at| self.diff_path(&names[at + 1..], true)))
+    }
+
+    fn is_hunk_line(&mut self, line: &str) -> bool {
+        let (old, new) = self.hunk;
+        self.hunk = match line.bytes().next() {
+            Some(b'-') if old > 0 => (old - 1, new),
+            Some(b'+') if new > 0 => (old, new - 1),
+            Some(b' ') | None if old > 0 && new > 0 => (old - 1, new - 1),
+            Some(b'\\') => (old, new),
+            _ => {
+                self.hunk = (0, 0);
+                return false;
+            }
+        };
+        true
+    }
+
+    fn diff_path(&mut self, name: &'a str, has_prefix: bool) -> Result<(), BadName> {
+        let name = name.trim();
+        let name: Cow<str> = match name.strip_prefix('"') {
+            Some(quoted) => lane_guard_shell::unescape(&quoted[..quoted.rfind('"').ok_or(BadName)?]).into(),
+            None => name.into(),
+        };
+        if name.is_empty() || name.contains('\0') {
+            return Err(BadName);
+        }
+        let unprefixed = name.strip_prefix("a/").or_else(|| name.strip_prefix("b/"));
+        let path = unprefixed.filter(|rest| has_prefix && !rest.is_empty()).unwrap_or(&name);
+        // Tools differ in whether they write through a symlink or replace it.
+        for touch in [Touch::Contents, Touch::Name] {
+            let target = Target { path: path.to_owned().into(), touch };
+            if path != "/dev/null" && !self.targets.iter().rev().take(4).any(|known| *known == target) {
+                self.targets.push(target);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,194 @@
+//! Why a call is refused, in words for the agent that made it.
+
+use std::fmt::Write as _;
+use std::path::Path;
+
+use lane_guard_shell::{HOLE, quote};
+use lane_guard_state::{Closure, Session};
+use lane_guard_table::{Lane, Route, SourceLine};
+
+use crate::Verdict;
+use crate::reach::{Hit, Way};
+
+const NO_WORKAROUND: &str = "Do not try to get around this block by another tool, path or script.";
+const SUGGESTED_ARM_SECONDS: u64 = 15 * 60;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// The call is seen to write a closed lane.
+    ClosedLane,
+    /// A part that is not understood runs in or names a closed lane, and no fence holds it.
+    NotUnderstood,
+    OwnFile,
+    /// The call changes the policy, table, grants or host settings. If approved, it runs outside the fence.
+    Administers,
+    /// The line uses sudo and is not fully understood. If approved, it runs outside the fence.
+    Privileged,
+    /// The program must go through an Airlock gate.
+    Routed,
+    /// The call cannot be read, or is past a limit.
+    Malformed,
+    /// The table cannot be used, or deciding failed.
+    Fault,
+}
+
+impl Cause {
+    pub fn code(self) -> &'static str {
+        match self {
+            Cause::ClosedLane => "closed-lane",
+            Cause::NotUnderstood => "not-understood",
+            Cause::OwnFile => "own-file",
+            Cause::Administers => "administers",
+            Cause::Privileged => "privileged",
+            Cause::Routed => "routed",
+            Cause::Malformed => "malformed",
+            Cause::Fault => "fault",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Refusal {
+    pub cause: Cause,
+    /// The closed lanes in the way. With `on-closed ask` it is all of them; else the first found.
+    pub lanes: Vec<String>,
+    /// The closed path.
+    pub path: Option<String>,
+    /// What was refused and why, in one or two sentences.
+    pub summary: String,
+    /// The summary, and what the agent and the owner can do about it.
+    pub reason: String,
+    /// The policy lines behind it.
+    pub lines: Vec<SourceLine>,
+    pub(crate) arm: Option<(String, u64)>,
+}
+
+/// A path or word as a reason shows it: on one line, with `*` for what is not known.
+pub fn shown(text: &str) -> String {
+    const LONGEST: usize = 300;
+    let mut shown = String::with_capacity(text.len().min(LONGEST));
+    for character in text[..text.floor_char_boundary(LONGEST)].chars() {
+        match character {
+            HOLE => shown.push('*'),
+            _ if character.is_control() => shown.extend(character.escape_default()),
+            _ => shown.push(character),
+        }
+    }
+    if text.len() > LONGEST { shown + "…" } else { shown }
+}
+
+fn shown_path(path: &Path) -> String {
+    shown(&path.to_string_lossy())
+}
+
+impl Refusal {
+    pub fn new(cause: Cause, summary: String, advice: &str) -> Box<Refusal> {
+        let mut reason = String::with_capacity(512);
+        reason.extend(["lane-guard: ", &summary, if advice.is_empty() { "" } else { " " }, advice]);
+        Box::new(Refusal { cause, lanes: Vec::new(), path: None, summary, reason, lines: Vec::new(), arm: None })
+    }
+
+    pub fn malformed(problem: impl std::fmt::Display) -> Box<Refusal> {
+        Refusal::new(Cause::Malformed, format!("this call is refused because {problem}."), "")
+    }
+
+    pub fn fault(problem: impl std::fmt::Display) -> Box<Refusal> {
+        let advice = "Writes and commands are refused until the owner mends it: `lane-guard doctor` says how.";
+        Refusal::new(Cause::Fault, format!("{problem}."), advice)
+    }
+
+    /// `deed` says what is done to the place, such as "`rm` would write".
+    pub(crate) fn closed(deed: &str, hit: Hit, cause: Cause) -> Box<Refusal> {
+        let path = shown_path(&hit.path);
+        let place = match &hit.way {
+            Way::Direct => path.clone(),
+            Way::Below(directory) => format!("what is below {}, including {path}", shown_path(directory)),
+            Way::HardLink(name) => format!("{}, a hard link to {path}", shown_path(name)),
+            Way::PerhapsHardLink(name) => {
+                format!("{}, which has other hard links; they cannot be ruled out near {path}", shown_path(name))
+            }
+        };
+        let mut refusal = match hit.verdict {
+            Verdict::Closed(lane, _, closure) => Refusal::closed_lane(deed, &place, lane, closure, cause),
+            _ => {
+                let summary = format!("{deed} {place}, which is one of lane-guard's own files. Nothing opens those.");
+                Refusal::new(Cause::OwnFile, summary, NO_WORKAROUND)
+            }
+        };
+        refusal.path = Some(path);
+        refusal
+    }
+
+    fn closed_lane(deed: &str, place: &str, lane: Lane, closure: Closure, cause: Cause) -> Box<Refusal> {
+        let mut summary = format!("{deed} {place}, in the closed lane `{}`", lane.name);
+        if !lane.description.is_empty() {
+            let _ = write!(summary, " ({})", shown(&lane.description));
+        }
+        let _ = match &closure {
+            Closure::Protected => write!(summary, "."),
+            Closure::OnlyLane(only) => write!(summary, ". This session is bound to the lane `{only}` and no other."),
+            Closure::BadState(fault) => write!(summary, ". Every lane is closed, because {fault}."),
+        };
+        if cause == Cause::NotUnderstood {
+            summary.push_str(match lane.strict {
+                true => " That lane is strict, so only commands that are fully understood may touch it.",
+                false => " No fence would hold it, so only commands that are fully understood may touch that lane.",
+            });
+        }
+        let mut refusal = Refusal::new(cause, summary, NO_WORKAROUND);
+        if !matches!(closure, Closure::BadState(_)) {
+            refusal.arm = Some((lane.name.clone(), lane.arm_max_seconds.min(SUGGESTED_ARM_SECONDS)));
+        }
+        refusal.lanes.push(lane.name);
+        refusal
+    }
+
+    pub(crate) fn administers(command: &str, owner: bool) -> Box<Refusal> {
+        let summary = format!("`{}` changes what lane-guard protects.", shown(command));
+        let advice = match owner {
+            true => "It needs the owner's approval.",
+            false => {
+                "An agent may not run it, by this or any other route: ask the owner to run it in another terminal."
+            }
+        };
+        Refusal::new(Cause::Administers, summary, advice)
+    }
+
+    pub(crate) fn privileged(obstacle: &str) -> Box<Refusal> {
+        let summary = format!("this line needs privileges, so it would run outside the fence, but {obstacle}.");
+        Refusal::new(Cause::Privileged, summary, "A human must approve it, or run it in another terminal.")
+    }
+
+    pub(crate) fn routed(route: &Route, command: &str) -> Box<Refusal> {
+        const LONGEST_REPEATED: usize = 8192;
+        let command = if command.len() <= LONGEST_REPEATED { command } else { "COMMAND" };
+        let summary =
+            format!("`{}` may not run on this machine: it goes through the gate `{}`.", route.program, route.gate);
+        let advice = format!(
+            "{NO_WORKAROUND} Run `airlock run --gate {gate} -- {}` instead, or call the tool airlock_run with \
+             that command and the gate {gate}. The gate cannot see local files: send one with `--input FILE` \
+             and read it as /work/input/input.txt.",
+            quote(command),
+            gate = route.gate,
+        );
+        let mut refusal = Refusal::new(Cause::Routed, summary, &advice);
+        refusal.lines.push(route.line.clone());
+        refusal
+    }
+
+    /// Adds the command that opens the lane for this session. `table` is given unless it is the default.
+    pub(crate) fn add_way_to_open(&mut self, session: &Session, table: Option<&str>, needs_root: bool) {
+        let Some((lane, seconds)) = &self.arm else { return };
+        let (amount, unit) = if seconds % 60 == 0 { (seconds / 60, 'm') } else { (*seconds, 's') };
+        let sudo = if needs_root { "sudo " } else { "" };
+        self.reason.push_str(" If this is intended, ask the owner to run this in another terminal: ");
+        let _ = write!(self.reason, "{sudo}lane-guard arm {} {amount}{unit}", quote(lane));
+        if !session.key.is_empty() {
+            let joint = if session.key.starts_with('-') { '=' } else { ' ' };
+            let _ = write!(self.reason, " --session{joint}{}", quote(&session.key));
+        }
+        if let Some(table) = table {
+            let _ = write!(self.reason, " --table {}", quote(table));
+        }
+    }
+}

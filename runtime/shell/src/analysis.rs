@@ -1,0 +1,69 @@
+//! What the analyser reports.
+
+use std::rc::Rc;
+
+use lane_guard_disk::{Resolved, ResolvedPath};
+use lane_guard_table::Touch;
+
+#[derive(Debug, Default)]
+pub struct Analysis {
+    pub writes: Vec<Write>,
+    pub unknowns: Vec<Unknown>,
+    /// Every program that may run, other than the shell's builtins and functions.
+    pub programs: Vec<Program>,
+    /// The line uses sudo or its like.
+    pub privileged: bool,
+    /// The line runs this command of ours, which changes the policy, table, grants or host settings.
+    pub administers: Option<String>,
+    /// Something was followed well enough to refuse by, but not well enough to vouch for without the fence.
+    pub inexact: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Write {
+    pub target: Resolved,
+    pub touch: Touch,
+    /// Seen to be written, as opposed to possibly written.
+    pub certain: bool,
+    /// Made by a process that the fence does not hold.
+    pub outside: bool,
+    /// For a copied or moved tree: below the target, only what exists below this source is written.
+    pub source: Option<ResolvedPath>,
+    /// The program, or `>` for a redirect.
+    pub by: Rc<str>,
+    /// It is one of our own commands that writes, as `compile` does.
+    pub by_us: bool,
+}
+
+/// A part of the line whose writes cannot be told.
+#[derive(Clone, Debug)]
+pub struct Unknown {
+    /// The program as written, if this is a whole program.
+    pub program: Option<Rc<str>>,
+    /// What is not understood, in a few words.
+    pub what: String,
+    /// Where it runs, if that is known.
+    pub directory: Option<ResolvedPath>,
+    /// Its arguments, input and code, in which it may name paths.
+    pub texts: Vec<Rc<str>>,
+    pub outside: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Program {
+    /// As written, after expansion.
+    pub name: Rc<str>,
+    pub directory: Option<ResolvedPath>,
+    /// Found in a script on disk, which may never reach it.
+    pub in_script: bool,
+    /// It may run what its configuration names.
+    pub has_hooks: bool,
+    /// The line writes something before this runs.
+    pub follows_writes: bool,
+}
+
+impl Program {
+    pub fn file_name(&self) -> &str {
+        self.name.rsplit('/').next().unwrap_or_default()
+    }
+}

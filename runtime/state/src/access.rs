@@ -1,0 +1,96 @@
+//! Which lanes are open to one session at one moment.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use lane_guard_table::{Lane, Settings};
+
+use crate::{Binding, Grants, Now};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Session {
+    /// Empty for a caller with no session, which only arms for everyone serve.
+    pub key: String,
+    /// Nearest first.
+    pub ancestors: Vec<String>,
+}
+
+impl Session {
+    pub fn new(key: impl Into<String>) -> Session {
+        Session { key: key.into(), ancestors: Vec::new() }
+    }
+
+    pub fn lineage(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(&self.key).chain(&self.ancestors).map(String::as_str).filter(|key| !key.is_empty())
+    }
+}
+
+/// Why a lane is open.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Opening {
+    Unprotected,
+    Armed { session: Option<String>, remaining: Duration },
+    Bound { session: String, remaining: Duration },
+}
+
+/// Why a lane is closed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Closure {
+    Protected,
+    /// The session is bound to this other lane with `--only`.
+    OnlyLane(String),
+    /// The state is corrupt or untrusted, for this reason.
+    BadState(String),
+}
+
+pub struct Access<'a> {
+    grants: Result<Rc<Grants>, String>,
+    session: &'a Session,
+    bind_ttl_seconds: u64,
+    now: Now,
+}
+
+impl<'a> Access<'a> {
+    /// `grants` is the state as read, or what is wrong with it.
+    pub fn new(grants: Result<Rc<Grants>, String>, session: &'a Session, settings: &Settings, now: Now) -> Self {
+        let grants = grants.map(|grants| if grants.are_from_this_boot(now) { grants } else { Rc::default() });
+        Access { grants, session, bind_ttl_seconds: settings.bind_ttl_seconds, now }
+    }
+
+    /// With nothing armed or bound.
+    pub fn without_grants(session: &'a Session) -> Self {
+        Access { grants: Ok(Rc::default()), session, bind_ttl_seconds: 0, now: Now::default() }
+    }
+
+    /// The session's own live binding, else its nearest ancestor's: whose it is, and how long it has left.
+    pub fn binding(&self) -> Option<(&str, &Binding, Duration)> {
+        let bindings = &self.grants.as_ref().ok()?.bindings;
+        self.session.lineage().find_map(|key| {
+            let binding = bindings.get(key)?;
+            Some((key, binding, binding.term.remaining(self.now, self.bind_ttl_seconds)?))
+        })
+    }
+
+    pub fn opens(&self, lane: &Lane) -> Result<Opening, Closure> {
+        let grants = self.grants.as_ref().map_err(|fault| Closure::BadState(fault.clone()))?;
+        let only = match self.binding() {
+            Some((session, binding, remaining)) if binding.lane == lane.name => {
+                return Ok(Opening::Bound { session: session.to_owned(), remaining });
+            }
+            Some((_, binding, _)) => binding.only.then_some(&binding.lane),
+            None => None,
+        };
+        if only.is_none() && !lane.protected {
+            return Ok(Opening::Unprotected);
+        }
+        let arms = grants.arms.iter().filter(|arm| arm.lane == lane.name).filter(|arm| match &arm.session {
+            Some(session) => self.session.lineage().any(|key| key == session),
+            None => only.is_none(),
+        });
+        let live = arms.filter_map(|arm| Some((arm, arm.term.remaining(self.now, lane.arm_max_seconds)?)));
+        match live.max_by_key(|(_, remaining)| *remaining) {
+            Some((arm, remaining)) => Ok(Opening::Armed { session: arm.session.clone(), remaining }),
+            None => Err(only.map_or(Closure::Protected, |lane| Closure::OnlyLane(lane.clone()))),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Time as grants count it: by two clocks, so that setting one never lengthens a grant.
+
+use std::sync::OnceLock;
+use std::time::{Duration, SystemTime};
+
+use rustix::time::{ClockId, clock_gettime};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Now {
+    /// Since 1970.
+    pub wall_ms: u64,
+    /// Since boot, time asleep included. Nobody can set it.
+    pub uptime_ms: u64,
+    /// Differs from one boot to the next.
+    pub boot: &'static str,
+}
+
+impl Now {
+    pub fn read() -> Now {
+        #[cfg(target_os = "linux")]
+        let uptime = clock_gettime(ClockId::Boottime);
+        #[cfg(not(target_os = "linux"))]
+        let uptime = clock_gettime(ClockId::Monotonic);
+        static BOOT: OnceLock<String> = OnceLock::new();
+        let boot = BOOT.get_or_init(|| std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default());
+        let uptime_ms = uptime.tv_sec as u64 * 1000 + uptime.tv_nsec as u64 / 1_000_000;
+        Now { wall_ms: wall_ms(), uptime_ms, boot: boot.trim_end() }
+    }
+}
+
+pub fn wall_ms() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as u64)
+}
+
+/// When a grant began, and how long it was given for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Term {
+    pub granted_at_ms: u64,
+    pub granted_at_uptime_ms: u64,
+    pub seconds: u64,
+}
+
+impl Term {
+    pub fn starting(now: Now, seconds: u64) -> Term {
+        Term { granted_at_ms: now.wall_ms, granted_at_uptime_ms: now.uptime_ms, seconds }
+    }
+
+    /// What is left under today's cap, by whichever clock has run further. `None` once it has lapsed.
+    pub fn remaining(&self, now: Now, cap_seconds: u64) -> Option<Duration> {
+        let by_uptime = now.uptime_ms.checked_sub(self.granted_at_uptime_ms)?;
+        let elapsed = by_uptime.max(now.wall_ms.saturating_sub(self.granted_at_ms));
+        let left = self.seconds.min(cap_seconds).saturating_mul(1000).checked_sub(elapsed)?;
+        (left > 0).then(|| Duration::from_millis(left))
+    }
+}

@@ -1,0 +1,24 @@
+//! Each user's private corner of the state directory.
+
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+pub const DIRECTORY: &str = "users";
+
+/// This user's directory, made if need be. The fence closes it, so only the hook and the owner write there.
+pub fn user_directory(state: &Path) -> io::Result<PathBuf> {
+    let me = rustix::process::geteuid().as_raw();
+    let path = state.join(DIRECTORY).join(me.to_string());
+    let metadata = fs::symlink_metadata(&path).or_else(|_| {
+        // Another hook may win the race to make it, so the second look is what counts.
+        let made = DirBuilder::new().mode(0o700).create(&path);
+        fs::symlink_metadata(&path).map_err(|missing| made.err().unwrap_or(missing))
+    })?;
+    // On a root-owned install anyone can make a directory here, and might have taken this name.
+    if !metadata.is_dir() || metadata.uid() != me || metadata.mode() & 0o022 != 0 {
+        return Err(io::Error::other(format!("{} is not this user's private directory", path.display())));
+    }
+    Ok(path)
+}
