@@ -1,0 +1,102 @@
+//! Chooses a backend and takes its steps in order.
+
+mod allow_list;
+mod inherited;
+mod mounts;
+mod namespace;
+mod privileges;
+mod reach;
+mod ssh;
+
+use std::io;
+use std::path::Path;
+
+use crate::{Backend, FenceError, Plan, Survey};
+use allow_list::{AllowList, Seal};
+use inherited::Inherited;
+use namespace::UserNamespace;
+use privileges::Privileges;
+use ssh::SshSettings;
+
+type Result<T> = std::result::Result<T, FenceError>;
+
+/// Confines this process, which must have one thread. After an error it is fit only to report it and exit.
+pub fn raise(plan: &Plan) -> Result<Backend> {
+    let privileges = Privileges::current()?;
+    let backend = match Inherited::list().and_then(|inherited| Ok((inherited, Way::find(&privileges)?))) {
+        Ok((inherited, way)) => {
+            way.mount(plan, &privileges)?;
+            inherited.reopen(plan)?;
+            Backend::Mounts
+        }
+        Err(namespace) => {
+            AllowList::new(namespace)?.enforce(&reach::within_reach(plan))?;
+            Backend::Landlock
+        }
+    };
+    privileges.drop_those_that_undo_a_fence()?;
+    Ok(backend)
+}
+
+/// Finds out what [`raise`] would do, and leaves this process as it is.
+pub fn survey(plan: &Plan) -> Result<Survey> {
+    let privileges = Privileges::current()?;
+    let trial = Inherited::list().and_then(|_| match Way::seal(&privileges) {
+        Some(_) if namespace::could_unshare_mounts() => Ok(()),
+        _ => UserNamespace::create(&privileges).map(drop),
+    });
+    let Err(namespace) = trial else {
+        return Ok(Survey { backend: Backend::Mounts, namespace_refusal: None, frozen: Vec::new() });
+    };
+    let namespace_refusal = Some(io::Error::new(namespace.kind(), namespace.to_string()));
+    AllowList::new(namespace)?;
+    let plan = reach::within_reach(plan);
+    let frozen = allow_list::frozen(&plan).into_iter().filter(|directory| reach::can_change(directory));
+    Ok(Survey { backend: Backend::Landlock, namespace_refusal, frozen: frozen.map(Path::to_owned).collect() })
+}
+
+/// How this process comes by a mount namespace.
+enum Way {
+    /// It has made one by its own right, and so keeps its ids and its privileges over the network.
+    Unshared(Seal),
+    Through(UserNamespace),
+}
+
+impl Way {
+    fn find(privileges: &Privileges) -> io::Result<Way> {
+        match Way::seal(privileges) {
+            Some(seal) if namespace::unshare_mounts().is_ok() => Ok(Way::Unshared(seal)),
+            _ => UserNamespace::create(privileges).map(Way::Through),
+        }
+    }
+
+    fn seal(privileges: &Privileges) -> Option<Seal> {
+        privileges.can_mount().then(Seal::new).flatten()
+    }
+
+    fn mount(self, plan: &Plan, privileges: &Privileges) -> Result<()> {
+        match self {
+            Way::Unshared(seal) => {
+                mounts::apply(plan)?;
+                seal.enforce()
+            }
+            Way::Through(namespace) => {
+                // Read while root's files can still be told from other users'.
+                let ssh = (!privileges.can_map_every_id()).then(SshSettings::read);
+                namespace.enter().doing("enter a user namespace for", "this process")?;
+                ssh.map_or(Ok(()), SshSettings::show_as_own)?;
+                mounts::apply(plan)
+            }
+        }
+    }
+}
+
+trait Doing<T> {
+    fn doing(self, action: &'static str, path: impl AsRef<Path>) -> Result<T>;
+}
+
+impl<T, E: Into<io::Error>> Doing<T> for std::result::Result<T, E> {
+    fn doing(self, action: &'static str, path: impl AsRef<Path>) -> Result<T> {
+        self.map_err(|cause| FenceError::Failed { action, path: path.as_ref().to_owned(), cause: cause.into() })
+    }
+}

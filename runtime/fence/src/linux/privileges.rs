@@ -1,0 +1,71 @@
+//! The capabilities that a fenced process keeps.
+
+use rustix::thread::{self, CapabilitySet as Set, CapabilitySets};
+
+use super::{Doing, Result};
+
+/// What root needs for files, processes and the network. Whatever mounts, opens files by handle, traces other
+/// processes or loads code into the kernel is left out, as is any capability that a later kernel adds.
+const KEPT: Set = Set::CHOWN
+    .union(Set::DAC_OVERRIDE)
+    .union(Set::FOWNER)
+    .union(Set::FSETID)
+    .union(Set::KILL)
+    .union(Set::SETGID)
+    .union(Set::SETUID)
+    .union(Set::SETPCAP)
+    .union(Set::SETFCAP)
+    .union(Set::LINUX_IMMUTABLE)
+    .union(Set::NET_BIND_SERVICE)
+    .union(Set::NET_BROADCAST)
+    .union(Set::NET_ADMIN)
+    .union(Set::NET_RAW)
+    .union(Set::IPC_LOCK)
+    .union(Set::IPC_OWNER)
+    .union(Set::SYS_CHROOT)
+    .union(Set::SYS_NICE)
+    .union(Set::SYS_RESOURCE)
+    .union(Set::SYS_TTY_CONFIG)
+    .union(Set::MKNOD)
+    .union(Set::LEASE)
+    .union(Set::AUDIT_WRITE)
+    .union(Set::AUDIT_CONTROL)
+    .union(Set::AUDIT_READ)
+    .union(Set::SYSLOG)
+    .union(Set::WAKE_ALARM)
+    .union(Set::BLOCK_SUSPEND);
+
+/// What the caller had before any namespace gave it more.
+pub struct Privileges(CapabilitySets);
+
+impl Privileges {
+    pub fn current() -> Result<Self> {
+        thread::capabilities(None).map(Self).doing("read the capabilities of", "this process")
+    }
+
+    pub fn can_mount(&self) -> bool {
+        self.0.effective.contains(Set::SYS_ADMIN)
+    }
+
+    pub fn can_map_every_id(&self) -> bool {
+        self.0.effective.contains(Set::SETUID | Set::SETGID)
+    }
+
+    /// With `no_new_privs`, neither a set-user-ID program such as sudo nor root's next `exec` brings them back.
+    pub fn drop_those_that_undo_a_fence(self) -> Result<()> {
+        let CapabilitySets { effective, permitted, inheritable } = self.0;
+        if effective.contains(Set::SETPCAP) {
+            // Otherwise each `exec` by root counts as an attempt to gain them, and loses its personality flags.
+            for capability in permitted.difference(KEPT).iter() {
+                let _ = thread::remove_capability_from_bounding_set(capability);
+            }
+        }
+        let kept = CapabilitySets {
+            effective: effective & KEPT,
+            permitted: permitted & KEPT,
+            inheritable: inheritable & KEPT,
+        };
+        let dropped = thread::set_no_new_privs(true).and_then(|()| thread::set_capabilities(None, kept));
+        dropped.doing("drop the privileges of", "this process")
+    }
+}

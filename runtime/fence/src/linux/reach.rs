@@ -1,0 +1,93 @@
+//! What this user could change without a fence.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Access, StatVfsMountFlags, access, statvfs};
+use rustix::process::{Uid, geteuid};
+
+use crate::{Boundary, Plan};
+
+/// How many names are looked at to prove that nothing in a directory can be changed.
+const MOST_NAMES: usize = 32;
+const STICKY: u32 = 0o1000;
+
+/// Whether this user can write the file, or the names in the directory. An owner can give itself the right.
+pub fn can_change(path: &Path) -> bool {
+    access(path, Access::WRITE_OK).is_ok() || is_mine(path)
+}
+
+fn is_mine(path: &Path) -> bool {
+    let me = geteuid();
+    me.is_root() || fs::symlink_metadata(path).is_ok_and(|metadata| Uid::from_raw(metadata.uid()) == me)
+}
+
+/// The plan without the closed paths that this user cannot change anyway, since each freezes those above it.
+pub fn within_reach(plan: &Plan) -> Plan {
+    let mut with_writable_mounts = None;
+    let is_needed = |boundary: &&Boundary| {
+        let path = boundary.path.as_path();
+        if !boundary.is_closed {
+            true
+        } else if is_read_only(path) && !path.is_symlink() {
+            let found = with_writable_mounts.get_or_insert_with(|| boundaries_with_writable_mounts(plan));
+            found.as_ref().is_none_or(|found| found.contains(path))
+        } else {
+            can_change_below(path, &mut { MOST_NAMES }) || path.ancestors().any(can_rename)
+        }
+    };
+    Plan::new(plan.boundaries().iter().filter(is_needed).cloned().collect())
+}
+
+/// Says yes when it runs out of `budget`.
+fn can_change_below(path: &Path, budget: &mut usize) -> bool {
+    let Ok(metadata) = fs::symlink_metadata(path) else { return true };
+    if metadata.is_symlink() {
+        return false;
+    }
+    if can_change(path) {
+        return true;
+    }
+    if !metadata.is_dir() || access(path, Access::EXEC_OK).is_err() {
+        return false;
+    }
+    let Ok(mut entries) = fs::read_dir(path) else { return true };
+    entries.any(|entry| {
+        *budget = budget.saturating_sub(1);
+        *budget == 0 || entry.map_or(true, |entry| can_change_below(&entry.path(), budget))
+    })
+}
+
+fn can_rename(path: &Path) -> bool {
+    path.parent().is_some_and(|parent| {
+        let is_sticky = || fs::metadata(parent).is_ok_and(|metadata| metadata.mode() & STICKY != 0);
+        can_change(parent) && (!is_sticky() || is_mine(parent) || is_mine(path))
+    })
+}
+
+fn is_read_only(path: &Path) -> bool {
+    statvfs(path).is_ok_and(|status| status.f_flag.contains(StatVfsMountFlags::RDONLY))
+}
+
+/// `None` if the mounts cannot be listed.
+fn boundaries_with_writable_mounts(plan: &Plan) -> Option<BTreeSet<&Path>> {
+    let mounts = fs::read("/proc/self/mountinfo").ok()?;
+    let points = mounts.split(|&byte| byte == b'\n').filter_map(|line| line.split(|&byte| byte == b' ').nth(4));
+    let writable = points.map(unescape).filter_map(|point| plan.governing(&point).filter(|_| !is_read_only(&point)));
+    Some(writable.map(|boundary| boundary.path.as_path()).collect())
+}
+
+/// In `mountinfo`, a backslash is always followed by three octal digits.
+fn unescape(field: &[u8]) -> PathBuf {
+    let mut parts = field.split(|&byte| byte == b'\\');
+    let mut path = parts.next().unwrap_or_default().to_vec();
+    for (digits, rest) in parts.filter_map(|part| part.split_at_checked(3)) {
+        path.push(digits.iter().fold(0, |byte, digit| byte << 3 | digit & 7));
+        path.extend(rest);
+    }
+    OsString::from_vec(path).into()
+}
