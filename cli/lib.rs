@@ -2,6 +2,7 @@
 
 pub mod common;
 pub mod output;
+mod run;
 pub mod terminal;
 
 use std::process::ExitCode;
@@ -19,10 +20,15 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    #[command(flatten)]
+    Run(run::Command),
+}
 
 fn run(command: Command) -> anyhow::Result<Outcome> {
-    match command {}
+    match command {
+        Command::Run(command) => run::run(command),
+    }
 }
 
 pub fn main() -> ExitCode {

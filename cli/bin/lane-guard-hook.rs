@@ -5,13 +5,14 @@ use std::process::ExitCode;
 
 use lane_guard_disk::locations;
 use lane_guard_guard::Guard;
-use lane_guard_hosts::{lines, native};
+use lane_guard_hosts::{fenced, lines, native};
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
     let table = match arguments.as_slice() {
         [] => locations::default_table_without_environment(),
         [option, table] if option == "--table" => PathBuf::from(table),
+        [word, rest @ ..] if word == "fence" => return fenced::main(rest.to_vec()),
         _ => {
             eprintln!("usage: lane-guard-hook [--table FILE]");
             return ExitCode::from(2);

@@ -6,6 +6,7 @@
 mod call;
 mod decide;
 mod exec;
+mod expand;
 mod hard_links;
 mod judge;
 mod leave;
@@ -13,6 +14,7 @@ mod live;
 mod on_disk;
 mod own;
 pub mod patch;
+mod plan;
 mod reach;
 mod refusal;
 
@@ -23,4 +25,5 @@ pub use judge::{Judge, Verdict};
 pub use live::{Guard, Loaded};
 pub use on_disk::matches_on_disk;
 pub use own::OwnFiles;
+pub use plan::plan;
 pub use refusal::{Cause, Refusal};

@@ -1,4 +1,5 @@
 //! The protocols that agent hosts speak to the lane-guard hook.
 
+pub mod fenced;
 pub mod lines;
 pub mod native;

@@ -1,0 +1,118 @@
+//! Follows patterns over this machine's disk for the fence, which must know where each match really is and where a
+//! match could be hiding.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use lane_guard_disk::{Disk, Entry, LastLink, RealDisk, ResolvedPath, resolve};
+use lane_guard_table::{Pattern, Segment, glob_matches};
+
+#[derive(Clone)]
+pub struct Match {
+    /// The path that the pattern matches.
+    pub spelled: ResolvedPath,
+    pub real: ResolvedPath,
+    /// Missing only behind a dangling symlink.
+    pub entry: Entry,
+    /// The symlinks that lead from the one to the other.
+    pub links: Vec<ResolvedPath>,
+}
+
+#[derive(Clone, Default)]
+pub struct Found {
+    pub matches: Vec<Match>,
+    /// The directories on the way that this user may not look into.
+    pub barred: Vec<PathBuf>,
+}
+
+/// Patterns that begin as the one before them did share its work.
+#[derive(Default)]
+pub struct Expander {
+    /// What each leading segment of the last pattern led to.
+    trail: Vec<(Segment, Found)>,
+    /// The names in each directory that a glob was tried in; `None` where listing is not permitted.
+    listings: BTreeMap<OsString, Option<Vec<OsString>>>,
+}
+
+impl Expander {
+    /// A pattern with `**` matches nothing.
+    pub fn expand(&mut self, pattern: &Pattern) -> Found {
+        if pattern.has_any_depth() {
+            return Found::default();
+        }
+        let Some((last, leading)) = pattern.0.split_last() else { return Found::top() };
+        let shared = self.trail.iter().zip(leading).take_while(|((known, _), segment)| known == *segment).count();
+        self.trail.truncate(shared);
+        for segment in &leading[shared..] {
+            let found = self.step(segment);
+            self.trail.push((segment.clone(), found));
+        }
+        self.step(last)
+    }
+
+    fn step(&mut self, segment: &Segment) -> Found {
+        let top;
+        let from = match self.trail.last() {
+            Some((_, found)) => found,
+            None => {
+                top = Found::top();
+                &top
+            }
+        };
+        let mut found = Found { matches: Vec::new(), barred: from.barred.clone() };
+        for directory in from.matches.iter().filter(|directory| directory.entry == Entry::Directory) {
+            match segment {
+                Segment::Literal(name) => found.look_up(directory, OsStr::from_bytes(name)),
+                Segment::Glob(tokens) => {
+                    let real = &directory.real;
+                    match self.listings.entry(real.as_os_str().to_owned()).or_insert_with(|| list(real)) {
+                        Some(names) => {
+                            let matching = names.iter().filter(|name| glob_matches(tokens, name.as_bytes()));
+                            matching.for_each(|name| found.look_up(directory, name));
+                        }
+                        None => found.barred.push(real.to_path_buf()),
+                    }
+                }
+                Segment::AnyDepth => {}
+            }
+        }
+        found
+    }
+}
+
+impl Found {
+    fn top() -> Self {
+        let (spelled, real) = (ResolvedPath::root(), ResolvedPath::root());
+        Found { matches: vec![Match { spelled, real, entry: Entry::Directory, links: Vec::new() }], barred: Vec::new() }
+    }
+
+    fn look_up(&mut self, directory: &Match, name: &OsStr) {
+        let entry = |path: &Path| {
+            let entry = RealDisk.entry(path);
+            if entry == Entry::Missing && fs::symlink_metadata(path).is_err_and(|error| is_refusal(&error)) {
+                self.barred.extend(path.parent().map(Path::to_owned));
+            }
+            entry
+        };
+        let Ok(resolved) = resolve(&directory.real, name.as_ref(), LastLink::Follow, entry) else { return };
+        if resolved.entry != Entry::Missing || !resolved.links.is_empty() {
+            let links = directory.links.iter().cloned().chain(resolved.links.into_iter().map(|(link, _)| link));
+            let (spelled, links) = (directory.spelled.child(name), links.collect());
+            self.matches.push(Match { spelled, real: resolved.path, entry: resolved.entry, links });
+        }
+    }
+}
+
+fn list(directory: &Path) -> Option<Vec<OsString>> {
+    match fs::read_dir(directory) {
+        Ok(entries) => Some(entries.flatten().map(|entry| entry.file_name()).collect()),
+        Err(error) => (!is_refusal(&error)).then(Vec::new),
+    }
+}
+
+fn is_refusal(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::PermissionDenied
+}
