@@ -2,6 +2,7 @@
 
 pub mod common;
 pub mod output;
+pub mod policy;
 mod run;
 pub mod terminal;
 
@@ -22,11 +23,14 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     #[command(flatten)]
+    Policy(policy::PolicyCommand),
+    #[command(flatten)]
     Run(run::Command),
 }
 
 fn run(command: Command) -> anyhow::Result<Outcome> {
     match command {
+        Command::Policy(command) => policy::run(command),
         Command::Run(command) => run::run(command),
     }
 }

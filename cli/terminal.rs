@@ -17,7 +17,7 @@ pub fn json(text: &str) -> Cow<'_, str> {
     escape(text, is_active, |character| format!("\\u{:04x}", u32::from(character)))
 }
 
-fn is_active(character: char) -> bool {
+pub fn is_active(character: char) -> bool {
     character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 

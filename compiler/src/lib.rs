@@ -1,1 +1,15 @@
 //! Checks, compares and lowers lane-guard policies.
+#![forbid(unsafe_code)]
+#![expect(dead_code, unused_imports, reason = "the analyses are being added")]
+
+mod checks;
+mod finding;
+mod lower;
+mod machine;
+mod source;
+
+pub use checks::{Checked, check};
+pub use finding::{Code, Finding, Label, Severity, Site};
+pub use lower::{Context, Spans, escape, literal_path, name_fault, written};
+pub use machine::localise;
+pub use source::{Source, read_text};

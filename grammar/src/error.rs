@@ -75,9 +75,10 @@ impl SyntaxError {
     fn unknown_keyword(found: Token, block: Block) -> Self {
         let word = shorten(found.written);
         let words: Vec<&str> = block.keywords().iter().map(|keyword| keyword.word).collect();
-        let home = Block::Top.keywords().iter().map(|keyword| keyword.word).find(|statement| {
-            Block::opened_by(statement).is_some_and(|inner| inner.keyword(found.written).is_some())
-        });
+        let home =
+            Block::Top.keywords().iter().map(|keyword| keyword.word).find(|statement| {
+                Block::opened_by(statement).is_some_and(|inner| inner.keyword(found.written).is_some())
+            });
         let help = match (found.written, home) {
             ("}", _) => return Self::new(found.span, "this `}` closes no block".into(), "remove it".into()),
             ("{", _) if found.span.start == 0 => "a JSON configuration is converted by `lane-guard import`".into(),

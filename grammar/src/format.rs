@@ -32,7 +32,8 @@ pub fn format(source: &str) -> Result<String, Vec<SyntaxError>> {
     }
     let mut output = String::with_capacity(source.len());
     let ending = line_ending(source);
-    for run in rows(&lines(source)).chunk_by(|above, below| (above.shape, above.indent) == (below.shape, below.indent)) {
+    for run in rows(&lines(source)).chunk_by(|above, below| (above.shape, above.indent) == (below.shape, below.indent))
+    {
         for line in align(run) {
             output.extend([&line, ending]);
         }
@@ -52,7 +53,8 @@ fn lines(source: &str) -> Vec<Vec<Token<'_>>> {
             let next = written.get(at + 1).map(|next| next.written);
             if token.written == ";" {
                 must_break |= !is_inline;
-                if !is_inline || matches!(next, Some(";" | "}")) || line.last().is_some_and(|last| last.written == "{") {
+                if !is_inline || matches!(next, Some(";" | "}")) || line.last().is_some_and(|last| last.written == "{")
+                {
                     continue;
                 }
             }

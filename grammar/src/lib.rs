@@ -1,6 +1,7 @@
 //! The lane-guard policy language: parser, syntax tree, formatter and standard command grammar.
 #![forbid(unsafe_code)]
 
+mod duration;
 mod error;
 mod format;
 mod keywords;
@@ -11,6 +12,7 @@ mod text;
 mod tokens;
 pub mod tree;
 
+pub use duration::{format_duration, parse_duration};
 pub use error::SyntaxError;
 pub use format::format;
 pub use keywords::{Block, Keyword};

@@ -128,7 +128,8 @@ impl<'a> Builder<'a> {
                 Rule::options => {
                     let mut words = part.into_inner().peekable();
                     let arity = self.next_text(&mut words);
-                    let options = self.groups(std::iter::from_fn(|| words.next_if(|word| word.as_rule() != Rule::role)));
+                    let options =
+                        self.groups(std::iter::from_fn(|| words.next_if(|word| word.as_rule() != Rule::role)));
                     let role = words.next().map(|role| self.text(&role));
                     command.options.push(tree::Options { arity, options, role });
                 }

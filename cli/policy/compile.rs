@@ -1,0 +1,136 @@
+//! `lane-guard compile`, and the steps of it that other commands share.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, ensure};
+use clap::Args;
+use lane_guard_compiler::{Context, Source, check, localise};
+use lane_guard_disk::{Lock, Owners, create_directories, open_trusted, replace};
+use lane_guard_state::{Event, EventKind, Log, Store};
+use lane_guard_table::{Policy, freeze};
+use serde_json::json;
+
+use super::report::{Report, counted};
+use super::{default_policy, read_policy};
+use crate::common::{Format, FormatArgument, Outcome};
+use crate::{output, terminal};
+
+const PINNED_KEY_NAME: &str = "deploy.pub";
+
+#[derive(Args)]
+#[command(after_help = "Examples:\n  lane-guard compile\n  lane-guard compile policy.lg -o policy.lgt")]
+pub struct Arguments {
+    /// The policy [default: policy.lg beside the default table]
+    policy: Option<PathBuf>,
+    /// The table to write [default: the policy's name, ending in .lgt]
+    #[arg(short, long, visible_alias = "table", value_name = "TABLE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    format: FormatArgument,
+}
+
+pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
+    let policy = arguments.policy.unwrap_or_else(default_policy);
+    let table = arguments.output.unwrap_or_else(|| policy.with_extension("lgt"));
+    compile(&policy, &table, arguments.format.format)
+}
+
+/// Compiles a policy file, replaces the table, and prints the findings and one line.
+pub fn compile(policy: &Path, table: &Path, format: Format) -> anyhow::Result<Outcome> {
+    let real = policy.canonicalize().with_context(|| format!("cannot read the policy {}", policy.display()))?;
+    ensure!(table.canonicalize().ok() != Some(real), "the table would overwrite the policy: choose another with -o");
+    if refuses_local_changes(table) {
+        return Ok(Outcome::Refused);
+    }
+    let locked = LockedTable::acquire(table)?;
+    let source = read_policy(policy)?;
+    let (report, prepared) = locked.prepare(&source)?;
+    if format == Format::Human {
+        report.warn();
+    }
+    if let Some(prepared) = &prepared {
+        locked.publish(prepared, "compile")?;
+    }
+    match (format, &prepared) {
+        (Format::Json, _) => {
+            let written = prepared.as_ref().map(|_| table.to_string_lossy());
+            output::print_json(&json!({"findings": report.json().collect::<Vec<_>>(), "table": written}))?;
+        }
+        (Format::Human, Some(prepared)) => {
+            let line = format!("compiled {} to {}", counted(prepared.lanes.len(), "lane"), table.display());
+            output::print(&format!("{}\n", terminal::line(&line)))?;
+        }
+        (Format::Human, None) => {}
+    }
+    Ok(if prepared.is_some() { Outcome::Success } else { Outcome::Refused })
+}
+
+/// The key that tables must be signed with, if this file exists.
+pub fn pinned_key(table: &Path) -> PathBuf {
+    table.with_file_name(PINNED_KEY_NAME)
+}
+
+/// Whether only signed tables may be put at `table`. If so, says so.
+pub fn refuses_local_changes(table: &Path) -> bool {
+    let names = [Some(table.to_owned()), table.canonicalize().ok()];
+    let key = names.iter().flatten().map(|name| pinned_key(name)).find(|key| key.symlink_metadata().is_ok());
+    if let Some(key) = &key {
+        eprintln!(
+            "lane-guard: {} is pinned, so only signed tables are accepted here: change the policy where it is signed, \
+             then run `lane-guard deploy`",
+            terminal::line(&key.to_string_lossy())
+        );
+    }
+    key.is_some()
+}
+
+/// The right to replace a table and edit its policy.
+pub struct LockedTable {
+    path: PathBuf,
+    _lock: Lock,
+}
+
+impl LockedTable {
+    /// Creates the table's directory, and waits for other writers.
+    pub fn acquire(table: &Path) -> anyhow::Result<Self> {
+        let lock = || {
+            let path = table.canonicalize().or_else(|_| std::path::absolute(table))?;
+            let (directory, name) = path.parent().zip(path.file_name()).ok_or(std::io::ErrorKind::IsADirectory)?;
+            create_directories(directory, 0o755)?;
+            Lock::acquire(&directory.join(format!(".{}.lock", name.display())))
+        };
+        let _lock = lock().with_context(|| format!("cannot write the table {}", table.display()))?;
+        Ok(Self { path: table.to_owned(), _lock })
+    }
+
+    /// Checks a policy and fits it to this machine. With errors there is no policy.
+    pub fn prepare<'a>(&self, source: &'a Source) -> anyhow::Result<(Report<'a>, Option<Policy>)> {
+        let mut checked = check(source, &Context::here());
+        if !checked.has_errors() {
+            checked.findings.extend(localise(&mut checked.policy, &checked.spans, &self.path)?);
+        }
+        let report = Report { source, findings: checked.findings };
+        let policy = (!report.has_errors()).then_some(checked.policy);
+        Ok((report, policy))
+    }
+
+    /// Creates the state directory, replaces the table and logs the `change`. The policy has been localised.
+    pub fn publish(&self, policy: &Policy, change: &str) -> anyhow::Result<()> {
+        let state = &policy.settings.state_dir;
+        Store::create(state.as_ref()).with_context(|| format!("cannot create the state directory {state}"))?;
+        let unwritable = || format!("cannot write the table {}", self.path.display());
+        replace(&self.path, &freeze(policy).with_context(unwritable)?, 0o644).with_context(unwritable)?;
+
+        let warn = |text: String| eprintln!("lane-guard: warning: {}", terminal::line(&text));
+        match open_trusted(&self.path, Owners::RootOrMe).map(|table| Store::new(state, table.owners).read()) {
+            Err(fault) => warn(format!("the hook will not trust this table, and will deny everything: {fault}")),
+            Ok(Err(fault)) => warn(format!("the hook cannot use the state, so every lane is closed: {fault}")),
+            Ok(Ok(_)) => {}
+        }
+        let event = Event { path: Some(policy.origin.path.clone()), ..Event::now(EventKind::Policy, change) };
+        if let Err(fault) = Log::new(state).append(event) {
+            warn(format!("the change is made, but cannot be logged in {state}: {fault}"));
+        }
+        Ok(())
+    }
+}

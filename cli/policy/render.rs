@@ -1,0 +1,131 @@
+//! Draws findings over the lines that they are about.
+
+use std::fmt::{self, Display};
+
+use lane_guard_compiler::{Finding, Label, Source};
+use miette::{
+    Diagnostic, GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteError, MietteSpanContents, Severity,
+    SourceCode, SourceSpan, SpanContents,
+};
+
+use crate::terminal;
+
+/// A longer line is named, not drawn.
+const LONGEST_DRAWN_LINE: usize = 400;
+
+pub fn render(source: &Source, findings: &[Finding], is_terminal: bool) -> String {
+    if findings.is_empty() {
+        return String::new();
+    }
+    let has_colour = is_terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let theme = if has_colour { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
+    let handler = GraphicalReportHandler::new_themed(theme).with_context_lines(0).with_wrap_lines(false);
+    let lines = Lines::of(source);
+    let mut text = String::new();
+    for finding in findings {
+        handler.render_report(&mut text, &Drawing { finding, lines: &lines }).expect("every label is in the source");
+        text.push('\n');
+    }
+    text
+}
+
+/// Finds a span's line in the index. miette's own search starts from the top of the file for each label.
+struct Lines<'a> {
+    source: &'a Source,
+    /// The text at the same offsets, with nothing in it that acts on a terminal.
+    inert: String,
+}
+
+impl<'a> Lines<'a> {
+    fn of(source: &'a Source) -> Self {
+        let mut inert = String::with_capacity(source.text().len());
+        for character in source.text().chars() {
+            match terminal::is_active(character) && character != '\t' {
+                true => inert.extend(std::iter::repeat_n('?', character.len_utf8())),
+                false => inert.push(character),
+            }
+        }
+        Self { source, inert }
+    }
+
+    fn line_of(&self, label: &Label) -> u32 {
+        self.source.line_number(self.source.span(label.site).start)
+    }
+
+    fn can_draw(&self, label: &Label) -> bool {
+        let line = self.source.line_span(self.line_of(label));
+        (1..=LONGEST_DRAWN_LINE).contains(&line.range().len()) && self.source.span(label.site).end <= line.end
+    }
+}
+
+impl SourceCode for Lines<'_> {
+    fn read_span<'a>(
+        &'a self,
+        span: &SourceSpan,
+        _: usize,
+        _: usize,
+    ) -> Result<Box<dyn SpanContents<'a> + 'a>, MietteError> {
+        let (number, column) = self.source.line_and_column(span.offset());
+        let line = self.source.line_span(number).range();
+        let name = terminal::line(&self.source.name).into_owned();
+        let data = self.inert[line.clone()].as_bytes();
+        Ok(Box::new(MietteSpanContents::new_named(name, data, line.into(), number as usize - 1, column - 1, 0)))
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Drawing<'a> {
+    finding: &'a Finding,
+    lines: &'a Lines<'a>,
+}
+
+impl Drawing<'_> {
+    fn all_labels(&self) -> impl Iterator<Item = &Label> {
+        [&self.finding.label].into_iter().chain(&self.finding.related)
+    }
+}
+
+impl Display for Drawing<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&terminal::line(&self.finding.message))?;
+        for label in self.all_labels().filter(|label| !self.lines.can_draw(label)) {
+            let (line, column) = self.lines.source.line_and_column(self.lines.source.span(label.site).start);
+            let place = format!("{}:{line}:{column} {}", self.lines.source.name, label.text);
+            write!(formatter, "\n{}", terminal::line(place.trim_end()))?;
+        }
+        self.finding.witness.iter().try_for_each(|witness| write!(formatter, "\nwitness: {}", terminal::line(witness)))
+    }
+}
+
+impl fmt::Debug for Drawing<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.finding.fmt(formatter)
+    }
+}
+
+impl std::error::Error for Drawing<'_> {}
+
+impl Diagnostic for Drawing<'_> {
+    fn code(&self) -> Option<Box<dyn Display + '_>> {
+        Some(Box::new(format!("{}[{}]", self.finding.code.severity().word(), self.finding.code.word())))
+    }
+
+    fn severity(&self) -> Option<Severity> {
+        Some(if self.finding.is_error() { Severity::Error } else { Severity::Warning })
+    }
+
+    fn help(&self) -> Option<Box<dyn Display + '_>> {
+        Some(Box::new(terminal::line(self.finding.help.as_ref()?)))
+    }
+
+    fn source_code(&self) -> Option<&dyn SourceCode> {
+        Some(self.lines)
+    }
+
+    fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
+        Some(Box::new(self.all_labels().filter(|label| self.lines.can_draw(label)).map(|label| {
+            let text = (!label.text.is_empty()).then(|| terminal::line(&label.text).into_owned());
+            LabeledSpan::new_with_span(text, self.lines.source.span(label.site).range())
+        })))
+    }
+}

@@ -1,0 +1,192 @@
+//! Findings in the forms that people and CI systems read.
+
+use std::io::{self, IsTerminal, Write};
+
+use clap::ValueEnum;
+use lane_guard_compiler::{Code, Finding, Label, Severity, Source};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::render::render;
+use crate::{output, terminal};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum ReportFormat {
+    #[default]
+    Human,
+    Json,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+    /// Annotations for GitHub Actions
+    Github,
+}
+
+/// The findings of one policy.
+pub struct Report<'a> {
+    pub source: &'a Source,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Serialize)]
+pub struct JsonFinding<'a> {
+    code: Code,
+    severity: Severity,
+    message: &'a str,
+    line: u32,
+    column: usize,
+    witness: Option<&'a str>,
+    help: Option<&'a str>,
+    file: &'a str,
+    related: Vec<Value>,
+}
+
+impl ReportFormat {
+    pub fn print(self, reports: &[Report]) -> io::Result<()> {
+        match self {
+            Self::Human => {
+                output::print(&reports.iter().map(|r| r.human(io::stdout().is_terminal())).collect::<String>())
+            }
+            Self::Json => {
+                #[derive(Serialize)]
+                struct Document<'a> {
+                    findings: Vec<JsonFinding<'a>>,
+                }
+                output::print_json(&Document { findings: reports.iter().flat_map(Report::json).collect() })
+            }
+            Self::Sarif => output::print_json(&sarif(reports)),
+            Self::Github => output::print(&reports.iter().flat_map(Report::annotations).collect::<String>()),
+        }
+    }
+}
+
+impl Report<'_> {
+    pub fn has_errors(&self) -> bool {
+        self.findings.iter().any(Finding::is_error)
+    }
+
+    /// For a command whose result is something else: the findings, if there are any, on standard error.
+    pub fn warn(&self) {
+        if !self.findings.is_empty() {
+            // Nobody is left to tell if standard error is closed.
+            let _ = io::stderr().write_all(self.human(io::stderr().is_terminal()).as_bytes());
+        }
+    }
+
+    fn human(&self, is_terminal: bool) -> String {
+        let errors = self.findings.iter().filter(|finding| finding.is_error()).count();
+        let counts = [(errors, "error"), (self.findings.len() - errors, "warning")];
+        let counts: Vec<String> =
+            counts.into_iter().filter(|(count, _)| *count > 0).map(|(n, what)| counted(n, what)).collect();
+        let summary = if counts.is_empty() { "no findings".into() } else { counts.join(", ") };
+        format!(
+            "{}{}: {summary}\n",
+            render(self.source, &self.findings, is_terminal),
+            terminal::line(&self.source.name)
+        )
+    }
+
+    pub fn json(&self) -> impl Iterator<Item = JsonFinding<'_>> {
+        let related = |label: &Label| {
+            let (line, column) = self.start(label);
+            json!({"message": label.text, "line": line, "column": column})
+        };
+        self.findings.iter().map(move |finding| {
+            let (line, column) = self.start(&finding.label);
+            JsonFinding {
+                code: finding.code,
+                severity: finding.code.severity(),
+                message: &finding.message,
+                line,
+                column,
+                witness: finding.witness.as_deref(),
+                help: finding.help.as_deref(),
+                file: &self.source.name,
+                related: finding.related.iter().map(related).collect(),
+            }
+        })
+    }
+
+    fn start(&self, label: &Label) -> (u32, usize) {
+        self.source.line_and_column(self.source.span(label.site).start)
+    }
+
+    fn end(&self, label: &Label) -> (u32, usize) {
+        self.source.line_and_column(self.source.span(label.site).end)
+    }
+
+    fn annotations(&self) -> impl Iterator<Item = String> {
+        let data = |text: &str| terminal::block(text).replace('%', "%25").replace('\n', "%0A");
+        let file = data(self.source.name.trim_start_matches("./")).replace(':', "%3A").replace(',', "%2C");
+        self.findings.iter().map(move |finding| {
+            let ((line, column), (_, end)) = (self.start(&finding.label), self.end(&finding.label));
+            let mut text = full_message(finding);
+            for label in &finding.related {
+                text += &format!("\nline {}: {}", self.start(label).0, label.text);
+            }
+            let (severity, code) = (finding.code.severity().word(), finding.code.word());
+            format!("::{severity} file={file},line={line},col={column},endColumn={end},title={code}::{}\n", data(&text))
+        })
+    }
+
+    fn sarif_result(&self, finding: &Finding) -> Value {
+        let physical = |label: &Label| {
+            let ((line, column), (end_line, end_column)) = (self.start(label), self.end(label));
+            json!({
+                "artifactLocation": {"uri": uri(&self.source.name)},
+                "region": {"startLine": line, "startColumn": column, "endLine": end_line, "endColumn": end_column},
+            })
+        };
+        let related =
+            finding.related.iter().enumerate().map(
+                |(id, label)| json!({"id": id, "physicalLocation": physical(label), "message": {"text": label.text}}),
+            );
+        json!({
+            "ruleId": finding.code,
+            "ruleIndex": finding.code as usize,
+            "level": finding.code.severity(),
+            "message": {"text": full_message(finding)},
+            "locations": [{"physicalLocation": physical(&finding.label)}],
+            "relatedLocations": related.collect::<Vec<_>>(),
+            "properties": {"witness": finding.witness},
+        })
+    }
+}
+
+/// "1 lane", "2 lanes".
+pub fn counted(count: usize, what: &str) -> String {
+    format!("{count} {what}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The message, the witness and the help, a line each.
+pub fn full_message(finding: &Finding) -> String {
+    let witness = finding.witness.as_ref().map(|witness| format!("witness: {witness}"));
+    let help = finding.help.as_ref().map(|help| format!("help: {help}"));
+    [Some(finding.message.clone()), witness, help].into_iter().flatten().collect::<Vec<_>>().join("\n")
+}
+
+fn sarif(reports: &[Report]) -> Value {
+    let rule = |code: &Code| json!({"id": code, "shortDescription": {"text": code.summary()}, "defaultConfiguration": {"level": code.severity()}});
+    let results = reports.iter().flat_map(|report| report.findings.iter().map(|finding| report.sarif_result(finding)));
+    json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {
+                "name": "lane-guard",
+                "version": env!("CARGO_PKG_VERSION"),
+                "rules": Code::ALL.iter().map(rule).collect::<Vec<_>>(),
+            }},
+            "columnKind": "unicodeCodePoints",
+            "results": results.collect::<Vec<_>>(),
+        }],
+    })
+}
+
+fn uri(path: &str) -> String {
+    let encode = |byte: u8| match byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
+        true => char::from(byte).to_string(),
+        false => format!("%{byte:02X}"),
+    };
+    let scheme = if path.starts_with('/') { "file://" } else { "" };
+    scheme.to_owned() + &path.trim_start_matches("./").bytes().map(encode).collect::<String>()
+}

@@ -1,0 +1,109 @@
+//! Turns the syntax tree into the table's model, and reports each word that means nothing.
+
+mod commands;
+mod gates;
+mod glob;
+mod lanes;
+mod path;
+mod programs;
+mod standard;
+mod values;
+
+use std::path::PathBuf;
+
+use lane_guard_grammar::Span;
+use lane_guard_grammar::tree::Tree;
+use lane_guard_table::{Origin, PathRule, Policy};
+
+pub use commands::{Commands, OwnerBlock, OwnerReadOnly, lineage};
+pub use path::{absolute_glob, escape, literal_path, literal_rule, written};
+pub use standard::standard;
+pub use values::name_fault;
+
+use crate::{Finding, Site, Source};
+
+/// What a policy's paths may depend on.
+#[derive(Clone, Debug)]
+pub enum Context {
+    /// Paths may be relative to the policy, or start with `~`.
+    Local { home: Option<PathBuf> },
+    /// For a table that is deployed elsewhere: absolute paths only.
+    Portable,
+}
+
+impl Context {
+    pub fn here() -> Self {
+        Context::Local { home: lane_guard_disk::locations::home() }
+    }
+}
+
+/// Where the rules of a [`Policy`] are written, in its order.
+#[derive(Clone, Debug, Default)]
+pub struct Spans {
+    pub(crate) state_dir: Option<Span>,
+    pub(crate) lane_paths: Vec<Vec<Span>>,
+    pub(crate) exclusions: Vec<Span>,
+    pub(crate) unfenced: Vec<Span>,
+    pub(crate) routes: Vec<Span>,
+}
+
+impl Spans {
+    /// `lane` is `None` for an exclusion.
+    pub(crate) fn site(&self, lane: Option<usize>, index: usize, rule: &PathRule) -> Site {
+        let spans = lane.map_or(Some(&self.exclusions), |lane| self.lane_paths.get(lane));
+        spans.and_then(|spans| spans.get(index)).map_or(Site::Line(rule.line.number), |span| Site::Span(*span))
+    }
+}
+
+pub struct Lowering<'a> {
+    pub source: &'a Source,
+    context: &'a Context,
+    pub policy: Policy,
+    pub spans: Spans,
+    pub findings: Vec<Finding>,
+    pub read_only: Vec<OwnerReadOnly>,
+    pub blocks: Vec<OwnerBlock>,
+    pub uses_standard: bool,
+    /// False if a line was dropped, so that nothing may be concluded from what is absent.
+    pub is_whole: bool,
+}
+
+impl<'a> Lowering<'a> {
+    fn new(source: &'a Source, context: &'a Context, syntax_errors: Vec<Finding>) -> Self {
+        Self {
+            source,
+            context,
+            policy: Policy::default(),
+            spans: Spans::default(),
+            is_whole: syntax_errors.is_empty(),
+            findings: syntax_errors,
+            read_only: Vec::new(),
+            blocks: Vec::new(),
+            uses_standard: true,
+        }
+    }
+
+    pub fn of(source: &'a Source, context: &'a Context, tree: &Tree, syntax_errors: Vec<Finding>) -> Self {
+        let mut this = Self::new(source, context, syntax_errors);
+        let path = match context {
+            Context::Local { .. } => source.path.as_os_str(),
+            Context::Portable => source.path.file_name().unwrap_or_default(),
+        };
+        this.policy.origin = Origin { path: path.to_string_lossy().into(), digest: source.digest(), serial: None };
+        this.add_settings(&tree.settings);
+        this.add_lanes(&tree.lanes);
+        this.add_exclusions(&tree.exclusions);
+        this.add_gates(&tree.gates);
+        this.add_routes(tree);
+        this.add_unfenced(&tree.unfenced);
+        this.add_commands(tree);
+        this
+    }
+
+    /// Reports something that is left out of the policy.
+    fn drop_with<T>(&mut self, finding: Finding) -> Option<T> {
+        self.is_whole = false;
+        self.findings.push(finding);
+        None
+    }
+}

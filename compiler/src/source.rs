@@ -1,0 +1,97 @@
+//! A policy's text, and positions in it.
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use lane_guard_grammar::Span;
+use lane_guard_table::SourceLine;
+use sha2::{Digest, Sha256};
+
+use crate::Site;
+
+const LARGEST_FILE: u64 = 64 << 20;
+/// Of a longer line the table keeps only the rule itself, or ten thousand rules on one line would each store it.
+const LONGEST_KEPT_LINE: usize = 200;
+
+pub struct Source {
+    /// As the user gave it.
+    pub name: String,
+    /// Absolute, with the symlinks of its directory resolved. Relative paths start beside it.
+    pub path: PathBuf,
+    text: String,
+    line_starts: Vec<usize>,
+}
+
+/// The text of a policy or a configuration.
+pub fn read_text(reader: impl Read) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    if reader.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64 > LARGEST_FILE {
+        return Err(io::Error::other(format!("it is larger than {} MiB", LARGEST_FILE >> 20)));
+    }
+    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    text.ok_or_else(|| io::Error::other("it is not UTF-8 text (fix: save it as UTF-8)"))
+}
+
+impl Source {
+    pub fn read(path: &Path) -> io::Result<Self> {
+        Ok(Self::new(path, read_text(std::fs::File::open(path)?)?))
+    }
+
+    /// The text as if it were saved at `path`.
+    pub fn new(path: &Path, text: String) -> Self {
+        let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let real = || Some(absolute.parent()?.canonicalize().ok()?.join(absolute.file_name()?));
+        let bytes = text.as_bytes();
+        let ends_line = |at: &usize| bytes[*at] == b'\n' || bytes[*at] == b'\r' && bytes.get(at + 1) != Some(&b'\n');
+        let first = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
+        let line_starts = [first].into_iter().chain((0..bytes.len()).filter(ends_line).map(|at| at + 1)).collect();
+        Self { name: path.display().to_string(), path: real().unwrap_or(absolute), text, line_starts }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// What a table's origin records of this text.
+    pub fn digest(&self) -> String {
+        hex::encode(Sha256::digest(&self.text))
+    }
+
+    /// Lines count from 1.
+    pub fn line_number(&self, offset: usize) -> u32 {
+        self.line_starts.partition_point(|start| *start <= offset).max(1) as u32
+    }
+
+    /// A line without its ending. Past the last line it is empty.
+    pub fn line_span(&self, number: u32) -> Span {
+        let start_of = |number: usize| self.line_starts.get(number - 1).copied().unwrap_or(self.text.len());
+        let (start, next) = (start_of(number.max(1) as usize), start_of(number.max(1) as usize + 1));
+        Span { start, end: start + self.text[start..next].trim_end_matches(['\r', '\n']).len() }
+    }
+
+    /// The number of the line that holds `offset`, and that line's text up to there.
+    pub fn position(&self, offset: usize) -> (u32, &str) {
+        let number = self.line_number(offset);
+        (number, &self.text[self.line_span(number).start.min(offset)..offset])
+    }
+
+    /// Both count from 1, and columns are characters.
+    pub fn line_and_column(&self, offset: usize) -> (u32, usize) {
+        let (line, before) = self.position(offset);
+        (line, before.chars().count() + 1)
+    }
+
+    pub fn span(&self, site: Site) -> Span {
+        match site {
+            Site::Span(span) => span,
+            Site::Line(number) => self.line_span(number),
+        }
+    }
+
+    pub(crate) fn source_line(&self, span: Span) -> SourceLine {
+        let number = self.line_number(span.start);
+        let line = self.line_span(number);
+        let kept = if line.range().len() <= LONGEST_KEPT_LINE { line } else { span };
+        SourceLine { number, text: self.text[kept.range()].trim().into() }
+    }
+}
