@@ -1,6 +1,9 @@
 //! Argument parsing and printing for `lane-guard` and `airlock`.
 
+pub mod airlock;
 pub mod common;
+pub mod grants;
+mod manual;
 pub mod output;
 pub mod policy;
 mod run;
@@ -26,12 +29,20 @@ enum Command {
     Policy(policy::PolicyCommand),
     #[command(flatten)]
     Run(run::Command),
+    #[command(flatten)]
+    Grants(grants::Command),
+    Airlock(airlock::Arguments),
+    #[command(flatten)]
+    Manual(manual::Command),
 }
 
 fn run(command: Command) -> anyhow::Result<Outcome> {
     match command {
         Command::Policy(command) => policy::run(command),
         Command::Run(command) => run::run(command),
+        Command::Grants(command) => grants::run(command),
+        Command::Airlock(arguments) => airlock::run(arguments),
+        Command::Manual(command) => manual::run(command),
     }
 }
 

@@ -1,10 +1,7 @@
 //! Why there is no result.
 
-use serde::Serialize;
-
-/// The check that failed. The names are the `reason` of the JSON output.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+/// The check that failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
     /// The gate's settings, token or certificates cannot be used.
     Settings,
@@ -49,6 +46,27 @@ impl Reason {
 
     pub(crate) fn unless(self, holds: bool, message: &str) -> Result<(), Blocked> {
         if holds { Ok(()) } else { Err(self.because(message)) }
+    }
+
+    /// The `reason` of the JSON output.
+    pub fn code(self) -> &'static str {
+        match self {
+            Reason::Settings => "settings",
+            Reason::Usage => "usage",
+            Reason::Request => "request",
+            Reason::Http => "http",
+            Reason::Json => "json",
+            Reason::NoReceipt => "no_receipt",
+            Reason::Format => "format",
+            Reason::Hash => "hash",
+            Reason::Signature => "signature",
+            Reason::Mismatch => "mismatch",
+            Reason::Denied => "denied",
+            Reason::NotExecuted => "not_executed",
+            Reason::Killed => "killed",
+            Reason::Tag => "tag",
+            Reason::Output => "output",
+        }
     }
 
     pub fn exit_status(self) -> u8 {

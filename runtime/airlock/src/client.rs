@@ -30,7 +30,7 @@ pub struct Client<'a> {
 }
 
 /// What a gate that is up says of itself. None of it is signed.
-#[derive(Debug, serde::Serialize)]
+#[derive(Debug)]
 pub struct Health {
     pub receipts: Option<u64>,
     pub chain_head: Option<ReceiptId>,

@@ -14,7 +14,8 @@ const LARGEST_INTEGER: u64 = 1 << 53;
 
 /// One object, with no duplicate name, negative zero, integer beyond ±2^53, lone surrogate or trailing text.
 pub fn parse_object(bytes: &[u8]) -> Result<Object, Blocked> {
-    let refuse = |cause: &dyn fmt::Display| Reason::Json.because(format!("the answer is not strict JSON: {cause}"));
+    let refuse =
+        |cause: &dyn fmt::Display| Reason::Json.because(format!("what was received is not strict JSON: {cause}"));
     match serde_json::from_slice(bytes).map_err(|error| refuse(&error))? {
         Strict(Value::Object(_)) if has_inexact_integer(bytes) => Err(refuse(&"an integer is beyond ±2^53")),
         Strict(Value::Object(object)) => Ok(object),

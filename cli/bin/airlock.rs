@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    lane_guard::airlock::main()
+}

@@ -1,0 +1,141 @@
+//! `log`: every readable user's events and this user's Airlock runs, in order of time.
+
+use std::io::ErrorKind;
+use std::path::Path;
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use jiff::tz::TimeZone;
+use lane_guard_grammar::parse_duration;
+use lane_guard_state::{Event, EventKind, Log, Now};
+use serde::Serialize;
+
+use super::Common;
+use super::wording::{columns, timestamp};
+use crate::common::{Format, Outcome};
+use crate::{airlock, output, terminal};
+
+const KINDS: [(&str, EventKind); 9] = [
+    ("deny", EventKind::Deny),
+    ("ask", EventKind::Ask),
+    ("arm", EventKind::Arm),
+    ("disarm", EventKind::Disarm),
+    ("bind", EventKind::Bind),
+    ("unbind", EventKind::Unbind),
+    ("policy", EventKind::Policy),
+    ("install", EventKind::Install),
+    ("airlock", EventKind::Airlock),
+];
+
+/// Show denials, grants, policy changes and Airlock runs, oldest first
+#[derive(Args)]
+#[command(after_help = "Examples:\n  lane-guard log -n 20\n  lane-guard log --event deny --lane prod --since 2h")]
+#[group(id = "log")]
+pub struct Arguments {
+    /// Only events of this lane
+    #[arg(long, value_name = "NAME")]
+    lane: Option<String>,
+    /// Only events of this session
+    #[arg(long, value_name = "KEY")]
+    session: Option<String>,
+    /// Only these kinds of event, separated by commas
+    #[arg(long = "event", value_name = "KIND", value_delimiter = ',', value_parser = kind_parser())]
+    kinds: Vec<EventKind>,
+    /// Only events no older than this, such as 2h
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    since: Option<u64>,
+    /// Only the latest N that match
+    #[arg(short = 'n', long, value_name = "N")]
+    last: Option<usize>,
+    #[command(flatten)]
+    common: Common,
+}
+
+fn kind_parser() -> impl TypedValueParser<Value = EventKind> {
+    let find = |name: String| KINDS.iter().find(|kind| kind.0 == name).map(|kind| kind.1).ok_or("unknown kind");
+    PossibleValuesParser::new(KINDS.map(|kind| kind.0)).try_map(find)
+}
+
+#[derive(Serialize)]
+struct Entry {
+    time: String,
+    /// Whose log it is in. Any user can write anything into their own.
+    user: Option<u32>,
+    #[serde(flatten)]
+    event: Event,
+}
+
+pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
+    let (table, _) = arguments.common.table.open()?;
+    let earliest =
+        arguments.since.map_or(0, |seconds| Now::read().wall_ms.saturating_sub(seconds.saturating_mul(1000)));
+    let mut events = gather(Path::new(&table.settings().state_dir));
+    events.retain(|(_, event)| {
+        event.time_ms >= earliest
+            && (arguments.kinds.is_empty() || arguments.kinds.contains(&event.kind))
+            && (arguments.lane.is_none() || arguments.lane == event.lane)
+            && (arguments.session.is_none() || arguments.session == event.session)
+    });
+    events.sort_by_key(|(_, event)| event.time_ms);
+    events.drain(..events.len().saturating_sub(arguments.last.unwrap_or(usize::MAX)));
+
+    let mut text = String::new();
+    match arguments.common.format.format {
+        Format::Human => {
+            let (zone, has_several_users) = (TimeZone::system(), events.iter().any(|(user, _)| *user != events[0].0));
+            let rows = events.into_iter().map(|(user, event)| row(user.filter(|_| has_several_users), event, &zone));
+            text = columns(&rows.collect::<Vec<_>>());
+        }
+        Format::Json => {
+            for (user, event) in events {
+                let entry = Entry { time: timestamp(event.time_ms).to_string(), user, event };
+                text += &terminal::json(&serde_json::to_string(&entry)?);
+                text.push('\n');
+            }
+        }
+    }
+    output::print(&text)?;
+    Ok(Outcome::Success)
+}
+
+/// Each event with the user whose log holds it.
+fn gather(state: &Path) -> Vec<(Option<u32>, Event)> {
+    let mut all = Vec::new();
+    for directory in Log::directories(state) {
+        let user = directory.file_name().and_then(|name| name.to_str()?.parse().ok());
+        all.extend(read(&directory).into_iter().map(|event| (user, event)));
+    }
+    // Fenced commands can write this file, so it may speak of nothing but runs.
+    let runs = airlock::record::directory().iter().flat_map(|directory| read(directory)).collect::<Vec<_>>();
+    let me = rustix::process::geteuid().as_raw();
+    all.extend(runs.into_iter().filter(|event| event.kind == EventKind::Airlock).map(|event| (Some(me), event)));
+    all
+}
+
+/// One unreadable log must not hide the others, and must not pass in silence.
+fn read(directory: &Path) -> Vec<Event> {
+    let (events, fault) = match Log::read(directory) {
+        Ok((events, damaged)) => (events, (damaged > 0).then(|| format!("damaged lines left out: {damaged}"))),
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+            (Vec::new(), Some("left out; sudo shows it".into()))
+        }
+        Err(error) => (Vec::new(), Some(format!("left out: {error}"))),
+    };
+    if let Some(fault) = fault {
+        eprintln!("lane-guard: {}", terminal::line(&format!("the log in {}: {fault}", directory.display())));
+    }
+    events
+}
+
+fn row(user: Option<u32>, event: Event, zone: &TimeZone) -> [String; 6] {
+    let time = timestamp(event.time_ms);
+    let what = [event.tool, event.path, Some(event.detail)].into_iter().flatten().collect::<Vec<_>>().join("  ");
+    [
+        format!("{:.0}", time.display_with_offset(zone.to_offset(time))),
+        user.map(|user| format!("uid {user}")).unwrap_or_default(),
+        KINDS.iter().find(|kind| kind.1 == event.kind).map_or("", |kind| kind.0).to_owned(),
+        event.lane.unwrap_or_default(),
+        event.session.unwrap_or_default(),
+        what,
+    ]
+}

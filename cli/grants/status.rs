@@ -1,0 +1,148 @@
+//! `status`: what is open, to whom, and for how long.
+
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
+use std::time::Duration;
+
+use clap::Args;
+use lane_guard_grammar::format_duration;
+use lane_guard_state::{Access, Grants, Now, Session, Store};
+use lane_guard_table::Lane;
+use serde::Serialize;
+
+use super::wording::{audience, columns, expiry, whole_seconds};
+use super::{Common, SessionArguments};
+use crate::common::{Format, Outcome};
+use crate::output;
+
+/// Show what is open, to whom, and for how long
+#[derive(Args)]
+#[command(after_help = "Examples:\n  lane-guard status\n  lane-guard status --session agent:main --format json")]
+#[group(id = "status")]
+pub struct Arguments {
+    #[command(flatten)]
+    session: SessionArguments,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Serialize)]
+struct Status<'a> {
+    table: String,
+    serial: Option<u64>,
+    fence: bool,
+    /// What is wrong with the state, which closes every lane.
+    fault: Option<String>,
+    session: Option<&'a str>,
+    lanes: Vec<LaneStatus<'a>>,
+    arms: Vec<Grant<'a>>,
+    bindings: Vec<Grant<'a>>,
+}
+
+#[derive(Serialize)]
+struct LaneStatus<'a> {
+    name: &'a str,
+    protected: bool,
+    /// To the session asked about, or else to everyone.
+    open: bool,
+}
+
+#[derive(Serialize)]
+struct Grant<'a> {
+    lane: &'a str,
+    session: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    only: Option<bool>,
+    remaining_seconds: u64,
+    expires_at: String,
+}
+
+impl<'a> Grant<'a> {
+    fn new(lane: &'a str, session: Option<&'a str>, only: Option<bool>, remaining: Duration, now: Now) -> Self {
+        Grant {
+            lane,
+            session,
+            only,
+            remaining_seconds: whole_seconds(remaining),
+            expires_at: expiry(now.wall_ms, remaining),
+        }
+    }
+}
+
+pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
+    let (table, owners) = arguments.common.table.open()?;
+    let (settings, session) = (table.settings(), Session::from(arguments.session));
+    let lanes = (0..table.lane_count()).map(|index| table.lane(index)).collect::<Result<Vec<_>, _>>()?;
+    let stored = Store::new(&settings.state_dir, owners).read().map(Rc::new).map_err(|fault| fault.to_string());
+    let now = Now::read();
+    let access = Access::new(stored.clone(), &session, settings, now);
+    let grants = stored.clone().ok().filter(|grants| grants.are_from_this_boot(now)).unwrap_or_default();
+
+    let status = Status {
+        table: arguments.common.table.path().to_string_lossy().into_owned(),
+        serial: table.origin()?.serial,
+        fence: settings.fence,
+        fault: stored.err(),
+        session: session.lineage().next(),
+        lanes: lanes
+            .iter()
+            .map(|lane| LaneStatus { name: &lane.name, protected: lane.protected, open: access.opens(lane).is_ok() })
+            .collect(),
+        arms: live_arms(&grants, &access, &lanes, &session, now),
+        bindings: live_bindings(&grants, &access, &session, settings.bind_ttl_seconds, now),
+    };
+    match arguments.common.format.format {
+        Format::Human => output::print(&status.text())?,
+        Format::Json => output::print_json(&status)?,
+    }
+    Ok(if status.fault.is_some() { Outcome::Refused } else { Outcome::Success })
+}
+
+/// With a session, only those that serve it.
+fn live_arms<'a>(grants: &'a Grants, access: &Access, lanes: &[Lane], session: &Session, now: Now) -> Vec<Grant<'a>> {
+    let caps: HashMap<&str, u64> = lanes.iter().map(|lane| (lane.name.as_str(), lane.arm_max_seconds)).collect();
+    let concerns = |holder: &String| session.key.is_empty() || session.lineage().any(|key| key == holder);
+    let is_confined = access.binding().is_some_and(|(_, binding, _)| binding.only);
+    let arms = grants.arms.iter().filter(|arm| arm.session.as_ref().map_or(!is_confined, concerns));
+    let live = arms.filter_map(|arm| Some((arm, arm.term.remaining(now, *caps.get(arm.lane.as_str())?)?)));
+    live.map(|(arm, remaining)| Grant::new(&arm.lane, arm.session.as_deref(), None, remaining, now)).collect()
+}
+
+/// With a session, only the one that applies to it.
+fn live_bindings<'a>(grants: &'a Grants, access: &Access, session: &Session, cap: u64, now: Now) -> Vec<Grant<'a>> {
+    let applying = access.binding().map(|(holder, ..)| holder);
+    let bindings = grants.bindings.iter().filter(|(holder, _)| session.key.is_empty() || applying == Some(holder));
+    let live = bindings.filter_map(|(holder, binding)| {
+        Some(Grant::new(&binding.lane, Some(holder), Some(binding.only), binding.term.remaining(now, cap)?, now))
+    });
+    live.collect()
+}
+
+impl Status<'_> {
+    fn text(&self) -> String {
+        let serial = self.serial.map(|serial| format!(", signed with serial {serial}")).unwrap_or_default();
+        let fence = if self.fence { "on" } else { "off" };
+        let mut heading = vec![[format!("table {}{serial}; fence {fence}", self.table)]];
+        heading.extend(self.session.map(|session| [format!("as session {session} sees it")]));
+        heading.extend(self.fault.as_ref().map(|fault| [format!("every lane is closed, because {fault}")]));
+
+        let mut rows = vec![["LANE", "STATE", "TO", "LEFT"].map(String::from)];
+        let mut granted = BTreeSet::new();
+        for grant in self.arms.iter().chain(&self.bindings) {
+            let state = grant.only.map_or("armed", |only| if only { "bound, only" } else { "bound" });
+            rows.push([
+                grant.lane.into(),
+                state.into(),
+                audience(grant.session),
+                format_duration(grant.remaining_seconds),
+            ]);
+            granted.insert(grant.lane);
+        }
+        let row = |lane: &LaneStatus, state: &str, to| [lane.name.into(), state.into(), to, String::new()];
+        let unprotected = self.lanes.iter().filter(|lane| lane.open && !lane.protected);
+        rows.extend(unprotected.map(|lane| row(lane, "unprotected", audience(self.session))));
+        let closed = self.lanes.iter().filter(|lane| !lane.open && !granted.contains(lane.name));
+        rows.extend(closed.map(|lane| row(lane, "closed", String::new())));
+        format!("{}\n{}", columns(&heading), columns(&rows))
+    }
+}

@@ -1,0 +1,8 @@
+//! The Airlock client, against recorded answers and a gate of our own.
+
+mod answers;
+pub mod gate;
+mod receipts;
+mod runs;
+mod transport;
+mod vectors;

@@ -1,0 +1,58 @@
+//! `explain`.
+
+use serde_json::{Value, json};
+
+use crate::support::{Ran, World};
+
+fn explain(world: &World, arguments: &[&str]) -> Ran {
+    world.guard(&[&["explain", "--format", "json"], arguments].concat())
+}
+
+/// The first two words of each cited line, which must be that line of the policy.
+fn cited(world: &World, explanation: &Value) -> Vec<String> {
+    let policy = world.read("etc/policy.lg");
+    let check = |cited: &Value| {
+        let line = policy.lines().nth(cited["line"].as_u64().unwrap() as usize - 1).unwrap();
+        assert_eq!(cited["text"].as_str().unwrap().trim(), line.trim());
+        line.split_whitespace().take(2).collect::<Vec<_>>().join(" ")
+    };
+    explanation["lines"].as_array().unwrap().iter().map(check).collect()
+}
+
+#[test]
+fn allows_and_denials_both_point_at_policy_lines() {
+    let world = World::standard();
+    let exclusion = world.expand("exclude \"{W}/prod/tmp\"");
+    for (path, status, why, lines) in [
+        ("../prod/a", 1, "neither armed nor bound", &["lane prod"][..]),
+        ("{W}/prod/docs/a", 0, "unprotected", &["lane docs"]),
+        ("{W}/prod/tmp/a", 0, "excluded from the lane `prod`", &[&exclusion, "lane prod"]),
+        ("a", 0, "in no lane", &[]),
+        ("{W}/etc/policy.lgt", 1, "own files", &[]),
+    ] {
+        let explanation = explain(&world, &["write", path]).exits(status).json();
+        assert_eq!(explanation["decision"], world.hook().write(path));
+        assert!(explanation["paths"][0]["why"].as_str().unwrap().contains(why), "{explanation}");
+        assert_eq!(cited(&world, &explanation), lines);
+    }
+    let text = world.guard(&["explain", "write", "a", "--cwd", "../prod"]).exits(1).stdout;
+    assert!(text.starts_with("deny: ") && text.contains(&world.expand("{W}/etc/policy.lg:6: lane prod")), "{text}");
+}
+
+#[test]
+fn grants_are_named_and_nothing_is_logged() {
+    let world = World::standard();
+    world.guard(&["bind", "prod", "top"]).exits(0);
+    world.guard(&["arm", "billing", "5m"]).exits(0);
+    let why = |arguments: &[&str]| explain(&world, arguments).exits(0).json()["paths"][0]["why"].to_string();
+    assert!(why(&["write", "../prod/a", "--session", "child", "--ancestor", "top"]).contains("bound to session top"));
+    assert!(why(&["write", "../billing/a"]).contains("armed for everyone"));
+    explain(&world, &["write", "../prod/a", "--session", "child"]).exits(1);
+    assert_eq!(world.guard(&["log", "--event", "deny"]).exits(0).stdout, "");
+}
+
+#[test]
+fn without_a_table_it_denies_as_the_hook_does() {
+    let explanation = explain(&World::empty(), &["write", "a"]).exits(1).json();
+    assert_eq!(json!([explanation["decision"], explanation["cause"]]), json!(["deny", "fault"]));
+}

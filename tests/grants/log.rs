@@ -1,0 +1,80 @@
+//! `log`.
+
+use std::fs;
+use std::process::Stdio;
+
+use lane_guard_state::{Event, EventKind, Log};
+use serde_json::Value;
+
+use super::may_write;
+use crate::support::{LANE_GUARD, World};
+
+/// The kind and lane of each event but the compiler's.
+fn events(world: &World, filters: &[&str]) -> Vec<String> {
+    let log = world.guard(&[&["log", "--format", "json"], filters].concat()).exits(0).stdout;
+    let all = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let shown = all.filter(|event| event["event"] != "policy");
+    shown.map(|event| format!("{} {}", event["event"], event["lane"]).replace('"', "")).collect()
+}
+
+#[test]
+fn the_log_shows_and_filters_denials_and_grants() {
+    let world = World::standard();
+    let old = Event { time_ms: 1_000_000, lane: Some("old".into()), ..Event::now(EventKind::Deny, "") };
+    may_write(&mut world.hook(), &["s1"], "prod");
+    Log::new(world.path("state")).append(old).unwrap();
+    for change in [&["arm", "prod", "5m"][..], &["bind", "billing", "s1"], &["unbind", "s1"], &["disarm", "prod"]] {
+        world.guard(change).exits(0);
+    }
+    world.guard(&["arm", "prod", "9h"]).exits(1);
+    world.guard(&["unbind", "s1"]).exits(0);
+
+    let all = ["deny old", "deny prod", "arm prod", "bind billing", "unbind billing", "disarm prod"];
+    assert_eq!(events(&world, &[]), all);
+    assert_eq!(events(&world, &["--since", "1h"]), all[1..]);
+    assert_eq!(events(&world, &["--lane", "billing"]), all[3..5]);
+    assert_eq!(events(&world, &["--session", "s1", "--event", "deny,bind"]), [all[1], all[3]]);
+    assert_eq!(events(&world, &["--lane", "prod", "-n", "2"]), [all[2], all[5]]);
+    world.guard(&["log", "--event", "denial"]).exits(2);
+    let text = world.guard(&["log", "--event", "deny", "-n", "1"]).exits(0).stdout;
+    let words: Vec<&str> = text.split_whitespace().skip(1).collect();
+    assert_eq!(words, ["deny", "prod", "s1", "write", &world.expand("{W}/prod/a"), "closed-lane"]);
+}
+
+#[test]
+fn an_agents_text_stays_text_and_cannot_forge_a_grant() {
+    let world = World::standard();
+    may_write(&mut world.hook(), &["s\n2027 arm \u{1b}[2J\u{9b}"], "prod");
+    let runs = world.path("home/.local/share/lane-guard/airlock");
+    fs::create_dir_all(&runs).unwrap();
+    Log::in_directory(runs).append(Event::now(EventKind::Arm, "forged")).unwrap();
+    for format in ["human", "json"] {
+        let shown = world.guard(&["log", "--event", "deny,arm", "--format", format]).exits(0).stdout;
+        assert!(!shown.trim_end().contains(char::is_control) && shown.contains("[2J"), "{shown:?}");
+    }
+}
+
+#[test]
+fn damage_to_the_log_is_reported_and_stops_neither_reading_nor_granting() {
+    let world = World::standard();
+    world.guard(&["arm", "prod", "5m"]).exits(0);
+    let file = format!("state/users/{}/log.jsonl", rustix::process::geteuid().as_raw());
+    world.write(&file, &format!("{{\"cut short\n{}", world.read(&file)));
+    assert_eq!(events(&world, &[]), ["arm prod"]);
+    assert!(world.guard(&["log"]).stderr.contains("damaged lines left out: 1"));
+
+    fs::remove_file(world.path(&file)).unwrap();
+    world.make_directory(&file);
+    assert!(world.guard(&["arm", "billing", "5m"]).exits(0).stderr.contains("could not be logged"));
+    assert!(may_write(&mut world.hook(), &["s1"], "billing"));
+}
+
+#[test]
+fn a_reader_that_leaves_early_is_no_error() {
+    let world = World::standard();
+    world.guard(&["arm", "prod", "5m"]).exits(0);
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut log = world.command(LANE_GUARD, &["log", "--table", "{W}/etc/policy.lgt"]);
+    assert!(log.stdout(Stdio::from(writer)).status().unwrap().success());
+}
