@@ -15,9 +15,15 @@ use clap::{Parser, Subcommand};
 
 use common::Outcome;
 
+const EXAMPLES: &str = "\
+Examples:
+  lane-guard init /srv/prod && lane-guard install claude
+  lane-guard explain exec 'rm -rf /srv/prod'
+  lane-guard arm prod 15m";
+
 /// Keeps AI agents from writing to the directories you cannot afford to lose.
 #[derive(Parser)]
-#[command(name = "lane-guard", version)]
+#[command(name = "lane-guard", version, after_help = EXAMPLES)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,

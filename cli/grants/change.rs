@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lane_guard_grammar::{did_you_mean, format_duration, nearest};
+use lane_guard_grammar::{did_you_mean, format_duration, nearest, parse_duration};
 use lane_guard_state::{Arm, Binding, Event, EventKind, Log, StateError, Store, Term};
 use lane_guard_table::{Lane, Table, TableError};
 use serde_json::json;
@@ -17,7 +17,7 @@ pub enum Change {
     /// Without a session, for everyone.
     Arm {
         lane: String,
-        seconds: u64,
+        duration: String,
         session: Option<String>,
     },
     /// Without a session, every arm of the lane.
@@ -25,11 +25,11 @@ pub enum Change {
         lane: String,
         session: Option<String>,
     },
-    /// Without `seconds`, for the policy's `bind-ttl`.
+    /// Without `ttl`, for the policy's `bind-ttl`.
     Bind {
         lane: String,
         session: String,
-        seconds: Option<u64>,
+        ttl: Option<String>,
         only: bool,
     },
     Unbind {
@@ -139,9 +139,9 @@ struct Grantor<'a> {
 impl Grantor<'_> {
     fn make(&self, change: &Change) -> Result<Done, Failure> {
         match change {
-            Change::Arm { lane, seconds, session } => self.arm(self.lane(lane)?, *seconds, session.as_deref()),
+            Change::Arm { lane, duration, session } => self.arm(self.lane(lane)?, duration, session.as_deref()),
             Change::Disarm { lane, session } => self.disarm(lane, session.as_deref()),
-            Change::Bind { lane, session, seconds, only } => self.bind(self.lane(lane)?, session, *seconds, *only),
+            Change::Bind { lane, session, ttl, only } => self.bind(self.lane(lane)?, session, ttl.as_deref(), *only),
             Change::Unbind { session } => self.unbind(session),
         }
     }
@@ -161,12 +161,12 @@ impl Grantor<'_> {
         Err(Failure::Refused(format!("there is no lane `{name}`: {help}")))
     }
 
-    fn arm(&self, lane: Lane, seconds: u64, session: Option<&str>) -> Result<Done, Failure> {
+    fn arm(&self, lane: Lane, duration: &str, session: Option<&str>) -> Result<Done, Failure> {
         // For one session it has a use: it opens the lane to a session that is bound to another with --only.
         if !lane.protected && session.is_none() {
             return Err(Failure::Refused(format!("the lane `{}` is unprotected, so it is open already", lane.name)));
         }
-        check_length(seconds, lane.arm_max_seconds, "arm-max")?;
+        let seconds = capped(duration, lane.arm_max_seconds, "arm-max")?;
         let term = self.store.update(|grants, now| {
             let term = Term::starting(now, seconds);
             grants.arm(Arm { lane: lane.name.clone(), session: session.map(Into::into), term });
@@ -197,10 +197,9 @@ impl Grantor<'_> {
         Ok(Done { message, lane: Some(lane.to_owned()), term: None, changed: ended > 0 })
     }
 
-    fn bind(&self, lane: Lane, session: &str, seconds: Option<u64>, only: bool) -> Result<Done, Failure> {
+    fn bind(&self, lane: Lane, session: &str, ttl: Option<&str>, only: bool) -> Result<Done, Failure> {
         let cap = self.table.settings().bind_ttl_seconds;
-        let seconds = seconds.unwrap_or(cap);
-        check_length(seconds, cap, "bind-ttl")?;
+        let seconds = ttl.map_or(Ok(cap), |ttl| capped(ttl, cap, "bind-ttl"))?;
         let (term, earlier) = self.store.update(|grants, now| {
             let term = Term::starting(now, seconds);
             (term, grants.bindings.insert(session.to_owned(), Binding { lane: lane.name.clone(), only, term }))

@@ -95,7 +95,7 @@ fn the_policys_caps_hold_when_an_arm_is_given_and_when_it_is_read() {
 fn bad_arms_are_refused_and_write_nothing() {
     let world = World::standard();
     for duration in ["0m", "0", "15", "-5m", "1.5h", "abc", "", "99999999999999999999999h", "5124095576030432h"] {
-        let refused = world.guard(&["arm", "prod", duration]).exits(2);
+        let refused = world.guard(&["arm", "prod", "--", duration]).exits(1);
         assert_eq!(refused.stdout, "", "{duration}");
     }
     world.guard(&["arm", "prod"]).exits(2);

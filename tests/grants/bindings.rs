@@ -58,9 +58,9 @@ fn children_look_up_their_nearest_ancestors_binding_at_each_call() {
 #[test]
 fn a_binding_is_capped_when_it_is_given_and_when_it_is_read() {
     let world = World::standard();
-    assert!(world.guard(&["bind", "prod", "s1", "--ttl", "100000h"]).exits(1).stderr.contains("bind-ttl"));
-    for ttl in ["--ttl=0h", "--ttl=-1h", "--ttl=1.5", "--ttl=abc"] {
-        world.guard(&["bind", "prod", "s1", ttl]).exits(2);
+    assert!(world.guard(&["bind", "prod", "s1", "--ttl", "25h"]).exits(1).stderr.contains("bind-ttl"));
+    for ttl in ["--ttl=100000h", "--ttl=0h", "--ttl=-1h", "--ttl=1.5", "--ttl=abc"] {
+        world.guard(&["bind", "prod", "s1", ttl]).exits(1);
     }
     world.guard(&["bind", "prod", " "]).exits(1);
     world.guard(&["bind", "prod", &"k".repeat(1025)]).exits(1);
