@@ -7,6 +7,7 @@ mod manual;
 pub mod output;
 pub mod policy;
 mod run;
+pub mod signing;
 pub mod terminal;
 
 use std::process::ExitCode;
@@ -39,6 +40,8 @@ enum Command {
     Grants(grants::Command),
     Airlock(airlock::Arguments),
     #[command(flatten)]
+    Signing(signing::Command),
+    #[command(flatten)]
     Manual(manual::Command),
 }
 
@@ -48,6 +51,7 @@ fn run(command: Command) -> anyhow::Result<Outcome> {
         Command::Run(command) => run::run(command),
         Command::Grants(command) => grants::run(command),
         Command::Airlock(arguments) => airlock::run(arguments),
+        Command::Signing(command) => signing::run(command),
         Command::Manual(command) => manual::run(command),
     }
 }

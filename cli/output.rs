@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+use crate::common::{Format, Outcome};
 use crate::terminal;
 
 /// Prints the text as it is. A closed pipe is no error; a full disk is.
@@ -18,4 +19,13 @@ pub fn print(text: &str) -> io::Result<()> {
 /// Prints one line of JSON that cannot act on a terminal.
 pub fn print_json(value: &impl Serialize) -> io::Result<()> {
     print(&(terminal::json(&serde_json::to_string(value)?).into_owned() + "\n"))
+}
+
+/// Says why a change was not made.
+pub fn refuse(message: &str, format: Format) -> anyhow::Result<Outcome> {
+    match format {
+        Format::Human => eprintln!("lane-guard: {}", terminal::line(message)),
+        Format::Json => print_json(&serde_json::json!({"ok": false, "message": message}))?,
+    }
+    Ok(Outcome::Refused)
 }

@@ -3,4 +3,5 @@
 mod airlock;
 mod grants;
 mod manual;
+mod signing;
 pub mod support;

@@ -76,13 +76,7 @@ pub fn apply(table: &TableArgument, change: Change, format: Format) -> anyhow::R
     let done = match session.map_or(Ok(()), check_session).and_then(|()| grantor.make(&change)) {
         Ok(done) => done,
         Err(Failure::Error(error)) => return Err(error),
-        Err(Failure::Refused(message)) => {
-            match format {
-                Format::Human => eprintln!("lane-guard: {}", terminal::line(&message)),
-                Format::Json => output::print_json(&json!({"ok": false, "message": message}))?,
-            }
-            return Ok(Outcome::Refused);
-        }
+        Err(Failure::Refused(message)) => return output::refuse(&message, format),
     };
     let event = Event { lane: done.lane.clone(), session: session.map(Into::into), ..Event::now(kind, &done.message) };
     if done.changed

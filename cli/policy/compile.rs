@@ -13,7 +13,7 @@ use serde_json::json;
 use super::report::{Report, counted};
 use super::{default_policy, read_policy};
 use crate::common::{Format, FormatArgument, Outcome};
-use crate::{output, terminal};
+use crate::{output, signing, terminal};
 
 const PINNED_KEY_NAME: &str = "deploy.pub";
 
@@ -26,11 +26,16 @@ pub struct Arguments {
     #[arg(short, long, visible_alias = "table", value_name = "TABLE")]
     output: Option<PathBuf>,
     #[command(flatten)]
+    signature: Option<signing::Signature>,
+    #[command(flatten)]
     format: FormatArgument,
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let policy = arguments.policy.unwrap_or_else(default_policy);
+    if let Some(signature) = &arguments.signature {
+        return signing::compile(&policy, arguments.output, signature, arguments.format.format);
+    }
     let table = arguments.output.unwrap_or_else(|| policy.with_extension("lgt"));
     compile(&policy, &table, arguments.format.format)
 }

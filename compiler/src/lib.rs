@@ -10,6 +10,6 @@ mod source;
 
 pub use checks::{Checked, check};
 pub use finding::{Code, Finding, Label, Severity, Site};
-pub use lower::{Context, Spans, escape, literal_path, name_fault, written};
+pub use lower::{Context, Spans, escape, literal_path, literal_rule, name_fault, written};
 pub use machine::localise;
 pub use source::{Source, read_text};
