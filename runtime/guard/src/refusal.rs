@@ -176,13 +176,18 @@ impl Refusal {
         refusal
     }
 
+    /// The lane that an arm would open, and a duration within its cap.
+    pub fn suggested_arm(&self) -> Option<(String, String)> {
+        let (lane, seconds) = self.arm.clone()?;
+        Some((lane, if seconds % 60 == 0 { format!("{}m", seconds / 60) } else { format!("{seconds}s") }))
+    }
+
     /// Adds the command that opens the lane for this session. `table` is given unless it is the default.
     pub(crate) fn add_way_to_open(&mut self, session: &Session, table: Option<&str>, needs_root: bool) {
-        let Some((lane, seconds)) = &self.arm else { return };
-        let (amount, unit) = if seconds % 60 == 0 { (seconds / 60, 'm') } else { (*seconds, 's') };
+        let Some((lane, duration)) = self.suggested_arm() else { return };
         let sudo = if needs_root { "sudo " } else { "" };
         self.reason.push_str(" If this is intended, ask the owner to run this in another terminal: ");
-        let _ = write!(self.reason, "{sudo}lane-guard arm {} {amount}{unit}", quote(lane));
+        let _ = write!(self.reason, "{sudo}lane-guard arm {} {duration}", quote(&lane));
         if !session.key.is_empty() {
             let joint = if session.key.starts_with('-') { '=' } else { ' ' };
             let _ = write!(self.reason, " --session{joint}{}", quote(&session.key));

@@ -3,13 +3,16 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use lane_guard_guard::{Action, Call, Cause, Decision, Exec, Guard, Refusal, Target};
-use lane_guard_shell::quote;
+use lane_guard_guard::{Action, Decision, Exec, Guard, Refusal};
 use lane_guard_state::Session;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::Outcome;
+use crate::inquiry::Inquiry;
+use crate::json::object;
 use crate::lines::TooLong;
+use crate::rewrite::fenced_command;
 
 #[derive(Deserialize)]
 struct Request<'a> {
@@ -78,65 +81,32 @@ pub fn answer(guard: &mut Guard, line: Result<&[u8], TooLong>, reply: &mut Vec<u
     serde_json::to_writer(reply, &answer).expect("strings always serialise");
 }
 
-/// Reads a JSON object. Serde would also fill a struct from an array.
-fn object<'a, T: Deserialize<'a>>(json: &'a [u8], subject: &str) -> Result<T, Box<Refusal>> {
-    if !json.trim_ascii_start().starts_with(b"{") {
-        return Err(Refusal::malformed(format_args!("{subject} is not a JSON object")));
-    }
-    serde_json::from_slice(json).map_err(|cause| Refusal::malformed(format_args!("{subject} cannot be read: {cause}")))
-}
-
 /// The decision, and the command to run in place of the original.
-fn decide(guard: &mut Guard, request: &Request, session: &Session) -> Result<(Decision, Option<String>), Box<Refusal>> {
+fn decide(guard: &mut Guard, request: &Request, session: &Session) -> Outcome<(Decision, Option<String>)> {
     const SUBJECT: &str = "its `params`";
     let tool = request.tool.trim().to_ascii_lowercase();
     let parameters = request.params.map_or("", RawValue::get).as_bytes();
     let (cwd, owner) = (request.cwd.as_deref().unwrap_or_default(), request.owner.unwrap_or(false));
-    let mut judge = |action: Action| guard.decide(&Call { tool: &tool, action, cwd, session, owner });
+    let mut inquiry = Inquiry { guard, tool: &tool, cwd, session, owner };
     match tool.as_str() {
         "write" | "edit" => {
             let WriteParameters { path } = object(parameters, SUBJECT)?;
-            Ok((judge(Action::Write(&[Target::contents(path)])), None))
+            Ok((inquiry.write_files([path]), None))
         }
         "apply_patch" | "patch" => {
             let PatchParameters { input } = object(parameters, SUBJECT)?;
-            Ok((judge(Action::Patch(&input)), None))
+            Ok((inquiry.decide(Action::Patch(&input)), None))
         }
         "exec" => {
             let ExecParameters { command, workdir, env } = object(parameters, SUBJECT)?;
             let variables: Vec<_> = env.into_iter().flatten().collect();
             let workdir = workdir.as_deref().unwrap_or_default().trim();
-            let decision =
-                judge(Action::Exec(Exec { command: &command, workdir, variables: &variables, beyond_fence: false }));
-            let is_fenced = match &decision {
-                Decision::Ask(refusal) => {
-                    matches!(refusal.cause, Cause::ClosedLane | Cause::NotUnderstood)
-                        && guard.load()?.table.settings().fence
-                }
-                other => *other == Decision::Fenced,
-            };
-            Ok((decision, is_fenced.then(|| fenced_command(guard, session, &command)).transpose()?))
+            let exec = Exec { command: &command, workdir, variables: &variables, beyond_fence: false };
+            let decision = inquiry.decide(Action::Exec(exec));
+            let is_fenced = inquiry.is_fenced(&decision)?;
+            Ok((decision, is_fenced.then(|| fenced_command(guard, session, &[], &command)).transpose()?))
         }
         "" => Err(Refusal::malformed("it names no tool")),
         _ => Ok((Decision::Allow, None)),
     }
-}
-
-/// A shell line that runs the command inside the fence, or else not at all.
-pub fn fenced_command(guard: &Guard, session: &Session, command: &str) -> Result<String, Box<Refusal>> {
-    let paths = guard.binary().and_then(|binary| binary.to_str()).zip(guard.table_path().to_str());
-    let (binary, table) = paths.ok_or_else(|| Refusal::fault("the hook's own path or the table's is not UTF-8"))?;
-    let mut line = String::with_capacity(command.len() + 256);
-    line.extend(["exec ", &quote(binary), " fence --table ", &quote(table)]);
-    let ancestors = session.ancestors.iter().map(|key| (" --ancestor ", key));
-    for (option, key) in std::iter::once((" --session ", &session.key)).chain(ancestors) {
-        if key.contains('\0') {
-            return Err(Refusal::malformed("a session key holds a NUL byte"));
-        }
-        if !key.is_empty() {
-            line.extend([option, &quote(key)]);
-        }
-    }
-    line.extend([" -- bash -c ", if command.starts_with(['-', '+']) { "-- " } else { "" }, &quote(command)]);
-    Ok(line)
 }

@@ -1,0 +1,67 @@
+//! Gemini CLI. It is never asked to ask: without a terminal it would hang, and the event does not say which it has.
+
+use std::path::Path;
+
+use lane_guard_guard::{Decision, Exec, Refusal};
+use lane_guard_shell::is_complete_syntax;
+
+use crate::inquiry::Inquiry;
+use crate::json::Parameters;
+use crate::one_shot::{Event, McpContext, Protocol, Reply};
+use crate::paths::{percent_decode, resolve_as_text};
+use crate::{Host, Outcome, mcp, rewrite};
+
+pub const PROTOCOL: Protocol =
+    Protocol { reply, denial: |reason| format!(r#"{{"decision":"deny","reason":{reason}}}"#) };
+
+fn reply(inquiry: &mut Inquiry, event: &Event) -> Outcome<Reply> {
+    let decision = match (inquiry.tool, &event.mcp_context) {
+        (_, Some(McpContext { server_name, tool_name })) => {
+            mcp::decide(inquiry, &format!("{server_name}__{tool_name}"), event.tool_input)?
+        }
+        ("run_shell_command", _) => return run(inquiry, Parameters::of(event.tool_input)?),
+        ("write_file" | "replace", _) => write(inquiry, &Parameters::of(event.tool_input)?.text("file_path")?)?,
+        _ => Decision::Allow,
+    };
+    Ok(Reply::without_asking(decision))
+}
+
+fn run(inquiry: &mut Inquiry, parameters: Parameters) -> Outcome<Reply> {
+    let command = parameters.text("command")?;
+    let workdir = resolve_as_text(inquiry.cwd, &parameters.text_or_empty("dir_path")?);
+    rewrite::with_tail(
+        inquiry,
+        Host::Gemini,
+        Exec { command: &command, workdir: &workdir, ..Exec::default() },
+        |line| {
+            // Gemini pastes the line into `( … )`, so what follows a stray `)` would run outside the fence.
+            if !is_complete_syntax(&command) {
+                return Err(Refusal::malformed("the command is not complete shell syntax"));
+            }
+            let input = parameters.with_command(line);
+            Ok(format!(r#"{{"hookSpecificOutput":{{"hookEventName":"BeforeTool","tool_input":{input}}}}}"#))
+        },
+    )
+}
+
+/// Gemini repairs a path after the hook has seen it, so each path that it may become is judged.
+fn write(inquiry: &mut Inquiry, path: &str) -> Outcome<Decision> {
+    if path.is_empty() {
+        return Err(Refusal::malformed("its `file_path` is empty"));
+    }
+    let path = path.replace('\0', "");
+    let whole = resolve_as_text(inquiry.cwd, &path);
+    let without_at = path.strip_prefix('@').into_iter().flat_map(|rest| [rest, rest.trim_start_matches(['/', '\\'])]);
+    let spellings = [path.as_str()].into_iter().chain(without_at).map(|path| resolve_as_text(inquiry.cwd, path));
+    let readings: Vec<String> = spellings
+        .flat_map(|path| [percent_decode(&path).map(|decoded| resolve_as_text("/", &decoded)), Some(path)])
+        .flatten()
+        .collect();
+    let decision = inquiry.write_files(readings);
+    let is_searched_for = inquiry.tool == "replace" && !path.starts_with('/') && !Path::new(&whole).exists();
+    if is_searched_for && decision.refusal().is_none() {
+        let problem = "no file has that relative path, so Gemini would edit any file of that name";
+        return Err(Refusal::malformed(format_args!("{problem}: give the whole path")));
+    }
+    Ok(decision)
+}

@@ -1,0 +1,46 @@
+//! The questions that an adapter puts to the guard about one tool call.
+
+use lane_guard_guard::{Action, Call, Decision, Exec, Guard, Refusal, Target};
+use lane_guard_state::Session;
+
+use crate::Outcome;
+use crate::approval::opens_lanes;
+
+pub struct Inquiry<'a> {
+    pub guard: &'a mut Guard,
+    pub tool: &'a str,
+    pub cwd: &'a str,
+    pub session: &'a Session,
+    pub owner: bool,
+}
+
+impl Inquiry<'_> {
+    pub fn decide(&mut self, action: Action) -> Decision {
+        let Inquiry { tool, cwd, session, owner, .. } = *self;
+        self.guard.decide(&Call { tool, action, cwd, session, owner })
+    }
+
+    pub fn write_files(&mut self, paths: impl IntoIterator<Item = String>) -> Decision {
+        let mut targets: Vec<Target> = paths.into_iter().map(Target::contents).collect();
+        targets.dedup();
+        self.decide(Action::Write(&targets))
+    }
+
+    /// For a command that will run where the fence cannot be raised.
+    pub fn run_beyond_fence(&mut self, command: &str, workdir: &str) -> Decision {
+        self.decide(Action::Exec(Exec { command, workdir, beyond_fence: true, ..Exec::default() }))
+    }
+
+    /// Turns an adapter's own refusal into a logged denial.
+    pub fn deny(&mut self, refusal: Box<Refusal>) -> Decision {
+        self.guard.deny(self.tool, self.session, refusal)
+    }
+
+    /// Whether a command with this decision runs inside the fence, once any question has been approved.
+    pub fn is_fenced(&mut self, decision: &Decision) -> Outcome<bool> {
+        Ok(match decision {
+            Decision::Ask(refusal) => opens_lanes(refusal) && self.guard.load()?.table.settings().fence,
+            other => *other == Decision::Fenced,
+        })
+    }
+}

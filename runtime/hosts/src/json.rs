@@ -1,0 +1,48 @@
+//! Reads a call without building a tree of it: a file's contents are skipped, not copied.
+
+use std::collections::BTreeMap;
+
+use lane_guard_guard::Refusal;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::Outcome;
+
+/// Reads a JSON object. Serde would also fill a struct from an array.
+pub fn object<'a, T: Deserialize<'a>>(json: &'a [u8], subject: &str) -> Outcome<T> {
+    if !json.trim_ascii_start().starts_with(b"{") {
+        return Err(Refusal::malformed(format_args!("{subject} is not a JSON object")));
+    }
+    serde_json::from_slice(json).map_err(|cause| Refusal::malformed(format_args!("{subject} cannot be read: {cause}")))
+}
+
+/// A tool's parameters, each read only when it is asked for.
+pub struct Parameters<'a>(BTreeMap<String, &'a RawValue>);
+
+impl<'a> Parameters<'a> {
+    pub fn of(json: Option<&'a RawValue>) -> Outcome<Self> {
+        object(json.map_or("", RawValue::get).as_bytes(), "its input").map(Parameters)
+    }
+
+    pub fn optional<T: Deserialize<'a>>(&self, name: &str) -> Outcome<Option<T>> {
+        let Some(value) = self.0.get(name) else { return Ok(None) };
+        // Serde's own message would quote the value, which may be long or secret.
+        serde_json::from_str(value.get()).map_err(|_| Refusal::malformed(format_args!("its `{name}` cannot be read")))
+    }
+
+    pub fn text(&self, name: &str) -> Outcome<String> {
+        self.optional(name)?.ok_or_else(|| Refusal::malformed(format_args!("it has no `{name}`")))
+    }
+
+    pub fn text_or_empty(&self, name: &str) -> Outcome<String> {
+        Ok(self.optional(name)?.unwrap_or_default())
+    }
+
+    /// All of them as a JSON object, with `command` replaced.
+    pub fn with_command(self, command: &str) -> String {
+        let command = serde_json::value::to_raw_value(command).expect("strings always serialise");
+        let mut all = self.0;
+        all.insert("command".into(), &command);
+        serde_json::to_string(&all).expect("JSON always serialises")
+    }
+}

@@ -1,0 +1,116 @@
+//! One process for one event: the protocol that Claude Code, Codex and Gemini CLI have in common.
+//!
+//! These hosts run the call after most failures of a hook, so every failure here becomes a denial
+//! in all the forms that any of them heeds: JSON, a reason on standard error, and exit status 2.
+
+use std::borrow::Cow;
+use std::io::{self, Read, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::ExitCode;
+
+use lane_guard_guard::{Decision, Guard, Refusal};
+use lane_guard_state::Session;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::inquiry::Inquiry;
+use crate::lines::{LONGEST_CALL, TooLong};
+use crate::{Outcome, deadline, json};
+
+#[derive(Deserialize)]
+pub struct Event<'a> {
+    #[serde(borrow)]
+    pub tool_name: Cow<'a, str>,
+    #[serde(borrow)]
+    pub tool_input: Option<&'a RawValue>,
+    /// A subagent's calls carry its parent's.
+    session_id: Option<String>,
+    cwd: Option<String>,
+    pub mcp_context: Option<McpContext>,
+    pub tool_target_is_remote: Option<bool>,
+}
+
+#[derive(Deserialize)]
+pub struct McpContext {
+    pub server_name: String,
+    pub tool_name: String,
+}
+
+pub enum Reply {
+    /// Nothing, which leaves the host's own rules and prompts to decide.
+    Neutral,
+    /// The host's JSON for a question or a rewritten call.
+    Output(String),
+    Deny(Box<Refusal>),
+}
+
+impl Reply {
+    /// For a host that cannot ask a human.
+    pub fn without_asking(decision: Decision) -> Reply {
+        match decision {
+            Decision::Ask(refusal) | Decision::Deny(refusal) => Reply::Deny(refusal),
+            Decision::Allow | Decision::Fenced | Decision::Unfenced => Reply::Neutral,
+        }
+    }
+}
+
+pub struct Protocol {
+    pub reply: fn(&mut Inquiry, &Event) -> Outcome<Reply>,
+    /// The host's JSON for a denial, given the reason as a JSON string.
+    pub denial: fn(&str) -> String,
+}
+
+pub fn json_string(text: &str) -> String {
+    serde_json::to_string(text).expect("strings always serialise")
+}
+
+/// The answer to a `PreToolUse` event. Codex ignores one with any other key.
+pub fn pre_tool_use(decision: &str, key: &str, json: &str) -> String {
+    format!(
+        r#"{{"hookSpecificOutput":{{"hookEventName":"PreToolUse","permissionDecision":"{decision}","{key}":{json}}}}}"#
+    )
+}
+
+pub fn pre_tool_use_denial(reason: &str) -> String {
+    pre_tool_use("deny", "permissionDecisionReason", reason)
+}
+
+pub fn serve(protocol: &Protocol, guard: &mut Guard) -> ExitCode {
+    const LATE: &str = "lane-guard: this call is refused because deciding on it took too long.";
+    deadline::start((protocol.denial)(&json_string(LATE)), LATE);
+    let reply = catch_unwind(AssertUnwindSafe(|| reply(protocol, guard)));
+    deadline::cancel();
+    let print = |json: String| io::stdout().write_all((json + "\n").as_bytes());
+    let refusal = match reply {
+        Ok(Reply::Neutral) => return ExitCode::SUCCESS,
+        Ok(Reply::Output(json)) => match print(json) {
+            Ok(()) => return ExitCode::SUCCESS,
+            Err(cause) => Refusal::fault(format_args!("the hook cannot answer: {cause}")),
+        },
+        Ok(Reply::Deny(refusal)) => refusal,
+        Err(_) => Refusal::fault("deciding on this call failed"),
+    };
+    let _ = print((protocol.denial)(&json_string(&refusal.reason)));
+    let _ = io::stderr().write_all((refusal.reason + "\n").as_bytes());
+    ExitCode::from(2)
+}
+
+fn reply(protocol: &Protocol, guard: &mut Guard) -> Reply {
+    let mut input = Vec::with_capacity(16 << 10);
+    let event = match io::stdin().take(LONGEST_CALL as u64 + 1).read_to_end(&mut input) {
+        Err(cause) => Err(Refusal::malformed(format_args!("it cannot be read: {cause}"))),
+        Ok(length) if length > LONGEST_CALL => Err(Refusal::malformed(TooLong)),
+        Ok(_) => json::object::<Event>(input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&input), "it"),
+    };
+    let mut event = match event {
+        Ok(event) if !event.tool_name.is_empty() => event,
+        unusable => {
+            let refusal = unusable.err().unwrap_or_else(|| Refusal::malformed("it names no tool"));
+            return Reply::without_asking(guard.deny("", &Session::default(), refusal));
+        }
+    };
+    let session = Session::new(event.session_id.take().unwrap_or_default());
+    let cwd = event.cwd.as_deref().unwrap_or_default();
+    let mut inquiry = Inquiry { guard, tool: &event.tool_name, cwd, session: &session, owner: false };
+    (protocol.reply)(&mut inquiry, &event).unwrap_or_else(|refusal| Reply::without_asking(inquiry.deny(refusal)))
+}

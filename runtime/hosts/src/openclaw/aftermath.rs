@@ -1,0 +1,69 @@
+//! Tells the agent why a command failed, since the kernel cannot.
+
+use lane_guard_guard::{Action, Call, Cause, Target};
+
+use crate::Outcome;
+use crate::inquiry::Inquiry;
+
+/// What programs print when a mount stops them. Landlock's error is one that has other causes too.
+const READ_ONLY: [&str; 4] = ["read-only file system", "erofs", "readonly database", "readonlyfilesystem"];
+const DENIED: [&str; 2] = ["permission denied", "eacces"];
+const MOST_WORDS: usize = 64;
+const MOST_LANES_LISTED: usize = 8;
+
+/// A note to add to a command's output, if that shows a write that the fence stopped.
+pub fn explain(inquiry: &mut Inquiry, output: &str) -> Outcome<Option<String>> {
+    let says = |text: &str, signs: &[&str]| {
+        let text = text.to_ascii_lowercase();
+        signs.iter().any(|sign| text.contains(sign))
+    };
+    let complaints: Vec<&str> = output.lines().filter(|line| says(line, &READ_ONLY) || says(line, &DENIED)).collect();
+    if complaints.is_empty() || !inquiry.guard.load()?.table.settings().fence {
+        return Ok(None);
+    }
+    let words = complaints.iter().flat_map(|line| line.split(|character| "'\"‘’`:,()".contains(character)));
+    let mut words: Vec<&str> = words.flat_map(|piece| [piece.trim()].into_iter().chain(piece.split(' '))).collect();
+    words.retain(|word| !word.is_empty());
+    // Most like a path first: in a closed directory, any word names something closed.
+    words.sort_by_key(|word| (!word.starts_with('/'), word.contains(' '), !word.contains('/'), !word.contains('.')));
+    for word in words.into_iter().take(MOST_WORDS) {
+        let Inquiry { tool, cwd, session, owner, .. } = *inquiry;
+        let call = Call { tool, action: Action::Write(&[Target::contents(word)]), cwd, session, owner };
+        let (decision, _) = inquiry.guard.explain(&call);
+        if let Some(refusal) = decision.refusal().filter(|why| matches!(why.cause, Cause::ClosedLane | Cause::OwnFile))
+        {
+            return Ok(Some(super::reason(refusal, session).replacen(
+                "this call would write",
+                "the fence stops writes to",
+                1,
+            )));
+        }
+    }
+    if says(output, &READ_ONLY) { list_closed_lanes(inquiry) } else { Ok(None) }
+}
+
+/// For output that does not say where.
+fn list_closed_lanes(inquiry: &mut Inquiry) -> Outcome<Option<String>> {
+    let loaded = inquiry.guard.load()?;
+    let access = loaded.access(inquiry.session);
+    let mut closed = Vec::new();
+    for index in 0..loaded.table.lane_count() {
+        let lane = loaded.table.lane(index)?;
+        if access.opens(&lane).is_ok() {
+            continue;
+        }
+        if closed.len() == MOST_LANES_LISTED {
+            closed.push("and others".to_owned());
+            break;
+        }
+        closed.push(format!("`{}` ({})", lane.name, loaded.table.lane_path(index, 0)?.glob));
+    }
+    Ok((!closed.is_empty()).then(|| {
+        format!(
+            "lane-guard: the fence makes closed lanes read-only, and these are closed: {}. Do not try to get around \
+             this. If the write is intended, ask the owner to send `/lane arm LANE 15m here`, or to run \
+             `lane-guard arm LANE 15m`.",
+            closed.join(", ")
+        )
+    }))
+}

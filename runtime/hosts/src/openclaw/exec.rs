@@ -1,0 +1,86 @@
+//! The `exec` tool. A command reaches the fence through `SHELL`, unchanged, so that exec allowlists still see it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use lane_guard_guard::{Action, Decision, Exec, Refusal};
+use sha2::{Digest, Sha256};
+
+use super::files::{on_host, without_stray_tag};
+use super::{Changes, Message, Step};
+use crate::Outcome;
+use crate::approval::{opens_lanes, question_for_human};
+use crate::inquiry::Inquiry;
+use crate::json::Parameters;
+use crate::passes::Run;
+use crate::paths::{resolve_as_text, trim};
+
+const OUR_VARIABLES: &str = "LANE_GUARD_";
+pub const TOKEN_VARIABLE: &str = "LANE_GUARD_TOKEN";
+/// A digest of the variables that a call sets, so that it cannot take the ticket of one that sets others.
+pub const VARIABLES_VARIABLE: &str = "LANE_GUARD_VARIABLES";
+
+/// The command in a script that OpenClaw hands its shell.
+pub fn command_in(script: &str) -> &str {
+    const SET_UP: &str = r#"export PATH="${OPENCLAW_PREPEND_PATH}${PATH:+:$PATH}"; unset OPENCLAW_PREPEND_PATH; "#;
+    script.strip_prefix(SET_UP).unwrap_or(script)
+}
+
+pub fn decide(inquiry: &mut Inquiry, message: &Message, parameters: &Parameters) -> Outcome<Step> {
+    let (command, given_workdir) = (parameters.text("command")?, parameters.text_or_empty("workdir")?);
+    // The gateway has cut one such tag, and would cut another after we have looked.
+    if [&command, &given_workdir].iter().any(|text| without_stray_tag(text).is_some()) {
+        return Err(Refusal::malformed("it ends in a stray `</arg_value>` tag"));
+    }
+    let mut environment: BTreeMap<String, String> = parameters.optional("env")?.unwrap_or_default();
+    if let Some(name) = environment.keys().find(|name| trim(name).to_ascii_uppercase().starts_with(OUR_VARIABLES)) {
+        return Err(Refusal::malformed(format_args!("its `env` sets {}, which is lane-guard's own", trim(name))));
+    }
+    let variables: Vec<_> = environment.iter().map(|(name, value)| (trim(name).to_owned(), value.clone())).collect();
+    let workdir = resolve_as_text(inquiry.cwd, trim(&given_workdir));
+
+    if !runs_in_our_shell(message, parameters)? {
+        let (command, workdir) = (on_host(&message.binds, &command), on_host(&message.binds, &workdir));
+        let exec = Exec { command: &command, workdir: &workdir, variables: &variables, beyond_fence: true };
+        return Ok(inquiry.decide(Action::Exec(exec)).into());
+    }
+    let exec = Exec { command: &command, workdir: &workdir, variables: &variables, beyond_fence: false };
+    let decision = showing_command(inquiry.decide(Action::Exec(exec)), &command)?;
+    let (mut changes, mut digest) = (Changes::new(), String::new());
+    if !environment.is_empty() {
+        digest = hex::encode(Sha256::digest(format!("{environment:?}")));
+        environment.insert(VARIABLES_VARIABLE.into(), digest.clone());
+        changes.insert("env".into(), environment.into_iter().collect());
+    }
+    // A run can have a directory of its own that we are not told. With no fence behind us, ours must be the one.
+    if !inquiry.is_fenced(&decision)? && workdir != given_workdir {
+        changes.insert("workdir".into(), format!("{workdir}/").into());
+    }
+    // Here an approval arms the lanes, so it needs no ticket.
+    let arms = matches!(&decision, Decision::Ask(question) if opens_lanes(question));
+    let run = Run { session: inquiry.session, command: &command, directory: Path::new(&workdir), variables: &digest };
+    run.settle(inquiry, if arms { &Decision::Fenced } else { &decision })?;
+    Ok(Step::Decided(decision, changes))
+}
+
+/// An approval request shows only our words, and nobody may be asked to unfence a command that they cannot read whole.
+fn showing_command(mut decision: Decision, command: &str) -> Outcome<Decision> {
+    const LONGEST_DESCRIPTION: usize = 512;
+    if let Decision::Ask(question) = &mut decision
+        && !opens_lanes(question)
+    {
+        question.summary = format!("run `{}` outside the fence?", command.escape_debug());
+        if question_for_human(question).encode_utf16().count() > LONGEST_DESCRIPTION {
+            return Err(Refusal::malformed("it needs a human's approval, and is too long to show: split it up"));
+        }
+    }
+    Ok(decision)
+}
+
+/// Not so in a container, on a node, or in the shell of another harness, which the gateway announces nowhere.
+fn runs_in_our_shell(message: &Message, parameters: &Parameters) -> Outcome<bool> {
+    let is_announced = !message.exec_hosts.is_empty() && message.exec_hosts.iter().all(|host| host == "gateway");
+    let stays_here = matches!(trim(&parameters.text_or_empty("host")?), "" | "auto" | "gateway");
+    let is_from_codex = parameters.optional::<serde::de::IgnoredAny>("cmd")?.is_some();
+    Ok(is_announced && stays_here && !is_from_codex)
+}

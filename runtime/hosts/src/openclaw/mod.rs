@@ -1,0 +1,199 @@
+//! OpenClaw: the line protocol of our plugin, which carries the gateway's calls here and holds no policy.
+//!
+//! The messages are typed for the plugin in `plugins/openclaw/types.d.ts`.
+
+mod aftermath;
+mod exec;
+mod files;
+mod jobs;
+mod sessions;
+mod tools;
+mod typing;
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+
+use lane_guard_guard::{Decision, Guard, Refusal};
+use lane_guard_state::Session;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+pub use exec::{TOKEN_VARIABLE, VARIABLES_VARIABLE, command_in};
+use sessions::{Lineage, Reference};
+
+use crate::approval::{self, opens_lanes, question_for_human};
+use crate::host::{GATEWAY_AGENT_FILES, GATEWAY_STATE_FILES, resolved};
+use crate::inquiry::Inquiry;
+use crate::lines::TooLong;
+use crate::{Outcome, json};
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Event {
+    /// A command is about to be asked about, and needs its session's token.
+    ExecEnv,
+    ToolCall,
+    ToolResult,
+    /// Is the table usable?
+    Probe,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Message<'a> {
+    event: Event,
+    #[serde(default)]
+    session: Lineage,
+    #[serde(default)]
+    owner: bool,
+    #[serde(default)]
+    cwd: String,
+    #[serde(default)]
+    tool: String,
+    kind: Option<String>,
+    #[serde(borrow)]
+    params: Option<&'a RawValue>,
+    /// The gateway's own reading of a patch.
+    #[serde(default)]
+    derived_paths: Vec<String>,
+    /// Where the session's latest commands were bound: `gateway`, `sandbox` or `node`.
+    #[serde(default)]
+    exec_hosts: Vec<String>,
+    /// If the agent may have a container: its mounts, as `HOST:CONTAINER[:MODE]`.
+    #[serde(default)]
+    binds: Vec<String>,
+    process_cwd: Option<String>,
+    /// The answer to a look-up, in the order of its references.
+    targets: Option<Vec<Lineage>>,
+    #[serde(default)]
+    output: String,
+}
+
+/// Parameters to set, so that what runs is what was judged.
+type Changes = BTreeMap<String, Value>;
+
+enum Step {
+    Decided(Decision, Changes),
+    /// The plugin must find these sessions, and send the call again.
+    LookUp(Vec<Reference>),
+}
+
+impl From<Decision> for Step {
+    fn from(decision: Decision) -> Step {
+        Step::Decided(decision, Changes::new())
+    }
+}
+
+#[derive(Serialize)]
+#[serde(tag = "decision", rename_all = "kebab-case")]
+enum Answer {
+    Allow {
+        changes: Changes,
+    },
+    #[serde(rename = "allow")]
+    Environment {
+        env: BTreeMap<&'static str, String>,
+    },
+    #[serde(rename = "allow")]
+    Note {
+        note: Option<String>,
+    },
+    Ask {
+        changes: Changes,
+        title: String,
+        reason: String,
+        arms: Vec<Arm>,
+    },
+    Deny {
+        reason: String,
+    },
+    LookUp {
+        references: Vec<Reference>,
+    },
+}
+
+#[derive(Serialize)]
+struct Arm {
+    lane: String,
+    duration: String,
+}
+
+/// The hook's side of one gateway.
+pub struct Gateway {
+    guard: Guard,
+    /// The gateway's own files as it is running, which may not be where `install` expected them.
+    files: Vec<PathBuf>,
+    tokens: sessions::Tokens,
+    keyboards: typing::Keyboards,
+}
+
+impl Gateway {
+    pub fn new(mut guard: Guard, state: Option<&Path>, config: Option<&Path>) -> Gateway {
+        let mut files: Vec<PathBuf> = config.map(Path::to_owned).into_iter().collect();
+        if let Some(state) = state {
+            files.extend(GATEWAY_STATE_FILES.map(|name| state.join(name)));
+            for agent in std::fs::read_dir(state.join("agents")).into_iter().flatten().flatten() {
+                files.extend(GATEWAY_AGENT_FILES.map(|name| agent.path().join(name)));
+            }
+        }
+        guard.set_host_files(resolved(&files));
+        Gateway { guard, files, tokens: Default::default(), keyboards: Default::default() }
+    }
+
+    /// Appends the answer to one line of input.
+    pub fn answer(&mut self, line: Result<&[u8], TooLong>, reply: &mut Vec<u8>) {
+        let answer =
+            catch_unwind(AssertUnwindSafe(|| self.respond(&json::object(line.map_err(Refusal::malformed)?, "it")?)));
+        let answer = answer.unwrap_or_else(|_| Err(Refusal::fault("deciding on this call failed")));
+        let answer = answer.unwrap_or_else(|refusal| Answer::Deny { reason: refusal.reason });
+        serde_json::to_writer(reply, &answer).expect("answers always serialise");
+    }
+
+    fn respond(&mut self, message: &Message) -> Outcome<Answer> {
+        let session = message.session.session(&mut self.guard);
+        let tool = message.tool.trim().to_ascii_lowercase();
+        let (cwd, owner) = (message.cwd.as_str(), message.owner);
+        let mut inquiry = Inquiry { guard: &mut self.guard, tool: &tool, cwd, session: &session, owner };
+        match message.event {
+            Event::Probe => Ok(inquiry.guard.load()?.table.verify().map(|()| Answer::Note { note: None })?),
+            Event::ExecEnv => {
+                let token = self.tokens.of(inquiry.guard.load()?.state_directory(), &session, &self.files)?;
+                Ok(Answer::Environment { env: [(TOKEN_VARIABLE, token)].into() })
+            }
+            Event::ToolResult => Ok(Answer::Note { note: aftermath::explain(&mut inquiry, &message.output)? }),
+            Event::ToolCall => {
+                let step = tools::decide(&mut inquiry, message, &mut self.keyboards);
+                match step.unwrap_or_else(|refusal| inquiry.deny(refusal).into()) {
+                    Step::LookUp(references) => Ok(Answer::LookUp { references }),
+                    Step::Decided(Decision::Deny(refusal), _) => {
+                        Ok(Answer::Deny { reason: reason(&refusal, &session) })
+                    }
+                    Step::Decided(Decision::Ask(question), changes) => ask(inquiry.guard, &question, changes),
+                    Step::Decided(_, changes) => Ok(Answer::Allow { changes }),
+                }
+            }
+        }
+    }
+}
+
+/// The reason, with the way to open the lane from the chat.
+fn reason(refusal: &Refusal, session: &Session) -> String {
+    match refusal.suggested_arm().filter(|_| !session.key.is_empty()) {
+        Some((lane, duration)) => {
+            format!("{}\nOr the owner can send `/lane arm {lane} {duration} here`.", refusal.reason)
+        }
+        None => refusal.reason.clone(),
+    }
+}
+
+fn ask(guard: &mut Guard, question: &Refusal, changes: Changes) -> Outcome<Answer> {
+    let arms = approval::arms(guard.load()?, question)?.into_iter();
+    let arms = arms.map(|(lane, seconds)| Arm { lane, duration: format!("{seconds}s") }).collect();
+    let title = match opens_lanes(question) {
+        true => format!("Open {} to this session for up to {} minutes?", question.lanes.join(", "), approval::MINUTES),
+        false => "Run this command outside the fence?".to_owned(),
+    };
+    Ok(Answer::Ask { changes, title, reason: question_for_human(question), arms })
+}

@@ -1,0 +1,44 @@
+//! Paths as hosts written in JavaScript treat them, before the kernel sees them.
+
+use lane_guard_guard::Guard;
+
+/// Node's `path.resolve`: `..` is removed as text, whatever symlinks lie before it.
+pub fn resolve_as_text(base: &str, path: &str) -> String {
+    let base = if path.starts_with('/') { "" } else { base };
+    if !path.starts_with('/') && !base.starts_with('/') {
+        // Left relative, for the guard to refuse.
+        return format!("./{path}");
+    }
+    let mut names = Vec::new();
+    for name in base.split('/').chain(path.split('/')) {
+        match name {
+            "" | "." => {}
+            ".." => drop(names.pop()),
+            _ => names.push(name),
+        }
+    }
+    format!("/{}", names.join("/"))
+}
+
+/// The path with a leading `~` made the home directory.
+pub fn expand_home(path: &str) -> String {
+    let rest = path.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/'));
+    let expanded = rest.and_then(|rest| Some((Guard::SURROUNDINGS.environment)("HOME")? + rest));
+    expanded.unwrap_or_else(|| path.to_owned())
+}
+
+/// JavaScript's `decodeURIComponent`, or `None` where that throws.
+pub fn percent_decode(text: &str) -> Option<String> {
+    let mut pieces = text.split('%');
+    let mut bytes = pieces.next()?.as_bytes().to_vec();
+    for piece in pieces {
+        let (digits, rest) = piece.as_bytes().split_at_checked(2)?;
+        bytes.extend(hex::decode(digits).ok()?.iter().chain(rest));
+    }
+    String::from_utf8(bytes).ok()
+}
+
+/// JavaScript's `trim`, which takes a byte-order mark for a blank and U+0085 for none.
+pub fn trim(text: &str) -> &str {
+    text.trim_matches(|character: char| character == '\u{feff}' || character.is_whitespace() && character != '\u{85}')
+}
