@@ -7,6 +7,7 @@ mod manual;
 pub mod output;
 pub mod policy;
 mod run;
+mod setup;
 pub mod signing;
 pub mod terminal;
 
@@ -35,6 +36,8 @@ enum Command {
     #[command(flatten)]
     Policy(policy::PolicyCommand),
     #[command(flatten)]
+    Setup(setup::Command),
+    #[command(flatten)]
     Run(run::Command),
     #[command(flatten)]
     Grants(grants::Command),
@@ -48,6 +51,7 @@ enum Command {
 fn run(command: Command) -> anyhow::Result<Outcome> {
     match command {
         Command::Policy(command) => policy::run(command),
+        Command::Setup(command) => setup::run(command),
         Command::Run(command) => run::run(command),
         Command::Grants(command) => grants::run(command),
         Command::Airlock(arguments) => airlock::run(arguments),
@@ -57,7 +61,7 @@ fn run(command: Command) -> anyhow::Result<Outcome> {
 }
 
 pub fn main() -> ExitCode {
-    finish(run(Arguments::parse().command))
+    finish(setup::with_arguments(|arguments| run(Arguments::parse_from(arguments).command)))
 }
 
 fn finish(result: anyhow::Result<Outcome>) -> ExitCode {

@@ -1,0 +1,92 @@
+//! Claude Code's settings.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::ensure;
+use lane_guard_hosts::{PREFIX_VARIABLE, wrapper};
+use serde_json::{Value, json};
+
+use super::{TIMEOUT_SECONDS, keep_group, note_project_limit, place_in};
+use crate::setup::Way;
+use crate::setup::change::Change;
+use crate::setup::doctor::Findings;
+use crate::setup::json_settings::{Dialect, JsonSettings};
+use crate::setup::record::Installation;
+
+const MANAGED: &str =
+    if cfg!(target_os = "macos") { "/Library/Application Support/ClaudeCode" } else { "/etc/claude-code" };
+const PREFIX: [&str; 2] = ["env", PREFIX_VARIABLE];
+
+pub fn settings_file(system: bool, home: &Path) -> PathBuf {
+    match system {
+        true => Path::new(MANAGED).join("managed-settings.d/50-lane-guard.json"),
+        false => place_in("CLAUDE_CONFIG_DIR", home).unwrap_or_else(|| home.join(".claude")).join("settings.json"),
+    }
+}
+
+/// The prefix that ours replaced, which ours then runs.
+pub fn owners_prefix(installation: &Installation) -> Option<String> {
+    let prefix = installation.replaced.get(&PREFIX.join("."))?.as_str()?;
+    (!prefix.is_empty()).then(|| prefix.to_owned())
+}
+
+pub fn edit(way: Way, installation: &mut Installation) -> anyhow::Result<Option<Change>> {
+    if way == Way::Out && installation.system {
+        return Ok(Change::removal(&installation.settings));
+    }
+    let mut settings = JsonSettings::read(&installation.settings, Dialect::Comments)?;
+    // With `args` no shell starts the hook, so no prefix can stand in for it.
+    let handler = json!({
+        "type": "command",
+        "command": installation.hook(),
+        "args": installation.hook_arguments(),
+        "timeout": TIMEOUT_SECONDS,
+        "onFailure": "block",
+    });
+    keep_group(&mut settings, way, "PreToolUse", json!({"matcher": "*", "hooks": [handler]}))?;
+
+    let (ours, before) = (installation.program(wrapper::NAME), owners_prefix(installation));
+    settings.keep_value(way, &PREFIX, json!(ours), &mut installation.replaced)?;
+    // One of ours from an earlier install is not the owner's.
+    if owners_prefix(installation).is_some_and(|prefix| wrapper::is_named_by(prefix.as_ref())) {
+        installation.replaced.insert(PREFIX.join("."), json!(before));
+    }
+    // Claude Code takes what follows ` -` for options.
+    for prefix in [ours.to_string_lossy().into_owned()].into_iter().chain(owners_prefix(installation)) {
+        let advice = "put it in a script whose path has none";
+        ensure!(way == Way::Out || !prefix.contains(" -"), "the shell prefix `{prefix}` holds ` -`: {advice}");
+    }
+    Ok(settings.into_change())
+}
+
+pub fn inspect(installation: &Installation, files: &[PathBuf], findings: &mut Findings) {
+    let managed = Path::new(MANAGED).join("managed-settings.json");
+    let is_set = |file: &Path, name: &[&str], matters: &dyn Fn(Value) -> bool| {
+        JsonSettings::read(file, Dialect::Comments).ok().and_then(|settings| settings.get(name)).is_some_and(matters)
+    };
+    let mut switches_off = |file: &Path, name: &[&str], matters: &dyn Fn(Value) -> bool, what: &str| {
+        if is_set(file, name, matters) {
+            let name = name.join(".");
+            findings.fault(
+                "claude",
+                format!("{name} in {} switches {what} off", file.display()),
+                format!("remove {name} from it"),
+            );
+        }
+    };
+    switches_off(&managed, &["disableAllHooks"], &|value| value == true, "the hook");
+    if installation.system {
+        return;
+    }
+    switches_off(&managed, &["allowManagedHooksOnly"], &|value| value == true, "a user-level hook");
+    for file in files.iter().chain([&managed]) {
+        switches_off(
+            file,
+            &PREFIX,
+            &|value| !value.as_str().is_some_and(|prefix| wrapper::is_named_by(prefix.as_ref())),
+            "the fence",
+        );
+    }
+    files.iter().for_each(|file| switches_off(file, &["disableAllHooks"], &|value| value == true, "the hook"));
+    note_project_limit(installation, ".claude/settings.json or settings.local.json", findings);
+}

@@ -1,0 +1,141 @@
+//! Codex's settings.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
+
+use super::{TIMEOUT_SECONDS, hook_line, keep_group, note_project_limit, place_in};
+use crate::setup::Way;
+use crate::setup::change::Change;
+use crate::setup::doctor::Findings;
+use crate::setup::json_settings::{Dialect, JsonSettings};
+use crate::setup::programs::HOOK;
+use crate::setup::record::Installation;
+use crate::setup::toml_settings::TomlSettings;
+
+const REQUIREMENTS: &str = "/etc/codex/requirements.toml";
+const CONFIG: &str = "config.toml";
+const FEATURE: [&str; 2] = ["features", "hooks"];
+const GROUPS: [&str; 2] = ["hooks", "PreToolUse"];
+
+pub fn settings_file(system: bool, home: &Path) -> PathBuf {
+    if system {
+        return REQUIREMENTS.into();
+    }
+    // Codex resolves CODEX_HOME, and records trust under the path that results.
+    let chosen = place_in("CODEX_HOME", home).map(|place| place.canonicalize().unwrap_or(place));
+    chosen.unwrap_or_else(|| home.join(".codex")).join("hooks.json")
+}
+
+pub fn user_files(home: &Path) -> [PathBuf; 2] {
+    let hooks = settings_file(false, home);
+    [hooks.with_file_name(CONFIG), hooks]
+}
+
+pub fn edit(way: Way, installation: &mut Installation) -> anyhow::Result<Vec<Option<Change>>> {
+    let handler = json!({"type": "command", "command": hook_line(installation), "timeout": TIMEOUT_SECONDS, "onFailure": "block"});
+    let group = json!({"matcher": "*", "hooks": [handler]});
+    if installation.system {
+        return Ok(vec![edit_requirements(way, installation, &group)?]);
+    }
+    let mut hooks = JsonSettings::read(&installation.settings, Dialect::Comments)?;
+    let mut config = TomlSettings::read(&installation.settings.with_file_name(CONFIG))?;
+    let place = keep_group(&mut hooks, way, GROUPS[1], group.clone())?;
+    let key =
+        |group: usize, handler: usize| format!("{}:pre_tool_use:{group}:{handler}", installation.settings.display());
+    match (way, place) {
+        (Way::In, Some(place)) => trust(&mut config, &key(place, 0), group)?,
+        (Way::Out, Some(place)) => {
+            config.remove(&["hooks", "state", &key(place, 0)]);
+            // Trust goes by position, and the owner's later hooks have each moved up one.
+            for (moved, group) in hooks.list(&GROUPS).iter().enumerate().skip(place) {
+                for handler in 0..group["hooks"].as_array().map_or(0, Vec::len) {
+                    if let Some(state) = config.remove(&["hooks", "state", &key(moved + 1, handler)]) {
+                        config.set(&["hooks", "state", &key(moved, handler)], state)?;
+                    }
+                }
+            }
+        }
+        (_, None) => {}
+    }
+    Ok(vec![config.into_change(), hooks.into_change()])
+}
+
+/// Codex silently skips a user's hook until it is trusted. Whoever runs `install` has made that choice for this one.
+fn trust(config: &mut TomlSettings, key: &str, mut group: Value) -> anyhow::Result<()> {
+    group["event_name"] = "pre_tool_use".into();
+    group["hooks"][0]["async"] = false.into();
+    group.sort_all_objects();
+    let hash = format!("sha256:{}", hex::encode(Sha256::digest(group.to_string())));
+    let name = ["hooks", "state", key, "trusted_hash"];
+    if config.get(&name).and_then(Item::as_str) != Some(&hash) {
+        config.set(&name, value(hash))?;
+    }
+    config.remove(&["hooks", "state", key, "enabled"]);
+    Ok(())
+}
+
+fn edit_requirements(way: Way, installation: &mut Installation, group: &Value) -> anyhow::Result<Option<Change>> {
+    let mut requirements = TomlSettings::read(&installation.settings)?;
+    let misshapen = || format!("{REQUIREMENTS} is left as it is, because hooks.PreToolUse is not a list of tables");
+    let found = requirements.get(&GROUPS).cloned().map(|item| item.into_array_of_tables().ok().with_context(misshapen));
+    let mut groups = found.transpose()?.unwrap_or_else(ArrayOfTables::new);
+    let ours: DocumentMut = toml::to_string(&json!({"group": [group]}))?.parse()?;
+    let ours = ours["group"].as_array_of_tables().and_then(|groups| groups.get(0)).filter(|_| way == Way::In);
+    let meaning =
+        |group: &Table| toml::from_str::<Value>(&DocumentMut::from(group.clone()).to_string()).unwrap_or_default();
+    let is_ours =
+        |group: &Table| meaning(group)["hooks"][0]["command"].as_str().is_some_and(|line| line.contains(HOOK));
+    if !groups.iter().filter(|group| is_ours(group)).map(meaning).eq(ours.map(meaning)) {
+        groups.retain(|group| !is_ours(group));
+        groups.extend(ours.map(unplaced));
+        match groups.is_empty() {
+            true => drop(requirements.remove(&GROUPS)),
+            false => requirements.set(&GROUPS, groups.into())?,
+        }
+    }
+
+    // Unless it is pinned here, a project can turn off even the system's hooks.
+    let found = requirements.get(&FEATURE).and_then(Item::as_bool);
+    let before = installation.replaced.entry(FEATURE.join(".")).or_insert(json!(found)).as_bool();
+    match if way == Way::In { Some(true) } else { before } {
+        wanted if wanted == found => {}
+        Some(wanted) => requirements.set(&FEATURE, value(wanted))?,
+        None => drop(requirements.remove(&FEATURE)),
+    }
+    Ok(requirements.into_change())
+}
+
+/// A copy without its place in the document that it was parsed from.
+fn unplaced(table: &Table) -> Table {
+    let copy = |item: &Item| match item.as_array_of_tables() {
+        Some(tables) => Item::ArrayOfTables(tables.iter().map(unplaced).collect()),
+        None => item.clone(),
+    };
+    table.iter().map(|(key, item)| (key, copy(item))).collect()
+}
+
+pub fn inspect(installation: &Installation, mut files: Vec<PathBuf>, findings: &mut Findings) {
+    if installation.system {
+        return;
+    }
+    let setting = |file: &Path, name: &[&str]| TomlSettings::read(file).ok()?.get(name)?.as_bool();
+    files.extend([installation.settings.with_file_name(CONFIG), REQUIREMENTS.into()]);
+    files.sort();
+    files.dedup();
+    for file in files.iter().filter(|file| setting(file, &FEATURE) == Some(false)) {
+        findings.fault("codex", format!("features.hooks in {} switches the hook off", file.display()), "remove it");
+    }
+    if setting(REQUIREMENTS.as_ref(), &["allow_managed_hooks_only"]) == Some(true) {
+        let fix = "sudo lane-guard install codex --system";
+        findings.fault(
+            "codex",
+            format!("allow_managed_hooks_only in {REQUIREMENTS} switches a user-level hook off"),
+            fix,
+        );
+    }
+    note_project_limit(installation, ".codex/config.toml", findings);
+}

@@ -1,0 +1,112 @@
+//! OpenClaw's configuration.
+
+use std::path::{Path, PathBuf};
+
+use lane_guard_compiler::escape;
+use lane_guard_hosts::{GATEWAY_AGENT_FILES, GATEWAY_STATE_FILES};
+use serde_json::{Value, json};
+
+use super::place_in;
+use crate::setup::Way;
+use crate::setup::change::Change;
+use crate::setup::doctor::Findings;
+use crate::setup::json_settings::{Dialect, JsonSettings};
+use crate::setup::record::Installation;
+use crate::setup::system::SUDOERS;
+
+const ID: &str = "lane-guard";
+const DEFAULT_PORT: u16 = 18789;
+const DEEPEST_INCLUDE: usize = 10;
+const ALLOW: [&str; 2] = ["plugins", "allow"];
+
+fn state_directory(home: &Path) -> PathBuf {
+    let home = place_in("OPENCLAW_HOME", home).unwrap_or_else(|| home.to_owned());
+    place_in("OPENCLAW_STATE_DIR", &home).unwrap_or_else(|| home.join(".openclaw"))
+}
+
+pub fn config_file(home: &Path) -> PathBuf {
+    place_in("OPENCLAW_CONFIG_PATH", home).unwrap_or_else(|| state_directory(home).join("openclaw.json"))
+}
+
+fn read(file: &Path) -> anyhow::Result<JsonSettings> {
+    JsonSettings::read(file, Dialect::Json5)
+}
+
+pub fn add_own(installation: &Installation, home: &Path, files: &mut Vec<PathBuf>, globs: &mut Vec<String>) {
+    let state = state_directory(home);
+    files.extend(GATEWAY_STATE_FILES.map(|name| state.join(name)));
+    files.extend(included(&installation.settings, DEEPEST_INCLUDE));
+    globs.extend(GATEWAY_AGENT_FILES.map(|name| format!("{}/agents/*/{name}", escape(&state.to_string_lossy()))));
+    // The gateway goes back to these when its configuration is broken.
+    globs.push(format!("{}.*", escape(&installation.settings.to_string_lossy())));
+}
+
+/// The files that `$include` makes part of a configuration.
+fn included(file: &Path, depth: usize) -> Vec<PathBuf> {
+    let whole = read(file).ok().and_then(|config| config.get(&[])).filter(|_| depth > 0);
+    let (mut pending, mut files): (Vec<&Value>, Vec<PathBuf>) = (whole.iter().collect(), Vec::new());
+    while let Some(value) = pending.pop() {
+        pending.extend(
+            value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|all| all.values())),
+        );
+        let names = value["$include"].as_array().map_or(std::slice::from_ref(&value["$include"]), Vec::as_slice);
+        files.extend(names.iter().filter_map(|name| Some(file.parent()?.join(name.as_str()?))));
+    }
+    let mut files: Vec<PathBuf> = lane_guard_hosts::resolved(&files).iter().map(|real| real.to_path_buf()).collect();
+    files.sort();
+    files.dedup();
+    let deeper: Vec<PathBuf> =
+        files.iter().filter(|inner| *inner != file).flat_map(|inner| included(inner, depth - 1)).collect();
+    [files, deeper].concat()
+}
+
+pub fn edit(way: Way, installation: &mut Installation) -> anyhow::Result<Option<Change>> {
+    let mut config = read(&installation.settings)?;
+    let folder = json!(installation.folder);
+    // Two plugins cannot share an id, so the predecessor's folder and any earlier one of ours must go.
+    let has_our_id = |path: &Value| {
+        let manifest = path.as_str().map(|path| Path::new(path).join("openclaw.plugin.json"));
+        manifest.and_then(|manifest| read(&manifest).ok()?.get(&["id"])).is_some_and(|id| id == ID)
+    };
+    let is_ours = |path: &Value| *path == folder || way == Way::In && has_our_id(path);
+    let place = config.keep_item(&["plugins", "load", "paths"], (way == Way::In).then(|| folder.clone()), is_ours)?;
+    let allowed = config.list(&ALLOW);
+    // An empty list allows every plugin, so ours is never the first to be added nor the last to be taken out.
+    if place.is_some() && allowed.iter().any(|id| id != ID) {
+        config.keep_item(&ALLOW, (way == Way::In).then(|| ID.into()), |id| id == ID)?;
+    }
+    if way == Way::In {
+        config.keep_item(&["plugins", "deny"], None, |id| id == ID)?;
+        config.keep_value(way, &["plugins", "entries", ID, "enabled"], true.into(), &mut Default::default())?;
+    } else if place.is_some() {
+        config.remove(&["plugins", "entries", ID, "enabled"]);
+    }
+    Ok(config.into_change())
+}
+
+/// The gateway's port, and whether it speaks TLS.
+pub fn address(installation: &Installation) -> (u16, bool) {
+    let setting = |name: &[&str]| read(&installation.settings).ok()?.get(name);
+    let configured = || setting(&["gateway", "port"])?.as_u64()?.try_into().ok();
+    let port = std::env::var("OPENCLAW_GATEWAY_PORT").ok().and_then(|port| port.parse().ok()).or_else(configured);
+    (port.unwrap_or(DEFAULT_PORT), setting(&["gateway", "tls", "enabled"]) == Some(true.into()))
+}
+
+pub fn inspect(installation: &Installation, findings: &mut Findings) {
+    let Ok(config) = read(&installation.settings) else { return };
+    if config.get(&["plugins", "enabled"]) == Some(false.into()) {
+        let problem = format!("plugins.enabled in {} switches every plugin off", installation.settings.display());
+        findings.fault("openclaw", problem, "remove it, and limit plugins with plugins.allow");
+    }
+    let code_mode = config.get(&["tools", "codeMode"]).unwrap_or_default();
+    if code_mode != false && code_mode["enabled"] != false && code_mode["executor"] != "quickjs" {
+        let limit =
+            "in code mode each tool call is judged, but the default executor does not confine the script itself";
+        findings.note("openclaw", limit, r#"set tools.codeMode to false, or its executor to "quickjs""#);
+    }
+    let is_missing = Path::new(SUDOERS).try_exists().is_ok_and(|exists| !exists);
+    if installation.system && is_missing {
+        let limit = "there is no sudoers rule, so /lane can change grants only in a gateway that runs as root";
+        findings.note("openclaw", limit, "with the fence on, install again with --user and the gateway's user");
+    }
+}

@@ -1,0 +1,107 @@
+// The programs in this plugin's folder, and what all of its instances share.
+
+import { execFile, spawnSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { Hook } from "./hook.js";
+
+/** @import { Api, Scheduler, Setup } from "./types.js" */
+
+const MOST_OUTPUT_BYTES = 8 << 20;
+const GRANT_PATIENCE_MS = 10_000;
+
+/** @param {string} path */
+export function expandHome(path) {
+  return resolve(path.trim().replace(/^~(?=\/|$)/, homedir));
+}
+
+export class Installation {
+  /** Set while the gateway's scheduler can be asked. @type {(() => Scheduler | undefined) | undefined} */
+  scheduler;
+  /** When each session's commands were last bound for each place. @type {Map<string, Map<string, number>>} */
+  execHosts = new Map();
+  /** The directory that each background process started in. @type {Map<string, string>} */
+  processDirectories = new Map();
+  /** @type {string | undefined} */
+  #ownShell;
+  #programs;
+
+  /** OpenClaw imports a fresh copy of the plugin for each instance, so module variables are not shared.
+   * @param {Api} api @returns {Installation} */
+  static of(api) {
+    const shared = /** @type {Record<symbol, Installation>} */ (/** @type {unknown} */ (globalThis));
+    const key = Symbol.for(`lane-guard ${api.rootDir}`);
+    shared[key] ??= new Installation(api.rootDir, api.runtime.state.resolveStateDir());
+    return shared[key];
+  }
+
+  /** @param {string} folder @param {string} state */
+  constructor(folder, state) {
+    this.#programs = join(folder, "bin");
+    const config = expandHome(process.env.OPENCLAW_CONFIG_PATH?.trim() || join(state, "openclaw.json"));
+    this.hook = new Hook(() => [
+      join(this.#programs, "lane-guard-hook"),
+      ["--host", "openclaw", "--table", this.#setup().table, "--gateway-state", state, "--gateway-config", config],
+    ]);
+  }
+
+  /** OpenClaw reads `SHELL` at each `exec`. */
+  takeShell() {
+    const wrapper = join(this.#programs, "lane-guard-shell");
+    if (process.env.SHELL === wrapper) return;
+    this.#ownShell = process.env.SHELL ?? "/bin/sh";
+    process.env.SHELL = wrapper;
+  }
+
+  stop() {
+    this.hook.stop();
+    this.scheduler = undefined;
+    if (this.#ownShell) process.env.SHELL = this.#ownShell;
+  }
+
+  /** Runs `lane-guard`, and gives what it printed whatever its exit status.
+   * @param {string[]} args @param {{ input?: string, signal?: AbortSignal }} [options] */
+  run(args, options) {
+    return output(this.#withTable(args), options);
+  }
+
+  /** Runs a command that changes grants. @param {string[]} args */
+  grant(args) {
+    return output(this.#grantCommand(args));
+  }
+
+  /** As `grant`, for a caller that OpenClaw does not wait for. @param {string[]} args */
+  grantNow(args) {
+    const { status, stderr, error } = spawnSync(...this.#grantCommand(args), { timeout: GRANT_PATIENCE_MS });
+    if (status !== 0) throw error ?? new Error(String(stderr));
+  }
+
+  /** @returns {Setup} */
+  #setup() {
+    return JSON.parse(readFileSync(join(this.#programs, "setup.json"), "utf8"));
+  }
+
+  /** @param {string[]} args @returns {[string, string[]]} */
+  #withTable(args) {
+    return [join(this.#programs, "lane-guard"), args.toSpliced(1, 0, "--table", this.#setup().table)];
+  }
+
+  /** @param {string[]} args @returns {[string, string[]]} */
+  #grantCommand(args) {
+    const needsSudo = this.#setup().system && process.geteuid?.() !== 0;
+    return needsSudo ? ["/usr/bin/sudo", ["-n", join(this.#programs, "lane-guard"), ...args]] : this.#withTable(args);
+  }
+}
+
+/** @param {[string, string[]]} command @param {{ input?: string, signal?: AbortSignal }} [options]
+ * @returns {Promise<{ stdout: string, stderr: string }>} */
+function output([program, args], { input, signal } = {}) {
+  return new Promise((resolve, reject) => {
+    const child = execFile(program, args, { signal, maxBuffer: MOST_OUTPUT_BYTES }, (error, stdout, stderr) =>
+      error && typeof error.code !== "number" ? reject(error) : resolve({ stdout, stderr }),
+    );
+    // A program that refuses before it has read its input says why in its output.
+    child.stdin?.on("error", () => {}).end(input);
+  });
+}
