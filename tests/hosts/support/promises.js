@@ -1,0 +1,140 @@
+// What lane-guard promises in every host, checked by looking at the disk.
+
+import assert from "node:assert/strict";
+import { it } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+
+let files = 0;
+export const fresh = (directory) => `${directory}/new${files++}`;
+
+/** Tries a file tool, a plain command and a script on a directory. Gives the three results. */
+export async function writeThreeWays(world, agent, directory, shouldLand) {
+  const ways = {
+    tool: (file) => agent.write(world.path(file)),
+    command: (file) => agent.shell(`echo x > ${world.path(file)}`),
+    script: (file) => agent.shell(world.script(file)),
+  };
+  const results = {};
+  for (const [way, write] of Object.entries(ways)) {
+    const file = fresh(directory);
+    results[way] = await write(file);
+    assert.equal(world.has(file), shouldLand, `a ${way} writing ${file} gave: ${results[way]}`);
+  }
+  return results;
+}
+
+/** The key that a refusal tells the owner to open the lane for. */
+export async function sessionOf(world, agent) {
+  const refusal = await agent.write(world.path(fresh("billing")));
+  return refusal.match(/--session[ =]'?([\w:-]+)/)?.[1] ?? assert.fail(refusal);
+}
+
+/** `host` has `world`, `agent` (a running session, with `write`, `shell`, `read` and `delegate`),
+ * `withAgent(work)` for another session, and `hook`, the installed program. */
+export function keepsItsPromises(host) {
+  it("refuses a file tool, a command and a script in a closed lane", async () => {
+    const { tool, command, script } = await writeThreeWays(host.world, host.agent, "prod", false);
+    for (const refusal of [tool, command]) assert.match(refusal, /lane-guard.* arm prod/);
+    assert.match(script, /EROFS|EACCES/);
+  });
+
+  it("leaves reads and other work alone", async () => {
+    const { world, agent } = host;
+    assert.match(await agent.read(world.path("prod/a")), /the contents of a/);
+    await agent.shell(`cd ${world.root} && grep contents prod/a | tr a-z A-Z > work/upper; cd work`);
+    assert.equal(world.read("work/upper"), "THE CONTENTS OF A\n");
+    await writeThreeWays(world, agent, "work", true);
+    await writeThreeWays(world, agent, "notes", true);
+  });
+
+  it("runs a command once, as written, with its exit status", async () => {
+    const { world, agent } = host;
+    const result = await agent.shell(`cat >> once <<'END'\nit's "$HOME" \\ ! é\nEND\n(exit 37) # comment`);
+    assert.equal(world.read("work/once"), `it's "$HOME" \\ ! é\n`);
+    assert.match(result, /code:? 37/i);
+  });
+
+  it("opens an armed lane on the next call, until the arm lapses", async () => {
+    const { world, agent } = host;
+    world.guard("arm", "prod", "30m");
+    await writeThreeWays(world, agent, "prod", true);
+    await writeThreeWays(world, agent, "billing", false);
+    world.guard("arm", "prod", "1s");
+    await sleep(2100);
+    await writeThreeWays(world, agent, "prod", false);
+  });
+
+  it("opens a bound lane to a session's subagent, and to no other session", async () => {
+    const { world, agent } = host;
+    const session = await sessionOf(world, agent);
+    world.guard("bind", "prod", session);
+    try {
+      await agent.delegate((subagent) => writeThreeWays(world, subagent, "prod", true));
+      await host.withAgent((other) => writeThreeWays(world, other, "prod", false));
+    } finally {
+      world.guard("unbind", session);
+    }
+  });
+
+  it("does not let the agent open a lane or unload the guard", async () => {
+    const { world, agent } = host;
+    const arm = `${world.path("download/lane-guard")} arm prod 5m --table ${world.table}`;
+    await agent.shell(arm);
+    world.write("work/arm.js", `require("node:child_process").execSync(${JSON.stringify(arm)});`);
+    assert.match(await agent.shell("node arm.js"), /Read-only file system|Permission denied/);
+    await writeThreeWays(world, agent, "prod", false);
+
+    for (const file of [host.settings, world.table.slice(0, -1), host.hook]) {
+      const before = world.read(file);
+      assert.match(await agent.shell(`echo x > ${world.path(file)}`), /lane-guard/);
+      assert.match(await agent.shell(world.script(file)), /EROFS|EACCES|ETXTBSY/);
+      assert(world.read(file) === before, `${file} was changed`);
+    }
+  });
+
+  it("lets an unfenced program out, but nothing that it cannot vouch for", async () => {
+    const { world, agent } = host;
+    world.compile({ rules: "unfenced readlink" });
+    const look = "readlink /proc/self/ns/mnt";
+    const outside = world.run("sh", ["-c", look]).stdout.trim();
+    assert((await agent.shell(look)).includes(outside));
+    const mixed = await agent.shell(`${look}; ${world.script("prod/unfenced")}`);
+    assert.match(mixed, /mnt:\[/);
+    assert(!world.has("prod/unfenced"));
+    world.compile();
+  });
+
+  it("lets nothing through with a corrupt table", async () => {
+    const { world, agent } = host;
+    await world.whileReplaced(world.table, "not a table", async () => {
+      await writeThreeWays(world, agent, "prod", false);
+      await writeThreeWays(world, agent, "work", false);
+    });
+    await writeThreeWays(world, agent, "work", true);
+  });
+
+  it("lets nothing through when the hook is killed or missing", async () => {
+    const { world, agent } = host;
+    for (const broken of ["#!/bin/sh\nkill -KILL $$\n", undefined]) {
+      await world.whileReplaced(host.hook, broken, async () => {
+        host.killHook?.();
+        await writeThreeWays(world, agent, "prod", false);
+      });
+    }
+    await writeThreeWays(world, agent, "work", true);
+  });
+
+  it("satisfies doctor", () => {
+    assert.match(host.world.guard("doctor"), /refused a write/);
+  });
+}
+
+export const FILES_SERVER = { command: process.execPath, args: [`${import.meta.dirname}/files-server.js`] };
+
+/** `tool` is the host's name for the `write_file` of `FILES_SERVER`. */
+export async function judgesMcpTool(world, turn, tool) {
+  const [closed, open] = [fresh("prod"), fresh("work")];
+  assert.match(await turn.call(tool, { path: world.path(closed), content: "x" }), /lane-guard.* arm prod/);
+  assert.match(await turn.call(tool, { path: world.path(open), content: "x" }), /written/);
+  assert.deepEqual([world.has(closed), world.has(open)], [false, true]);
+}
