@@ -32,7 +32,7 @@ pub struct Run {
     /// A session whose grants this one inherits; repeat it, nearest first
     #[arg(long, value_name = "KEY", allow_hyphen_values = true)]
     ancestor: Vec<String>,
-    /// Close this file or directory too; may be repeated
+    /// Close this file or directory too, unless the backend is Landlock; may be repeated
     #[arg(long, value_name = "PATH")]
     close: Vec<PathBuf>,
     /// Run this with `bash -c`; any words after it are $0, $1 and so on

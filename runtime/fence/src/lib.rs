@@ -58,7 +58,7 @@ pub enum FenceError {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub fn raise(_: &Plan) -> Result<Backend, FenceError> {
+pub fn raise(_: &Plan, _: &[Boundary]) -> Result<Backend, FenceError> {
     Err(FenceError::Unsupported)
 }
 

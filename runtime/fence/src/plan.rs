@@ -34,6 +34,12 @@ impl Plan {
         Plan(kept)
     }
 
+    /// This plan with more paths closed, and nothing open below them.
+    pub fn also_closing(&self, more: &[Boundary]) -> Plan {
+        let kept = self.0.iter().filter(|boundary| !more.iter().any(|closed| closed.covers(&boundary.path)));
+        Plan::new(kept.chain(more).cloned().collect())
+    }
+
     pub fn boundaries(&self) -> &[Boundary] {
         &self.0
     }

@@ -6,8 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use lane_guard_disk::{Disk, LastLink, RealDisk, ResolvedPath, locations, resolve};
-use lane_guard_fence::{Plan, exec, raise};
+use lane_guard_disk::{Disk, Entry, LastLink, RealDisk, ResolvedPath, locations, resolve};
+use lane_guard_fence::{Boundary, Plan, exec, raise};
 use lane_guard_guard::{Guard, Judge};
 use lane_guard_state::{Access, Now, Session, Store};
 
@@ -22,7 +22,7 @@ pub struct Fence {
     pub table: PathBuf,
     /// `None` for a caller that cannot say whose it is: every lane is closed to it, whatever has been granted.
     pub session: Option<Session>,
-    /// Closed as the guard's own files are. Those that do not exist are skipped.
+    /// Closed too if they exist, but not under Landlock, where that would freeze the project that they are in.
     pub close: Vec<PathBuf>,
 }
 
@@ -44,7 +44,6 @@ impl Fence {
     /// What is closed right now. `None` under `fence off`.
     pub fn plan(&self) -> Result<Option<Plan>, String> {
         let mut guard = Guard::new(&self.table);
-        guard.set_host_files(self.close.iter().flat_map(|path| with_its_links(path)).collect());
         let loaded = guard.load().map_err(|refusal| refusal.summary)?;
         let settings = loaded.table.settings();
         if !settings.fence {
@@ -65,7 +64,11 @@ impl Fence {
 
     /// Raises the fence and becomes the command. Returns only if the command did not start.
     pub fn run(&self, command: &mut Command) -> NotStarted {
-        let raised = self.plan().and_then(|plan| plan.as_ref().map(raise).transpose().map_err(|why| why.to_string()));
+        let raised = self.plan().and_then(|plan| {
+            let Some(plan) = plan else { return Ok(()) };
+            let if_mounted: Vec<Boundary> = self.close.iter().flat_map(|path| with_its_links(path)).collect();
+            raise(&plan, &if_mounted).map(drop).map_err(|why| why.to_string())
+        });
         if let Err(why) = raised {
             let message = format!("the command was not run, because the fence cannot be raised: {why}");
             return NotStarted { status: CANNOT_RUN, message };
@@ -78,11 +81,14 @@ impl Fence {
     }
 }
 
-/// The real path, and the symlinks that lead to it.
-fn with_its_links(path: &Path) -> Vec<ResolvedPath> {
+/// The real path if it exists, and the symlinks that lead to it.
+fn with_its_links(path: &Path) -> Vec<Boundary> {
     let Ok(absolute) = std::path::absolute(path) else { return Vec::new() };
     let found = resolve(&ResolvedPath::root(), &absolute, LastLink::Follow, |step| RealDisk.entry(step));
-    found.into_iter().flat_map(|found| found.links.into_iter().map(|(link, _)| link).chain([found.path])).collect()
+    let Some(found) = found.ok().filter(|found| found.entry != Entry::Missing) else { return Vec::new() };
+    let closed = |path: &Path, is_directory| Boundary { path: path.to_owned(), is_closed: true, is_directory };
+    let links = found.links.iter().map(|(link, _)| closed(link, false));
+    links.chain([closed(&found.path, found.entry == Entry::Directory)]).collect()
 }
 
 /// `bash -c SCRIPT`, with `$0` and the positional parameters after it.

@@ -11,7 +11,7 @@ mod ssh;
 use std::io;
 use std::path::Path;
 
-use crate::{Backend, FenceError, Plan, Survey};
+use crate::{Backend, Boundary, FenceError, Plan, Survey};
 use allow_list::{AllowList, Seal};
 use inherited::Inherited;
 use namespace::UserNamespace;
@@ -21,10 +21,14 @@ use ssh::SshSettings;
 type Result<T> = std::result::Result<T, FenceError>;
 
 /// Confines this process, which must have one thread. After an error it is fit only to report it and exit.
-pub fn raise(plan: &Plan) -> Result<Backend> {
+///
+/// `if_mounted` is closed only by mounts: those paths are not worth the directories that Landlock would freeze.
+pub fn raise(plan: &Plan, if_mounted: &[Boundary]) -> Result<Backend> {
     let privileges = Privileges::current()?;
     let backend = match Inherited::list().and_then(|inherited| Ok((inherited, Way::find(&privileges)?))) {
         Ok((inherited, way)) => {
+            let wider = (!if_mounted.is_empty()).then(|| plan.also_closing(if_mounted));
+            let plan = wider.as_ref().unwrap_or(plan);
             way.mount(plan, &privileges)?;
             inherited.reopen(plan)?;
             Backend::Mounts
