@@ -1,6 +1,7 @@
 //! The product, tested through its binaries.
 
 mod airlock;
+mod fence;
 mod grants;
 mod manual;
 mod signing;

@@ -56,7 +56,7 @@ impl Privileges {
         let CapabilitySets { effective, permitted, inheritable } = self.0;
         if effective.contains(Set::SETPCAP) {
             // Otherwise each `exec` by root counts as an attempt to gain them, and loses its personality flags.
-            for capability in permitted.difference(KEPT).iter() {
+            for capability in Set::all().difference(permitted & KEPT).iter() {
                 let _ = thread::remove_capability_from_bounding_set(capability);
             }
         }

@@ -77,7 +77,9 @@ fn is_read_only(path: &Path) -> bool {
 fn boundaries_with_writable_mounts(plan: &Plan) -> Option<BTreeSet<&Path>> {
     let mounts = fs::read("/proc/self/mountinfo").ok()?;
     let points = mounts.split(|&byte| byte == b'\n').filter_map(|line| line.split(|&byte| byte == b' ').nth(4));
-    let writable = points.map(unescape).filter_map(|point| plan.governing(&point).filter(|_| !is_read_only(&point)));
+    // A mount that another one covers is listed under a path that may lead nowhere.
+    let is_writable = |point: &Path| !is_read_only(point) && point.try_exists().unwrap_or(true);
+    let writable = points.map(unescape).filter_map(|point| plan.governing(&point).filter(|_| is_writable(&point)));
     Some(writable.map(|boundary| boundary.path.as_path()).collect())
 }
 

@@ -1,0 +1,8 @@
+//! The fence, on the real kernel: for root and an ordinary user, with each backend.
+
+mod holding;
+mod privileges;
+mod process;
+mod real_work;
+mod site;
+mod starting;
