@@ -164,7 +164,9 @@ impl<'a> Explanation<'a> {
     fn add_analysis(&mut self, table: &Table, command: &str, cwd: &str, is_unfenced: bool) -> anyhow::Result<()> {
         let (disk, inherited) = (Guard::SURROUNDINGS.disk, Guard::SURROUNDINGS.environment);
         // A command that cannot be analysed was denied for that.
-        let Ok(analysis) = analyse(command, Context { table, disk, cwd, inherited, variables: &[] }) else {
+        let Ok(analysis) =
+            analyse(command, Context { table, disk, cwd, inherited, variables: &[], reads_scripts: false })
+        else {
             return Ok(());
         };
         self.unknown = analysis.unknowns.iter().map(|unknown| unknown.what.replace(HOLE, "*")).collect();

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use lane_guard_disk::{LastLink, Resolved, ResolvedPath, resolve};
+use lane_guard_shell::last_link;
 use lane_guard_table::{OnClosed, TableError, Touch};
 
 use crate::reach::{Hit, Reach};
@@ -50,11 +51,7 @@ impl Case<'_, '_> {
             if target.path.is_empty() || target.path.contains('\0') {
                 return Err(Refusal::malformed("a path is empty or holds a NUL byte"));
             }
-            let last = match target.touch {
-                Touch::Name | Touch::NewName | Touch::NameAndBelow => LastLink::Keep,
-                Touch::Contents | Touch::ContentsAndBelow | Touch::Inside => LastLink::Follow,
-            };
-            let resolved = self.resolve(&self.absolute(&target.path)?, last)?;
+            let resolved = self.resolve(&self.absolute(&target.path)?, last_link(target.touch))?;
             for hit in self.hits(&resolved, target.touch, None, |_| true)? {
                 self.refuse("this call would write", hit, Cause::ClosedLane)?;
             }

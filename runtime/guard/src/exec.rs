@@ -33,20 +33,21 @@ pub fn decide(case: &mut Case, exec: Exec) -> Outcome<Decision> {
     let table = case.judge.table;
     let cwd = case.absolute(exec.workdir)?;
     let (disk, inherited) = (case.surroundings.disk, case.surroundings.environment);
-    let context = Context { table, disk, cwd: &cwd, inherited, variables: exec.variables };
+    let fenced = table.settings().fence && !exec.beyond_fence;
+    let reads_scripts = !fenced || table.has_strict_lanes();
+    let context = Context { table, disk, cwd: &cwd, inherited, variables: exec.variables, reads_scripts };
     let mut analysis = analyse(exec.command, context).map_err(|error| match error {
         ShellError::Table(error) => error.into(),
         limit => Refusal::malformed(limit),
     })?;
 
     let routes = table.routes()?;
-    for program in &analysis.programs {
+    for program in analysis.programs.iter().filter(|program| !program.in_script) {
         if let Some(route) = routes.iter().find(|route| is_routed(case, program, &route.program)) {
             return Err(Refusal::routed(route, exec.command));
         }
     }
     check_seen_writes(case, &mut analysis)?;
-    let fenced = table.settings().fence && !exec.beyond_fence;
     check_unforeseen(case, &analysis, if fenced { Holder::Fence } else { Holder::Nothing })?;
 
     match &analysis.administers {

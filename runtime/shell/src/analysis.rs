@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use lane_guard_disk::{Resolved, ResolvedPath};
-use lane_guard_table::Touch;
+use lane_guard_table::{SourceLine, Touch};
 
 #[derive(Debug, Default)]
 pub struct Analysis {
@@ -17,6 +17,8 @@ pub struct Analysis {
     pub administers: Option<String>,
     /// Something was followed well enough to refuse by, but not well enough to vouch for without the fence.
     pub inexact: bool,
+    /// The owner's command rules that were applied.
+    pub rules: Vec<SourceLine>,
 }
 
 #[derive(Clone, Debug)]

@@ -1,17 +1,34 @@
-//! Works out what a bash command line writes.
+//! Works out what a bash command line writes, without running it.
+//!
+//! [`syntax`] parses the line. [`run`] follows it as bash would, along every branch, with [`expand`] turning words
+//! into text that has [`holes`] where it cannot be known. [`programs`] applies the table's command grammar to each
+//! program, and [`languages`] looks into the small languages that some programs take as arguments.
 #![forbid(unsafe_code)]
 
+mod analyser;
 mod analysis;
+mod expand;
+mod holes;
+mod languages;
+mod names;
+mod overlay;
+mod programs;
 mod quote;
+mod run;
+mod state;
+mod syntax;
+mod writes;
 
 use lane_guard_disk::Disk;
 use lane_guard_table::{Table, TableError};
 
+pub use analyser::analyse;
 pub use analysis::{Analysis, Program, Unknown, Write};
+pub use holes::HOLE;
+pub use names::named_paths;
+pub use programs::mentions_administration;
 pub use quote::{quote, unescape};
-
-/// Stands for text that cannot be known. No path or shell string can hold it.
-pub const HOLE: char = '\0';
+pub use writes::last_link;
 
 pub const SYSTEM_DIRECTORIES: [&str; 6] =
     ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
@@ -27,6 +44,8 @@ pub struct Context<'a> {
     pub inherited: &'a dyn Fn(&str) -> Option<String>,
     /// Variables that the call itself sets.
     pub variables: &'a [(String, String)],
+    /// Look into the scripts on disk that the line runs. That is wasted where a fence will hold them.
+    pub reads_scripts: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -37,26 +56,10 @@ pub enum ShellError {
     Table(#[from] TableError),
 }
 
-pub fn analyse(script: &str, context: Context) -> Result<Analysis, ShellError> {
-    let root = lane_guard_disk::ResolvedPath::root();
-    let follow = lane_guard_disk::LastLink::Follow;
-    let directory = lane_guard_disk::resolve(&root, context.cwd.as_ref(), follow, |path| context.disk.entry(path));
-    let directory = directory.ok().map(|resolved| resolved.path);
-    let unknown =
-        Unknown { program: None, what: "the command".into(), directory, texts: vec![script.into()], outside: false };
-    Ok(Analysis { unknowns: vec![unknown], ..Analysis::default() })
-}
+type Result<T> = std::result::Result<T, ShellError>;
 
 /// Whether the text is whole bash by itself: nothing left open, and nothing closed that it did not open.
 pub fn is_complete_syntax(script: &str) -> bool {
     !script.contains(HOLE)
-}
-
-/// The words in a text that may be paths.
-pub fn named_paths(text: &str) -> impl Iterator<Item = &str> {
-    text.split_whitespace()
-}
-
-pub fn mentions_administration(text: &str) -> bool {
-    text.contains("lane-guard arm")
+        && syntax::parse(script).is_ok_and(|parsed| parsed.rejected.is_none() && !parsed.is_open_ended)
 }

@@ -1,6 +1,8 @@
-//! Turns text into one shell word.
+//! From text to a shell word, and from escapes to text.
 
 use std::borrow::Cow;
+
+use crate::holes::ANYTHING;
 
 /// A word that any POSIX shell reads as exactly this text.
 pub fn quote(text: &str) -> Cow<'_, str> {
@@ -47,6 +49,6 @@ pub fn unescape(text: &str) -> String {
 /// The bytes as text, with a hole for each run that is not UTF-8.
 pub fn lossy(bytes: &[u8]) -> String {
     let pieces =
-        bytes.utf8_chunks().flat_map(|chunk| [chunk.valid(), if chunk.invalid().is_empty() { "" } else { "\0" }]);
+        bytes.utf8_chunks().flat_map(|chunk| [chunk.valid(), if chunk.invalid().is_empty() { "" } else { ANYTHING }]);
     pieces.collect()
 }

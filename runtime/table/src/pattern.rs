@@ -51,23 +51,33 @@ impl Token {
     }
 }
 
-/// Whether the tokens match the whole name, in time proportional to the product of their lengths at worst.
 pub fn glob_matches(tokens: &[Token], name: &[u8]) -> bool {
-    let (mut token, mut byte) = (0, 0);
+    wildcard_matches(tokens, name, |token| *token == Token::Star, |token, byte| token.accepts(*byte))
+}
+
+/// Whether the tokens match the whole text, in time proportional to the product of their lengths at worst.
+/// A star matches any run, and any other token one unit that it `accepts`.
+pub fn wildcard_matches<T, U>(
+    tokens: &[T],
+    text: &[U],
+    is_star: impl Fn(&T) -> bool,
+    accepts: impl Fn(&T, &U) -> bool,
+) -> bool {
+    let (mut token, mut unit) = (0, 0);
     let mut last_star = None;
-    while byte < name.len() {
+    while unit < text.len() {
         match (tokens.get(token), last_star) {
-            (Some(Token::Star), _) => {
+            (Some(next), _) if is_star(next) => {
                 token += 1;
-                last_star = Some((token, byte));
+                last_star = Some((token, unit));
             }
-            (Some(next), _) if next.accepts(name[byte]) => (token, byte) = (token + 1, byte + 1),
+            (Some(next), _) if accepts(next, &text[unit]) => (token, unit) = (token + 1, unit + 1),
             (_, Some((after_star, eaten))) => {
-                (token, byte) = (after_star, eaten + 1);
-                last_star = Some((token, byte));
+                (token, unit) = (after_star, eaten + 1);
+                last_star = Some((token, unit));
             }
             (_, None) => return false,
         }
     }
-    tokens[token..].iter().all(|rest| *rest == Token::Star)
+    tokens[token..].iter().all(is_star)
 }

@@ -1,0 +1,161 @@
+//! The analyser's own bookkeeping: what it has found, where it is, and how much work it may still do.
+
+use std::cell::Cell;
+use std::path::Path;
+use std::rc::Rc;
+
+use lane_guard_disk::{Entry, LastLink, ResolvedPath, resolve};
+
+use crate::holes::{self, ANYTHING, has_hole};
+use crate::overlay::Overlay;
+use crate::state::{Control, Directory, Input, Shell, State, Status};
+use crate::{Analysis, Context, Result, ShellError, Unknown};
+
+/// One step is about one word, one path or one command.
+const MOST_STEPS: usize = 1_000_000;
+/// Past this, loops and globs are summed up instead of followed item by item.
+const THOROUGH_STEPS: usize = 100_000;
+const DEEPEST_NESTING: usize = 128;
+
+pub struct Analyser<'a> {
+    pub context: Context<'a>,
+    pub found: Analysis,
+    /// What is being followed runs beyond the fence.
+    pub is_outside: bool,
+    /// What is being followed was read from a script on disk.
+    pub is_in_script: bool,
+    /// The functions and scripts being followed, outermost first.
+    pub calls: Vec<Rc<str>>,
+    /// Something so far may have changed the disk in ways that the overlay lacks.
+    pub is_disk_blurred: bool,
+    /// The line can change where a path leads.
+    pub redirects_paths: bool,
+    /// How many commands and redirects have written.
+    pub writers: usize,
+    pub search: Search,
+    /// Becomes [`Analysis::inexact`]; a cell, since resolving a path can find out.
+    inexact: Cell<bool>,
+    steps: usize,
+    depth: usize,
+}
+
+/// `find` is first taken to yield some path below its start. Only if such a path is written is the disk searched.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Search {
+    NotMet,
+    Assumed,
+    Wanted,
+    OnDisk,
+}
+
+pub fn analyse(script: &str, context: Context) -> Result<Analysis> {
+    if has_hole(script) || has_hole(context.cwd) || context.variables.iter().any(|(_, value)| has_hole(value)) {
+        return Err(ShellError::Limit("the command holds a NUL byte"));
+    }
+    let mut analyser = Analyser::new(context, Search::NotMet);
+    analyser.run_line(script)?;
+    if analyser.search == Search::Wanted {
+        analyser = Analyser::new(context, Search::OnDisk);
+        analyser.run_line(script)?;
+    }
+    // Parts can run at once or fail, so a new link may meet any other write, in any order.
+    let inexact = analyser.inexact.get() || analyser.redirects_paths && analyser.writers > 1;
+    Ok(Analysis { inexact, ..analyser.found })
+}
+
+impl<'a> Analyser<'a> {
+    fn new(context: Context<'a>, search: Search) -> Self {
+        Analyser {
+            context,
+            found: Analysis::default(),
+            is_outside: false,
+            is_in_script: false,
+            calls: Vec::new(),
+            is_disk_blurred: !context.disk.is_complete(),
+            redirects_paths: false,
+            writers: 0,
+            search,
+            inexact: Cell::new(false),
+            steps: 0,
+            depth: 0,
+        }
+    }
+
+    fn run_line(&mut self, script: &str) -> Result<()> {
+        let entry = |path: &Path| self.context.disk.entry(path);
+        let cwd = resolve(&ResolvedPath::root(), self.context.cwd.as_ref(), LastLink::Follow, entry);
+        let physical = cwd.map_err(|_| ShellError::Limit("its directory cannot be resolved"))?.path;
+        let directory = Directory { logical: crate::quote::lossy(physical.as_bytes()), physical, is_known: true };
+        let mut state = State {
+            shell: Shell::new(Rc::new(directory)),
+            overlay: Overlay::default(),
+            input: Input::new(ANYTHING),
+            output: None,
+            status: Status::Either,
+            control: Control::Running,
+            is_doubtful: false,
+        };
+        for (name, value) in self.context.variables {
+            self.export(&mut state, name, value)?;
+        }
+        let states = self.run_text(script, state)?;
+        self.run_traps(states).map(drop)
+    }
+
+    pub fn spend(&mut self, steps: usize) -> Result<()> {
+        self.steps += steps;
+        if self.steps > MOST_STEPS {
+            Err(ShellError::Limit("following the command takes too many steps"))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn spend_on(&mut self, text: &str) -> Result<()> {
+        self.spend(1 + text.len() / 128)
+    }
+
+    pub fn is_thorough(&self) -> bool {
+        self.steps < THOROUGH_STEPS
+    }
+
+    pub fn nested<T>(&mut self, follow: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth == DEEPEST_NESTING {
+            return Err(ShellError::Limit("the command's shells, wrappers and functions nest more than 128 deep"));
+        }
+        self.spend(1)?;
+        self.depth += 1;
+        let followed = follow(self);
+        self.depth -= 1;
+        followed
+    }
+
+    /// Notes that the line is not to be trusted outside the fence.
+    pub fn approximate(&self) {
+        self.inexact.set(true);
+    }
+
+    /// What will be at a path by this point in the line.
+    pub fn entry(&self, state: &State, path: &Path) -> Entry {
+        let disk = self.context.disk;
+        let Some(changed) = state.overlay.entry(disk, path) else { return disk.entry(path) };
+        // If the earlier part fails, the symlink will still be there.
+        if matches!(disk.entry(path), Entry::Symlink(_)) {
+            self.approximate();
+        }
+        changed
+    }
+
+    pub fn unknown<T: AsRef<str>>(&mut self, state: &State, what: String, texts: impl IntoIterator<Item = T>) {
+        self.is_disk_blurred = true;
+        let texts: Vec<Rc<str>> = texts.into_iter().map(|text| text.as_ref().into()).collect();
+        self.steps += texts.iter().map(|text| 1 + text.len() / 128).sum::<usize>();
+        self.found.unknowns.push(Unknown {
+            program: None,
+            what: holes::flatten(&what),
+            directory: Some(state.shell.directory.physical.clone()),
+            texts,
+            outside: self.is_outside,
+        });
+    }
+}

@@ -1,0 +1,65 @@
+//! GNU sed scripts: `w` and `W` write, `e` runs a command, and `s` can do either.
+
+use super::{Deeds, past};
+use crate::holes::has_anything;
+
+pub fn deeds(script: &str) -> Deeds {
+    let mut deeds = Deeds { files: Vec::new(), is_unknown: has_anything(script) };
+    let mut rest = script;
+    loop {
+        rest = rest.trim_start_matches(|character: char| character.is_whitespace() || character == ';');
+        if rest.is_empty() {
+            return deeds;
+        }
+        match command(rest, &mut deeds) {
+            Some(after) => rest = after,
+            None => return Deeds { is_unknown: true, ..deeds },
+        }
+    }
+}
+
+fn split_line(text: &str) -> (&str, &str) {
+    text.split_once('\n').unwrap_or((text, ""))
+}
+
+/// Reads one command with its addresses, and returns what follows it.
+fn command<'a>(text: &'a str, deeds: &mut Deeds) -> Option<&'a str> {
+    let mut characters = past_addresses(text)?.chars();
+    let letter = characters.next()?;
+    let rest = characters.as_str();
+    Some(match letter {
+        '{' | '}' | '=' | 'd' | 'D' | 'F' | 'g' | 'G' | 'h' | 'H' | 'n' | 'N' | 'p' | 'P' | 'x' | 'z' => rest,
+        'l' | 'q' | 'Q' => rest.trim_start_matches(|character: char| character == ' ' || character.is_ascii_digit()),
+        ':' | 'b' | 't' | 'T' | 'v' => rest
+            .trim_start_matches(' ')
+            .trim_start_matches(|character: char| !character.is_whitespace() && !";}".contains(character)),
+        '#' | 'r' | 'R' => split_line(rest).1,
+        'a' | 'i' | 'c' => past(rest, '\n', false).unwrap_or_default(),
+        'w' | 'W' => {
+            let (file, after) = split_line(rest);
+            deeds.files.push(file.trim_start().to_owned());
+            after
+        }
+        's' | 'y' => {
+            let delimiter = characters.next()?;
+            let flags = past(past(characters.as_str(), delimiter, letter == 's')?, delimiter, false)?;
+            // The flags `w` and `e` mean what those commands do, so they are left to be read as such.
+            flags.trim_start_matches(|flag: char| flag.is_ascii_digit() || "gpiImM".contains(flag))
+        }
+        _ => return None,
+    })
+}
+
+fn past_addresses(mut text: &str) -> Option<&str> {
+    loop {
+        text = text
+            .trim_start_matches(|character: char| character.is_ascii_digit() || " \t,$~+!\0\u{1}".contains(character));
+        let mut characters = text.chars();
+        let delimiter = match characters.next()? {
+            '/' => '/',
+            '\\' => characters.next()?,
+            _ => return Some(text),
+        };
+        text = past(characters.as_str(), delimiter, true)?.trim_start_matches(['I', 'M']);
+    }
+}

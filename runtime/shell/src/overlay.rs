@@ -1,0 +1,87 @@
+//! What earlier parts of a line will have done to the disk by the time a later part runs.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use lane_guard_disk::{Disk, Entry, FileId};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    Removed,
+    /// A new, empty directory.
+    Directory,
+    /// With its text, as far as that is known.
+    File(Rc<str>),
+    Symlink(PathBuf),
+    /// A copy of this directory as the disk has it.
+    Tree(PathBuf),
+}
+
+impl Change {
+    pub fn can_redirect(&self) -> bool {
+        matches!(self, Change::Symlink(_) | Change::Tree(_))
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Overlay(Option<Rc<BTreeMap<PathBuf, Change>>>);
+
+impl Overlay {
+    pub fn size(&self) -> usize {
+        self.0.as_ref().map_or(0, |changes| changes.len())
+    }
+
+    pub fn change(&self, path: &Path) -> Option<&Change> {
+        self.0.as_ref()?.get(path)
+    }
+
+    /// Whether the line has changed anything at or below a path.
+    pub fn reaches_below(&self, path: &Path) -> bool {
+        self.0.as_ref().is_some_and(|changes| changes.keys().any(|changed| changed.starts_with(path)))
+    }
+
+    pub fn set(&mut self, path: &Path, change: Change) {
+        let changes = Rc::make_mut(self.0.get_or_insert_default());
+        changes.retain(|known, _| !known.starts_with(path));
+        changes.insert(path.to_owned(), change);
+    }
+
+    /// What is at a path, if the line has changed that.
+    pub fn entry(&self, disk: &dyn Disk, path: &Path) -> Option<Entry> {
+        let changes = self.0.as_ref()?;
+        let (changed, change) = path.ancestors().find_map(|ancestor| changes.get_key_value(ancestor))?;
+        Some(match change {
+            Change::Tree(source) => disk.entry(&source.join(path.strip_prefix(changed).ok()?)),
+            _ if changed != path => Entry::Missing,
+            Change::Removed => Entry::Missing,
+            Change::Directory => Entry::Directory,
+            // Rewriting a file leaves its other hard links in place.
+            Change::File(_) => match disk.entry(path) {
+                file @ Entry::File { .. } => file,
+                _ => Entry::File { id: FileId::default(), links: 1 },
+            },
+            Change::Symlink(target) => Entry::Symlink(target.clone()),
+        })
+    }
+
+    /// Joins two branches. What either may have made is taken to be there, and a symlink beats anything else.
+    pub fn merge(&mut self, other: Overlay) {
+        if self.0.as_ref().map(Rc::as_ptr) == other.0.as_ref().map(Rc::as_ptr) {
+            return;
+        }
+        let theirs = other.0.unwrap_or_default();
+        let ours = Rc::make_mut(self.0.get_or_insert_default());
+        ours.retain(|path, change| *change != Change::Removed || theirs.contains_key(path));
+        for (path, change) in theirs.iter().filter(|(_, change)| **change != Change::Removed) {
+            let merged = match (ours.get(path), change) {
+                (Some(Change::File(left)), Change::File(right)) if left != right => {
+                    Change::File(crate::holes::ANYTHING.into())
+                }
+                (Some(kept), _) if kept.can_redirect() => continue,
+                _ => change.clone(),
+            };
+            ours.insert(path.clone(), merged);
+        }
+    }
+}

@@ -1,0 +1,255 @@
+//! Reads a program's arguments as its rule in the command grammar describes them.
+
+use std::rc::Rc;
+
+use lane_guard_table::{Arity, Command, CommandOption, Condition, Conditions, Operands, ReadOnly, Role, Table};
+
+use crate::Result;
+use crate::holes::{HOLE, has_hole, starts_with_anything};
+
+struct Given<'a> {
+    /// Which of the rules has the option, and where.
+    rule: usize,
+    option: usize,
+    value: Option<&'a str>,
+}
+
+pub struct Invocation<'a> {
+    /// The program's rule, then each subcommand's.
+    pub rules: Vec<Rc<Command>>,
+    options: Vec<Given<'a>>,
+    pub operands: Vec<&'a str>,
+    /// The first argument that the rules do not account for.
+    pub oddity: Option<&'a str>,
+    /// Which `read-only` rule of the last command holds.
+    pub read_only: Option<usize>,
+    pub only_asks_for_help: bool,
+}
+
+/// Whether an argument could be this option, however it is spelled.
+fn could_be(argument: &str, option: &str) -> bool {
+    let name = argument.split(['=', HOLE]).next().unwrap_or_default();
+    let (given, wanted) = (name.trim_start_matches('-'), option.trim_start_matches('-'));
+    if !name.starts_with('-') || !option.starts_with('-') {
+        return argument == option
+            || option.ends_with('=') && argument.starts_with(option)
+            || starts_with_anything(argument);
+    }
+    match wanted.chars().count() {
+        _ if has_hole(argument) && !argument.starts_with(&format!("{name}=")) => true,
+        1 => given == wanted || !name.starts_with("--") && given.contains(wanted),
+        _ => given.starts_with(wanted) || wanted.starts_with(given) && (given.len() > 1 || name.len() > 2),
+    }
+}
+
+fn holds_for(rule: &ReadOnly, arguments: &[String]) -> bool {
+    !rule.except.iter().any(|option| arguments.iter().any(|argument| could_be(argument, option)))
+}
+
+impl<'a> Invocation<'a> {
+    pub fn parse(table: &Table, program: Rc<Command>, mut arguments: &'a [String]) -> Result<Self> {
+        let (options, operands) = Default::default();
+        let mut parsed = Invocation {
+            rules: vec![program],
+            options,
+            operands,
+            oddity: None,
+            read_only: None,
+            only_asks_for_help: false,
+        };
+        loop {
+            let rule = Rc::clone(parsed.rule());
+            parsed.read_only = rule.read_only.iter().position(|read_only| holds_for(read_only, arguments));
+            parsed.only_asks_for_help = matches!(arguments, [only] if only == "--help" || only == "--version");
+            if parsed.read_only.is_some() || parsed.only_asks_for_help {
+                parsed.operands.extend(arguments.iter().map(String::as_str));
+                return Ok(parsed);
+            }
+            match parsed.parse_level(table, &rule, &mut arguments)? {
+                Some(subcommand) => parsed.rules.push(subcommand),
+                None => return Ok(parsed),
+            }
+        }
+    }
+
+    pub fn rule(&self) -> &Rc<Command> {
+        self.rules.last().expect("there is always the program's rule")
+    }
+
+    /// Reads arguments until they end or pick a subcommand.
+    fn parse_level(&mut self, table: &Table, rule: &Command, rest: &mut &'a [String]) -> Result<Option<Rc<Command>>> {
+        if rule.syntax.dashless
+            && let Some(letters) = rest.first().filter(|first| !first.starts_with('-'))
+        {
+            rest.split_off_first();
+            self.parse_dashless(rule, letters, rest);
+        }
+        let mut takes_options = true;
+        while let Some(argument) = rest.split_off_first() {
+            if takes_options && argument == "--" {
+                takes_options = false;
+                continue;
+            }
+            if takes_options && self.parse_option(rule, argument, rest) {
+                continue;
+            }
+            if takes_options && starts_with_anything(argument) && !is_always_read_only(rule) {
+                self.oddity.get_or_insert(argument);
+            }
+            if rule.has_subcommands
+                && self.operands.is_empty()
+                && !argument.contains(' ')
+                && let Some(subcommand) = table.command(&[&rule.name, argument.as_str()].join(" "))?
+            {
+                return Ok(Some(subcommand));
+            }
+            self.operands.push(argument);
+            takes_options &= !rule.syntax.ordered;
+        }
+        Ok(None)
+    }
+
+    /// False if the argument is an operand.
+    fn parse_option(&mut self, rule: &Command, argument: &'a str, rest: &mut &'a [String]) -> bool {
+        let is_dashed = argument.len() > 1 && argument.starts_with('-');
+        let whole = rule.options.iter().enumerate().find_map(|(index, option)| {
+            option.names.iter().find_map(|name| match argument.strip_prefix(name.as_str())? {
+                value if name.ends_with('=') => Some((index, Some(value))),
+                "" => Some((index, None)),
+                _ => None,
+            })
+        });
+        if whole.is_none() && !is_dashed {
+            return false;
+        }
+        let is_number = || rule.syntax.numeric && argument[1..].bytes().all(|byte| byte.is_ascii_digit());
+        let is_known = match whole.or_else(|| long_option(rule, argument)) {
+            Some((option, value)) => self.take(rule, option, value, rest),
+            None if is_number() => true,
+            None => !rule.syntax.words && !argument.starts_with("--") && self.parse_bundle(rule, argument, rest),
+        };
+        if !is_known && !rule.syntax.loose {
+            self.oddity.get_or_insert(argument);
+        }
+        is_known || !rule.syntax.loose
+    }
+
+    /// Counts all of a bundle, or none of it.
+    fn parse_bundle(&mut self, rule: &Command, argument: &'a str, rest: &mut &'a [String]) -> bool {
+        let before = self.options.len();
+        for (at, letter) in argument.char_indices().skip(1) {
+            let Some(option) = short_option(rule, letter) else {
+                if rule.syntax.numeric && letter.is_ascii_digit() {
+                    continue;
+                }
+                self.options.truncate(before);
+                return false;
+            };
+            if rule.options[option].arity != Arity::Flag {
+                return self.take(
+                    rule,
+                    option,
+                    Some(&argument[at + letter.len_utf8()..]).filter(|value| !value.is_empty()),
+                    rest,
+                );
+            }
+            self.take(rule, option, None, rest);
+        }
+        true
+    }
+
+    /// Each letter takes its value from the words that follow.
+    fn parse_dashless(&mut self, rule: &Command, letters: &'a str, rest: &mut &'a [String]) {
+        for letter in letters.chars() {
+            if !short_option(rule, letter).is_some_and(|option| self.take(rule, option, None, rest)) {
+                self.oddity.get_or_insert(letters);
+            }
+        }
+    }
+
+    /// False if the option lacks a value that it needs, or has one that it does not take.
+    fn take(&mut self, rule: &Command, option: usize, attached: Option<&'a str>, rest: &mut &'a [String]) -> bool {
+        let mut next = || rest.split_off_first().map(String::as_str);
+        let arity = rule.options[option].arity;
+        let value = match arity {
+            Arity::Flag | Arity::Attached => attached,
+            Arity::Value => attached.or_else(next),
+            Arity::Pair => attached.or_else(&mut next).and_then(|_| next()),
+        };
+        self.options.push(Given { rule: self.rules.len() - 1, option, value });
+        arity == Arity::Attached || value.is_some() == (arity != Arity::Flag)
+    }
+
+    /// Each option that was given, with its value.
+    pub fn options(&self) -> impl Iterator<Item = (&CommandOption, Option<&'a str>)> {
+        self.options.iter().map(|given| (&self.rules[given.rule].options[given.option], given.value))
+    }
+
+    /// The values of each use of the option with this name.
+    pub fn values_of(&self, name: &str) -> impl Iterator<Item = Option<&'a str>> {
+        // A subcommand's option hides its parent's of the same name, as `git commit -C` does.
+        let has_name = move |option: &CommandOption| option.names.iter().any(|known| known == name);
+        let rule = self.rules.iter().rposition(|rule| rule.options.iter().any(has_name));
+        let given = self.options.iter().filter(move |given| Some(given.rule) == rule);
+        given.filter(move |given| has_name(&self.rules[given.rule].options[given.option])).map(|given| given.value)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.values_of(name).next().is_some()
+    }
+
+    pub fn holds(&self, conditions: &Conditions) -> bool {
+        let is_met = |condition: &Condition| match condition {
+            Condition::Option(name) => self.has(name),
+            Condition::Value(name, wanted) => self.values_of(name).any(|value| value == Some(wanted)),
+            Condition::Operands => !self.operands.is_empty(),
+        };
+        conditions.when.iter().all(|group| group.iter().any(is_met)) && !conditions.unless.iter().any(is_met)
+    }
+
+    /// The first shape of operands that fits.
+    pub fn shape(&self) -> Option<&Operands> {
+        let count = self.operands.len();
+        let fits = |shape: &Operands| {
+            if shape.repeated.is_some() { count + 1 >= shape.roles.len() } else { count == shape.roles.len() }
+        };
+        self.rule().operands.iter().find(|shape| fits(shape) && self.holds(&shape.conditions))
+    }
+
+    /// Each operand with its role in that shape.
+    pub fn operands_in(&self, shape: &Operands) -> impl Iterator<Item = (Role, &'a str)> {
+        let repeats = (self.operands.len() + 1).saturating_sub(shape.roles.len());
+        let roles = (0..).zip(&shape.roles).flat_map(move |(at, role)| {
+            std::iter::repeat_n(*role, if Some(at) == shape.repeated { repeats } else { 1 })
+        });
+        roles.zip(self.operands.iter().copied())
+    }
+}
+
+fn short_option(rule: &Command, letter: char) -> Option<usize> {
+    let is_it = |name: &String| name.len() == 1 + letter.len_utf8() && name.starts_with('-') && name.ends_with(letter);
+    rule.options.iter().position(|option| option.names.iter().any(is_it)).filter(|_| letter != '-')
+}
+
+/// `--name=value`, or a start of a long name that no other option shares.
+fn long_option<'a>(rule: &Command, argument: &'a str) -> Option<(usize, Option<&'a str>)> {
+    let (given, value) = argument.split_once('=').map_or((argument, None), |(name, value)| (name, Some(value)));
+    let is_long = given.starts_with("--") && given.len() > 2;
+    let matching = |test: fn(&str, &str) -> bool| {
+        let has_name = move |(_, option): &(usize, &CommandOption)| option.names.iter().any(|name| test(name, given));
+        rule.options.iter().enumerate().filter(has_name).map(|(index, _)| index)
+    };
+    let exact = matching(|name, given| name == given).next().filter(|_| is_long || rule.syntax.words);
+    let mut longer = matching(|name, given| name.starts_with(given));
+    let abbreviated = || longer.next().filter(|_| is_long && !rule.syntax.words && longer.next().is_none());
+    exact.or_else(abbreviated).map(|option| (option, value))
+}
+
+/// Whether no argument at all can make the command write or run anything.
+fn is_always_read_only(rule: &Command) -> bool {
+    let operands = rule.operands.iter().flat_map(|shape| shape.roles.iter().copied());
+    let mut roles = operands
+        .chain(rule.options.iter().map(|option| option.role))
+        .chain(rule.effects.iter().map(|effect| effect.role));
+    !rule.has_subcommands && roles.all(Role::is_read_only)
+}

@@ -1,0 +1,91 @@
+//! Finds the repository that a git command writes.
+
+use std::path::Path;
+
+use lane_guard_disk::{Entry, LastLink, ResolvedPath};
+use lane_guard_table::{Role, Touch};
+
+use super::roles::Run;
+use super::transfer::remote;
+use crate::Result;
+use crate::analyser::Analyser;
+use crate::holes::{file_name, has_hole};
+use crate::quote::lossy;
+use crate::state::State;
+
+const LONGEST_CONFIGURATION: u64 = 64 << 10;
+
+pub struct Repository {
+    pub git_directory: String,
+    /// `None` if it is bare.
+    pub work_tree: Option<String>,
+}
+
+impl Analyser<'_> {
+    /// The repository that holds a path, looking upward as git does.
+    pub fn repository(&self, state: &State, path: &str) -> Option<Repository> {
+        let start = self.locate(state, path, LastLink::Follow)?.path;
+        let exists = |path: &Path| self.entry(state, path) != Entry::Missing;
+        std::iter::successors(Some(start), ResolvedPath::directory).find_map(|directory| {
+            let (text, marker) = (lossy(directory.as_bytes()), directory.join(".git"));
+            if exists(&marker) {
+                // In a linked work tree or a submodule, `.git` is a file that says where the rest is.
+                let pointer = self.context.disk.read(&marker, LONGEST_CONFIGURATION);
+                let target =
+                    pointer.as_deref().and_then(|pointer| pointer.strip_prefix("gitdir:")).map_or(".git", str::trim);
+                let git_directory =
+                    if target.starts_with('/') { target.to_owned() } else { format!("{text}/{target}") };
+                return Some(Repository { git_directory, work_tree: Some(text) });
+            }
+            (exists(&directory.join("HEAD")) && exists(&directory.join("objects")))
+                .then_some(Repository { git_directory: text, work_tree: None })
+        })
+    }
+
+    pub fn write_repository(&mut self, run: &Run, role: Role, value: &str, state: &State) -> Result<()> {
+        let given = |role: Role, variable: &str| {
+            let set =
+                state.shell.variables.get(variable).filter(|set| set.is_exported).and_then(|set| set.values.first());
+            run.values(role).last().map(str::to_owned).or(set.map(ToString::to_string))
+        };
+        let found = self.repository(state, if role == Role::Pushes { "." } else { value });
+        let (git_directory, work_tree) = match (given(Role::GitDir, "GIT_DIR"), found) {
+            (Some(git_directory), _) => (git_directory, Some(".".to_owned())),
+            // Something earlier in the line may have made a repository nearer than the one on disk.
+            (None, Some(found)) if self.is_directory(state, ".") || !self.is_disk_blurred => {
+                (found.git_directory, found.work_tree)
+            }
+            (None, _) => (".".to_owned(), None),
+        };
+        let places = match role {
+            Role::Clones => vec![
+                file_name(file_name(value.trim_end_matches("/.git")).rsplit(':').next().unwrap_or(value))
+                    .trim_end_matches(".git")
+                    .to_owned(),
+            ],
+            Role::Pushes => self.local_remote(state, value, &git_directory).into_iter().collect(),
+            Role::ChecksOut => {
+                [git_directory].into_iter().chain(given(Role::WorkTree, "GIT_WORK_TREE").or(work_tree)).collect()
+            }
+            _ => vec![git_directory],
+        };
+        places.iter().try_for_each(|place| self.write(state, place, Touch::Inside, &run.writer).map(drop))
+    }
+
+    /// The directory on this machine that a remote's name or address stands for.
+    fn local_remote(&self, state: &State, name: &str, git_directory: &str) -> Option<String> {
+        let file = self.locate(state, &format!("{git_directory}/config"), LastLink::Follow);
+        let configuration =
+            file.and_then(|file| self.context.disk.read(&file.path, LONGEST_CONFIGURATION)).unwrap_or_default();
+        let section = configuration.split('[').find_map(|section| section.strip_prefix(&format!("remote \"{name}\"]")));
+        let setting =
+            |key: &str| section?.lines().find_map(|line| line.trim().strip_prefix(key)?.trim_start().strip_prefix('='));
+        let address = setting("pushurl").or_else(|| setting("url")).map_or(name, str::trim);
+        let path = address.strip_prefix("file://").or(remote(address).is_none().then_some(address))?;
+        let git_directory = format!("{path}/.git");
+        match self.is_directory(state, &git_directory) {
+            true => Some(git_directory),
+            false => (path.contains('/') || has_hole(path) || self.is_directory(state, path)).then(|| path.to_owned()),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Our own commands. They are not in the grammar, because no policy may change what counts as granting oneself access.
+
+use lane_guard_disk::LastLink;
+use lane_guard_disk::locations::{OWN_DIRECTORY_NAME, PROGRAMS};
+use lane_guard_table::Touch;
+
+use crate::analyser::Analyser;
+use crate::expand::Pattern;
+use crate::holes::{ANYTHING, file_name, has_hole};
+use crate::state::State;
+use crate::writes::Writer;
+use crate::{Result, named_paths};
+
+/// Any subcommand that is neither here nor handled by name below changes something.
+const READING: [&str; 12] =
+    ["airlock", "check", "completions", "diff", "doctor", "dump", "explain", "help", "log", "lsp", "map", "status"];
+const CHANGING: [&str; 11] =
+    ["arm", "bind", "compile", "deploy", "disarm", "import", "init", "install", "lane", "unbind", "uninstall"];
+const ALIASES: [&str; 3] = ["lane-guard-arm", "lane-guard-bind", "lane-guard-lane"];
+const WITH_VALUE: [&str; 8] =
+    ["--table", "--format", "--session", "--ancestor", "--sign", "--serial", "-o", "--output"];
+
+/// Which of our programs a file name is, or could be if it is a glob that matched nothing here.
+pub fn program(name: &str) -> Option<&'static str> {
+    let could_be = |alias: &&str| {
+        name.len() <= 64 && name.contains(['*', '?', '[']) && Pattern::new(name, |_| true).matches(alias)
+    };
+    PROGRAMS.into_iter().find(|program| *program == name).or_else(|| ALIASES.into_iter().find(could_be))
+}
+
+/// Whether text that we cannot parse looks as if it ran one of our commands that change something.
+pub fn mentions_administration(text: &str) -> bool {
+    if !text.contains("lane-guard") {
+        return false;
+    }
+    let words: Vec<&str> = named_paths(text).map(file_name).collect();
+    words.iter().any(|word| ALIASES.contains(word))
+        || words.windows(2).any(|pair| pair[0] == "lane-guard" && CHANGING.contains(&pair[1]))
+}
+
+struct Arguments<'a> {
+    operands: Vec<&'a str>,
+    options: Vec<&'a str>,
+    output: Option<&'a str>,
+    /// What follows `--`.
+    rest: &'a [String],
+}
+
+fn split(mut words: &[String]) -> Arguments<'_> {
+    let mut split = Arguments { operands: Vec::new(), options: Vec::new(), output: None, rest: &[] };
+    while let Some(word) = words.split_off_first().filter(|word| *word != "--") {
+        if word.len() < 2 || !word.starts_with('-') {
+            split.operands.push(word);
+            continue;
+        }
+        let value =
+            if WITH_VALUE.contains(&word.as_str()) { words.split_off_first().map(String::as_str) } else { None };
+        if let Some(attached) = word.strip_prefix("--output").or_else(|| word.strip_prefix("-o")) {
+            split.output = value.or(Some(attached.strip_prefix('=').unwrap_or(attached)));
+        }
+        split.options.push(word);
+    }
+    Arguments { rest: words, ..split }
+}
+
+impl Analyser<'_> {
+    pub fn run_ours(&mut self, program: &str, words: &[String], state: &mut State) -> Result<()> {
+        let Arguments { mut operands, options, output, rest } = split(words);
+        let asks_for_help = matches!(options[..], ["--help" | "-h" | "--version" | "-V"])
+            && (program == "lane-guard" || words.len() == 1);
+        let subcommand = operands.first().copied().or(rest.first().map(String::as_str)).unwrap_or("help");
+        if matches!((program, subcommand), ("lane-guard", "run") | ("lane-guard-hook", "fence")) && !asks_for_help {
+            let script = words.iter().skip_while(|word| *word != "-c").nth(1).filter(|_| rest.is_empty());
+            return match script {
+                Some(script) => self.run_shell(script, &[], state),
+                None if rest.is_empty() => {
+                    self.run_wrapped(&operands[1..].iter().map(ToString::to_string).collect::<Vec<_>>(), state)
+                }
+                None => self.run_wrapped(rest, state),
+            };
+        }
+        if program == "lane-guard-shell" {
+            return self.run_shell(words.last().map_or("", String::as_str), &[], state);
+        }
+        state.print(ANYTHING);
+        operands.extend(rest.iter().map(String::as_str));
+        let table =
+            operands.get(1).map(|policy| format!("{}.lgt", policy.rsplit_once('.').map_or(*policy, |(stem, _)| stem)));
+        let written: Option<Vec<&str>> = match (program, subcommand) {
+            _ if asks_for_help => Some(Vec::new()),
+            ("airlock", _) => Some(Vec::new()),
+            // The hook writes the tokens and tickets that hosts rely on, so it must not get out of the fence.
+            ("lane-guard-hook", _) => {
+                self.approximate();
+                Some(Vec::new())
+            }
+            ("lane-guard", reading) if READING.contains(&reading) => Some(Vec::new()),
+            _ if words.iter().any(|word| has_hole(word)) => None,
+            ("lane-guard", "fmt") if options.contains(&"--check") => Some(Vec::new()),
+            ("lane-guard", "fmt" | "man") if operands.len() > 1 => Some(operands.split_off(1)),
+            ("lane-guard", "keygen") => Some(vec![output.unwrap_or("deploy.key")]),
+            ("lane-guard", "compile") => output.or(table.as_deref()).map(|table| vec![table]),
+            _ => None,
+        };
+        // A table that is not live now becomes so by being where the hook looks first.
+        let could_go_live = |path: &&str| {
+            self.locate(state, path, LastLink::Follow)
+                .is_none_or(|found| found.path.parent().is_some_and(|parent| parent.ends_with(OWN_DIRECTORY_NAME)))
+        };
+        let name = if program == "lane-guard" {
+            format!("{program} {}", crate::holes::flatten(subcommand))
+        } else {
+            program.to_owned()
+        };
+        let Some(written) = written.filter(|paths| !paths.iter().any(could_go_live)) else {
+            self.found.administers.get_or_insert(name);
+            return Ok(());
+        };
+        let writer = Writer { is_us: true, ..Writer::new(&name) };
+        if !written.is_empty() {
+            // They also make the state directory, and other files beside the one that they name.
+            self.approximate();
+        }
+        written
+            .into_iter()
+            .filter(|path| *path != "-")
+            .try_for_each(|path| self.write(state, path, Touch::Contents, &writer).map(drop))
+    }
+}

@@ -1,0 +1,275 @@
+//! Gives each of a program's arguments the effect of its role.
+
+use std::borrow::Cow;
+use std::rc::Rc;
+
+use lane_guard_disk::Entry;
+use lane_guard_table::{Command, Effect, Role, Touch};
+
+use super::arguments::Invocation;
+use crate::Result;
+use crate::analyser::Analyser;
+use crate::holes::ANYTHING;
+use crate::languages::{self, Deeds};
+use crate::overlay::Change;
+use crate::state::State;
+use crate::writes::Writer;
+
+/// These write a file's mode or times, so a script keeps the text that the line gave it.
+const KEEP_TEXT: [&str; 4] = ["chmod", "chown", "chgrp", "touch"];
+
+/// A value that a program treats in some way, from an option, an operand or an effect.
+pub struct Use<'a> {
+    pub role: Role,
+    pub value: Cow<'a, str>,
+    pub is_operand: bool,
+}
+
+/// One run of a program that the grammar knows.
+pub struct Run<'a> {
+    /// The program as written, and its arguments.
+    pub words: &'a [String],
+    pub invocation: Invocation<'a>,
+    pub uses: Vec<Use<'a>>,
+    pub writer: Writer,
+}
+
+impl Run<'_> {
+    pub fn values(&self, role: Role) -> impl Iterator<Item = &str> + Clone {
+        self.uses.iter().filter(move |used| used.role == role).map(|used| &*used.value)
+    }
+
+    pub fn has(&self, role: Role) -> bool {
+        self.values(role).next().is_some()
+    }
+
+    pub fn program(&self) -> &str {
+        &self.invocation.rules[0].name
+    }
+}
+
+impl Analyser<'_> {
+    /// `index` is the program's place among those found.
+    pub fn apply_rule(&mut self, rule: Rc<Command>, words: &[String], index: usize, state: &mut State) -> Result<()> {
+        self.spend(words.len() * (1 + rule.options.len() / 64))?;
+        let invocation = Invocation::parse(self.context.table, rule, &words[1..])?;
+        let mut run = Run { words, writer: Writer::new(&invocation.rule().name), invocation, uses: Vec::new() };
+        let problem = self.gather_uses(&mut run, state);
+        self.note_rule(&run.invocation);
+        self.found.programs[index].has_hooks = run.has(Role::Hooks);
+        self.found.privileged |= run.has(Role::Privileged) && !self.is_in_script;
+
+        let (was_outside, directory) = (self.is_outside, Rc::clone(&state.shell.directory));
+        self.is_outside |= run.has(Role::Outside);
+        for path in run.values(Role::Enters).filter(|path| !path.is_empty()) {
+            state.shell.directory = self.physical_directory(state, path).0;
+        }
+        if let Some(what) = problem {
+            self.unknown_run(&run, what, state);
+        }
+        let writes = self.found.writes.len();
+        let followed = self.follow_uses(&run, state);
+        self.writers += usize::from(self.found.writes[writes..].iter().any(|write| write.by == run.writer.name));
+        (self.is_outside, state.shell.directory) = (was_outside, directory);
+        followed
+    }
+
+    fn note_rule(&mut self, invocation: &Invocation) {
+        let rule = invocation.rule();
+        let line = invocation.read_only.map_or(&rule.line, |index| &rule.read_only[index].line);
+        if line.number != 0 && !self.found.rules.contains(line) {
+            self.found.rules.push(line.clone());
+        }
+    }
+
+    pub fn unknown_run(&mut self, run: &Run, what: String, state: &State) {
+        self.unknown_program(state, &run.words[0], what, run.words[1..].iter().map(String::as_str));
+    }
+
+    /// Fills in the uses, and says what is not understood, if anything.
+    fn gather_uses(&self, run: &mut Run, state: &State) -> Option<String> {
+        let Run { invocation, uses, writer, .. } = run;
+        let options = invocation.options().filter_map(|(option, value)| match option.role {
+            Role::Placeholder => Some((option.role, value.unwrap_or("{}"))),
+            Role::Text | Role::Reads => None,
+            role => Some((role, value?)),
+        });
+        uses.extend(options.map(|(role, value)| Use { role, value: value.into(), is_operand: false }));
+
+        let mut harmless = invocation.rules.iter().flat_map(|rule| &rule.harmless);
+        let is_settled = invocation.read_only.is_some() || invocation.only_asks_for_help;
+        let is_harmless = is_settled || harmless.any(|conditions| invocation.holds(conditions));
+        writer.is_certain = !is_harmless;
+        let survives = |role: Role| {
+            !is_harmless || role.is_read_only() || !is_settled && matches!(role, Role::Privileged | Role::Outside)
+        };
+        let shape = invocation.shape().filter(|_| !is_settled);
+        if let Some(shape) = shape {
+            let operands = invocation.operands_in(shape).filter(|(role, _)| survives(*role));
+            uses.extend(operands.map(|(role, value)| Use { role, value: value.into(), is_operand: true }));
+            if shape.roles.contains(&Role::Lists) && !uses.iter().any(|used| used.role == Role::Lists) {
+                uses.push(Use { role: Role::Lists, value: ".".into(), is_operand: false });
+            }
+        }
+        for effect in invocation.rules.iter().flat_map(|rule| &rule.effects) {
+            if survives(effect.role) && invocation.holds(&effect.conditions) {
+                self.add_effect(effect, invocation, uses, state);
+            }
+        }
+
+        let name = &invocation.rule().name;
+        match invocation.oddity {
+            Some(argument) if argument.starts_with('-') => {
+                Some(format!("`{name} {}`", argument.split('=').next().unwrap_or(argument)))
+            }
+            Some(_) => Some(format!("an argument of `{name}`")),
+            None if shape.is_none() && !is_harmless || uses.iter().any(|used| used.role == Role::Unknown) => {
+                Some(format!("`{name}`"))
+            }
+            None => None,
+        }
+    }
+
+    fn add_effect<'u>(&self, effect: &Effect, invocation: &Invocation<'u>, uses: &mut Vec<Use<'u>>, state: &State) {
+        let (role, path) = (effect.role, effect.path.as_str());
+        if let Some(option) = path.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
+            let values = invocation.values_of(option).flatten();
+            return uses.extend(values.map(|value| Use { role, value: value.into(), is_operand: false }));
+        }
+        let mut values: Vec<String> = Vec::new();
+        match path.strip_prefix('~') {
+            Some(rest) => values.push([&self.scalar(state, "HOME"), rest].concat()),
+            None if path == "-" && uses.iter().any(|used| used.is_operand && used.role == role) => {}
+            None if path == "-" || path.starts_with('/') => values.push(path.to_owned()),
+            None => {
+                // Each base is taken from the one before it, as tar takes them.
+                let mut base = String::new();
+                for next in uses.iter().filter(|used| used.role == Role::Base) {
+                    base = if next.value.starts_with('/') {
+                        format!("{}/", next.value)
+                    } else {
+                        format!("{base}{}/", next.value)
+                    };
+                    values.push([&base, path].concat());
+                }
+                if values.is_empty() {
+                    values.push(path.to_owned());
+                }
+            }
+        }
+        uses.extend(values.into_iter().map(|value| Use { role, value: value.into(), is_operand: false }));
+    }
+
+    fn follow_uses(&mut self, run: &Run, state: &mut State) -> Result<()> {
+        let printed = state.output.is_some().then(|| self.output_of(run, state)).transpose()?.flatten();
+        for Use { role, value, .. } in &run.uses {
+            match role {
+                Role::Writes if value == "-" => {}
+                Role::MayWrite => {
+                    let touch = if self.is_directory(state, value) { Touch::Inside } else { Touch::Contents };
+                    self.write(state, value, touch, &run.writer.unsure())?;
+                }
+                Role::Volume => self.mount_volume(value, &run.writer, state)?,
+                Role::Commits | Role::ChecksOut | Role::Pushes | Role::Clones => {
+                    self.write_repository(run, *role, value, state)?
+                }
+                Role::Sed => self.follow_deeds(run, languages::sed::deeds(value), state)?,
+                Role::Awk => self.follow_deeds(run, languages::awk::deeds(value), state)?,
+                Role::Program => self.look_into_program(run, value, state),
+                _ => self.write_in_role(run, *role, value, state)?,
+            }
+        }
+        self.follow_sql(run, state)?;
+        self.transfer(run, state)?;
+        if !self.run_inner(run, state)? {
+            state.print(printed.as_deref().unwrap_or(ANYTHING));
+        }
+        Ok(())
+    }
+
+    fn write_in_role(&mut self, run: &Run, role: Role, path: &str, state: &mut State) -> Result<()> {
+        let Some(touch) = role.touch() else { return Ok(()) };
+        let Some(target) = self.write(state, path, touch, &run.writer)? else { return Ok(()) };
+        let is_new = target.entry == Entry::Missing;
+        let change = match role {
+            _ if !run.writer.is_certain => return Ok(()),
+            Role::MakesDirectory if is_new => {
+                let parents = std::iter::successors(target.path.directory(), |path| path.directory());
+                let missing: Vec<_> =
+                    parents.take_while(|parent| self.entry(state, parent) == Entry::Missing).collect();
+                for path in missing.into_iter().rev() {
+                    self.remember(state, &lane_guard_disk::Resolved { path, ..target.clone() }, Change::Directory)?;
+                }
+                Change::Directory
+            }
+            Role::Removes if !is_new && target.entry != Entry::Directory => Change::Removed,
+            Role::RemovesTree if !is_new => Change::Removed,
+            Role::Writes | Role::Replaces
+                if target.entry != Entry::Directory && (is_new || !KEEP_TEXT.contains(&run.program())) =>
+            {
+                Change::File(ANYTHING.into())
+            }
+            _ => return Ok(()),
+        };
+        self.remember(state, &target, change)
+    }
+
+    fn follow_deeds(&mut self, run: &Run, deeds: Deeds, state: &mut State) -> Result<()> {
+        if deeds.is_unknown {
+            self.unknown_run(run, format!("the script of `{}`", run.program()), state);
+        }
+        deeds.files.iter().try_for_each(|file| self.write_in_role(run, Role::Writes, file, state))
+    }
+
+    fn follow_sql(&mut self, run: &Run, state: &mut State) -> Result<()> {
+        let input = state.input.clone();
+        let mut scripts =
+            run.values(Role::Sql).map(|script| if script == "-" { input.rest() } else { script }).peekable();
+        if scripts.peek().is_none() {
+            return Ok(());
+        }
+        let (deeds, change) = languages::sql::deeds(scripts);
+        self.follow_deeds(run, deeds, state)?;
+        for database in run.values(Role::Database).filter(|database| *database != ":memory:") {
+            let (path, parameters) =
+                database.strip_prefix("file:").map_or((database, ""), |uri| uri.split_once('?').unwrap_or((uri, "")));
+            match change {
+                _ if parameters.contains("mode=ro") || parameters.contains("mode=memory") => None,
+                languages::sql::Change::Sure => self.write(state, path, Touch::Contents, &run.writer)?,
+                languages::sql::Change::Perhaps => self.write(state, path, Touch::Contents, &run.writer.unsure())?,
+                // Opening a database that is not there makes it.
+                languages::sql::Change::None if self.context.disk.is_complete() && !crate::holes::has_hole(path) => {
+                    self.write(state, path, Touch::NewName, &run.writer.unsure())?
+                }
+                languages::sql::Change::None => None,
+            };
+        }
+        Ok(())
+    }
+
+    /// A container engine's daemon writes a volume from outside the fence.
+    fn mount_volume(&mut self, volume: &str, writer: &Writer, state: &State) -> Result<()> {
+        let fields = volume.split(',');
+        let (source, is_read_only) =
+            match fields.clone().find_map(|field| field.strip_prefix("source=").or(field.strip_prefix("src="))) {
+                Some(source) => (
+                    source,
+                    fields
+                        .into_iter()
+                        .any(|field| matches!(field, "ro" | "readonly" | "ro=true" | "readonly=true" | "readonly=1")),
+                ),
+                None => match volume.split(':').collect::<Vec<_>>()[..] {
+                    [source, _, options] => (source, options.split(',').any(|option| option == "ro")),
+                    [source, _] => (source, false),
+                    _ => (if crate::holes::has_anything(volume) { ANYTHING } else { "" }, false),
+                },
+            };
+        if is_read_only || !source.contains(['/', '\0']) && !source.starts_with('.') {
+            return Ok(());
+        }
+        let was_outside = std::mem::replace(&mut self.is_outside, true);
+        let written = self.write(state, source, Touch::ContentsAndBelow, &writer.unsure());
+        self.is_outside = was_outside;
+        written.map(drop)
+    }
+}

@@ -1,0 +1,128 @@
+//! Copying, moving and linking, where the destination depends on the sources and on the disk.
+
+use lane_guard_disk::{Entry, LastLink, Resolved};
+use lane_guard_table::{Role, Touch};
+
+use super::roles::Run;
+use crate::Result;
+use crate::analyser::Analyser;
+use crate::holes::{ANYTHING, NAMES, file_name, has_hole};
+use crate::overlay::Change;
+use crate::state::State;
+
+fn is_source(role: Role) -> bool {
+    matches!(role, Role::Copies | Role::Moves | Role::HardLinks | Role::Symlinks | Role::Syncs | Role::Mirrors)
+}
+
+/// The host and path of `HOST:PATH`.
+pub fn remote(place: &str) -> Option<(&str, &str)> {
+    let (host, path) = place.split_once(':').filter(|(host, _)| !host.contains('/'))?;
+    Some((host.rsplit('@').next().unwrap_or(host), path))
+}
+
+impl Analyser<'_> {
+    pub fn transfer(&mut self, run: &Run, state: &mut State) -> Result<()> {
+        let sources: Vec<_> = run.uses.iter().filter(|used| is_source(used.role)).collect();
+        let Some(first) = sources.first() else { return Ok(()) };
+        let destination =
+            run.uses.iter().rfind(|used| matches!(used.role, Role::Destination | Role::Into | Role::Onto));
+        let (kind, place) = destination.map_or((Role::Into, "."), |used| (used.role, &used.value));
+        let syncs = matches!(first.role, Role::Syncs | Role::Mirrors);
+        if let Some((host, path)) = remote(place).filter(|_| syncs) {
+            if matches!(host, "localhost" | "127.0.0.1") {
+                let was_outside = std::mem::replace(&mut self.is_outside, true);
+                let path = if path.starts_with('/') {
+                    path.to_owned()
+                } else {
+                    format!("{}/{}", self.scalar(state, "HOME"), path.trim_start_matches("~/"))
+                };
+                self.write(state, &path, Touch::Inside, &run.writer)?;
+                self.is_outside = was_outside;
+            }
+            return Ok(());
+        }
+        let is_real_directory =
+            || self.locate(state, place, LastLink::Keep).is_some_and(|found| found.entry == Entry::Directory);
+        let is_into = match kind {
+            Role::Destination => {
+                sources.len() > 1
+                    || place.ends_with('/')
+                    || matches!(file_name(place), "." | "..")
+                    || self.is_directory(state, place)
+            }
+            // `ln -n` keeps off a symlink to a directory, but still goes into a directory.
+            Role::Onto => first.role == Role::Symlinks && is_real_directory(),
+            _ => true,
+        };
+        for source in sources {
+            let path = remote(&source.value).filter(|_| syncs).map_or(&*source.value, |(_, path)| path);
+            let name = if has_hole(file_name(path)) { NAMES } else { file_name(path) };
+            let is_contents = matches!(name, "" | "." | "..") || syncs && path.ends_with('/');
+            let goes_below = (is_into || syncs && self.is_directory(state, path)) && !is_contents;
+            let target = if goes_below { format!("{place}/{name}") } else { place.to_owned() };
+            self.transfer_one(run, source.role, &source.value, &target, state)?;
+        }
+        Ok(())
+    }
+
+    fn transfer_one(&mut self, run: &Run, role: Role, source: &str, target: &str, state: &mut State) -> Result<()> {
+        if role == Role::Symlinks {
+            let link = self.write(state, target, Touch::Name, &run.writer)?;
+            self.is_disk_blurred |= has_hole(source);
+            return link.map_or(Ok(()), |link| {
+                self.remember(state, &link, Change::Symlink(crate::holes::flatten(source).into()))
+            });
+        }
+        let last = if role == Role::Moves { LastLink::Keep } else { LastLink::Follow };
+        let is_local = !(matches!(role, Role::Syncs | Role::Mirrors) && remote(source).is_some());
+        let found = self.locate(state, source, last).filter(|_| is_local && !has_hole(source));
+        let entry = found.as_ref().map_or(Entry::Missing, |found| found.entry.clone());
+        let is_tree = matches!(entry, Entry::Directory | Entry::Missing);
+        let change = self.change_from(state, found.as_ref());
+        if matches!(role, Role::Moves | Role::HardLinks) {
+            let touch = if role == Role::Moves { Touch::NameAndBelow } else { Touch::ContentsAndBelow };
+            self.redirects_paths |= role == Role::HardLinks;
+            if let Some(moved) = self.write(state, source, touch, &run.writer)?.filter(|_| role == Role::Moves) {
+                self.remember(state, &moved, Change::Removed)?;
+            }
+        }
+
+        let touch = match (role, is_tree) {
+            (Role::Moves | Role::HardLinks, false) => Touch::Name,
+            (Role::Moves, true) => Touch::NameAndBelow,
+            (_, false) => Touch::Contents,
+            (_, true) => Touch::ContentsAndBelow,
+        };
+        // Below the target, only what the source has is written. Mirroring also removes the rest.
+        let contents =
+            found.map_or_else(|| state.shell.directory.physical.child(ANYTHING.as_ref()), |found| found.path);
+        let is_unlisted = entry == Entry::Missing || state.overlay.reaches_below(&contents);
+        let limit = (is_tree && role != Role::Mirrors).then_some(contents);
+        let Some(written) = self.write_from(state, target, touch, limit, &run.writer)? else { return Ok(()) };
+        if is_tree && (written.entry == Entry::Directory || is_unlisted) {
+            // A copy into a directory writes through the symlinks that are there.
+            self.approximate();
+            self.is_disk_blurred = true;
+            if is_unlisted {
+                self.record(state, written.clone(), Touch::Inside, None, &run.writer.unsure());
+            }
+        }
+        match change.filter(|_| written.entry != Entry::Directory) {
+            Some(change) => self.remember(state, &written, change),
+            None => Ok(()),
+        }
+    }
+
+    /// What the target of a copy or move of this source becomes.
+    fn change_from(&self, state: &State, source: Option<&Resolved>) -> Option<Change> {
+        let source = source?;
+        state.overlay.change(&source.path).filter(|change| **change != Change::Removed).cloned().or_else(|| {
+            match &source.entry {
+                Entry::Directory => Some(Change::Tree(source.path.to_path_buf())),
+                Entry::Symlink(target) => Some(Change::Symlink(target.clone())),
+                Entry::File { .. } | Entry::Special => Some(Change::File(ANYTHING.into())),
+                Entry::Missing => None,
+            }
+        })
+    }
+}

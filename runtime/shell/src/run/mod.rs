@@ -1,0 +1,273 @@
+//! Follows a script as bash would run it, along every branch.
+
+mod builtins;
+mod declare;
+mod directories;
+mod loops;
+mod printing;
+mod redirects;
+mod simple;
+
+use std::rc::Rc;
+
+use crate::Result;
+use crate::analyser::Analyser;
+use crate::holes::{self, ANYTHING, has_hole};
+use crate::state::{Control, Function, Input, State, States, Status, settle};
+use crate::syntax::{self, Command, Connector, Form, Pipeline, Script, Statement, Word};
+
+impl Analyser<'_> {
+    /// Parses and follows text in the current shell.
+    pub fn run_text(&mut self, text: &str, mut state: State) -> Result<States> {
+        self.spend_on(text)?;
+        // What fills a hole could be any syntax.
+        if has_hole(text) {
+            self.approximate();
+            if holes::has_anything(text) {
+                self.unknown(&state, "shell code with a part that cannot be known".into(), [text]);
+                state.print(ANYTHING);
+            }
+        }
+        let parsed = syntax::parse(text)?;
+        let states = self.run_script(&parsed.script, vec![state])?;
+        if let Some(rejected) = parsed.rejected {
+            states.iter().for_each(|state| self.unknown(state, "text that is not valid bash".into(), [rejected]));
+        }
+        Ok(states)
+    }
+
+    pub fn run_script(&mut self, script: &Script, mut states: States) -> Result<States> {
+        for statement in script {
+            states = self.run_each(states, |analyser, state| analyser.run_statement(statement, state))?;
+        }
+        Ok(states)
+    }
+
+    /// Takes each running state one step on. The others wait for the end of their loop, function or shell.
+    fn run_each(
+        &mut self,
+        mut states: States,
+        mut step: impl FnMut(&mut Self, State) -> Result<States>,
+    ) -> Result<States> {
+        if states.len() == 1 && states[0].control == Control::Running {
+            return step(self, states.remove(0));
+        }
+        let mut next = States::new();
+        for state in states {
+            self.spend(
+                1 + (state.overlay.size() + state.shell.variables.len()) / 8
+                    + state.output.as_ref().map_or(0, String::len) / 128,
+            )?;
+            match state.control {
+                Control::Running => next.extend(step(self, state)?),
+                _ => next.push(state),
+            }
+        }
+        Ok(settle(next))
+    }
+
+    /// Splits states into those that go on with `wanted` and the rest.
+    /// If none is expected to, the branch is still followed, in doubt, from a state that goes no further.
+    fn branch(
+        &mut self,
+        states: States,
+        wanted: Status,
+        follow: impl FnOnce(&mut Self, States) -> Result<States>,
+    ) -> Result<(States, States)> {
+        let (mut taken, mut passed) = (States::new(), States::new());
+        for state in states {
+            match state.status {
+                _ if state.control != Control::Running => passed.push(state),
+                Status::Either => {
+                    self.spend(state.output.as_ref().map_or(0, String::len) / 128)?;
+                    passed.push(state.clone().with_status(wanted.negated()));
+                    taken.push(state);
+                }
+                status if status == wanted => taken.push(state),
+                _ => passed.push(state),
+            }
+        }
+        if let Some(running) = passed.iter().find(|state| taken.is_empty() && state.control == Control::Running) {
+            follow(self, vec![State { is_doubtful: true, ..running.clone() }])?;
+            return Ok((taken, passed));
+        }
+        Ok((follow(self, taken)?, passed))
+    }
+
+    fn run_statement(&mut self, statement: &Statement, mut state: State) -> Result<States> {
+        if !statement.in_background {
+            return self.run_list(statement, state);
+        }
+        self.in_subshell(&mut state, |analyser, inner| analyser.run_list(statement, inner))?;
+        Ok(vec![state])
+    }
+
+    fn run_list(&mut self, statement: &Statement, state: State) -> Result<States> {
+        let mut states = self.run_pipeline(&statement.first, state)?;
+        for (connector, pipeline) in &statement.rest {
+            let wanted = if *connector == Connector::And { Status::Success } else { Status::Failure };
+            let (mut ran, passed) = self.branch(states, wanted, |analyser, taken| {
+                analyser.run_each(taken, |analyser, state| analyser.run_pipeline(pipeline, state))
+            })?;
+            ran.extend(passed);
+            states = settle(ran);
+        }
+        // `set -e` has too many exceptions to be sure that it ends the shell.
+        for state in states.iter_mut().filter(|state| state.shell.options.errexit && statement.rest.is_empty()) {
+            state.is_doubtful |= state.status == Status::Failure;
+        }
+        Ok(states)
+    }
+
+    fn run_pipeline(&mut self, pipeline: &Pipeline, mut state: State) -> Result<States> {
+        let mut states = match pipeline.commands.as_slice() {
+            [] => vec![state],
+            [only] => self.run_command(only, state)?,
+            [first @ .., last] => {
+                let (input, output) = (state.input.clone(), state.output.take());
+                for command in first {
+                    state.output = Some(String::new());
+                    self.in_subshell(&mut state, |analyser, inner| analyser.run_command(command, inner))?;
+                    state.input = Input::new(state.output.take().unwrap_or_default());
+                }
+                state.output = output;
+                self.in_subshell(&mut state, |analyser, inner| analyser.run_command(last, inner))?;
+                vec![State { input, ..state }]
+            }
+        };
+        for state in states.iter_mut().filter(|_| pipeline.is_negated) {
+            state.status = state.status.negated();
+        }
+        Ok(states)
+    }
+
+    /// Follows something that can change the disk and print, but not the shell that started it.
+    pub fn in_subshell(
+        &mut self,
+        state: &mut State,
+        follow: impl FnOnce(&mut Self, State) -> Result<States>,
+    ) -> Result<()> {
+        let (output, overlay) = (state.output.take(), std::mem::take(&mut state.overlay));
+        let mut inner = State { overlay, output: output.as_ref().map(|_| String::new()), ..state.clone() };
+        inner.shell.traps.clear();
+        let ends = self.nested(|analyser| follow(analyser, inner))?;
+        let joined = self.run_traps(ends)?.into_iter().reduce(|mut joined, end| {
+            joined.absorb(State { shell: joined.shell.clone(), ..end });
+            joined
+        });
+        (state.output, state.status) = (output, Status::Either);
+        if let Some(joined) = joined {
+            state.overlay = joined.overlay;
+            state.print(&joined.output.unwrap_or_default());
+        }
+        Ok(())
+    }
+
+    /// Follows the traps of a shell that is ending. They may also have fired earlier, in other states.
+    pub fn run_traps(&mut self, mut states: States) -> Result<States> {
+        for state in &mut states {
+            for trap in std::mem::take(&mut state.shell.traps) {
+                state.control = Control::Running;
+                self.in_subshell(state, |analyser, inner| analyser.run_text(&trap, inner))?;
+            }
+        }
+        Ok(states)
+    }
+
+    fn run_command(&mut self, command: &Command, state: State) -> Result<States> {
+        self.nested(|analyser| match &command.form {
+            Form::Simple { assignments, words } => analyser.run_simple(assignments, words, &command.redirects, state),
+            form => {
+                analyser.with_redirects(&command.redirects, state, |analyser, state| analyser.run_compound(form, state))
+            }
+        })
+    }
+
+    fn run_compound(&mut self, form: &Form, mut state: State) -> Result<States> {
+        match form {
+            Form::Group(body) => return self.run_script(body, vec![state]),
+            Form::If { branches, otherwise } => return self.run_if(branches, otherwise, state),
+            Form::Case { subject, arms } => return self.run_case(subject, arms, state),
+            Form::While { condition, is_until, body } => {
+                return self.run_while(Some(condition), *is_until, body, state);
+            }
+            Form::For { name, words, body } => return self.run_for(name, words.as_deref(), body, state),
+            Form::CountedFor { header, body } => {
+                self.evaluate(&mut state, header)?;
+                return self.run_while(None, false, body, state);
+            }
+            Form::Subshell(body) => {
+                self.in_subshell(&mut state, |analyser, inner| analyser.run_script(body, vec![inner]))?
+            }
+            Form::Coprocess(body) => {
+                self.in_subshell(&mut state, |analyser, inner| analyser.run_command(body, inner))?
+            }
+            Form::Function { name, body } => {
+                self.spend(state.shell.functions.len() / 4)?;
+                if name.is_empty() || name == "command_not_found_handle" {
+                    self.unknown(&state, "a function that is not called by its name".into(), [name]);
+                }
+                let function = Function { body: Rc::clone(body), is_exported: state.shell.options.allexport };
+                Rc::make_mut(&mut state.shell.functions).insert(name.clone(), function);
+            }
+            Form::Test(words) => {
+                let texts = words.iter().map(|word| self.expand_text(&mut state, word)).collect::<Result<Vec<_>>>()?;
+                self.note_hidden_code(&state, &texts);
+            }
+            Form::Simple { assignments, words } => return self.run_simple(assignments, words, &[], state),
+        }
+        Ok(vec![state.with_status(Status::Either)])
+    }
+
+    fn run_if(&mut self, branches: &[(Script, Script)], otherwise: &Script, state: State) -> Result<States> {
+        let (mut waiting, mut done) = (vec![state], States::new());
+        for (condition, body) in branches {
+            let tested = self.run_condition(condition, waiting)?;
+            let (ran, passed) =
+                self.branch(tested, Status::Success, |analyser, taken| analyser.run_script(body, taken))?;
+            // Later branches are followed even if this one is sure to be taken.
+            let doubt = ran.iter().take(usize::from(passed.is_empty())).map(|state| State {
+                is_doubtful: true,
+                control: Control::Running,
+                ..state.clone()
+            });
+            waiting = doubt.chain(passed).collect();
+            done.extend(ran);
+        }
+        done.extend(self.run_script(otherwise, waiting)?.into_iter().map(|state| state.with_status(Status::Either)));
+        Ok(settle(done))
+    }
+
+    /// A failure in a condition does not trip `set -e`.
+    fn run_condition(&mut self, condition: &Script, mut states: States) -> Result<States> {
+        let errexit = states.iter().all(|state| state.shell.options.errexit);
+        states.iter_mut().for_each(|state| state.shell.options.errexit = false);
+        let mut tested = self.run_script(condition, states)?;
+        tested.iter_mut().for_each(|state| state.shell.options.errexit |= errexit);
+        Ok(tested)
+    }
+
+    fn run_case(&mut self, subject: &Word, arms: &[(Vec<Word>, Script)], mut state: State) -> Result<States> {
+        let subject = self.expand_text(&mut state, subject)?;
+        let (mut done, mut is_settled) = (States::new(), false);
+        for (patterns, body) in arms {
+            let mut may_match = false;
+            let mut must_match = false;
+            for pattern in patterns {
+                let field = self.expand_field(&mut state, pattern)?;
+                let is_plain =
+                    !has_hole(&subject) && !has_hole(&field.text) && subject.len().max(field.text.len()) <= 256;
+                let matches = is_plain
+                    && crate::expand::Pattern::new(&field.text, |at| field.globs.contains(&at)).matches(&subject);
+                (may_match, must_match) = (may_match || matches || !is_plain, must_match || matches);
+            }
+            // An arm that does not match can still be fallen into.
+            let is_doubtful = state.is_doubtful || is_settled || !may_match;
+            done.extend(self.run_script(body, vec![State { is_doubtful, ..state.clone() }])?);
+            done = settle(done);
+            is_settled |= must_match;
+        }
+        done.push(State { is_doubtful: state.is_doubtful || is_settled, ..state.with_status(Status::Either) });
+        Ok(settle(done))
+    }
+}

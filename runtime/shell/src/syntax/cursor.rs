@@ -1,0 +1,184 @@
+//! The parser's place in the text, its limits, and the smallest steps that it takes.
+
+use super::heredoc::Pending;
+
+const DEEPEST_NESTING: usize = 64;
+const MOST_PARTS: usize = 250_000;
+/// `((` may open arithmetic or two subshells, which only reading on can tell. This bounds the rereading.
+const MOST_REREAD: usize = 1 << 20;
+
+pub enum Stop {
+    Syntax,
+    Limit(&'static str),
+}
+
+pub type Step<T> = Result<T, Stop>;
+
+pub struct Parser<'a> {
+    pub text: &'a str,
+    pub at: usize,
+    /// Where the current top-level statement begins.
+    pub statement_start: usize,
+    /// Here-documents whose text begins on the next line.
+    pub pending: Vec<Pending>,
+    pub is_in_substitution: bool,
+    pub is_open_ended: bool,
+    pub spent: Spent,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Spent {
+    pub depth: usize,
+    parts: usize,
+    reread: usize,
+}
+
+pub fn ends_word(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'\n' | b';' | b'&' | b'|' | b'(' | b')' | b'<' | b'>')
+}
+
+const KEYWORDS: [&str; 22] = [
+    "!", "{", "}", "[[", "]]", "case", "coproc", "do", "done", "elif", "else", "esac", "fi", "for", "function", "if",
+    "in", "select", "then", "time", "until", "while",
+];
+
+impl<'a> Parser<'a> {
+    pub fn new(text: &'a str) -> Self {
+        let (pending, spent) = Default::default();
+        Parser { text, at: 0, statement_start: 0, pending, is_in_substitution: false, is_open_ended: false, spent }
+    }
+
+    pub fn rest(&self) -> &'a str {
+        &self.text[self.at..]
+    }
+
+    /// The next byte. A backslash before a line feed vanishes with it, even inside an operator.
+    pub fn peek(&mut self) -> Option<u8> {
+        let bytes = self.text.as_bytes();
+        while bytes.get(self.at) == Some(&b'\\') && bytes.get(self.at + 1) == Some(&b'\n') {
+            self.at += 2;
+            self.is_open_ended |= self.at == bytes.len();
+        }
+        bytes.get(self.at).copied()
+    }
+
+    pub fn eat(&mut self, token: &str) -> bool {
+        let start = self.at;
+        for byte in token.bytes() {
+            if self.peek() != Some(byte) {
+                self.at = start;
+                return false;
+            }
+            self.at += 1;
+        }
+        true
+    }
+
+    pub fn sees(&mut self, token: &str) -> bool {
+        let start = self.at;
+        let seen = self.eat(token);
+        self.at = start;
+        seen
+    }
+
+    pub fn expect(&mut self, token: &str) -> Step<()> {
+        if self.eat(token) { Ok(()) } else { Err(Stop::Syntax) }
+    }
+
+    /// `wanted` accepts ASCII only.
+    pub fn take_while(&mut self, wanted: impl Fn(u8) -> bool) -> String {
+        let mut taken = String::new();
+        while let Some(byte) = self.peek().filter(|&byte| wanted(byte)) {
+            taken.push(byte.into());
+            self.at += 1;
+        }
+        taken
+    }
+
+    /// Skips blanks and a comment, but not the line's end.
+    pub fn skip_blanks(&mut self) {
+        while matches!(self.peek(), Some(b' ' | b'\t')) {
+            self.at += 1;
+        }
+        if self.peek() == Some(b'#') {
+            self.at += self.rest().find('\n').unwrap_or(self.rest().len());
+        }
+    }
+
+    pub fn skip_lines(&mut self) -> Step<()> {
+        self.skip_blanks();
+        while self.eat("\n") {
+            self.read_here_documents()?;
+            self.skip_blanks();
+        }
+        Ok(())
+    }
+
+    pub fn sees_word(&mut self) -> bool {
+        self.peek().is_some_and(|byte| !ends_word(byte)) || self.sees("<(") || self.sees(">(")
+    }
+
+    /// The reserved word that stands here, if one does.
+    pub fn keyword(&mut self) -> Option<&'static str> {
+        let start = self.at;
+        let (mut letters, mut length) = ([0; "function".len()], 0);
+        while let Some(byte) = self.peek().filter(|&byte| !ends_word(byte) && length < letters.len()) {
+            letters[length] = byte;
+            (length, self.at) = (length + 1, self.at + 1);
+        }
+        let goes_on = self.sees_word();
+        self.at = start;
+        KEYWORDS.into_iter().find(|keyword| !goes_on && keyword.as_bytes() == &letters[..length])
+    }
+
+    /// Takes this exact unquoted word.
+    pub fn eat_word(&mut self, word: &str) -> bool {
+        self.skip_blanks();
+        let start = self.at;
+        let found = self.eat(word) && !self.sees_word();
+        if !found {
+            self.at = start;
+        }
+        found
+    }
+
+    pub fn expect_word(&mut self, word: &str) -> Step<()> {
+        if self.eat_word(word) { Ok(()) } else { Err(Stop::Syntax) }
+    }
+
+    pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Step<T>) -> Step<T> {
+        if self.spent.depth == DEEPEST_NESTING {
+            return Err(Stop::Limit("the command nests more than 64 deep"));
+        }
+        self.spent.depth += 1;
+        let parsed = parse(self);
+        self.spent.depth -= 1;
+        parsed
+    }
+
+    /// Parses text that was cut out of ours, within the same limits. `None` if it has a syntax error.
+    pub fn inner<T>(&mut self, text: &str, parse: impl FnOnce(&mut Parser) -> Step<T>) -> Step<Option<T>> {
+        let mut inner = Parser { spent: self.spent, ..Parser::new(text) };
+        let parsed = inner.nested(parse);
+        self.spent = inner.spent;
+        match parsed {
+            Err(Stop::Syntax) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    pub fn count_part(&mut self) -> Step<()> {
+        self.spent.parts += 1;
+        if self.spent.parts > MOST_PARTS { Err(Stop::Limit("the command has more than 250,000 parts")) } else { Ok(()) }
+    }
+
+    pub fn go_back(&mut self, to: usize) -> Step<()> {
+        self.spent.reread += self.at - to;
+        self.at = to;
+        if self.spent.reread > MOST_REREAD {
+            Err(Stop::Limit("the command's parentheses are too ambiguous"))
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! From a path in a command to a recorded write.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use lane_guard_disk::{Entry, LastLink, Resolved, ResolvedPath, resolve};
+use lane_guard_table::Touch;
+
+use crate::analyser::{Analyser, Search};
+use crate::holes::{self, ANYTHING, HOLE, has_anything, has_hole, starts_with_anything};
+use crate::overlay::Change;
+use crate::state::State;
+use crate::{Result, ShellError, Write};
+
+/// The overlay is copied at each branch, so it keeps only so much, and beyond that only what can redirect a path.
+const MOST_PLAIN_CHANGES: usize = 128;
+const MOST_CHANGES: usize = 2048;
+const LONGEST_SCRIPT_FILE: u64 = 256 << 10;
+
+#[derive(Clone)]
+pub struct Writer {
+    pub name: Rc<str>,
+    pub is_certain: bool,
+    pub is_us: bool,
+}
+
+impl Writer {
+    pub fn new(name: &str) -> Writer {
+        Writer { name: name.into(), is_certain: true, is_us: false }
+    }
+
+    pub fn unsure(&self) -> Writer {
+        Writer { is_certain: false, ..self.clone() }
+    }
+}
+
+fn is_stream(path: &str) -> bool {
+    let descriptor = path.strip_prefix("/dev/fd/").or_else(|| path.strip_prefix("/proc/self/fd/"));
+    // From 63 down, the descriptors are the pipes of `>(…)`.
+    matches!(path, "/dev/null" | "/dev/stdout" | "/dev/stderr" | "/dev/tty")
+        || matches!(descriptor, Some("1" | "2" | "63"))
+}
+
+pub fn last_link(touch: Touch) -> LastLink {
+    match touch {
+        Touch::Name | Touch::NewName | Touch::NameAndBelow => LastLink::Keep,
+        Touch::Contents | Touch::ContentsAndBelow | Touch::Inside => LastLink::Follow,
+    }
+}
+
+impl Analyser<'_> {
+    /// Where a path leads from the current directory, with each hole taken for part of a name.
+    pub fn locate(&self, state: &State, path: &str, last: LastLink) -> Option<Resolved> {
+        let path = match path.strip_prefix("/proc/self/") {
+            Some(rest) if rest.starts_with("root/") => &rest["root".len()..],
+            Some(rest) if rest.starts_with("cwd/") => rest["cwd".len()..].trim_start_matches('/'),
+            _ => path,
+        };
+        let directory = &state.shell.directory;
+        if path.is_empty() || starts_with_anything(path) || !path.starts_with('/') && !directory.is_known {
+            return None;
+        }
+        let flattened = has_hole(path).then(|| holes::flatten(path));
+        resolve(&directory.physical, Path::new(flattened.as_deref().unwrap_or(path)), last, |step| {
+            self.entry(state, step)
+        })
+        .ok()
+    }
+
+    pub fn is_directory(&self, state: &State, path: &str) -> bool {
+        self.locate(state, path, LastLink::Follow).is_some_and(|found| found.entry == Entry::Directory)
+    }
+
+    /// Records a write, and returns its target if the path is known in full.
+    pub fn write(&mut self, state: &State, path: &str, touch: Touch, writer: &Writer) -> Result<Option<Resolved>> {
+        self.write_from(state, path, touch, None, writer)
+    }
+
+    pub fn write_from(
+        &mut self,
+        state: &State,
+        path: &str,
+        touch: Touch,
+        source: Option<ResolvedPath>,
+        writer: &Writer,
+    ) -> Result<Option<Resolved>> {
+        if path.is_empty() || touch == Touch::Contents && is_stream(path) {
+            return Ok(None);
+        }
+        self.spend(4)?;
+        self.is_disk_blurred |= touch == Touch::Inside || !writer.is_certain;
+        let target = self.locate(state, path, last_link(touch));
+        if target.is_none() || has_anything(path) {
+            self.unknown(state, format!("the path that `{}` writes", writer.name), [path]);
+        }
+        let Some(target) = target else { return Ok(None) };
+        let after_hole = path.split_once(HOLE).map(|(_, rest)| rest);
+        let is_vague = after_hole.is_some() || target.path.as_bytes().contains(&0);
+        if is_vague {
+            self.write_somewhere_below(state, path, &target, writer);
+        }
+        // After a hole, `..` leads nobody knows where.
+        let is_astray = after_hole.is_some_and(|rest| rest.split('/').any(|name| name == ".."));
+        self.record(state, target.clone(), touch, source, &if is_astray { writer.unsure() } else { writer.clone() });
+        Ok((!is_vague).then_some(target))
+    }
+
+    /// A name that is all hole could be any name in its directory, and so lead to any lane below it.
+    fn write_somewhere_below(&mut self, state: &State, path: &str, target: &Resolved, writer: &Writer) {
+        self.approximate();
+        self.is_disk_blurred = true;
+        if self.search == Search::Assumed {
+            self.search = Search::Wanted;
+        }
+        let chain = std::iter::successors(Some(target.path.clone()), ResolvedPath::directory);
+        let vague = chain.filter(|step| step.ends_with(ANYTHING)).last();
+        let directory = vague.and_then(|vague| vague.directory());
+        let before_hole = || self.locate(state, path.split_once(HOLE)?.0, LastLink::Follow).map(|found| found.path);
+        if let Some(path) = directory.or_else(|| before_hole().filter(|_| path.contains(".."))) {
+            let directory = Resolved { path, entry: Entry::Directory, links: Vec::new() };
+            self.record(state, directory, Touch::Inside, None, &writer.unsure());
+        }
+    }
+
+    pub fn record(
+        &mut self,
+        state: &State,
+        target: Resolved,
+        touch: Touch,
+        source: Option<ResolvedPath>,
+        writer: &Writer,
+    ) {
+        self.found.writes.push(Write {
+            target,
+            touch,
+            certain: writer.is_certain && !state.is_doubtful && !self.is_in_script,
+            outside: self.is_outside,
+            source,
+            by: Rc::clone(&writer.name),
+            by_us: writer.is_us,
+        });
+    }
+
+    /// Lets the rest of the line see a change.
+    pub fn remember(&mut self, state: &mut State, target: &Resolved, change: Change) -> Result<()> {
+        let size = state.overlay.size();
+        self.spend(size / 16)?;
+        self.redirects_paths |= change.can_redirect();
+        let matters = change.can_redirect() || matches!(target.entry, Entry::Symlink(_));
+        if matters && size >= MOST_CHANGES {
+            return Err(ShellError::Limit("the command makes or moves more than 2,000 symlinks and directories"));
+        }
+        if target.entry == Entry::Special {
+            return Ok(());
+        }
+        if matters || size < MOST_PLAIN_CHANGES || state.overlay.change(&target.path).is_some() {
+            state.overlay.set(&target.path, change);
+        } else {
+            self.is_disk_blurred = true;
+        }
+        Ok(())
+    }
+
+    /// The text of a file that this line has written.
+    pub fn written_text(&self, state: &State, path: &str) -> Option<Rc<str>> {
+        match state
+            .overlay
+            .change(&self.locate(state, path, LastLink::Follow).filter(|_| state.overlay.size() > 0)?.path)?
+        {
+            Change::File(text) => Some(Rc::clone(text)),
+            _ => None,
+        }
+    }
+
+    /// The text of a script on disk, where it is worth reading.
+    pub fn script_text(&self, state: &State, path: &str) -> Option<String> {
+        let wanted = self.context.reads_scripts || self.is_outside;
+        let file = wanted.then(|| self.locate(state, path, LastLink::Follow)).flatten()?;
+        self.context.disk.read(&file.path, LONGEST_SCRIPT_FILE).filter(|text| !has_hole(text))
+    }
+}
