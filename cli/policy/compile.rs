@@ -113,6 +113,7 @@ impl LockedTable {
         let mut checked = check(source, &Context::here());
         if !checked.has_errors() {
             checked.findings.extend(localise(&mut checked.policy, &checked.spans, &self.path)?);
+            source.sort(&mut checked.findings);
         }
         let report = Report { source, findings: checked.findings };
         let policy = (!report.has_errors()).then_some(checked.policy);

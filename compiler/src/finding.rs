@@ -49,10 +49,9 @@ codes! {
     ShadowedRule "shadowed-rule" Warning "Other rules make a command rule or route redundant or unreachable.";
     UnsafeReadOnly "unsafe-read-only" Error "A read-only rule admits a command that is known to write or run.";
     UnsafeUnfenced "unsafe-unfenced" Warning "An unfenced program runs whatever it is given.";
-    IdleSetting "idle-setting" Warning "A setting has no effect where it stands.";
     ExpectFailed "expect-failed" Error "An expect line does not hold.";
     TooComplex "too-complex" Error "The globs are too intricate to check exactly.";
-    BadStateDir "bad-state-dir" Error "The state directory would close a lane for good.";
+    LaneInOwnFiles "lane-in-own-files" Warning "A lane lies within the guard's own files, which nothing opens.";
     MissingLane "missing-lane" Warning "A lane does not exist on this machine.";
     UnfollowedLink "unfollowed-link" Warning "A symlink is not followed, since that would open a lane.";
     NothingProtected "nothing-protected" Warning "The policy has no protected lane.";

@@ -1,11 +1,12 @@
 //! Checks, compares and lowers lane-guard policies.
 #![forbid(unsafe_code)]
-#![expect(dead_code, unused_imports, reason = "the analyses are being added")]
 
 mod checks;
 mod finding;
+mod ground;
 mod lower;
 mod machine;
+mod sets;
 mod source;
 
 pub use checks::{Checked, check};

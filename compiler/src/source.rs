@@ -7,7 +7,7 @@ use lane_guard_grammar::Span;
 use lane_guard_table::SourceLine;
 use sha2::{Digest, Sha256};
 
-use crate::Site;
+use crate::{Finding, Site};
 
 const LARGEST_FILE: u64 = 64 << 20;
 /// Of a longer line the table keeps only the rule itself, or ten thousand rules on one line would each store it.
@@ -86,6 +86,12 @@ impl Source {
             Site::Span(span) => span,
             Site::Line(number) => self.line_span(number),
         }
+    }
+
+    /// Puts findings in the order of their lines, once each.
+    pub fn sort(&self, findings: &mut Vec<Finding>) {
+        findings.sort_by_key(|finding| (self.span(finding.label.site).start, finding.code));
+        findings.dedup();
     }
 
     pub(crate) fn source_line(&self, span: Span) -> SourceLine {

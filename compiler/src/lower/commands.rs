@@ -51,6 +51,7 @@ impl Lowering<'_> {
         for block in self.blocks.iter().filter(|block| block.overrides) {
             commands.remove(&block.command.name);
         }
+        self.spell_out_exceptions(&commands);
         let mut owners = Commands::new();
         self.merge_rules_into(&mut owners);
         for (name, mut command) in owners {
@@ -61,6 +62,18 @@ impl Lowering<'_> {
         }
         self.check_mentions(&commands);
         self.policy.commands = inherit(commands);
+    }
+
+    /// An exception holds for each spelling of its option: `except -o` also means `--output`.
+    fn spell_out_exceptions(&mut self, commands: &Commands) {
+        for OwnerReadOnly { name, rule, .. } in &mut self.read_only {
+            let options = commands.get(name).into_iter().flat_map(|command| &command.options);
+            let excepted = options.filter(|option| option.names.iter().any(|name| rule.except.contains(name)));
+            let spellings: Vec<String> = excepted.flat_map(|option| option.names.clone()).collect();
+            rule.except.extend(spellings);
+            rule.except.sort();
+            rule.except.dedup();
+        }
     }
 
     pub(super) fn read_rules(&mut self, tree: &Tree) {

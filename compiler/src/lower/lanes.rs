@@ -1,7 +1,7 @@
 //! Lanes and exclusions.
 
 use lane_guard_grammar::{Span, Text, tree};
-use lane_guard_table::{Lane, PathRule, Pattern};
+use lane_guard_table::{Lane, PathRule};
 
 use super::Lowering;
 use super::glob::Depth;
@@ -38,9 +38,9 @@ impl Lowering<'_> {
         (self.policy.exclusions, self.spans.exclusions) = self.path_rules(exclusions, Depth::Any);
     }
 
-    /// The patterns of an `expect closed` line.
-    pub fn expected_patterns(&mut self, text: &Text) -> Option<Vec<Pattern>> {
-        self.path_rule(text, Depth::Fixed).map(|rule| rule.patterns)
+    /// The path of an `expect closed` line.
+    pub fn lane_like_rule(&mut self, text: &Text) -> Option<PathRule> {
+        self.path_rule(text, Depth::Fixed)
     }
 
     fn path_rules(&mut self, texts: &[Text], depth: Depth) -> (Vec<PathRule>, Vec<Span>) {

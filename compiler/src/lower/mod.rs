@@ -13,13 +13,14 @@ use std::path::PathBuf;
 
 use lane_guard_grammar::Span;
 use lane_guard_grammar::tree::Tree;
-use lane_guard_table::{Origin, PathRule, Policy};
+use lane_guard_table::{Origin, Policy};
 
 pub use commands::{Commands, OwnerBlock, OwnerReadOnly, lineage};
 pub use path::{absolute_glob, escape, literal_path, literal_rule, written};
 pub use standard::standard;
 pub use values::name_fault;
 
+use crate::sets::Entry;
 use crate::{Finding, Site, Source};
 
 /// What a policy's paths may depend on.
@@ -35,6 +36,10 @@ impl Context {
     pub fn here() -> Self {
         Context::Local { home: lane_guard_disk::locations::home() }
     }
+
+    pub(crate) fn home(&self) -> Option<&str> {
+        if let Context::Local { home } = self { home.as_ref()?.to_str() } else { None }
+    }
 }
 
 /// Where the rules of a [`Policy`] are written, in its order.
@@ -48,10 +53,18 @@ pub struct Spans {
 }
 
 impl Spans {
-    /// `lane` is `None` for an exclusion.
-    pub(crate) fn site(&self, lane: Option<usize>, index: usize, rule: &PathRule) -> Site {
-        let spans = lane.map_or(Some(&self.exclusions), |lane| self.lane_paths.get(lane));
-        spans.and_then(|spans| spans.get(index)).map_or(Site::Line(rule.line.number), |span| Site::Span(*span))
+    pub(crate) fn site(&self, entry: &Entry) -> Site {
+        let spans = entry.lane.map_or(Some(&self.exclusions), |lane| self.lane_paths.get(lane));
+        spans
+            .and_then(|spans| spans.get(entry.index))
+            .map_or(Site::Line(entry.rule.line.number), |span| Site::Span(*span))
+    }
+
+    /// For one more rule of a lane, or one more exclusion, that is written where an earlier one is.
+    pub(crate) fn repeat(&mut self, lane: Option<usize>, index: usize) {
+        if let Some(spans) = lane.map_or(Some(&mut self.exclusions), |lane| self.lane_paths.get_mut(lane)) {
+            spans.extend(spans.get(index).copied());
+        }
     }
 }
 
@@ -98,6 +111,12 @@ impl<'a> Lowering<'a> {
         this.add_unfenced(&tree.unfenced);
         this.add_commands(tree);
         this
+    }
+
+    /// Where an `expect` line runs unless it says.
+    pub fn directory(&self) -> String {
+        let own = self.source.path.parent().filter(|_| matches!(self.context, Context::Local { .. }));
+        own.map_or("/".into(), |directory| directory.to_string_lossy().into())
     }
 
     /// Reports something that is left out of the policy.

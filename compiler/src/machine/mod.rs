@@ -1,5 +1,8 @@
 //! Adds what only the machine that enforces a policy can know.
 
+mod aliases;
+mod links;
+mod missing;
 mod own;
 
 use std::io;
@@ -8,17 +11,45 @@ use std::path::Path;
 use lane_guard_disk::locations;
 use lane_guard_table::Policy;
 
-use crate::{Finding, Spans};
+pub use own::declared as declared_own_files;
+
+use crate::checks::{overlap, shadow};
+use crate::ground::{Ground, effort_for};
+use crate::{Code, Finding, Site, Spans};
 
 /// Fits a checked policy to this machine, for the table at `table`: its state directory, the real paths behind
 /// symlinks, its unfenced programs and the guard's own files. Without the policy's text, give empty `spans`.
-pub fn localise(policy: &mut Policy, _spans: &Spans, table: &Path) -> io::Result<Vec<Finding>> {
+pub fn localise(policy: &mut Policy, spans: &Spans, table: &Path) -> io::Result<Vec<Finding>> {
     if policy.settings.state_dir.is_empty() {
         let default = locations::default_state().and_then(|path| path.into_os_string().into_string().ok());
         policy.settings.state_dir = default.ok_or_else(|| io::Error::other("there is no home: set `state-dir`"))?;
     }
     own::find_unfenced(policy);
-    policy.own = own::declared(policy);
-    policy.own.extend(own::installed(table)?);
-    Ok(Vec::new())
+    policy.own = [own::declared(policy), own::installed(table)?].concat();
+    policy.own.extend(aliases::of_own_files(&policy.own));
+
+    let ground = Ground::of(policy);
+    let survey = links::survey(&ground.lanes);
+    let mut findings = missing::missing_lanes(&ground, &survey, spans);
+    findings.extend(shadow::lanes_in_own_files(&ground, spans));
+    let aliases = aliases::of_ground(&ground, &survey, spans, &mut findings);
+    drop(ground);
+    if !aliases.is_empty() {
+        let mut spans = spans.clone();
+        for aliases::Alias { lane, original, rule, .. } in aliases {
+            lane.map_or(&mut policy.exclusions, |lane| &mut policy.lanes[lane].paths).push(rule);
+            spans.repeat(lane, original);
+        }
+        overlap::rank(policy, &spans, &effort_for([&*policy]), &mut findings);
+    }
+
+    if policy.gates.is_empty() && !policy.lanes.iter().any(|lane| lane.protected) {
+        let finding = Finding::new(Code::NothingProtected, Site::Line(1), "this policy protects nothing");
+        findings.push(finding.help("add a lane: lane prod \"/srv/prod\""));
+    }
+    if policy.settings.fence && !cfg!(target_os = "linux") {
+        let finding = Finding::new(Code::NoFence, Site::Line(1), "only Linux has the fence");
+        findings.push(finding.help("to go on with the hook alone, add: settings { fence off }"));
+    }
+    Ok(findings)
 }

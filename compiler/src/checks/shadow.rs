@@ -1,0 +1,171 @@
+//! Lanes that own nothing, and exclusions that open nothing.
+
+use std::ops::ControlFlow;
+
+use lane_guard_table::{Lane, Pattern, Segment, Token};
+
+use super::overlap::Narrower;
+use crate::ground::{Ground, too_complex};
+use crate::sets::{Effort, Entry, Meeting, Search, TooComplex, Trie, join, sample};
+use crate::{Code, Finding, Site, Spans};
+
+pub struct Shadows<'a, 'p> {
+    pub ground: &'a Ground<'p>,
+    pub spans: &'a Spans,
+    pub effort: &'a Effort,
+    pub findings: &'a mut Vec<Finding>,
+}
+
+impl<'p> Shadows<'_, 'p> {
+    /// Unless the policy `is_whole`, a lane that could not be read might be what an exclusion is for.
+    pub fn check(mut self, narrower: &Narrower, is_whole: bool) {
+        if let Err(site) = self.lanes(narrower).and_then(|()| self.exclusions(is_whole)) {
+            self.findings.push(too_complex(site));
+        }
+    }
+
+    fn lanes(&mut self, narrower: &Narrower) -> Result<(), Site> {
+        let ground = self.ground;
+        for entry in Entry::of_lanes(ground.policy).filter(|entry| std::ptr::eq(entry.pattern, &entry.rule.patterns[0]))
+        {
+            let lane = ground.lane(&entry).expect("it is a lane's entry");
+            let finding = match self.shadowed(lane, entry, narrower) {
+                Ok(None) if lane.protected => self.hollow(lane, entry),
+                other => other,
+            };
+            self.findings.extend(finding.or(Err(self.spans.site(&entry)))?);
+        }
+        Ok(())
+    }
+
+    /// A path that owns anything owns one of its roots, so only those are searched.
+    fn shadowed(&self, lane: &Lane, entry: Entry, narrower: &Narrower) -> Result<Option<Finding>, TooComplex> {
+        let taker = |path: &[u8]| {
+            let depth = lane_guard_table::segments(path).count();
+            let wins = |other: &Entry| other.depth() == depth && narrower.contains(&(other.id(), entry.id()));
+            let other_lane = || (!narrower.is_empty()).then(|| self.ground.lanes.covering(path).find(wins))?;
+            self.ground.exclusion(path).or_else(other_lane)
+        };
+        let Some(takers) = self.cover(&entry.rule.patterns, taker)? else { return Ok(None) };
+        let message = match lane.paths.len() {
+            1 => format!("lane `{}` owns nothing", lane.name),
+            _ => format!("this path of lane `{}` owns nothing", lane.name),
+        };
+        let finding = Finding::new(Code::ShadowedLane, self.spans.site(&entry), message)
+            .label("all of this is taken")
+            .witness(sample(entry.pattern))
+            .help(match takers.iter().any(|taker| taker.lane.is_none()) {
+                true => {
+                    "an exclusion wins over every lane: narrow it, make it an `unprotected` lane, or remove this path"
+                }
+                false => "remove this path, or widen it",
+            });
+        Ok(Some(self.blame(finding, &takers)))
+    }
+
+    fn hollow(&self, lane: &Lane, entry: Entry) -> Result<Option<Finding>, TooComplex> {
+        let children = |pattern: &Pattern| Pattern([&pattern.0[..], &[Segment::Glob(vec![Token::Star])]].concat());
+        let inside: Vec<Pattern> = entry.rule.patterns.iter().map(children).collect();
+        let Some(takers) = self.cover(&inside, |path| self.ground.exclusion(path))? else { return Ok(None) };
+        let message = format!("everything inside this path of lane `{}` is excluded", lane.name);
+        let finding = Finding::new(Code::HollowLane, self.spans.site(&entry), message)
+            .label("only the name itself is protected")
+            .witness(sample(&inside[0]))
+            .help("narrow the exclusion, or mark the lane `unprotected`");
+        Ok(Some(self.blame(finding, &takers)))
+    }
+
+    fn exclusions(&mut self, is_whole: bool) -> Result<(), Site> {
+        let Ground { policy, exclusions, .. } = self.ground;
+        let mut is_useless = vec![false; policy.exclusions.len()];
+        let touches = self.touching_a_lane();
+        // From the last, and without those already reported, so that all that are reported can be removed together.
+        for (index, rule) in policy.exclusions.iter().enumerate().rev() {
+            let site = self.spans.site(&Entry { pattern: &rule.patterns[0], rule, lane: None, index });
+            let other =
+                |path: &[u8]| exclusions.covering(path).find(|other| other.index != index && !is_useless[other.index]);
+            let finding = if is_whole && !touches.as_ref().or(Err(site))?[index] {
+                Finding::new(Code::UselessExclusion, site, "this exclusion touches no lane")
+                    .help("a path in no lane is open anyway: remove the exclusion, or correct its path")
+            } else if let Some(others) = self.cover(&rule.patterns, other).or(Err(site))? {
+                let finding = Finding::new(Code::UselessExclusion, site, "this exclusion is already covered");
+                let is_only_for_hook = others.iter().any(|other| other.pattern.has_any_depth())
+                    && !rule.patterns.iter().any(Pattern::has_any_depth);
+                self.blame(finding.label("all of this is open"), &others).help(match is_only_for_hook {
+                    true => {
+                        "remove it, unless fenced programs must write there: the fence does not open `**` exclusions"
+                    }
+                    false => "remove it",
+                })
+            } else {
+                continue;
+            };
+            is_useless[index] = true;
+            self.findings.push(finding.witness(sample(&rule.patterns[0])));
+        }
+        Ok(())
+    }
+
+    /// For each exclusion, whether it covers a path that some lane covers.
+    fn touching_a_lane(&self) -> Result<Vec<bool>, TooComplex> {
+        let Ground { policy, lanes, exclusions } = self.ground;
+        // For each entry, the furthest end of a range that starts there.
+        let mut ends = vec![0; exclusions.entries.len()];
+        join(lanes, exclusions, Meeting::Anywhere, self.effort, |_, met| {
+            ends[met.start] = ends[met.start].max(met.end);
+            Ok(ControlFlow::Continue(()))
+        })?;
+        let (mut touches, mut end) = (vec![false; policy.exclusions.len()], 0);
+        for (at, entry) in exclusions.entries.iter().enumerate() {
+            end = end.max(ends[at]);
+            touches[entry.index] |= at < end;
+        }
+        Ok(touches)
+    }
+
+    /// The rules that together cover all the patterns' roots, or `None` if some root is free.
+    fn cover(
+        &self,
+        patterns: &[Pattern],
+        blocker: impl Fn(&[u8]) -> Option<Entry<'p>>,
+    ) -> Result<Option<Vec<Entry<'p>>>, TooComplex> {
+        let mut blockers = Vec::new();
+        for pattern in patterns {
+            let mut search = Search::roots_of(pattern);
+            if search.find(self.effort, &blocker)?.is_some() {
+                return Ok(None);
+            }
+            blockers.append(&mut search.blockers);
+        }
+        blockers.sort_by_key(Entry::id);
+        blockers.dedup_by_key(|entry| entry.id());
+        Ok(Some(blockers))
+    }
+
+    fn blame(&self, finding: Finding, takers: &[Entry]) -> Finding {
+        let share = if takers.len() == 1 { "" } else { "partly " };
+        takers.iter().fold(finding, |finding, taker| {
+            let by = self.ground.lane(taker).map_or("this exclusion".into(), |lane| format!("lane `{}`", lane.name));
+            finding.related(self.spans.site(taker), format!("{share}by {by}"))
+        })
+    }
+}
+
+/// Lanes inside the guard's own files, which no grant opens.
+pub fn lanes_in_own_files(ground: &Ground, spans: &Spans) -> Vec<Finding> {
+    let own = Trie::new(Entry::all(None, &ground.policy.own));
+    let finding = |entry: Entry| {
+        let (lane, path) = (ground.lane(&entry)?, sample(entry.pattern));
+        let holder = own.covering(&path).find(|holder| crate::sets::covers(holder.pattern, entry.pattern))?;
+        let message = format!("lane `{}` lies within {}, which is lane-guard's own", lane.name, holder.rule.glob);
+        let finding = Finding::new(Code::LaneInOwnFiles, spans.site(&entry), message)
+            .label("nothing can open this")
+            .witness(path)
+            .help("the state directory is closed whole, and so is the policy's if it is named `lane-guard`: move one");
+        Some(match spans.state_dir.filter(|_| holder.rule.glob == crate::escape(&ground.policy.settings.state_dir)) {
+            Some(span) => finding.related(span, "the state directory"),
+            None => finding,
+        })
+    };
+    Entry::of_lanes(ground.policy).filter_map(finding).collect()
+}

@@ -1,0 +1,144 @@
+//! Gives a path that leads through a symlink a second rule, for its real path.
+//!
+//! An alias that closes is always added. One that opens is added only where it cannot open a protected lane that
+//! the owner did not mean, since whoever can write an open directory can plant a link in it.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::ControlFlow;
+
+use lane_guard_table::{PathRule, Pattern};
+
+use super::links::{Link, Survey, survey};
+use crate::finding::readable;
+use crate::ground::{Ground, effort_for, too_complex};
+use crate::sets::{Effort, Entry, Meeting, TooComplex, Trie, join, sample};
+use crate::{Code, Finding, Spans, literal_path, written};
+
+/// A rule for the real path of one pattern.
+pub struct Alias {
+    /// `None` for an exclusion.
+    pub lane: Option<usize>,
+    /// The index of the rule that it comes from.
+    pub original: usize,
+    pub rule: PathRule,
+    /// The rule names the link, rather than meeting it through a wildcard.
+    is_spelled_out: bool,
+}
+
+impl Alias {
+    fn new(entry: &Entry, link: &Link) -> Self {
+        let (before, after) = entry.pattern.0.split_at(link.depth);
+        let mut pattern = Pattern::literal(link.target.as_bytes());
+        pattern.0.extend_from_slice(after);
+        let (alias_of, line) = (Some(entry.rule.glob.clone()), entry.rule.line.clone());
+        let rule = PathRule { glob: written(&pattern.0), patterns: vec![pattern], rank: 0, alias_of, line };
+        Alias { lane: entry.lane, original: entry.index, rule, is_spelled_out: literal_path(before).is_some() }
+    }
+
+    /// It stands where its original is written.
+    fn entry(&self) -> Entry<'_> {
+        Entry { pattern: &self.rule.patterns[0], rule: &self.rule, lane: self.lane, index: self.original }
+    }
+}
+
+fn crossings<'a, 'p>(trie: &'a Trie<'p>, survey: &'a Survey) -> impl Iterator<Item = (&'a Entry<'p>, &'a Link)> {
+    survey.links.iter().flat_map(|link| trie.entries[link.entries.clone()].iter().map(move |entry| (entry, link)))
+}
+
+pub fn of_own_files(own: &[PathRule]) -> Vec<PathRule> {
+    let trie = Trie::new(Entry::all(None, own));
+    crossings(&trie, &survey(&trie)).map(|(entry, link)| Alias::new(entry, link).rule).collect()
+}
+
+/// `lanes` is the survey of the ground's lanes.
+pub fn of_ground(ground: &Ground, lanes: &Survey, spans: &Spans, findings: &mut Vec<Finding>) -> Vec<Alias> {
+    let (mut closing, mut opening): (Vec<_>, Vec<_>) =
+        crossings(&ground.lanes, lanes).partition(|(entry, _)| ground.protects(entry));
+    let exclusions = survey(&ground.exclusions);
+    opening.extend(crossings(&ground.exclusions, &exclusions));
+    // A link that another rule takes from the lane is not the lane's.
+    closing.retain(|(entry, link)| {
+        ground.rival(entry, &link.written).is_none_or(|rival| rival.lane.is_some() && entry.depth() > link.depth)
+    });
+    let mut aliases: Vec<Alias> = closing.iter().map(|(entry, link)| Alias::new(entry, link)).collect();
+    if opening.is_empty() {
+        return without_twins(ground, aliases);
+    }
+
+    let written = ground.lanes.entries.iter().filter(|entry| ground.protects(entry)).copied();
+    let protected = Trie::new(written.chain(aliases.iter().map(Alias::entry)));
+    let links =
+        aliases.iter().zip(&closing).map(|(alias, (_, link))| (std::ptr::from_ref(&alias.rule), &link.location));
+    let links: HashMap<_, _> = links.collect();
+    let effort = effort_for([ground.policy]);
+    let mut safe = Vec::new();
+    for (entry, link) in opening {
+        let alias = Alias::new(entry, link);
+        let shares_link = |other: &Entry| links.get(&std::ptr::from_ref(other.rule)) == Some(&&link.location);
+        match victim(&protected, alias.entry(), shares_link, &effort) {
+            Ok(None) => safe.push(alias),
+            // On the very same path, the two lanes are reported as overlapping.
+            Ok(Some(other)) if alias.lane.is_some() && other.pattern == alias.entry().pattern => safe.push(alias),
+            Ok(Some(other)) if alias.is_spelled_out => findings.push(unfollowed(ground, spans, entry, link, &other)),
+            Ok(Some(_)) => {}
+            Err(TooComplex) => {
+                findings.push(too_complex(spans.site(entry)));
+                break;
+            }
+        }
+    }
+    aliases.append(&mut safe);
+    without_twins(ground, aliases)
+}
+
+/// A protected path that `opener` would take from, other than those that reach it through the same link.
+fn victim<'p>(
+    protected: &Trie<'p>,
+    opener: Entry,
+    shares_link: impl Fn(&Entry) -> bool,
+    effort: &Effort,
+) -> Result<Option<Entry<'p>>, TooComplex> {
+    // What lies above the lane that the opener was written in is that lane's to give away.
+    let host = protected.covering(&sample(opener.pattern)).filter(&shares_link).last();
+    let is_victim = |other: &&Entry| {
+        let is_nested = opener.lane.is_some() && other.depth() > opener.depth();
+        let is_given = host.is_some_and(|host| {
+            other.depth() < host.depth() || (other.depth(), other.lane) == (host.depth(), host.lane)
+        });
+        !is_nested && !is_given && !shares_link(other)
+    };
+    let mut found = None;
+    join(protected, &Trie::new([opener]), Meeting::Anywhere, effort, |met, _| {
+        found = protected.entries[met].iter().find(is_victim).copied();
+        Ok(if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+    })?;
+    Ok(found)
+}
+
+/// Drops the aliases that their lane has already. One that a wildcard met also gives way to another lane's.
+fn without_twins(ground: &Ground, mut aliases: Vec<Alias>) -> Vec<Alias> {
+    if aliases.is_empty() {
+        return Vec::new();
+    }
+    let entries = || ground.lanes.entries.iter().chain(&ground.exclusions.entries);
+    let mut in_lane: HashSet<_> = entries().map(|entry| (entry.lane, entry.pattern.clone())).collect();
+    let mut claimed: HashSet<_> = ground.lanes.entries.iter().map(|entry| entry.pattern.clone()).collect();
+    let is_open = |alias: &Alias| alias.lane.is_none_or(|lane| !ground.policy.lanes[lane].protected);
+    aliases.sort_by_key(|alias| (!alias.is_spelled_out, is_open(alias)));
+    aliases.retain(|alias| {
+        let pattern = &alias.rule.patterns[0];
+        let is_free = alias.lane.is_none() || claimed.insert(pattern.clone());
+        (is_free || alias.is_spelled_out) && in_lane.insert((alias.lane, pattern.clone()))
+    });
+    aliases
+}
+
+fn unfollowed(ground: &Ground, spans: &Spans, entry: &Entry, link: &Link, holder: &Entry) -> Finding {
+    let lane = ground.lane(holder).map_or("", |lane| &lane.name);
+    let message =
+        format!("{} is a symlink into lane `{lane}`, where it opens nothing", readable(link.location.as_bytes()));
+    Finding::new(Code::UnfollowedLink, spans.site(entry), message)
+        .related(spans.site(holder), "its target stays closed")
+        .witness(link.target.as_bytes())
+        .help("paths are judged where they really are: to open the target, write its real path")
+}

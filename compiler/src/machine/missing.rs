@@ -1,0 +1,78 @@
+//! Lanes that are not on this machine's disk.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use lane_guard_disk::{Disk, RealDisk};
+use lane_guard_grammar::nearest;
+use lane_guard_table::{Pattern, Segment};
+
+use super::links::Survey;
+use crate::ground::Ground;
+use crate::sets::Entry;
+use crate::{Code, Finding, Spans, literal_path, written};
+
+/// Past this many, the policy is for another machine, and one more finding says so.
+const MOST_REPORTED: usize = 20;
+const LARGEST_LISTING: usize = 100_000;
+
+pub fn missing_lanes(ground: &Ground, survey: &Survey, spans: &Spans) -> Vec<Finding> {
+    let mut rules: BTreeMap<_, Option<&Entry>> = BTreeMap::new();
+    for (entry, may_exist) in ground.lanes.entries.iter().zip(&survey.may_exist) {
+        let missing = rules.entry(entry.id()).or_insert(Some(entry));
+        missing.take_if(|_| *may_exist);
+    }
+    let missing: Vec<&Entry> = rules.into_values().flatten().collect();
+    let mut listings = Listings::default();
+    let mut findings: Vec<Finding> =
+        missing.iter().take(MOST_REPORTED).map(|entry| finding(ground, spans, entry, &mut listings)).collect();
+    if let Some(next) = missing.get(MOST_REPORTED) {
+        let message = format!("{} more lane paths do not exist on this machine", missing.len() - MOST_REPORTED);
+        findings.push(Finding::new(Code::MissingLane, spans.site(next), message).label("this is the first of them"));
+    }
+    findings
+}
+
+fn finding(ground: &Ground, spans: &Spans, entry: &Entry, listings: &mut Listings) -> Finding {
+    let name = ground.lane(entry).map_or("", |lane| &lane.name);
+    let path = literal_path(&entry.pattern.0);
+    let fault = if path.is_some() { "does not exist" } else { "matches nothing" };
+    let finding = Finding::new(
+        Code::MissingLane,
+        spans.site(entry),
+        format!("this path of lane `{name}` {fault} on this machine"),
+    );
+    let finding = finding.help(match listings.near_miss(entry.pattern) {
+        Some(near) => format!("did you mean \"{}\"?", written(&near.0)),
+        None => "the hook guards it all the same, but the fence holds only what exists when a command starts".into(),
+    });
+    path.into_iter().fold(finding, Finding::witness)
+}
+
+#[derive(Default)]
+struct Listings(HashMap<PathBuf, Vec<String>>);
+
+impl Listings {
+    /// The pattern with each name that is not there replaced by one that nearly is it.
+    fn near_miss(&mut self, pattern: &Pattern) -> Option<Pattern> {
+        let (mut near, mut directory) = (pattern.clone(), PathBuf::from("/"));
+        for segment in &mut near.0 {
+            let Segment::Literal(name) = segment else { break };
+            if !directory.join(OsStr::from_bytes(name)).exists() {
+                let names = self.names(&directory).iter().map(String::as_str);
+                *name = nearest(&String::from_utf8_lossy(name), names)?.into();
+            }
+            directory.push(OsStr::from_bytes(name));
+        }
+        (near != *pattern).then_some(near)
+    }
+
+    fn names(&mut self, directory: &Path) -> &[String] {
+        let listing = || RealDisk.list(directory, LARGEST_LISTING).unwrap_or_default().into_iter();
+        self.0
+            .entry(directory.into())
+            .or_insert_with(|| listing().filter_map(|listed| listed.name.into_string().ok()).collect())
+    }
+}

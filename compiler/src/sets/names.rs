@@ -1,0 +1,107 @@
+//! Single names, and the segments that match them.
+
+use std::collections::{HashSet, VecDeque};
+
+use lane_guard_table::{Segment, Token, glob_matches};
+
+/// Every byte that a name can hold, the most readable first. Some come twice.
+pub fn bytes_by_preference() -> impl Iterator<Item = u8> {
+    let readable = [b'x'..=b'z', b'a'..=b'w', b'0'..=b'9', b'A'..=b'Z', b'_'..=b'_', b'!'..=b'~', 1..=u8::MAX];
+    readable.into_iter().flatten().filter(|byte| *byte != b'/')
+}
+
+/// How far some bytes are from being a name.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Validity {
+    Empty,
+    Dot,
+    DotDot,
+    Valid,
+}
+
+impl Validity {
+    pub fn after(self, byte: u8) -> Self {
+        match (self, byte) {
+            (Validity::Empty, b'.') => Validity::Dot,
+            (Validity::Dot, b'.') => Validity::DotDot,
+            _ => Validity::Valid,
+        }
+    }
+}
+
+pub fn matches(segment: &Segment, name: &[u8]) -> bool {
+    match segment {
+        Segment::Literal(own) => own == name,
+        Segment::Glob(tokens) => glob_matches(tokens, name),
+        Segment::AnyDepth => true,
+    }
+}
+
+fn accepts(token: &Token, byte: u8) -> bool {
+    glob_matches(std::slice::from_ref(token), &[byte])
+}
+
+/// A name that the segment matches. `skip` says how many of the most readable bytes to pass over at each wildcard.
+pub fn sample_name(segment: &Segment, skip: &mut impl FnMut() -> usize) -> Vec<u8> {
+    let mut fill = |token: &Token| {
+        if let Token::Byte(byte) = token {
+            return *byte;
+        }
+        // No dot, so that the result is a name. A class has two bytes at least.
+        let choices = bytes_by_preference().filter(|byte| *byte != b'.' && accepts(token, *byte));
+        let choices: Vec<u8> = choices.take(skip() + 1).collect();
+        choices.last().copied().unwrap_or(b'.')
+    };
+    match segment {
+        Segment::Literal(name) => name.clone(),
+        Segment::Glob(tokens) => tokens.iter().map(&mut fill).collect(),
+        Segment::AnyDepth => vec![fill(&Token::Star)],
+    }
+}
+
+/// A name that both segments match, if there is one.
+pub fn common_name(left: &Segment, right: &Segment) -> Option<Vec<u8>> {
+    let sample_of = |one, other| Some(sample_name(one, &mut || 0)).filter(|name| matches(other, name));
+    match (left, right) {
+        (Segment::Glob(one), Segment::Glob(other)) => {
+            sample_of(left, right).or_else(|| sample_of(right, left)).or_else(|| shortest_common(one, other))
+        }
+        (Segment::Literal(_), _) | (_, Segment::AnyDepth) => sample_of(left, right),
+        _ => sample_of(right, left),
+    }
+}
+
+/// Searches the product of the two globs' automata, whose states are positions in them.
+fn shortest_common(left: &[Token], right: &[Token]) -> Option<Vec<u8>> {
+    let mut seen = HashSet::new();
+    let mut queue = VecDeque::from([((0, 0, Validity::Empty), Vec::new())]);
+    while let Some((state @ (i, j, validity), name)) = queue.pop_front() {
+        if !seen.insert(state) {
+            continue;
+        }
+        let (one, other) = (left.get(i), right.get(j));
+        let (one_repeats, other_repeats) = (one == Some(&Token::Star), other == Some(&Token::Star));
+        if one_repeats {
+            queue.push_front(((i + 1, j, validity), name.clone()));
+        }
+        if other_repeats {
+            queue.push_front(((i, j + 1, validity), name.clone()));
+        }
+        let byte = match (one, other) {
+            (None, None) if validity == Validity::Valid => return Some(name),
+            (None, _) | (_, None) => None,
+            (Some(Token::Byte(byte)), Some(token)) | (Some(token), Some(Token::Byte(byte))) => {
+                accepts(token, *byte).then_some(*byte)
+            }
+            (Some(one), Some(other)) => {
+                let mut choices = bytes_by_preference().filter(|byte| *byte != b'.').chain([b'.']);
+                choices.find(|byte| accepts(one, *byte) && accepts(other, *byte))
+            }
+        };
+        if let Some(byte) = byte {
+            let next = (i + usize::from(!one_repeats), j + usize::from(!other_repeats), validity.after(byte));
+            queue.push_back((next, [&name[..], &[byte]].concat()));
+        }
+    }
+    None
+}

@@ -1,0 +1,122 @@
+//! Patterns in a trie of their segments.
+
+use std::ops::Range;
+
+use lane_guard_table::{PathRule, Pattern, Policy, Segment, segments};
+
+use super::edges::{Edge, Edges};
+
+/// One pattern of one rule.
+#[derive(Clone, Copy)]
+pub struct Entry<'p> {
+    pub pattern: &'p Pattern,
+    pub rule: &'p PathRule,
+    /// `None` for an exclusion, or any other rule that is not a lane's.
+    pub lane: Option<usize>,
+    /// The rule's place among its lane's paths, or in its list.
+    pub index: usize,
+}
+
+pub struct Node<'p> {
+    /// The entries that end here. Those that end further down follow them.
+    pub here: Range<usize>,
+    pub below: Range<usize>,
+    pub edges: Edges<'p>,
+    pub any_depth: Option<usize>,
+    /// The edge that leads here is `**`.
+    repeats: bool,
+}
+
+pub struct Trie<'p> {
+    /// Sorted by pattern, and then as they were given.
+    pub entries: Vec<Entry<'p>>,
+    /// The first is `/`.
+    pub nodes: Vec<Node<'p>>,
+}
+
+impl<'p> Entry<'p> {
+    pub fn all(lane: Option<usize>, rules: &'p [PathRule]) -> impl Iterator<Item = Entry<'p>> {
+        let entries = move |(index, rule): (usize, &'p PathRule)| {
+            rule.patterns.iter().map(move |pattern| Entry { pattern, rule, lane, index })
+        };
+        rules.iter().enumerate().flat_map(entries)
+    }
+
+    pub fn of_lanes(policy: &'p Policy) -> impl Iterator<Item = Entry<'p>> {
+        policy.lanes.iter().enumerate().flat_map(|(lane, definition)| Entry::all(Some(lane), &definition.paths))
+    }
+
+    /// Tells rules apart, and sorts them as they are written.
+    pub fn id(&self) -> (Option<usize>, usize) {
+        (self.lane, self.index)
+    }
+
+    pub fn depth(&self) -> usize {
+        self.pattern.0.len()
+    }
+
+    /// Of two lanes' entries that cover a path, the greater owns it.
+    pub fn precedence(&self) -> (usize, u32) {
+        (self.depth(), self.rule.rank)
+    }
+}
+
+impl<'p> Trie<'p> {
+    pub fn new(entries: impl IntoIterator<Item = Entry<'p>>) -> Self {
+        let mut entries: Vec<Entry> = entries.into_iter().collect();
+        entries.sort_by(|left, right| left.pattern.cmp(right.pattern));
+        let mut trie = Self { nodes: Vec::with_capacity(entries.len() + 1), entries };
+        trie.add_node(0..trie.entries.len(), 0, false);
+        trie
+    }
+
+    fn add_node(&mut self, range: Range<usize>, depth: usize, repeats: bool) -> usize {
+        let id = self.nodes.len();
+        let mut start = range.start + self.entries[range.clone()].partition_point(|entry| entry.depth() == depth);
+        let (here, below) = (range.start..start, start..range.end);
+        self.nodes.push(Node { here, below, edges: Edges::default(), any_depth: None, repeats });
+        while start < range.end {
+            let segment = &self.entries[start].pattern.0[depth];
+            let same = self.entries[start..range.end].iter().take_while(|entry| entry.pattern.0[depth] == *segment);
+            let end = start + same.count();
+            let child = self.add_node(start..end, depth + 1, *segment == Segment::AnyDepth);
+            let node = &mut self.nodes[id];
+            match segment {
+                Segment::Literal(_) => node.edges.literals.push(Edge { segment, child }),
+                Segment::Glob(_) => node.edges.globs.push(Edge { segment, child }),
+                Segment::AnyDepth => node.any_depth = Some(child),
+            }
+            start = end;
+        }
+        id
+    }
+
+    /// The entries that cover a path, the shallowest first.
+    pub fn covering(&self, path: &[u8]) -> impl Iterator<Item = Entry<'p>> + use<'_, 'p> {
+        let mut found = Vec::new();
+        let (mut active, mut next) = (vec![0], Vec::new());
+        let mut names = segments(path);
+        while !active.is_empty() {
+            for at in 0..active.len() {
+                active.extend(self.nodes[active[at]].any_depth);
+            }
+            active.sort_unstable();
+            active.dedup();
+            found.extend(active.iter().map(|id| self.nodes[*id].here.clone()).filter(|here| !here.is_empty()));
+            let Some(name) = names.next() else { break };
+            for id in active.drain(..) {
+                next.extend(self.nodes[id].repeats.then_some(id));
+                self.nodes[id].edges.matching(name, |edge| next.push(edge.child));
+            }
+            std::mem::swap(&mut active, &mut next);
+        }
+        found.into_iter().flatten().map(|at| self.entries[at])
+    }
+}
+
+impl Node<'_> {
+    /// The entries that end here or further down.
+    pub fn all(&self) -> Range<usize> {
+        self.here.start..self.below.end
+    }
+}
