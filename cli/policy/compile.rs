@@ -11,16 +11,16 @@ use lane_guard_table::{Policy, freeze};
 use serde_json::json;
 
 use super::report::{Report, counted};
-use super::{default_policy, read_policy};
+use super::{default_policy, note, read_policy, say};
 use crate::common::{Format, FormatArgument, Outcome};
-use crate::{output, signing, terminal};
+use crate::{output, signing};
 
 const PINNED_KEY_NAME: &str = "deploy.pub";
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  lane-guard compile\n  lane-guard compile policy.lg -o policy.lgt")]
 pub struct Arguments {
-    /// The policy [default: policy.lg beside the default table]
+    /// The policy [default: the one beside the table]
     policy: Option<PathBuf>,
     /// The table to write [default: the policy's name, ending in .lgt]
     #[arg(short, long, visible_alias = "table", value_name = "TABLE")]
@@ -32,7 +32,9 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
-    let policy = arguments.policy.unwrap_or_else(default_policy);
+    let beside_table =
+        arguments.output.as_ref().map(|table| table.with_extension("lg")).filter(|policy| policy.exists());
+    let policy = arguments.policy.or(beside_table).unwrap_or_else(default_policy);
     if let Some(signature) = &arguments.signature {
         return signing::compile(&policy, arguments.output, signature, arguments.format.format);
     }
@@ -43,7 +45,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
 /// Compiles a policy file, replaces the table, and prints the findings and one line.
 pub fn compile(policy: &Path, table: &Path, format: Format) -> anyhow::Result<Outcome> {
     let real = policy.canonicalize().with_context(|| format!("cannot read the policy {}", policy.display()))?;
-    ensure!(table.canonicalize().ok() != Some(real), "the table would overwrite the policy: choose another with -o");
+    let is_policy = table.canonicalize().is_ok_and(|table| table == real || table.extension() == Some("lg".as_ref()));
+    ensure!(!is_policy, "the table would overwrite the policy {}: choose another with -o", table.display());
     if refuses_local_changes(table) {
         return Ok(Outcome::Refused);
     }
@@ -62,8 +65,7 @@ pub fn compile(policy: &Path, table: &Path, format: Format) -> anyhow::Result<Ou
             output::print_json(&json!({"findings": report.json().collect::<Vec<_>>(), "table": written}))?;
         }
         (Format::Human, Some(prepared)) => {
-            let line = format!("compiled {} to {}", counted(prepared.lanes.len(), "lane"), table.display());
-            output::print(&format!("{}\n", terminal::line(&line)))?;
+            say(&format!("compiled {} to {}", counted(prepared.lanes.len(), "lane"), table.display()))?;
         }
         (Format::Human, None) => {}
     }
@@ -80,11 +82,8 @@ pub fn refuses_local_changes(table: &Path) -> bool {
     let names = [Some(table.to_owned()), table.canonicalize().ok()];
     let key = names.iter().flatten().map(|name| pinned_key(name)).find(|key| key.symlink_metadata().is_ok());
     if let Some(key) = &key {
-        eprintln!(
-            "lane-guard: {} is pinned, so only signed tables are accepted here: change the policy where it is signed, \
-             then run `lane-guard deploy`",
-            terminal::line(&key.to_string_lossy())
-        );
+        let cure = "change the policy where it is signed, then run `lane-guard deploy`";
+        note(&format!("{} is pinned, so only signed tables are accepted here: {cure}", key.display()));
     }
     key.is_some()
 }
@@ -127,7 +126,7 @@ impl LockedTable {
         let unwritable = || format!("cannot write the table {}", self.path.display());
         replace(&self.path, &freeze(policy).with_context(unwritable)?, 0o644).with_context(unwritable)?;
 
-        let warn = |text: String| eprintln!("lane-guard: warning: {}", terminal::line(&text));
+        let warn = |text: String| note(&format!("warning: {text}"));
         match open_trusted(&self.path, Owners::RootOrMe).map(|table| Store::new(state, table.owners).read()) {
             Err(fault) => warn(format!("the hook will not trust this table, and will deny everything: {fault}")),
             Ok(Err(fault)) => warn(format!("the hook cannot use the state, so every lane is closed: {fault}")),

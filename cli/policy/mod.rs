@@ -2,30 +2,64 @@
 
 mod check;
 pub mod compile;
+mod diff;
+mod dump;
+mod fmt;
+mod import;
+mod init;
+mod lane;
+mod lsp;
+mod map;
 mod render;
 pub mod report;
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::Subcommand;
 use lane_guard_compiler::Source;
-use lane_guard_disk::locations;
+use lane_guard_disk::{create_directories, locations, replace};
 
 use crate::common::Outcome;
+use crate::{output, terminal};
 
 #[derive(Subcommand)]
 pub enum PolicyCommand {
+    /// Write a starter policy that protects some paths
+    Init(init::Arguments),
     /// Report everything that is wrong with a policy
     Check(check::Arguments),
     /// Check a policy, then replace the table that the hook reads
     Compile(compile::Arguments),
+    /// Add a lane or change its protection, and recompile
+    Lane(lane::Arguments),
+    /// Show what a change to a policy opens and closes
+    Diff(diff::Arguments),
+    /// Draw who owns each directory, and what is closed
+    Map(map::Arguments),
+    /// Print all that a table holds
+    Dump(dump::Arguments),
+    /// Lay policies out in the standard way
+    Fmt(fmt::Arguments),
+    /// Convert the config.json of the lane-guard plugin for OpenClaw, version 2
+    Import(import::Arguments),
+    /// Serve an editor over standard input and output
+    Lsp(lsp::Arguments),
 }
 
 pub fn run(command: PolicyCommand) -> anyhow::Result<Outcome> {
     match command {
+        PolicyCommand::Init(arguments) => init::run(arguments),
         PolicyCommand::Check(arguments) => check::run(arguments),
         PolicyCommand::Compile(arguments) => compile::run(arguments),
+        PolicyCommand::Lane(arguments) => lane::run(arguments),
+        PolicyCommand::Diff(arguments) => diff::run(arguments),
+        PolicyCommand::Map(arguments) => map::run(arguments),
+        PolicyCommand::Dump(arguments) => dump::run(arguments),
+        PolicyCommand::Fmt(arguments) => fmt::run(arguments),
+        PolicyCommand::Import(arguments) => import::run(arguments),
+        PolicyCommand::Lsp(_) => lsp::run(),
     }
 }
 
@@ -36,4 +70,27 @@ pub fn default_policy() -> PathBuf {
 
 pub fn read_policy(path: &Path) -> anyhow::Result<Source> {
     Source::read(path).with_context(|| format!("cannot read the policy {}", path.display()))
+}
+
+/// Replaces a policy atomically. One that exists keeps its mode and owner.
+fn write_policy(path: &Path, text: &str) -> anyhow::Result<()> {
+    let mode = path.metadata().map_or(0o644, |old| old.permissions().mode() & 0o777);
+    let directory = path.parent().unwrap_or(path);
+    let written = create_directories(directory, 0o755).and_then(|()| replace(path, text.as_bytes(), mode));
+    written.with_context(|| format!("cannot write the policy {}", path.display()))
+}
+
+/// Prints one line of a result.
+fn say(line: &str) -> std::io::Result<()> {
+    output::print(&format!("{}\n", terminal::line(line)))
+}
+
+/// Prints one line on standard error.
+fn note(line: &str) {
+    eprintln!("lane-guard: {}", terminal::line(line));
+}
+
+fn refuse(reason: &str) -> anyhow::Result<Outcome> {
+    note(reason);
+    Ok(Outcome::Refused)
 }

@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use clap::ValueEnum;
 use lane_guard_compiler::{Code, Finding, Label, Severity, Source};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -183,10 +184,7 @@ fn sarif(reports: &[Report]) -> Value {
 }
 
 fn uri(path: &str) -> String {
-    let encode = |byte: u8| match byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
     let scheme = if path.starts_with('/') { "file://" } else { "" };
-    scheme.to_owned() + &path.trim_start_matches("./").bytes().map(encode).collect::<String>()
+    format!("{scheme}{}", utf8_percent_encode(path.trim_start_matches("./"), RESERVED))
 }

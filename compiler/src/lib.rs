@@ -2,15 +2,25 @@
 #![forbid(unsafe_code)]
 
 mod checks;
+mod diff;
+mod edit;
 mod finding;
 mod ground;
+mod import;
 mod lower;
 mod machine;
+mod ownership;
 mod sets;
 mod source;
+mod starter;
 
 pub use checks::{Checked, check};
+pub use diff::{Change, Diff, Direction, Subject, diff};
+pub use edit::{glob_for_argument, is_same_glob, lane_statement, with_protection, with_statement};
 pub use finding::{Code, Finding, Label, Severity, Site};
+pub use import::{Imported, LiveBinding, import, live_bindings};
 pub use lower::{Context, Spans, escape, literal_path, literal_rule, name_fault, written};
 pub use machine::localise;
+pub use ownership::{Ownership, ownership};
 pub use source::{Source, read_text};
+pub use starter::starter;

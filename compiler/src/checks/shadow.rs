@@ -2,12 +2,12 @@
 
 use std::ops::ControlFlow;
 
-use lane_guard_table::{Lane, Pattern, Segment, Token};
+use lane_guard_table::{Lane, Pattern, Segment, Token, segments};
 
 use super::overlap::Narrower;
 use crate::ground::{Ground, too_complex};
-use crate::sets::{Effort, Entry, Meeting, Search, TooComplex, Trie, join, sample};
-use crate::{Code, Finding, Site, Spans};
+use crate::sets::{Effort, Entry, Meeting, Search, TooComplex, Trie, covers, join, sample};
+use crate::{Code, Finding, Site, Spans, escape};
 
 pub struct Shadows<'a, 'p> {
     pub ground: &'a Ground<'p>,
@@ -26,8 +26,7 @@ impl<'p> Shadows<'_, 'p> {
 
     fn lanes(&mut self, narrower: &Narrower) -> Result<(), Site> {
         let ground = self.ground;
-        for entry in Entry::of_lanes(ground.policy).filter(|entry| std::ptr::eq(entry.pattern, &entry.rule.patterns[0]))
-        {
+        for entry in Entry::of_lanes(ground.policy).filter(Entry::is_first) {
             let lane = ground.lane(&entry).expect("it is a lane's entry");
             let finding = match self.shadowed(lane, entry, narrower) {
                 Ok(None) if lane.protected => self.hollow(lane, entry),
@@ -41,7 +40,7 @@ impl<'p> Shadows<'_, 'p> {
     /// A path that owns anything owns one of its roots, so only those are searched.
     fn shadowed(&self, lane: &Lane, entry: Entry, narrower: &Narrower) -> Result<Option<Finding>, TooComplex> {
         let taker = |path: &[u8]| {
-            let depth = lane_guard_table::segments(path).count();
+            let depth = segments(path).count();
             let wins = |other: &Entry| other.depth() == depth && narrower.contains(&(other.id(), entry.id()));
             let other_lane = || (!narrower.is_empty()).then(|| self.ground.lanes.covering(path).find(wins))?;
             self.ground.exclusion(path).or_else(other_lane)
@@ -156,13 +155,13 @@ pub fn lanes_in_own_files(ground: &Ground, spans: &Spans) -> Vec<Finding> {
     let own = Trie::new(Entry::all(None, &ground.policy.own));
     let finding = |entry: Entry| {
         let (lane, path) = (ground.lane(&entry)?, sample(entry.pattern));
-        let holder = own.covering(&path).find(|holder| crate::sets::covers(holder.pattern, entry.pattern))?;
+        let holder = own.covering(&path).find(|holder| covers(holder.pattern, entry.pattern))?;
         let message = format!("lane `{}` lies within {}, which is lane-guard's own", lane.name, holder.rule.glob);
         let finding = Finding::new(Code::LaneInOwnFiles, spans.site(&entry), message)
             .label("nothing can open this")
             .witness(path)
             .help("the state directory is closed whole, and so is the policy's if it is named `lane-guard`: move one");
-        Some(match spans.state_dir.filter(|_| holder.rule.glob == crate::escape(&ground.policy.settings.state_dir)) {
+        Some(match spans.state_dir.filter(|_| holder.rule.glob == escape(&ground.policy.settings.state_dir)) {
             Some(span) => finding.related(span, "the state directory"),
             None => finding,
         })

@@ -9,7 +9,7 @@ use lane_guard_table::{PathRule, Pattern, Segment, Token, segments};
 use super::glob::{self, Depth};
 use super::{Context, Lowering};
 use crate::finding::readable;
-use crate::{Code, Finding};
+use crate::{Code, Finding, Source};
 
 /// Linux's `PATH_MAX`.
 const LONGEST_PATH: usize = 4095;
@@ -52,6 +52,11 @@ impl<'a> Lowering<'a> {
 pub fn absolute_glob(glob: &str) -> Result<PathRule, String> {
     lower(glob, Anchors { policy: Path::new("/"), context: &Context::Portable }, Depth::Any)
         .map_err(|fault| fault.message)
+}
+
+/// A glob as an exclusion in this policy would mean it.
+pub fn lower_anywhere(text: &str, source: &Source, context: &Context) -> Result<PathRule, Fault> {
+    lower(text, Anchors { policy: &source.path, context }, Depth::Any)
 }
 
 pub fn lower(text: &str, anchors: Anchors, depth: Depth) -> Result<PathRule, Fault> {

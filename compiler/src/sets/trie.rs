@@ -51,6 +51,11 @@ impl<'p> Entry<'p> {
         (self.lane, self.index)
     }
 
+    /// True for one entry of each rule.
+    pub fn is_first(&self) -> bool {
+        std::ptr::eq(self.pattern, &self.rule.patterns[0])
+    }
+
     pub fn depth(&self) -> usize {
         self.pattern.0.len()
     }

@@ -1,0 +1,123 @@
+//! `lane-guard diff`.
+
+use std::path::PathBuf;
+
+use anyhow::Context as _;
+use clap::{Args, ValueEnum};
+use lane_guard_compiler::{Change, Context, Diff, Direction, Subject, check, diff};
+
+use super::report::{Report, ReportFormat};
+use super::{read_policy, refuse};
+use crate::common::Outcome;
+use crate::{output, terminal};
+
+const NO_CHANGE: &str = "No change in meaning.";
+const TRUNCATED: &str = "More paths changed than are listed.";
+/// GitHub takes comments of up to 65,536 characters.
+const LONGEST_TABLE: usize = 60_000;
+
+#[derive(Args)]
+#[command(
+    after_help = "Exits with 1 if anything opened.\n\nExamples:\n  lane-guard diff old.lg new.lg\n  lane-guard diff <(git show main:policy.lg) policy.lg --format markdown"
+)]
+pub struct Arguments {
+    /// The policy as it was. Its relative paths start where the new one's do
+    old: PathBuf,
+    /// The policy as it is to be
+    new: PathBuf,
+    /// How to print the changes
+    #[arg(long, value_enum, default_value_t)]
+    format: DiffFormat,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+enum DiffFormat {
+    #[default]
+    Human,
+    Json,
+    /// For a comment on a pull request
+    #[value(alias = "md")]
+    Markdown,
+}
+
+pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
+    let (mut old, new) = (read_policy(&arguments.old)?, read_policy(&arguments.new)?);
+    old.path.clone_from(&new.path);
+    let context = Context::here();
+    let checked = [&old, &new].map(|source| check(source, &context));
+    if !checked.iter().all(|checked| checked.has_meaning()) {
+        let faulty = [&old, &new].into_iter().zip(checked).filter(|(_, checked)| !checked.has_meaning());
+        let reports: Vec<Report> =
+            faulty.map(|(source, checked)| Report { source, findings: checked.findings }).collect();
+        match arguments.format {
+            DiffFormat::Json => ReportFormat::Json.print(&reports)?,
+            _ => reports.iter().for_each(Report::warn),
+        }
+        return refuse("a policy with these errors cannot be compared");
+    }
+    let diff = diff(&checked[0], &checked[1]).context("the globs of these policies are too intricate to compare")?;
+    match arguments.format {
+        DiffFormat::Human => output::print(&human(&diff, [&old.name, &new.name]))?,
+        DiffFormat::Json => output::print_json(&diff)?,
+        DiffFormat::Markdown => output::print(&markdown(&diff))?,
+    }
+    Ok(if diff.opened { Outcome::Refused } else { Outcome::Success })
+}
+
+fn summary(diff: &Diff) -> String {
+    let groups = diff.changes.chunk_by(|one, next| one.direction == next.direction);
+    let counts: Vec<String> = groups.map(|group| format!("{} {}", group.len(), group[0].direction.word())).collect();
+    match (counts.is_empty(), diff.truncated) {
+        (true, _) => NO_CHANGE.into(),
+        (false, false) => format!("{}.", counts.join(", ")),
+        (false, true) => format!("{}. {TRUNCATED}", counts.join(", ")),
+    }
+}
+
+/// A command's witness is in its message already.
+fn path_witness(change: &Change) -> Option<&str> {
+    change.witness.as_deref().filter(|_| change.subject == Subject::Path)
+}
+
+fn places(change: &Change, names: [&str; 2]) -> String {
+    let lines = names.into_iter().zip([change.old_line, change.new_line]);
+    lines.filter_map(|(name, line)| Some(format!("{name}:{}", line?))).collect::<Vec<_>>().join(", ")
+}
+
+fn human(diff: &Diff, names: [&str; 2]) -> String {
+    let mut text = String::new();
+    for change in &diff.changes {
+        let lines =
+            path_witness(change).map(String::from).into_iter().chain([change.message.clone(), places(change, names)]);
+        for (at, line) in lines.filter(|line| !line.is_empty()).enumerate() {
+            text += &format!("{:8} {}\n", if at == 0 { change.direction.word() } else { "" }, terminal::line(&line));
+        }
+    }
+    text + &summary(diff) + "\n"
+}
+
+fn markdown(diff: &Diff) -> String {
+    let verdict = if diff.opened { "this change opens something" } else { "this change opens nothing" };
+    let mut text = format!("### lane-guard: {verdict}\n\n{}\n", summary(diff));
+    if !diff.changes.is_empty() {
+        text += "\n| | Witness | Change | Lines |\n|---|---|---|---|\n";
+    }
+    for (shown, change) in diff.changes.iter().enumerate() {
+        if text.len() > LONGEST_TABLE {
+            return format!("{text}\n{} more are not shown.\n", diff.changes.len() - shown);
+        }
+        let emphasis = if change.direction == Direction::Opened { "**" } else { "" };
+        let witness = change.witness.as_deref().map(code).unwrap_or_default();
+        let (word, message, places) = (change.direction.word(), code(&change.message), places(change, ["old", "new"]));
+        text += &format!("| {emphasis}{word}{emphasis} | {witness} | {message} | {places} |\n");
+    }
+    text
+}
+
+/// A code span for a table cell, in which nothing becomes a link, a mention or markup.
+fn code(text: &str) -> String {
+    let inert = terminal::line(text).replace('|', "\\|");
+    let longest_run = inert.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let (fence, padding) = ("`".repeat(longest_run + 1), if longest_run > 0 { " " } else { "" });
+    format!("{fence}{padding}{inert}{padding}{fence}")
+}

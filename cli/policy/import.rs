@@ -1,0 +1,105 @@
+//! `lane-guard import`.
+
+use std::fs::File;
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context as _;
+use clap::Args;
+use lane_guard_compiler::{Context, LiveBinding, Source, check, import, live_bindings, read_text};
+use lane_guard_disk::{Owners, TrustError, locations, open_trusted};
+use lane_guard_state::{Binding, Event, EventKind, Log, Now, Store, Term};
+use lane_guard_table::Policy;
+
+use super::report::{Report, counted};
+use super::{note, refuse, say, write_policy};
+use crate::common::Outcome;
+use crate::output;
+
+const BINDINGS_NAME: &str = "bindings.json";
+
+#[derive(Args)]
+#[command(
+    after_help = "Live bindings are carried over too, unless the policy is only shown on a terminal.\n\nExample:\n  sudo lane-guard import /usr/local/lib/lane-guard/config.json -o /etc/lane-guard/policy.lg"
+)]
+pub struct Arguments {
+    /// The plugin's config.json
+    config: PathBuf,
+    /// The policy to write [default: standard output]
+    #[arg(short, long, value_name = "POLICY")]
+    output: Option<PathBuf>,
+    /// Replace a policy that is already there
+    #[arg(long, requires = "output")]
+    force: bool,
+    /// Leave the bindings behind
+    #[arg(long)]
+    no_bindings: bool,
+}
+
+pub fn run(Arguments { config, output, force, no_bindings }: Arguments) -> anyhow::Result<Outcome> {
+    let json = File::open(&config).and_then(read_text).with_context(|| format!("cannot read {}", config.display()))?;
+    let about_config = |text: &String| note(&format!("{}: {text}", config.display()));
+    let imported = match import(&json) {
+        Ok(imported) => imported,
+        Err(faults) => {
+            faults.iter().for_each(about_config);
+            return Ok(Outcome::Refused);
+        }
+    };
+    imported.notes.iter().for_each(about_config);
+    let source = Source::new(output.as_deref().unwrap_or(Path::new(locations::POLICY_NAME)), imported.policy);
+    let checked = check(&source, &Context::Portable);
+    let report = Report { source: &source, findings: checked.findings };
+    report.warn();
+    if report.has_errors() {
+        return refuse(&format!("mend these lanes in {}, and import it again", config.display()));
+    }
+    match &output {
+        Some(path) if !force && path.symlink_metadata().is_ok() => {
+            return refuse(&format!("{} exists: replace it with --force", path.display()));
+        }
+        Some(path) => {
+            write_policy(path, source.text())?;
+            say(&format!("wrote {} with {}", path.display(), counted(checked.policy.lanes.len(), "lane")))?;
+        }
+        None => output::print(source.text())?,
+    }
+    if !no_bindings && (output.is_some() || !std::io::stdout().is_terminal()) {
+        // The policy is good without them, and a missing binding only keeps a lane closed.
+        carry_bindings(&checked.policy).unwrap_or_else(|cause| note(&format!("no binding is carried over: {cause:#}")));
+    }
+    Ok(Outcome::Success)
+}
+
+fn carry_bindings(policy: &Policy) -> anyhow::Result<()> {
+    let given = Some(PathBuf::from(&policy.settings.state_dir)).filter(|path| path.is_absolute());
+    let old = given.as_deref().unwrap_or(Path::new(locations::SYSTEM_STATE)).join(BINDINGS_NAME);
+    let file = match open_trusted(&old, Owners::RootOrMe) {
+        Err(TrustError::Missing(_)) => return Ok(()),
+        opened => opened?.file,
+    };
+    let corrupt = || format!("{} is corrupt", old.display());
+    let mut bindings =
+        live_bindings(&read_text(file).with_context(corrupt)?, Now::read().wall_ms).with_context(corrupt)?;
+    bindings.retain(|binding| policy.lanes.iter().any(|lane| lane.name == binding.lane));
+    if bindings.is_empty() {
+        return Ok(());
+    }
+    let state = given.or_else(locations::default_state).context("there is no state directory")?;
+    let carried = Store::new(&state, Owners::RootOrMe).update(|grants, now| {
+        bindings.retain(|binding| !grants.bindings.contains_key(&binding.session));
+        for LiveBinding { session, lane, seconds_left } in &bindings {
+            let term = Term::starting(now, policy.settings.bind_ttl_seconds.min(*seconds_left));
+            grants.bindings.insert(session.clone(), Binding { lane: lane.clone(), only: false, term });
+        }
+        bindings
+    })?;
+    note(&format!("carried over {} from {}", counted(carried.len(), "live binding"), old.display()));
+    let mut log = Log::new(state);
+    for LiveBinding { session, lane, .. } in carried {
+        // A log that cannot be written changes nothing.
+        let _ =
+            log.append(Event { lane: Some(lane), session: Some(session), ..Event::now(EventKind::Bind, "imported") });
+    }
+    Ok(())
+}

@@ -1,0 +1,57 @@
+//! `lane-guard init`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use lane_guard_compiler::{Context, Source, check, glob_for_argument, starter};
+use lane_guard_disk::locations;
+
+use super::report::{Report, counted};
+use super::{default_policy, refuse, say, write_policy};
+use crate::common::Outcome;
+
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  lane-guard init ~/prod ~/.ssh\n  sudo lane-guard init --system /srv/prod\n  lane-guard init infra -o policy.lg"
+)]
+pub struct Arguments {
+    /// The directories to protect
+    #[arg(value_name = "PATH")]
+    paths: Vec<String>,
+    /// The policy to write [default: policy.lg beside the default table]
+    #[arg(short, long, value_name = "POLICY", group = "destination")]
+    output: Option<PathBuf>,
+    /// Write the policy beside this table
+    #[arg(long, value_name = "FILE", group = "destination")]
+    table: Option<PathBuf>,
+    /// Write /etc/lane-guard/policy.lg
+    #[arg(long, group = "destination")]
+    system: bool,
+    /// Replace a policy that is already there
+    #[arg(long)]
+    force: bool,
+}
+
+pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
+    let table = arguments.table.or(arguments.system.then(locations::system_table));
+    let path = arguments.output.or(table.map(|table| table.with_extension("lg"))).unwrap_or_else(default_policy);
+    if !arguments.force && path.symlink_metadata().is_ok() {
+        let cure = "add to it with `lane-guard lane add NAME PATH`, or replace it with --force";
+        return refuse(&format!("{} exists: {cure}", path.display()));
+    }
+    let globs = match arguments.paths.iter().map(|path| glob_for_argument(path)).collect::<Result<Vec<_>, _>>() {
+        Ok(globs) => globs,
+        Err(fault) => return refuse(&fault),
+    };
+    let source = Source::new(&path, starter(&globs));
+    let checked = check(&source, &Context::here());
+    let report = Report { source: &source, findings: checked.findings };
+    report.warn();
+    if report.has_errors() {
+        return Ok(Outcome::Refused);
+    }
+    write_policy(&path, source.text())?;
+    say(&format!("wrote {} with {}", path.display(), counted(checked.policy.lanes.len(), "lane")))?;
+    say("next: lane-guard install openclaw|claude|codex|gemini")?;
+    Ok(Outcome::Success)
+}

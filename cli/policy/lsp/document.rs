@@ -1,0 +1,114 @@
+//! An open policy, and positions in it as the protocol counts them: lines from 0, and UTF-16 units.
+
+use std::cell::OnceCell;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use lane_guard_compiler::{Checked, Context, Finding, Label, Source, check};
+use lane_guard_grammar::{Block, Span, Token, TokenKind, tokens};
+use percent_encoding::percent_decode_str;
+use serde_json::{Value, json};
+
+use crate::policy::report::full_message;
+
+pub struct Document {
+    pub source: Source,
+    pub context: Context,
+    pub version: Option<i64>,
+    pub is_published: bool,
+    checked: OnceCell<Checked>,
+}
+
+/// What stands before a place in the text.
+pub struct Lead<'a> {
+    pub block: Block,
+    /// The tokens of the statement, or of the block's line, so far.
+    pub words: Vec<&'a str>,
+    /// The token that the place is in, or at the end of.
+    pub token: Option<Token<'a>>,
+}
+
+impl Document {
+    pub fn new(uri: &str, text: &str, version: Option<i64>, context: &Context) -> Self {
+        let path = uri.strip_prefix("file://").and_then(|rest| Some(&rest[rest.find('/')?..])).unwrap_or(uri);
+        let path: Vec<u8> = percent_decode_str(path).collect();
+        let source = Source::new(Path::new(OsStr::from_bytes(&path)), text.into());
+        Self { source, context: context.clone(), version, is_published: false, checked: OnceCell::new() }
+    }
+
+    pub fn checked(&self) -> &Checked {
+        self.checked.get_or_init(|| check(&self.source, &self.context))
+    }
+
+    pub fn offset(&self, position: &Value) -> Option<usize> {
+        let line = self.source.line_span(u32::try_from(position["line"].as_u64()?).ok()?.saturating_add(1));
+        let mut units = position["character"].as_u64()? as usize;
+        let is_past = |(_, character): &(usize, char)| {
+            units.checked_sub(character.len_utf16()).map(|left| units = left).is_none()
+        };
+        Some(self.source.text()[line.range()].char_indices().find(is_past).map_or(line.end, |(at, _)| line.start + at))
+    }
+
+    pub fn range(&self, span: Span) -> Value {
+        let [start, end] = [span.start, span.end].map(|offset| {
+            let (line, before) = self.source.position(offset);
+            json!({"line": line - 1, "character": before.encode_utf16().count()})
+        });
+        json!({"start": start, "end": end})
+    }
+
+    pub fn lead(&self, offset: usize) -> Lead<'_> {
+        let mut lead = Lead { block: Block::Top, words: Vec::new(), token: None };
+        let mut statement = "";
+        for token in tokens(self.source.text()).take_while(|token| token.span.start <= offset) {
+            match (token.kind, token.written) {
+                (TokenKind::Atom | TokenKind::Comment, _) if token.span.end >= offset => {
+                    lead.token = Some(token);
+                    break;
+                }
+                _ if token.span.end > offset => break,
+                (TokenKind::Comment, _) => {}
+                (TokenKind::LineBreak, _) if matches!(lead.words.last(), Some(&("," | "|"))) => {}
+                (TokenKind::LineBreak, _) | (_, ";" | "{" | "}") => {
+                    lead.words.clear();
+                    lead.block = match token.written {
+                        "{" => Block::opened_by(statement).unwrap_or(Block::Top),
+                        "}" => Block::Top,
+                        _ => lead.block,
+                    };
+                }
+                (_, word) => {
+                    if lead.words.is_empty() && lead.block == Block::Top {
+                        statement = word;
+                    }
+                    lead.words.push(word);
+                }
+            }
+        }
+        lead
+    }
+
+    pub fn diagnostics(&self, uri: &str) -> Vec<Value> {
+        let range = |label: &Label| self.range(self.source.span(label.site));
+        let related = |label: &Label| json!({"location": {"uri": uri, "range": range(label)}, "message": label.text});
+        let diagnostic = |finding: &Finding| {
+            json!({
+                "range": range(&finding.label),
+                "severity": if finding.is_error() { 1 } else { 2 },
+                "code": finding.code,
+                "source": "lane-guard",
+                "message": full_message(finding),
+                "relatedInformation": finding.related.iter().map(related).collect::<Vec<_>>(),
+            })
+        };
+        self.checked().findings.iter().map(diagnostic).collect()
+    }
+
+    /// No edit is offered for text that cannot be read.
+    pub fn formatting(&self) -> Option<Value> {
+        let (text, formatted) = (self.source.text(), lane_guard_grammar::format(self.source.text()).ok()?);
+        let whole = self.range(Span { start: 0, end: text.len() });
+        Some(if formatted == text { json!([]) } else { json!([{"range": whole, "newText": formatted}]) })
+    }
+}

@@ -1,0 +1,125 @@
+//! What a change to a policy means.
+
+mod commands;
+mod paths;
+mod settings;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use lane_guard_table::{Lane, Pattern, Policy, SourceLine};
+use serde::Serialize;
+
+use crate::Checked;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    /// Agents can do more than before, or for longer, or something new is trusted.
+    Opened,
+    Closed,
+    Changed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Subject {
+    Path,
+    Lane,
+    Setting,
+    Command,
+    Unfenced,
+    Tool,
+    Route,
+    Gate,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Change {
+    pub direction: Direction,
+    pub subject: Subject,
+    pub new_line: Option<u32>,
+    pub old_line: Option<u32>,
+    pub message: String,
+    /// A path or command that shows it.
+    pub witness: Option<String>,
+    /// For a path: the lane that owned the witness, and the one that owns it now.
+    pub old_lane: Option<String>,
+    pub new_lane: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Diff {
+    pub opened: bool,
+    /// What opened comes first.
+    pub changes: Vec<Change>,
+    /// There are more changes to paths than are listed. `opened` is exact all the same.
+    pub truncated: bool,
+}
+
+/// Compares two policies that [have a meaning](Checked::has_meaning). `None` if their globs are too intricate.
+pub fn diff(old: &Checked, new: &Checked) -> Option<Diff> {
+    let successors = successors(&old.policy, &new.policy);
+    let (mut changes, truncated) = paths::changes(&old.policy, &new.policy, &successors).ok()?;
+    changes.extend(settings::changes(&old.policy, &new.policy, &successors));
+    changes.extend(commands::changes(old, new));
+    changes.sort();
+    changes.dedup();
+    Some(Diff { opened: changes.iter().any(|change| change.direction == Direction::Opened), changes, truncated })
+}
+
+/// For each old lane, the new one that it is: that of its name, or else a newly named one with its paths.
+fn successors(old: &Policy, new: &Policy) -> Vec<Option<usize>> {
+    fn patterns(lane: &Lane) -> BTreeSet<&Pattern> {
+        lane.paths.iter().flat_map(|rule| &rule.patterns).collect()
+    }
+    let mut by_name: HashMap<&str, usize> = new.lanes.iter().enumerate().map(|(at, lane)| (&*lane.name, at)).collect();
+    let namesakes: Vec<Option<usize>> = old.lanes.iter().map(|lane| by_name.remove(&*lane.name)).collect();
+    let mut by_paths: HashMap<_, usize> = by_name.into_values().map(|at| (patterns(&new.lanes[at]), at)).collect();
+    old.lanes
+        .iter()
+        .zip(namesakes)
+        .map(|(lane, namesake)| namesake.or_else(|| by_paths.remove(&patterns(lane))))
+        .collect()
+}
+
+impl Direction {
+    fn opened_if(is_looser: bool) -> Self {
+        if is_looser { Direction::Opened } else { Direction::Closed }
+    }
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Direction::Opened => "opened",
+            Direction::Closed => "closed",
+            Direction::Changed => "changed",
+        }
+    }
+}
+
+impl Change {
+    fn new(direction: Direction, subject: Subject, message: String) -> Self {
+        let (old_line, new_line, witness, old_lane, new_lane) = Default::default();
+        Self { direction, subject, message, old_line, new_line, witness, old_lane, new_lane }
+    }
+
+    fn lines(self, old: Option<&SourceLine>, new: Option<&SourceLine>) -> Self {
+        let number = |line: Option<&SourceLine>| line.map(|line| line.number).filter(|number| *number != 0);
+        Self { old_line: number(old), new_line: number(new), ..self }
+    }
+}
+
+/// Each key that either list has, with its first item in the old one and in the new.
+fn paired<'a, T, K: Ord>(
+    old: impl IntoIterator<Item = &'a T>,
+    new: impl IntoIterator<Item = &'a T>,
+    key: impl Fn(&'a T) -> K,
+) -> impl Iterator<Item = (K, [Option<&'a T>; 2])>
+where
+    T: 'a,
+{
+    let mut pairs = BTreeMap::<K, [Option<&T>; 2]>::new();
+    for (side, item) in old.into_iter().map(|item| (0, item)).chain(new.into_iter().map(|item| (1, item))) {
+        pairs.entry(key(item)).or_default()[side].get_or_insert(item);
+    }
+    pairs.into_iter()
+}

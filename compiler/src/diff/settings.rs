@@ -1,0 +1,124 @@
+//! Changes to settings, to lanes other than their paths, and to gates.
+
+use lane_guard_grammar::format_duration;
+use lane_guard_table::{Gate, Lane, OnClosed, Policy, Settings};
+
+use super::{Change, Direction, Subject, paired};
+
+pub fn changes(old: &Policy, new: &Policy, successors: &[Option<usize>]) -> Vec<Change> {
+    let mut changes = settings(&old.settings, &new.settings);
+    for (before, after) in
+        old.lanes.iter().zip(successors).filter_map(|(lane, after)| Some((lane, &new.lanes[(*after)?])))
+    {
+        let follows_default = (before.arm_max_seconds, after.arm_max_seconds)
+            == (old.settings.arm_max_seconds, new.settings.arm_max_seconds);
+        changes.extend(
+            lane(before, after, follows_default)
+                .into_iter()
+                .map(|change| change.lines(Some(&before.line), Some(&after.line))),
+        );
+    }
+    for (name, gates) in paired(&old.gates, &new.gates, |gate| gate_identity(gate, old, new)) {
+        let found = match gates {
+            [Some(before), Some(after)] => gate(before, after),
+            [_, Some(added)] => {
+                vec![Change::new(Direction::Opened, Subject::Gate, format!("gate `{name}` at {} is new", added.url))]
+            }
+            _ => vec![Change::new(Direction::Closed, Subject::Gate, format!("gate `{name}` is gone"))],
+        };
+        let [before, after] = gates.map(|gate| gate.map(|gate| &gate.line));
+        changes.extend(found.into_iter().map(|change| change.lines(before, after)));
+    }
+    changes
+}
+
+/// A gate's name in the new policy. A gate that only the old one has may live on there under a new name.
+pub fn gate_identity<'a>(gate: &'a Gate, old: &Policy, new: &'a Policy) -> &'a str {
+    let has_name = |policy: &Policy, name: &str| policy.gates.iter().any(|gate| gate.name == name);
+    if has_name(new, &gate.name) {
+        return &gate.name;
+    }
+    let renamed = new.gates.iter().find(|other| other.url == gate.url && !has_name(old, &other.name));
+    &renamed.unwrap_or(gate).name
+}
+
+/// The changed values of one thing.
+struct Values {
+    subject: Subject,
+    /// Such as " of lane `prod`".
+    owner: String,
+    changes: Vec<Change>,
+}
+
+impl Values {
+    fn of(subject: Subject, owner: String) -> Self {
+        Self { subject, owner, changes: Vec::new() }
+    }
+
+    fn text(&mut self, key: &str, old: &str, new: &str, direction: Direction) {
+        if old != new {
+            let [old, new] = [old, new].map(|value| if value.is_empty() { "not set" } else { value });
+            self.changes.push(Change::new(
+                direction,
+                self.subject,
+                format!("{key}{} was {old}, is now {new}", self.owner),
+            ));
+        }
+    }
+
+    fn cap(&mut self, key: &str, old: u64, new: u64) {
+        self.text(key, &format_duration(old), &format_duration(new), Direction::opened_if(new > old));
+    }
+
+    /// For a switch that is safer on.
+    fn safeguard(&mut self, key: &str, old: bool, new: bool) {
+        let [old_word, new_word] = [old, new].map(|is_on| if is_on { "on" } else { "off" });
+        self.text(key, old_word, new_word, Direction::opened_if(old));
+    }
+}
+
+fn settings(old: &Settings, new: &Settings) -> Vec<Change> {
+    let mut values = Values::of(Subject::Setting, String::new());
+    values.text("state-dir", &old.state_dir, &new.state_dir, Direction::Changed);
+    values.cap("arm-max", old.arm_max_seconds, new.arm_max_seconds);
+    values.cap("bind-ttl", old.bind_ttl_seconds, new.bind_ttl_seconds);
+    values.safeguard("fence", old.fence, new.fence);
+    let [was, is] = [old, new].map(|settings| if settings.on_closed == OnClosed::Ask { "ask" } else { "deny" });
+    values.text("on-closed", was, is, Direction::opened_if(new.on_closed == OnClosed::Ask));
+    values.changes
+}
+
+fn lane(old: &Lane, new: &Lane, follows_default: bool) -> Vec<Change> {
+    let mut values = Values::of(Subject::Lane, format!(" of lane `{}`", new.name));
+    values.text("the name", &old.name, &new.name, Direction::Changed);
+    if !follows_default {
+        values.cap("arm-max", old.arm_max_seconds, new.arm_max_seconds);
+    }
+    values.safeguard("strict", old.strict, new.strict);
+    values.changes
+}
+
+fn gate(old: &Gate, new: &Gate) -> Vec<Change> {
+    let mut values = Values::of(Subject::Gate, format!(" of gate `{}`", new.name));
+    values.text("the name", &old.name, &new.name, Direction::Changed);
+    values.text("url", &old.url, &new.url, Direction::Opened);
+    values.safeguard("verify", old.verify, new.verify);
+    values.safeguard("tag", old.tag, new.tag);
+    let [was, is] =
+        [old, new].map(|gate| (format!("{:?}", gate.language).to_lowercase(), format_duration(gate.timeout_seconds)));
+    values.text("language", &was.0, &is.0, Direction::Changed);
+    values.text("timeout", &was.1, &is.1, Direction::Changed);
+    for (key, old, new, direction) in [
+        ("token-env", &old.token_env, &new.token_env, Direction::Changed),
+        ("token-file", &old.token_file, &new.token_file, Direction::Changed),
+        ("ca-file", &old.ca_file, &new.ca_file, Direction::Opened),
+    ] {
+        values.text(key, old.as_deref().unwrap_or_default(), new.as_deref().unwrap_or_default(), direction);
+    }
+    for (key, [was, is]) in paired(&old.keys, &new.keys, |key| key).filter(|(_, [was, is])| was != is) {
+        let message =
+            format!("gate `{}` {} trusts the key {key}", new.name, if is.is_some() { "now" } else { "no longer" });
+        values.changes.push(Change::new(Direction::opened_if(was.is_none()), Subject::Gate, message));
+    }
+    values.changes
+}
