@@ -4,5 +4,6 @@ mod airlock;
 mod fence;
 mod grants;
 mod manual;
+mod reliability;
 mod signing;
 pub mod support;

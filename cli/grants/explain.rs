@@ -171,6 +171,7 @@ impl<'a> Explanation<'a> {
         };
         self.unknown = analysis.unknowns.iter().map(|unknown| unknown.what.replace(HOLE, "*")).collect();
         self.unknown.dedup();
+        self.cite(analysis.rules);
         if is_unfenced {
             let is_run = |name: &str| analysis.programs.iter().any(|program| program.file_name() == name);
             self.cite(table.unfenced()?.iter().filter(|rule| is_run(&rule.program)).map(|rule| rule.line.clone()));

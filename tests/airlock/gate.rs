@@ -110,7 +110,7 @@ impl Gate {
     /// Compiles a policy whose gate has this server's URL and no other settings than these.
     pub fn declare(&self, settings: &str) {
         let policy = format!("lane prod \"{{W}}/prod\"\ngate sandbox {{\nurl \"{}\"\n{settings}\n}}\n", self.url);
-        self.world.compile("", &policy);
+        self.world.compile("std off", &policy);
     }
 
     pub fn requests(&self) -> Vec<Request> {

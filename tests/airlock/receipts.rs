@@ -125,3 +125,17 @@ fn a_record_that_cannot_be_kept_changes_no_result() {
     assert_eq!(ran.json()["stdout"], "hi\n");
     assert!(ran.stderr.contains("could not be recorded"), "{ran:?}");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_run_inside_the_fence_is_recorded_although_the_log_is_closed() {
+    let gate = Gate::honest();
+    let script = "! touch {W}/state/users/*/log.jsonl && exec \"$0\" run --table {W}/etc/policy.lgt --format json true";
+    let ran = gate.world.guard(&["run", "--", "sh", "-c", script, super::gate::AIRLOCK]);
+    if ran.status == Some(126) {
+        return crate::support::skip(&ran.stderr);
+    }
+    let id = ran.exits(0).json()["receipt_id"].clone();
+    assert_eq!(gate.json(&["last"]).exits(0).json()["receipt_id"], id);
+    assert!(gate.world.guard(&["log"]).stdout.contains(id.as_str().unwrap()));
+}

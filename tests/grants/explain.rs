@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Ran, World};
+use crate::support::{Ran, STANDARD_LANES, World};
 
 fn explain(world: &World, arguments: &[&str]) -> Ran {
     world.guard(&[&["explain", "--format", "json"], arguments].concat())
@@ -49,6 +49,25 @@ fn grants_are_named_and_nothing_is_logged() {
     assert!(why(&["write", "../billing/a"]).contains("armed for everyone"));
     explain(&world, &["write", "../prod/a", "--session", "child"]).exits(1);
     assert_eq!(world.guard(&["log", "--event", "deny"]).exits(0).stdout, "");
+}
+
+#[test]
+fn a_command_is_explained_with_its_writes_and_unknown_parts() {
+    let world = World::standard();
+    let denied = explain(&world, &["exec", "rm -rf ../prod"]).exits(1).json();
+    assert_eq!(json!([denied["decision"], denied["lane"], denied["cause"]]), json!(["deny", "prod", "closed-lane"]));
+    assert_eq!(cited(&world, &denied), ["lane prod"]);
+
+    let allowed = explain(&world, &["exec", "./mystery > ../prod/docs/out"]).exits(0).json();
+    assert!(allowed["fenced"] == true && allowed["unknown"][0].as_str().unwrap().contains("mystery"), "{allowed}");
+    assert_eq!(cited(&world, &allowed), ["lane docs"]);
+    assert_eq!(explain(&world, &["exec", "lane-guard arm prod 5m", "--owner"]).exits(1).json()["decision"], "ask");
+}
+
+#[test]
+fn the_owners_command_rules_are_cited() {
+    let world = World::with("", &format!("{STANDARD_LANES}read-only mytool show\n"));
+    assert_eq!(cited(&world, &explain(&world, &["exec", "mytool show ../prod"]).exits(0).json()), ["read-only mytool"]);
 }
 
 #[test]

@@ -1,0 +1,7 @@
+//! The product under concurrency, crashes, full disks, clock changes, long runs and oversized input.
+
+mod clocks;
+mod concurrency;
+mod endurance;
+mod interruptions;
+mod limits;
