@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, StatxAttributes, StatxFlags, open, statx};
@@ -20,9 +21,17 @@ use crate::{Boundary, Plan};
 
 /// Bounds the descriptors that are open at once.
 const PINS_AT_ONCE: usize = 64;
+/// From this many boundaries on, [`Source::Snapshot`] repays its cost.
+const MANY_BOUNDARIES: usize = 24;
 
 pub fn apply(plan: &Plan) -> Result<()> {
     let boundaries = plan.boundaries();
+    let closed = || boundaries.iter().filter(|boundary| boundary.is_closed);
+    let hiding_place = closed().rfind(|boundary| boundary.is_directory).map(|boundary| boundary.path.as_path());
+    let source = match hiding_place.filter(|_| boundaries.len() >= MANY_BOUNDARIES) {
+        Some(place) => Source::snapshot(place).doing("close", place)?,
+        None => Source::Live,
+    };
     let mut pins = Pins::default();
     // The closed directories around the current boundary, each as it was before it was covered.
     let mut originals: Vec<(&Boundary, OwnedFd)> = Vec::new();
@@ -36,7 +45,7 @@ pub fn apply(plan: &Plan) -> Result<()> {
                 originals.push((boundary, original.doing("close", path)?));
             }
             let pinned = if boundary.is_directory { pins.above(path) } else { Vec::new() };
-            unless_gone(close(path, &pinned)).doing("close", path)?;
+            unless_gone(source.close(path, &pinned)).doing("close", path)?;
         } else if let Some((closed, original)) = originals.last() {
             // Copied from the original, so that what was read-only before stays so.
             let copied = copy(original, path.strip_prefix(&closed.path).unwrap_or(path));
@@ -46,12 +55,11 @@ pub fn apply(plan: &Plan) -> Result<()> {
     }
 
     // No directory can be mounted under a file, so a directory hides the pins of files too.
-    let closed = || boundaries.iter().filter(|boundary| boundary.is_closed);
     let pinned: Vec<&Path> =
         closed().filter(|file| !file.is_directory).flat_map(|file| pins.above(&file.path)).collect();
     for pinned in pinned.chunks(PINS_AT_ONCE) {
-        let place = closed().rfind(|boundary| boundary.is_directory).map_or(pinned[0], |boundary| &boundary.path);
-        copies(pinned).and_then(|hidden| hide(place, &hidden)).doing("pin", pinned[0])?;
+        let place = hiding_place.unwrap_or(pinned[0]);
+        source.copies(pinned).and_then(|hidden| hide(place, &hidden)).doing("pin", pinned[0])?;
     }
     Ok(())
 }
@@ -61,11 +69,40 @@ fn unless_gone(result: io::Result<()>) -> io::Result<()> {
     result.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
-fn close(path: &Path, pinned: &[&Path]) -> io::Result<()> {
-    let copied = copy(CWD, path)?;
-    make_read_only(&copied)?;
-    // A pin that has gone must not pass for the closed path having gone.
-    cover(path, &copies(pinned).map_err(io::Error::other)?, &copied)
+/// Where read-only copies are taken from.
+enum Source {
+    Live,
+    /// A hidden, read-only copy of the whole tree. Copying from a mount takes time in proportion to the mounts on it,
+    /// so with the live tree the total would grow as the square of the lanes.
+    Snapshot(OwnedFd),
+}
+
+impl Source {
+    fn snapshot(hiding_place: &Path) -> io::Result<Source> {
+        let snapshot = copy(CWD, Path::new("/"))?;
+        make_read_only(&snapshot)?;
+        hide(hiding_place, std::slice::from_ref(&snapshot))?;
+        Ok(Source::Snapshot(snapshot))
+    }
+
+    fn copy(&self, path: &Path) -> io::Result<OwnedFd> {
+        match self {
+            Source::Live => copy(CWD, path).and_then(|copied| make_read_only(&copied).map(|()| copied)),
+            Source::Snapshot(root) => {
+                copy(root, OsStr::from_bytes(&[b".", path.as_os_str().as_bytes()].concat()).as_ref())
+            }
+        }
+    }
+
+    fn copies(&self, paths: &[&Path]) -> io::Result<Vec<OwnedFd>> {
+        paths.iter().map(|path| self.copy(path)).collect()
+    }
+
+    fn close(&self, path: &Path, pinned: &[&Path]) -> io::Result<()> {
+        let copied = self.copy(path)?;
+        // A pin that has gone must not pass for the closed path having gone.
+        cover(path, &self.copies(pinned).map_err(io::Error::other)?, &copied)
+    }
 }
 
 /// Puts mounts into the namespace where no path reaches them: under a copy of the directory `place`.
@@ -95,10 +132,6 @@ pub fn copy(base: impl AsFd, path: &Path) -> io::Result<OwnedFd> {
         | OpenTreeFlags::AT_RECURSIVE
         | OpenTreeFlags::AT_SYMLINK_NOFOLLOW;
     Ok(open_tree(base, path, flags)?)
-}
-
-fn copies(paths: &[&Path]) -> io::Result<Vec<OwnedFd>> {
-    paths.iter().map(|path| copy(CWD, path)).collect()
 }
 
 /// Private as well, or a mount made outside later would arrive writable.
