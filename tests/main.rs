@@ -6,4 +6,5 @@ mod grants;
 mod manual;
 mod reliability;
 mod signing;
+mod standard_grammar;
 pub mod support;
