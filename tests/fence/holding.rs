@@ -62,6 +62,7 @@ fn inherited_descriptors_do_not_lead_past_the_fence() {
         held 'echo x > /proc/self/fd/8{W}/up/site/prod/a'
         held 'echo x > /dev/stdin' < ../prod/a
         works 'echo x > /proc/self/fd/6/b; ls /proc/self/fd/5/src'
+        mkdir gone; exec 9< gone; rmdir gone; held 'echo x > /proc/self/fd/9/../../prod/a'
         read -rn1 -u7; same "$(fenced cat <&7)" ld"#;
     Site::standard().check(EVERYONE, script);
 }

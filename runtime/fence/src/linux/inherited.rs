@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use rustix::fs::{FileType, Mode, OFlags, RawDir, SeekFrom, Stat, fcntl_getfl, fstat, open, seek, tell};
-use rustix::io::{FdFlags, fcntl_getfd};
+use rustix::io::{FdFlags, fcntl_getfd, fcntl_setfd};
 
 use super::{Doing, Result};
 use crate::Plan;
@@ -48,11 +48,16 @@ impl Inherited {
         if plan.governing(&self.directory).is_some() {
             env::set_current_dir(&self.directory).doing("enter the working directory", &self.directory)?;
         }
-        // Any directory leads by `..` to the whole of the old namespace.
-        let exposes = |descriptor: &&Descriptor| descriptor.is_directory() || plan.closes(&descriptor.path);
-        self.descriptors.iter().filter(exposes).try_for_each(|descriptor| {
-            descriptor.reopen().doing("pass on the inherited descriptor of", &descriptor.path)
-        })
+        for descriptor in &self.descriptors {
+            let passed = match descriptor.is_directory() {
+                // Any directory leads by `..` to the whole of the old namespace. One that is out of reach was leaked.
+                true => descriptor.reopen().or_else(|_| descriptor.withhold()),
+                false if plan.closes(&descriptor.path) => descriptor.reopen(),
+                false => Ok(()),
+            };
+            passed.doing("pass on the inherited descriptor of", &descriptor.path)?;
+        }
+        Ok(())
     }
 }
 
@@ -80,6 +85,11 @@ impl Descriptor {
 
     fn is_directory(&self) -> bool {
         FileType::from_raw_mode(self.status.st_mode).is_dir()
+    }
+
+    fn withhold(&self) -> io::Result<()> {
+        // SAFETY: it is still open, as in `examine`.
+        Ok(fcntl_setfd(unsafe { BorrowedFd::borrow_raw(self.number) }, FdFlags::CLOEXEC)?)
     }
 
     fn reopen(&self) -> io::Result<()> {
