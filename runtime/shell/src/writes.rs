@@ -7,7 +7,7 @@ use lane_guard_disk::{Entry, LastLink, Resolved, ResolvedPath, resolve};
 use lane_guard_table::Touch;
 
 use crate::analyser::{Analyser, Search};
-use crate::holes::{self, ANYTHING, HOLE, has_anything, has_hole, starts_with_anything};
+use crate::holes::{self, HOLE, has_anything, has_hole, starts_with_anything};
 use crate::overlay::Change;
 use crate::state::State;
 use crate::{Result, ShellError, Write};
@@ -113,7 +113,9 @@ impl Analyser<'_> {
             self.search = Search::Wanted;
         }
         let chain = std::iter::successors(Some(target.path.clone()), ResolvedPath::directory);
-        let vague = chain.filter(|step| step.ends_with(ANYTHING)).last();
+        let vague = chain
+            .filter(|step| step.file_name().is_some_and(|name| name.as_encoded_bytes().iter().all(|&byte| byte == 0)))
+            .last();
         let directory = vague.and_then(|vague| vague.directory());
         let before_hole = || self.locate(state, path.split_once(HOLE)?.0, LastLink::Follow).map(|found| found.path);
         if let Some(path) = directory.or_else(|| before_hole().filter(|_| path.contains(".."))) {

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use super::Piece;
-use crate::holes::NAMES;
-use crate::syntax::{Part, Word};
+use crate::holes::{ANYTHING, NAMES};
+use crate::syntax::{Part, Word, is_name, is_name_byte};
 use crate::{Result, ShellError};
 
 const MOST_WORDS: usize = 10_000;
@@ -49,10 +49,19 @@ fn join_bare(pieces: Vec<Piece>) -> Vec<Piece> {
     for piece in pieces {
         match (joined.last_mut(), piece) {
             (Some(Piece::Bare(last)), Piece::Bare(text)) => last.to_mut().push_str(&text),
+            // Bash expands braces as text, so `$a{b,c}` names the variables `ab` and `ac`.
+            (Some(last @ Piece::Other(Part::Parameter { .. })), Piece::Bare(text)) if lengthens(last, &text) => {
+                *last = Piece::Bare(ANYTHING.into());
+            }
             (_, piece) => joined.push(piece),
         }
     }
     joined
+}
+
+fn lengthens(piece: &Piece, text: &str) -> bool {
+    matches!(piece, Piece::Other(Part::Parameter { parameter, is_quoted: false }) if !parameter.is_braced && is_name(&parameter.name))
+        && text.bytes().next().is_some_and(is_name_byte)
 }
 
 /// The leftmost pair of braces that expands, and what it expands to.

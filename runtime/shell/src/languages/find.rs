@@ -54,16 +54,18 @@ impl Analyser<'_> {
                     self.act(action, &matches.possible, state)?;
                 }
                 state.is_doubtful = was_doubtful;
-                // With nothing sure to go by, a search of a closed lane still shows the intent to write there.
-                if !is_whole || matches.sure.is_empty() || !matches.possible.is_empty() {
+                let is_exact = is_whole && matches.possible.is_empty();
+                if !is_exact || matches.sure.is_empty() {
                     let entry = self.locate(state, start, LastLink::Keep).map(|found| found.entry);
-                    let is_leaf = matches!(entry, Some(Entry::File { .. }))
-                        || !follows_links && matches!(entry, Some(Entry::Symlink(_)));
-                    self.act(
-                        action,
-                        &[if is_leaf || expression.depths.1 == 0 { start.to_owned() } else { holes::below(start) }],
-                        state,
-                    )?;
+                    let stand_in = match entry {
+                        Some(Entry::File { .. }) => start.to_owned(),
+                        Some(Entry::Symlink(_)) if !follows_links => start.to_owned(),
+                        _ if expression.depths.1 == 0 => start.to_owned(),
+                        // Nothing matches, but as with a glob, searching a closed lane shows the intent to write it.
+                        _ if is_exact => format!("{start}/*"),
+                        _ => holes::below(start),
+                    };
+                    self.act(action, &[stand_in], state)?;
                 }
                 if expression.is_unfiltered && matches!(action, Action::Delete) {
                     self.write(state, start, Touch::NameAndBelow, &Writer::new("find"))?;

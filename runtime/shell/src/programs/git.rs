@@ -10,6 +10,7 @@ use super::transfer::remote;
 use crate::Result;
 use crate::analyser::Analyser;
 use crate::holes::{file_name, has_hole};
+use crate::overlay::Change;
 use crate::quote::lossy;
 use crate::state::State;
 
@@ -19,6 +20,18 @@ pub struct Repository {
     pub git_directory: String,
     /// `None` if it is bare.
     pub work_tree: Option<String>,
+}
+
+/// Whether `git -c` with this setting can neither run a program nor change where git writes.
+pub fn is_inert_setting(setting: &str) -> bool {
+    let (key, value) = setting.split_once('=').unwrap_or((setting, ""));
+    let key = key.to_ascii_lowercase();
+    let is_inert_section =
+        |(section, _)| matches!(section, "advice" | "color" | "column" | "grep" | "safe" | "status" | "user");
+    !has_hole(&key)
+        && (key.split_once('.').is_none_or(is_inert_section)
+            || matches!(key.as_str(), "core.quotepath" | "core.abbrev" | "log.date" | "log.decorate" | "diff.noprefix")
+            || key == "core.pager" && matches!(value, "" | "cat"))
 }
 
 impl Analyser<'_> {
@@ -42,7 +55,7 @@ impl Analyser<'_> {
         })
     }
 
-    pub fn write_repository(&mut self, run: &Run, role: Role, value: &str, state: &State) -> Result<()> {
+    pub fn write_repository(&mut self, run: &Run, role: Role, value: &str, state: &mut State) -> Result<()> {
         let given = |role: Role, variable: &str| {
             let set =
                 state.shell.variables.get(variable).filter(|set| set.is_exported).and_then(|set| set.values.first());
@@ -51,10 +64,7 @@ impl Analyser<'_> {
         let found = self.repository(state, if role == Role::Pushes { "." } else { value });
         let (git_directory, work_tree) = match (given(Role::GitDir, "GIT_DIR"), found) {
             (Some(git_directory), _) => (git_directory, Some(".".to_owned())),
-            // Something earlier in the line may have made a repository nearer than the one on disk.
-            (None, Some(found)) if self.is_directory(state, ".") || !self.is_disk_blurred => {
-                (found.git_directory, found.work_tree)
-            }
+            (None, Some(found)) => (found.git_directory, found.work_tree),
             (None, _) => (".".to_owned(), None),
         };
         let places = match role {
@@ -69,7 +79,20 @@ impl Analyser<'_> {
             }
             _ => vec![git_directory],
         };
-        places.iter().try_for_each(|place| self.write(state, place, Touch::Inside, &run.writer).map(drop))
+        for place in places {
+            self.write(state, &place, Touch::Inside, &run.writer)?;
+            if role == Role::Clones {
+                self.note_new_repository(&place, state)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Later git commands in this directory will not look further up.
+    pub fn note_new_repository(&mut self, path: &str, state: &mut State) -> Result<()> {
+        let marker =
+            self.locate(state, &format!("{path}/.git"), LastLink::Follow).filter(|found| found.entry == Entry::Missing);
+        marker.map_or(Ok(()), |marker| self.remember(state, &marker, Change::Directory))
     }
 
     /// The directory on this machine that a remote's name or address stands for.

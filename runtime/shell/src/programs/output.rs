@@ -32,8 +32,8 @@ impl Analyser<'_> {
         let invocation = &run.invocation;
         let (operands, input) = (invocation.operands.as_slice(), state.input.clone());
         let is_plain = invocation.options().next().is_none() && invocation.oddity.is_none();
-        let reads_input =
-            !run.has(Role::Reads) && !run.uses.iter().any(|used| used.is_operand && used.role == Role::Lists);
+        let has_pattern = run.program().ends_with("grep") && !invocation.has("-e") && !invocation.has("-f");
+        let reads_input = operands.len() <= usize::from(has_pattern) && !run.has(Role::Lists);
         let real = |path: &&str| {
             self.locate(state, path, LastLink::Follow)
                 .filter(|_| !has_hole(path))
@@ -73,6 +73,12 @@ impl Analyser<'_> {
             }
             "git rev-parse" if run.words.last().is_some_and(|last| last == "--show-toplevel") => {
                 self.repository(state, ".").and_then(|repository| repository.work_tree).map(|top| lines([top]))
+            }
+            // Of a directory, ls prints the bare names.
+            "ls" if !run.has(Role::Lists)
+                && !["-l", "-g", "-o", "-n", "-R"].iter().any(|option| invocation.has(option)) =>
+            {
+                Some(lines(operands.iter().map(|path| if self.is_directory(state, path) { NAMES } else { path })))
             }
             "mktemp" => return self.temporary_path(run, state),
             "which" if is_plain => {

@@ -7,6 +7,7 @@ use lane_guard_disk::Entry;
 use lane_guard_table::{Command, Effect, Role, Touch};
 
 use super::arguments::Invocation;
+use super::git;
 use crate::Result;
 use crate::analyser::Analyser;
 use crate::holes::ANYTHING;
@@ -92,11 +93,18 @@ impl Analyser<'_> {
         let options = invocation.options().filter_map(|(option, value)| match option.role {
             Role::Placeholder => Some((option.role, value.unwrap_or("{}"))),
             Role::Text | Role::Reads => None,
+            Role::Unknown
+                if invocation.rules[0].name == "git"
+                    && value.is_some_and(git::is_inert_setting)
+                    && option.names[0] == "-c" =>
+            {
+                None
+            }
             role => Some((role, value?)),
         });
         uses.extend(options.map(|(role, value)| Use { role, value: value.into(), is_operand: false }));
 
-        let mut harmless = invocation.rules.iter().flat_map(|rule| &rule.harmless);
+        let mut harmless = invocation.rule().harmless.iter();
         let is_settled = invocation.read_only.is_some() || invocation.only_asks_for_help;
         let is_harmless = is_settled || harmless.any(|conditions| invocation.holds(conditions));
         writer.is_certain = !is_harmless;
@@ -111,7 +119,7 @@ impl Analyser<'_> {
                 uses.push(Use { role: Role::Lists, value: ".".into(), is_operand: false });
             }
         }
-        for effect in invocation.rules.iter().flat_map(|rule| &rule.effects) {
+        for effect in &invocation.rule().effects {
             if survives(effect.role) && invocation.holds(&effect.conditions) {
                 self.add_effect(effect, invocation, uses, state);
             }
@@ -201,6 +209,9 @@ impl Analyser<'_> {
                     self.remember(state, &lane_guard_disk::Resolved { path, ..target.clone() }, Change::Directory)?;
                 }
                 Change::Directory
+            }
+            Role::Fills if matches!(&*run.writer.name, "git init" | "git clone") => {
+                return self.note_new_repository(path, state);
             }
             Role::Removes if !is_new && target.entry != Entry::Directory => Change::Removed,
             Role::RemovesTree if !is_new => Change::Removed,

@@ -69,9 +69,13 @@ impl Analyser<'_> {
         if role == Role::Symlinks {
             let link = self.write(state, target, Touch::Name, &run.writer)?;
             self.is_disk_blurred |= has_hole(source);
-            return link.map_or(Ok(()), |link| {
-                self.remember(state, &link, Change::Symlink(crate::holes::flatten(source).into()))
-            });
+            // `ln -r` takes the target from here, and not from where the link is.
+            let from_here = self
+                .locate(state, source, LastLink::Keep)
+                .filter(|_| run.program() == "ln" && run.invocation.has("-r"));
+            let pointer =
+                from_here.map_or_else(|| crate::holes::flatten(source).into(), |found| found.path.to_path_buf());
+            return link.map_or(Ok(()), |link| self.remember(state, &link, Change::Symlink(pointer)));
         }
         let last = if role == Role::Moves { LastLink::Keep } else { LastLink::Follow };
         let is_local = !(matches!(role, Role::Syncs | Role::Mirrors) && remote(source).is_some());

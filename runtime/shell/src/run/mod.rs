@@ -103,12 +103,19 @@ impl Analyser<'_> {
     }
 
     fn run_list(&mut self, statement: &Statement, state: State) -> Result<States> {
+        let mut writers = self.writers;
         let mut states = self.run_pipeline(&statement.first, state)?;
         for (connector, pipeline) in &statement.rest {
             let wanted = if *connector == Connector::And { Status::Success } else { Status::Failure };
-            let (mut ran, passed) = self.branch(states, wanted, |analyser, taken| {
+            // What writes is meant to succeed, unlike a test: after `mkdir x && cd x`, the shell is in x.
+            let was_meant_to_pass =
+                std::mem::replace(&mut writers, self.writers) < self.writers && wanted == Status::Success;
+            let (mut ran, mut passed) = self.branch(states, wanted, |analyser, taken| {
                 analyser.run_each(taken, |analyser, state| analyser.run_pipeline(pipeline, state))
             })?;
+            for state in passed.iter_mut().filter(|_| was_meant_to_pass) {
+                state.is_doubtful |= ran.iter().any(|other| other.shell != state.shell && !other.is_doubtful);
+            }
             ran.extend(passed);
             states = settle(ran);
         }

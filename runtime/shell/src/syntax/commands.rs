@@ -10,6 +10,10 @@ use super::{bare, is_name, is_name_byte};
 /// Builtins whose arguments may be array assignments.
 const DECLARING: [&str; 8] = ["alias", "declare", "eval", "export", "let", "local", "readonly", "typeset"];
 
+fn bracketed(name: String, subscript: Word) -> Word {
+    [Part::Bare(name + "[")].into_iter().chain(subscript).chain([Part::Bare("]".into())]).collect()
+}
+
 impl Parser<'_> {
     pub fn whole(&mut self, script: &mut Script) -> Step<()> {
         self.statements(script)?;
@@ -316,11 +320,7 @@ impl Parser<'_> {
         }
         match subscript {
             // Bash has by now taken the brackets, blanks and all, as part of the word.
-            Some(subscript) => {
-                word.push(Part::Bare(name + "["));
-                word.extend(subscript);
-                word.push(Part::Bare("]".into()));
-            }
+            Some(subscript) => word = bracketed(name, subscript),
             None => self.at = start,
         }
         self.parts(&mut word, Quoting::None)?;
@@ -334,7 +334,12 @@ impl Parser<'_> {
                 self.skip_lines()?;
                 !self.eat(")")
             } {
-                elements.push(self.word()?);
+                let mut element = Word::new();
+                if self.eat("[") {
+                    element = bracketed(String::new(), self.balanced(b'[', b']')?);
+                }
+                self.parts(&mut element, Quoting::None)?;
+                elements.push(Some(element).filter(|element| !element.is_empty()).ok_or(Stop::Syntax)?);
             }
             word.push(Part::Array(elements));
         }

@@ -58,9 +58,9 @@ impl<'a> Parser<'a> {
             let line = if document.strips_tabs { whole.trim_start_matches('\t') } else { &whole };
             match line.strip_prefix(document.delimiter.as_str()) {
                 Some("") => return text,
-                // Inside `$( )`, bash lets the parenthesis stand on the delimiter's line.
+                // Inside `$( )`, bash lets the parenthesis stand on the delimiter's line, with a warning.
                 Some(after) if self.is_in_substitution && after.contains(')') && matches!(whole, Cow::Borrowed(_)) => {
-                    self.at = start + whole.len() - after.len();
+                    (self.at, self.is_open_ended) = (start + whole.len() - after.len(), true);
                     return text;
                 }
                 _ if *whole == document.delimiter => return text,

@@ -129,6 +129,7 @@ pub struct Parameter {
     pub name: String,
     pub subscript: Option<Word>,
     pub operation: Operation,
+    pub is_braced: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]

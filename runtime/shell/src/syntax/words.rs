@@ -202,6 +202,9 @@ impl<'a> Parser<'a> {
             return Ok(None);
         }
         let expression = self.balanced(b'(', b')')?;
+        if self.rest().starts_with("\\\n") {
+            return Err(Stop::Syntax);
+        }
         if self.eat(")") { Ok(Some(expression)) } else { self.go_back(start).map(|()| None) }
     }
 
@@ -232,7 +235,7 @@ impl<'a> Parser<'a> {
                     push_text(word, "$", is_quoted);
                     return Ok(());
                 }
-                name => parameter(Parameter { name, subscript: None, operation: Operation::None }),
+                name => parameter(Parameter { name, subscript: None, operation: Operation::None, is_braced: false }),
             },
         };
         word.push(part);
@@ -261,6 +264,10 @@ impl<'a> Parser<'a> {
             parser.parts(&mut word, Quoting::Brace { is_quoted, ends_at_slash }).map(|()| word)
         };
         let subscript = if is_name(&name) && self.eat("[") { Some(self.balanced(b'[', b']')?) } else { None };
+        // Bash would have ended the expansion at that brace.
+        if subscript.iter().flatten().any(|part| matches!(part, Part::Bare(text) if text.contains('}'))) {
+            return Err(Stop::Syntax);
+        }
         let signs = [":-", ":=", ":?", ":+", "-", "=", "?", "+", "##", "#", "%%", "%", "//", "/"];
         // A pattern is not quoted by the quotes around the braces.
         let operation = match signs.into_iter().find(|sign| !is_length && self.eat(sign)) {
@@ -292,7 +299,7 @@ impl<'a> Parser<'a> {
                 word: rest(self, is_quoted, false)?,
             },
         };
-        self.expect("}").map(|()| Parameter { name, subscript, operation })
+        self.expect("}").map(|()| Parameter { name, subscript, operation, is_braced: true })
     }
 }
 
