@@ -3,6 +3,7 @@
 mod airlock;
 mod fence;
 mod grants;
+mod hook;
 mod manual;
 mod reliability;
 mod signing;

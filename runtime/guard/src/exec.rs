@@ -110,15 +110,24 @@ pub fn check_unforeseen(case: &mut Case, analysis: &Analysis, holder: Holder) ->
 }
 
 fn check_unknown(case: &mut Case, unknown: &Unknown, holder: Holder) -> Outcome<()> {
-    let check = |case: &mut Case, place: &Resolved, relation: &str| {
-        for hit in case.hits(place, Touch::Name, None, |hit| holder.fails(hit) && hit.way == Way::Direct)? {
+    let check = |case: &mut Case, place: &Resolved, relation: &str, is_program: bool| {
+        // Unfenced programs are among our own files, and running one does not write it.
+        let matters = |hit: &Hit| {
+            holder.fails(hit) && hit.way == Way::Direct && !(is_program && matches!(hit.verdict, Verdict::Own(_)))
+        };
+        for hit in case.hits(place, Touch::Name, None, matters)? {
             let deed = format!("{} is not understood, and {relation}", shown(&unknown.what));
             case.refuse(&deed, hit, Cause::NotUnderstood)?;
         }
         Outcome::Ok(())
     };
     if let Some(directory) = &unknown.directory {
-        check(case, &Resolved { path: directory.clone(), entry: Entry::Directory, links: Vec::new() }, "runs in")?;
+        check(
+            case,
+            &Resolved { path: directory.clone(), entry: Entry::Directory, links: Vec::new() },
+            "runs in",
+            false,
+        )?;
     }
     if holder == Holder::Nothing && !case.call.owner && unknown.texts.iter().any(|text| mentions_administration(text)) {
         return Err(Refusal::administers("lane-guard", false));
@@ -136,7 +145,7 @@ fn check_unknown(case: &mut Case, unknown: &Unknown, holder: Holder) -> Outcome<
                 let base = unknown.directory.as_ref().unwrap_or(&root);
                 let entry = |path: &std::path::Path| case.surroundings.disk.entry(path);
                 if let Ok(place) = resolve(base, spelling.as_ref(), LastLink::Follow, entry) {
-                    check(case, &place, "names")?;
+                    check(case, &place, "names", unknown.program.as_deref() == Some(name))?;
                 }
             }
         }

@@ -115,7 +115,7 @@ impl Refusal {
                 Refusal::new(Cause::OwnFile, summary, NO_WORKAROUND)
             }
         };
-        refusal.path = Some(path);
+        refusal.path = Some(hit.path.to_string_lossy().replace(HOLE, "*"));
         refusal
     }
 

@@ -33,6 +33,8 @@ pub struct Analyser<'a> {
     /// How many commands and redirects have written.
     pub writers: usize,
     pub search: Search,
+    /// What some program prints has been guessed. That matters once the text is used.
+    pub has_guessed_output: bool,
     /// Becomes [`Analysis::inexact`]; a cell, since resolving a path can find out.
     inexact: Cell<bool>,
     steps: usize,
@@ -75,6 +77,7 @@ impl<'a> Analyser<'a> {
             redirects_paths: false,
             writers: 0,
             search,
+            has_guessed_output: false,
             inexact: Cell::new(false),
             steps: 0,
             depth: 0,

@@ -211,6 +211,9 @@ impl Analyser<'_> {
     pub fn capture(&mut self, state: &mut State, script: &Script) -> Result<String> {
         let outer = state.output.replace(String::new());
         self.in_subshell(state, |analyser, inner| analyser.run_script(script, vec![inner]))?;
+        if self.has_guessed_output {
+            self.approximate();
+        }
         Ok(std::mem::replace(&mut state.output, outer).unwrap_or_default())
     }
 }

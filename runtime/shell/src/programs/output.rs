@@ -94,7 +94,7 @@ impl Analyser<'_> {
             _ => None,
         };
         if let Some(printed) = &printed {
-            self.approximate();
+            self.has_guessed_output = true;
             self.spend_on(printed)?;
         }
         Ok(printed)

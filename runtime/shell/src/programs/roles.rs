@@ -239,6 +239,8 @@ impl Analyser<'_> {
         if scripts.peek().is_none() {
             return Ok(());
         }
+        // The text of SQL does not tell all: triggers, virtual tables and start-up files do more.
+        self.approximate();
         let (deeds, change) = languages::sql::deeds(scripts);
         self.follow_deeds(run, deeds, state)?;
         for database in run.values(Role::Database).filter(|database| *database != ":memory:") {

@@ -112,7 +112,7 @@ impl Analyser<'_> {
         };
         // Shells differ in what they make of backslashes.
         if state.output.is_some() && arguments.iter().any(|argument| argument.replace("\\n", "").contains('\\')) {
-            self.approximate();
+            self.has_guessed_output = true;
         }
         self.spend_on(&printed)?;
         state.print(&printed);
@@ -120,9 +120,9 @@ impl Analyser<'_> {
     }
 
     /// As `which` does. Only the name matters to us, so any directory of programs will serve.
-    pub fn print_location(&self, state: &mut State, names: &[String]) {
-        for name in names.iter().filter(|_| state.output.is_some()).collect::<Vec<_>>() {
-            self.approximate();
+    pub fn print_location(&mut self, state: &mut State, names: &[String]) {
+        self.has_guessed_output = true;
+        for name in names {
             state.print(&if name.contains('/') { format!("{name}\n") } else { format!("/usr/bin/{name}\n") });
         }
     }

@@ -36,6 +36,11 @@ impl Analyser<'_> {
             Some(words) => self.expand_words(&mut state, words)?.into_iter().map(Rc::from).collect(),
             None => self.lookup(&state, "@").unwrap_or_default(),
         };
+        if items.is_empty() {
+            let mut unexpected = State { is_doubtful: true, ..state.clone() };
+            self.set(&mut unexpected, name, vec![ANYTHING.into()])?;
+            self.run_script(body, vec![unexpected])?;
+        }
         let (mut states, mut left) = (vec![state], States::new());
         let mut rest = items.as_slice();
         while let [first, others @ ..] = rest {

@@ -1,0 +1,140 @@
+//! What the oracle's one policy cannot show: globs, strict lanes, routes and an owner's own rules.
+
+use super::*;
+use crate::support::{STANDARD_LANES, World};
+
+#[test]
+fn changing_a_directory_writes_the_lanes_below_it() {
+    let world = World::with("", "lane keys \"{W}/apps/*/keys\"\nlane later \"{W}/not/yet\"");
+    ["apps/one/keys/k", "apps/two/code", "work/bundle/keys/k", "work/plain/code"]
+        .into_iter()
+        .for_each(|file| world.write(file, ""));
+    let mut hook = world.hook();
+    let writes = [
+        "rm -rf ../apps",
+        "mv ../apps/one ../apps/uno",
+        "chmod -R 700 ../apps/one",
+        "cp -r bundle ../apps/three",
+        "mv bundle ../apps/three",
+        "mkdir ../apps/two/keys",
+        "mkdir -p ../not/yet",
+        "rm -rf ../not",
+        "rm -r ../apps/*",
+    ];
+    assert_commands(&mut hook, "work", "deny", &writes);
+    let harmless =
+        ["rm -rf ../apps/two", "cp -r plain ../apps/three", "cp -r ../apps copy", "chmod 755 ../apps", "mkdir ../not"];
+    assert_commands(&mut hook, "work", "fenced", &harmless);
+}
+
+#[test]
+fn with_no_fence_unknown_parts_may_not_run_in_or_name_a_closed_lane() {
+    let world = World::with("fence off", STANDARD_LANES);
+    world.write("work/deploy.sh", "#!/bin/sh\ncp a \"$(dirname \"$0\")/../prod/\"\n");
+    let mut hook = world.hook();
+    let risky = [
+        "frob ../prod/a",
+        "frob --out=../prod/a",
+        "frob -o../prod/a",
+        "cd ../prod && frob",
+        "make -C ../prod",
+        "./deploy.sh",
+        "sort --frob ../prod/a",
+        "echo ../prod/a | frob",
+        "LD_PRELOAD=./x.so cat ../prod/a",
+        "./cat ../prod/a",
+        "if ../prod/a",
+    ];
+    assert_commands(&mut hook, "work", "deny", &risky);
+    assert_commands(&mut hook, "prod", "deny", &["frob", "rm \"$UNSET\"", "sort $OPTIONS a", "eval \"$CODE\""]);
+    assert_commands(
+        &mut hook,
+        "work",
+        "allow",
+        &["frob a", "cat ../prod/a | frob", "frob ../prod/tmp/a", "frob ../prod-old"],
+    );
+    assert_commands(&mut hook, "prod", "allow", &["cat $FILES", "git -c color.ui=never log", "cd ../work && frob"]);
+}
+
+#[test]
+fn a_strict_lane_refuses_unknown_parts_even_with_the_fence_on() {
+    let world = World::with("", "lane prod \"{W}/prod\" { strict }\nlane billing \"{W}/billing\"");
+    let mut hook = world.hook();
+    assert_commands(&mut hook, "work", "deny", &["frob ../prod/a", "cd ../prod; make", "../prod/run.sh"]);
+    assert_commands(
+        &mut hook,
+        "work",
+        "fenced",
+        &["frob ../billing/a", "cd ../billing; make", "grep x ../prod/a | wc"],
+    );
+    world.guard(&["arm", "prod", "5m"]).exits(0);
+    assert_commands(&mut hook, "prod", "fenced", &["make"]);
+}
+
+#[test]
+fn work_handed_to_a_process_outside_the_fence_is_judged_as_having_none() {
+    let world = World::standard();
+    let mut hook = world.hook();
+    let escapes = [
+        "docker run -v {W}/prod:/data image",
+        "docker run --mount type=bind,source={W},target=/w image",
+        "systemd-run frob {W}/prod/a",
+        "tmux new -d 'rm {W}/prod/a'",
+    ];
+    assert_commands(&mut hook, "work", "deny", &escapes);
+    assert_commands(
+        &mut hook,
+        "work",
+        "fenced",
+        &["docker run -v {W}/prod:/data:ro image", "docker run -v \"$PWD:/w\" image"],
+    );
+}
+
+#[test]
+fn an_owners_rules_extend_the_grammar() {
+    let rules = "read-only kube get|logs\nread-only plan { except -out --save -w }\n\
+                 command ship { value -o|--output as writes; operands reads... }";
+    let world = World::with("fence off", &format!("{STANDARD_LANES}{rules}"));
+    let mut hook = world.hook();
+    assert_commands(&mut hook, "prod", "allow", &["kube get pods -o yaml", "plan -input=false", "ship a -o ../work/b"]);
+    let others = [
+        "kube delete x",
+        "kube",
+        "plan -out=x",
+        "plan --out x",
+        "plan --sav",
+        "plan -vw",
+        "plan $FLAGS",
+        "ship a -ob",
+        "ship --out=b",
+        "ship -z a",
+    ];
+    assert_commands(&mut hook, "prod", "deny", &others);
+}
+
+#[test]
+fn a_routed_program_is_refused_wherever_it_stands() {
+    let gate = "gate box { url \"https://gate.example\"; verify off }\nroute awk, python3 via box";
+    let world = World::with("", gate);
+    let mut hook = world.hook();
+    let routed = [
+        "awk 1 a",
+        "cat a | /usr/bin/awk 1",
+        "echo \"$(awk 1 a)\"",
+        "timeout 5 env A=1 python3 x.py",
+        "bash -c 'awk 1'",
+        "find . -exec awk 1 {} +",
+        "ls | xargs awk 1",
+        "p=python3; $p x",
+        "python3.12 x",
+        ".venv/bin/python3 x",
+        "f() { awk 1; }; f",
+        "for f in; do awk 1; done",
+        "exit; awk 1",
+        "lane-guard run -- awk 1",
+    ];
+    assert_commands(&mut hook, "work", "deny", &routed);
+    assert_commands(&mut hook, "work", "fenced", &["echo awk", "grep awk a", "airlock run -- awk 1", "which python3"]);
+    let reason = hook.call(exec("awk '{print $1}' a"))["reason"].to_string();
+    assert!(reason.contains("airlock run --gate box -- 'awk '") && reason.contains("airlock_run"), "{reason}");
+}
