@@ -130,7 +130,7 @@ fn a_routed_program_is_refused_wherever_it_stands() {
         ".venv/bin/python3 x",
         "f() { awk 1; }; f",
         "for f in; do awk 1; done",
-        "exit; awk 1",
+        "exit 1 2; awk 1",
         "lane-guard run -- awk 1",
     ];
     assert_commands(&mut hook, "work", "deny", &routed);

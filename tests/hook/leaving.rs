@@ -67,7 +67,7 @@ fn sudo_leaves_the_fence_when_understood_and_otherwise_asks() {
         &mut hook,
         "work",
         "deny",
-        &["sudo rm ../prod/a", "sudo sh -c 'echo x > ../prod/a'", "sudo frob ../prod/a"],
+        &["sudo rm ../prod/a", "sudo sh -c 'echo x > ../prod/a'", "sudo tee ../prod/a"],
     );
 }
 
