@@ -1,5 +1,6 @@
 //! The fence, on the real kernel: for root and an ordinary user, with each backend.
 
+mod agreement;
 mod holding;
 mod privileges;
 mod process;

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::site::{Caller, EVERYONE, Site, USERS, has_programs};
-use crate::support::Ran;
+use crate::support::{Ran, skip};
 
 /// Shows a directory of tools at `{W}/tools` if it takes root to reach it, and gives the path to use.
 fn with_tools(directory: &Path) -> (Site, String) {
@@ -44,8 +44,9 @@ fn npm_installs_a_local_package() {
 
 #[test]
 fn python_makes_a_virtual_environment() {
-    if !has_programs(&["/usr/bin/python3"]) {
-        return;
+    if !Command::new("/usr/bin/python3").args(["-c", "import ensurepip"]).output().is_ok_and(|ran| ran.status.success())
+    {
+        return skip("python3-venv is not installed");
     }
     let site = Site::standard();
     let used = r#"same "$(fenced venv/bin/python -c 'import sys; print(sys.prefix)')" "$PWD/venv""#;
