@@ -89,8 +89,10 @@ export class Installation {
 
   /** @param {string[]} args @returns {[string, string[]]} */
   #grantCommand(args) {
-    const needsSudo = this.#setup().system && process.geteuid?.() !== 0;
-    return needsSudo ? ["/usr/bin/sudo", ["-n", join(this.#programs, "lane-guard"), ...args]] : this.#withTable(args);
+    if (!this.#setup().system) return this.#withTable(args);
+    // In a root-owned install this program knows its table, and takes no other.
+    const program = join(this.#programs, "lane-guard");
+    return process.geteuid?.() === 0 ? [program, args] : ["/usr/bin/sudo", ["-n", program, ...args]];
   }
 }
 

@@ -36,14 +36,16 @@ pub fn edit(way: Way, installation: &mut Installation) -> anyhow::Result<Option<
     }
     let mut settings = JsonSettings::read(&installation.settings, Dialect::Comments)?;
     // With `args` no shell starts the hook, so no prefix can stand in for it.
-    let handler = json!({
+    let mut handler = json!({
         "type": "command",
         "command": installation.hook(),
         "args": installation.hook_arguments(),
         "timeout": TIMEOUT_SECONDS,
-        "onFailure": "block",
     });
+    let after = json!({"matcher": "Bash", "hooks": [handler]});
+    handler["onFailure"] = "block".into();
     keep_group(&mut settings, way, "PreToolUse", json!({"matcher": "*", "hooks": [handler]}))?;
+    keep_group(&mut settings, way, installation.host.event_after_command(), after)?;
 
     let (ours, before) = (installation.program(wrapper::NAME), owners_prefix(installation));
     settings.keep_value(way, &PREFIX, json!(ours), &mut installation.replaced)?;

@@ -7,19 +7,17 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
 
-use super::{TIMEOUT_SECONDS, hook_line, keep_group, note_project_limit, place_in};
+use super::{TIMEOUT_SECONDS, hook_line, is_our_group, keep_group, note_project_limit, place_in};
 use crate::setup::Way;
 use crate::setup::change::Change;
 use crate::setup::doctor::Findings;
 use crate::setup::json_settings::{Dialect, JsonSettings};
-use crate::setup::programs::HOOK;
 use crate::setup::record::Installation;
 use crate::setup::toml_settings::TomlSettings;
 
 const REQUIREMENTS: &str = "/etc/codex/requirements.toml";
 const CONFIG: &str = "config.toml";
 const FEATURE: [&str; 2] = ["features", "hooks"];
-const GROUPS: [&str; 2] = ["hooks", "PreToolUse"];
 
 pub fn settings_file(system: bool, home: &Path) -> PathBuf {
     if system {
@@ -35,41 +33,63 @@ pub fn user_files(home: &Path) -> [PathBuf; 2] {
     [hooks.with_file_name(CONFIG), hooks]
 }
 
+/// One of our matcher groups.
+struct Group {
+    event: &'static str,
+    /// The event as Codex spells it where it records trust.
+    trust_name: &'static str,
+    definition: Value,
+}
+
 pub fn edit(way: Way, installation: &mut Installation) -> anyhow::Result<Vec<Option<Change>>> {
-    let handler = json!({"type": "command", "command": hook_line(installation), "timeout": TIMEOUT_SECONDS, "onFailure": "block"});
-    let group = json!({"matcher": "*", "hooks": [handler]});
+    let mut handler = json!({"type": "command", "command": hook_line(installation), "timeout": TIMEOUT_SECONDS});
+    let after = json!({"matcher": "Bash", "hooks": [handler]});
+    handler["onFailure"] = "block".into();
+    let groups = [
+        Group {
+            event: "PreToolUse",
+            trust_name: "pre_tool_use",
+            definition: json!({"matcher": "*", "hooks": [handler]}),
+        },
+        Group { event: installation.host.event_after_command(), trust_name: "post_tool_use", definition: after },
+    ];
     if installation.system {
-        return Ok(vec![edit_requirements(way, installation, &group)?]);
+        let mut requirements = TomlSettings::read(&installation.settings)?;
+        groups.iter().try_for_each(|group| require(&mut requirements, way, group))?;
+        pin_feature(&mut requirements, way, installation)?;
+        return Ok(vec![requirements.into_change()]);
     }
     let mut hooks = JsonSettings::read(&installation.settings, Dialect::Comments)?;
     let mut config = TomlSettings::read(&installation.settings.with_file_name(CONFIG))?;
-    let place = keep_group(&mut hooks, way, GROUPS[1], group.clone())?;
-    let key =
-        |group: usize, handler: usize| format!("{}:pre_tool_use:{group}:{handler}", installation.settings.display());
-    match (way, place) {
-        (Way::In, Some(place)) => trust(&mut config, &key(place, 0), group)?,
-        (Way::Out, Some(place)) => {
-            config.remove(&["hooks", "state", &key(place, 0)]);
-            // Trust goes by position, and the owner's later hooks have each moved up one.
-            for (moved, group) in hooks.list(&GROUPS).iter().enumerate().skip(place) {
-                for handler in 0..group["hooks"].as_array().map_or(0, Vec::len) {
-                    if let Some(state) = config.remove(&["hooks", "state", &key(moved + 1, handler)]) {
-                        config.set(&["hooks", "state", &key(moved, handler)], state)?;
-                    }
+    for group in &groups {
+        let Some(place) = keep_group(&mut hooks, way, group.event, group.definition.clone())? else { continue };
+        let key = |place: usize, handler: usize| {
+            format!("{}:{}:{place}:{handler}", installation.settings.display(), group.trust_name)
+        };
+        if way == Way::In {
+            trust(&mut config, &key(place, 0), group)?;
+            continue;
+        }
+        config.remove(&["hooks", "state", &key(place, 0)]);
+        // Trust goes by position, and the owner's later hooks have each moved up one.
+        for (moved, later) in hooks.list(&["hooks", group.event]).iter().enumerate().skip(place) {
+            for handler in 0..later["hooks"].as_array().map_or(0, Vec::len) {
+                if let Some(state) = config.remove(&["hooks", "state", &key(moved + 1, handler)]) {
+                    config.set(&["hooks", "state", &key(moved, handler)], state)?;
                 }
             }
         }
-        (_, None) => {}
     }
     Ok(vec![config.into_change(), hooks.into_change()])
 }
 
 /// Codex silently skips a user's hook until it is trusted. Whoever runs `install` has made that choice for this one.
-fn trust(config: &mut TomlSettings, key: &str, mut group: Value) -> anyhow::Result<()> {
-    group["event_name"] = "pre_tool_use".into();
-    group["hooks"][0]["async"] = false.into();
-    group.sort_all_objects();
-    let hash = format!("sha256:{}", hex::encode(Sha256::digest(group.to_string())));
+fn trust(config: &mut TomlSettings, key: &str, group: &Group) -> anyhow::Result<()> {
+    let mut identity = group.definition.clone();
+    identity["event_name"] = group.trust_name.into();
+    identity["hooks"][0]["async"] = false.into();
+    identity.sort_all_objects();
+    let hash = format!("sha256:{}", hex::encode(Sha256::digest(identity.to_string())));
     let name = ["hooks", "state", key, "trusted_hash"];
     if config.get(&name).and_then(Item::as_str) != Some(&hash) {
         config.set(&name, value(hash))?;
@@ -78,27 +98,29 @@ fn trust(config: &mut TomlSettings, key: &str, mut group: Value) -> anyhow::Resu
     Ok(())
 }
 
-fn edit_requirements(way: Way, installation: &mut Installation, group: &Value) -> anyhow::Result<Option<Change>> {
-    let mut requirements = TomlSettings::read(&installation.settings)?;
-    let misshapen = || format!("{REQUIREMENTS} is left as it is, because hooks.PreToolUse is not a list of tables");
-    let found = requirements.get(&GROUPS).cloned().map(|item| item.into_array_of_tables().ok().with_context(misshapen));
+/// Keeps a group in the system's requirements, where it needs no trust, or takes it out.
+fn require(requirements: &mut TomlSettings, way: Way, group: &Group) -> anyhow::Result<()> {
+    let name = ["hooks", group.event];
+    let misshapen = || format!("{REQUIREMENTS} is left as it is, because {} is not a list of tables", name.join("."));
+    let found = requirements.get(&name).cloned().map(|item| item.into_array_of_tables().ok().with_context(misshapen));
     let mut groups = found.transpose()?.unwrap_or_else(ArrayOfTables::new);
-    let ours: DocumentMut = toml::to_string(&json!({"group": [group]}))?.parse()?;
+    let ours: DocumentMut = toml::to_string(&json!({"group": [group.definition]}))?.parse()?;
     let ours = ours["group"].as_array_of_tables().and_then(|groups| groups.get(0)).filter(|_| way == Way::In);
-    let meaning =
-        |group: &Table| toml::from_str::<Value>(&DocumentMut::from(group.clone()).to_string()).unwrap_or_default();
-    let is_ours =
-        |group: &Table| meaning(group)["hooks"][0]["command"].as_str().is_some_and(|line| line.contains(HOOK));
-    if !groups.iter().filter(|group| is_ours(group)).map(meaning).eq(ours.map(meaning)) {
-        groups.retain(|group| !is_ours(group));
-        groups.extend(ours.map(unplaced));
-        match groups.is_empty() {
-            true => drop(requirements.remove(&GROUPS)),
-            false => requirements.set(&GROUPS, groups.into())?,
-        }
+    let meaning = |group: &Table| toml::from_str(&DocumentMut::from(group.clone()).to_string()).unwrap_or(Value::Null);
+    if groups.iter().map(meaning).filter(is_our_group).eq(ours.map(meaning)) {
+        return Ok(());
     }
+    groups.retain(|group| !is_our_group(&meaning(group)));
+    groups.extend(ours.map(unplaced));
+    if groups.is_empty() {
+        requirements.remove(&name);
+        return Ok(());
+    }
+    requirements.set(&name, groups.into())
+}
 
-    // Unless it is pinned here, a project can turn off even the system's hooks.
+/// Unless hooks are pinned on, a project can turn off even the system's.
+fn pin_feature(requirements: &mut TomlSettings, way: Way, installation: &mut Installation) -> anyhow::Result<()> {
     let found = requirements.get(&FEATURE).and_then(Item::as_bool);
     let before = installation.replaced.entry(FEATURE.join(".")).or_insert(json!(found)).as_bool();
     match if way == Way::In { Some(true) } else { before } {
@@ -106,7 +128,7 @@ fn edit_requirements(way: Way, installation: &mut Installation, group: &Value) -
         Some(wanted) => requirements.set(&FEATURE, value(wanted))?,
         None => drop(requirements.remove(&FEATURE)),
     }
-    Ok(requirements.into_change())
+    Ok(())
 }
 
 /// A copy without its place in the document that it was parsed from.

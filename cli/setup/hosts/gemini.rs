@@ -35,6 +35,9 @@ pub fn edit(way: Way, installation: &mut Installation) -> anyhow::Result<Option<
     let command = format!("{limit}{} || {{ echo lane-guard refused this call >&2; exit 2; }}", hook_line(installation));
     let handler = json!({"name": NAME, "type": "command", "timeout": TIMEOUT_SECONDS * 1000, "command": command});
     keep_group(&mut settings, way, "BeforeTool", json!({"matcher": ".*", "hooks": [handler]}))?;
+    let handler = json!({"name": "lane-guard-explain", "type": "command", "command": hook_line(installation)});
+    let after = json!({"matcher": "run_shell_command", "hooks": [handler]});
+    keep_group(&mut settings, way, installation.host.event_after_command(), after)?;
     settings.keep_value(way, &ENABLED, true.into(), &mut installation.replaced)?;
     settings.keep_item(&DISABLED, None, |name| name == NAME)?;
     Ok(settings.into_change())

@@ -94,12 +94,15 @@ fn hook_line(installation: &Installation) -> String {
     words.map(|word| quote(&word).into_owned()).collect::<Vec<_>>().join(" ")
 }
 
-/// Keeps our group in a list of matcher groups, or takes it out. One that also holds another's handler is not ours.
-fn keep_group(settings: &mut JsonSettings, way: Way, event: &str, group: Value) -> anyhow::Result<Option<usize>> {
+/// A matcher group that also holds another's handler is not ours.
+fn is_our_group(group: &Value) -> bool {
     let runs_our_hook = |handler: &Value| handler["command"].as_str().is_some_and(|command| command.contains(HOOK));
-    let is_ours =
-        |group: &Value| group["hooks"].as_array().is_some_and(|all| !all.is_empty() && all.iter().all(runs_our_hook));
-    settings.keep_item(&["hooks", event], (way == Way::In).then_some(group), is_ours)
+    group["hooks"].as_array().is_some_and(|handlers| !handlers.is_empty() && handlers.iter().all(runs_our_hook))
+}
+
+/// Keeps our group in an event's list, or takes it out. Gives the place that it has or had.
+fn keep_group(settings: &mut JsonSettings, way: Way, event: &str, group: Value) -> anyhow::Result<Option<usize>> {
+    settings.keep_item(&["hooks", event], (way == Way::In).then_some(group), is_our_group)
 }
 
 /// The limit of every install below the system's.

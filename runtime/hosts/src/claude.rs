@@ -9,9 +9,9 @@ use crate::inquiry::Inquiry;
 use crate::json::Parameters;
 use crate::one_shot::{Event, Protocol, Reply, json_string, pre_tool_use, pre_tool_use_denial};
 use crate::passes::Run;
-use crate::{Outcome, mcp, wrapper};
+use crate::{Host, Outcome, mcp, wrapper};
 
-pub const PROTOCOL: Protocol = Protocol { reply, denial: pre_tool_use_denial };
+pub const PROTOCOL: Protocol = Protocol { host: Host::Claude, reply, denial: pre_tool_use_denial };
 pub const PREFIX_VARIABLE: &str = "CLAUDE_CODE_SHELL_PREFIX";
 
 fn reply(inquiry: &mut Inquiry, event: &Event) -> Outcome<Reply> {

@@ -8,7 +8,7 @@ use crate::one_shot::{Event, Protocol, Reply, pre_tool_use, pre_tool_use_denial}
 use crate::paths::{expand_home, resolve_as_text};
 use crate::{Host, Outcome, mcp, rewrite};
 
-pub const PROTOCOL: Protocol = Protocol { reply, denial: pre_tool_use_denial };
+pub const PROTOCOL: Protocol = Protocol { host: Host::Codex, reply, denial: pre_tool_use_denial };
 
 fn reply(inquiry: &mut Inquiry, event: &Event) -> Outcome<Reply> {
     let decision = match inquiry.tool {

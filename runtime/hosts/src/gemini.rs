@@ -12,7 +12,7 @@ use crate::paths::{percent_decode, resolve_as_text};
 use crate::{Host, Outcome, mcp, rewrite};
 
 pub const PROTOCOL: Protocol =
-    Protocol { reply, denial: |reason| format!(r#"{{"decision":"deny","reason":{reason}}}"#) };
+    Protocol { host: Host::Gemini, reply, denial: |reason| format!(r#"{{"decision":"deny","reason":{reason}}}"#) };
 
 fn reply(inquiry: &mut Inquiry, event: &Event) -> Outcome<Reply> {
     let decision = match (inquiry.tool, &event.mcp_context) {

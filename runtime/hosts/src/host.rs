@@ -30,6 +30,16 @@ impl Host {
         Host::ALL.into_iter().find(|host| host.name() == name)
     }
 
+    /// The event in which the host shows the hook what a failed command printed.
+    pub fn event_after_command(self) -> &'static str {
+        match self {
+            Host::Openclaw => "tool-result",
+            Host::Claude => "PostToolUseFailure",
+            Host::Codex => "PostToolUse",
+            Host::Gemini => "AfterTool",
+        }
+    }
+
     /// Files in any project that can switch the hook off, or run code outside the fence.
     pub fn project_files(self) -> &'static [&'static str] {
         match self {

@@ -1,5 +1,6 @@
 //! The protocols that agent hosts speak to the lane-guard hook, and each host's way into the fence.
 
+mod aftermath;
 mod approval;
 mod claude;
 mod codex;

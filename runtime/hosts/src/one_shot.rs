@@ -12,10 +12,11 @@ use lane_guard_guard::{Decision, Guard, Refusal};
 use lane_guard_state::Session;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use crate::inquiry::Inquiry;
 use crate::lines::{LONGEST_CALL, TooLong};
-use crate::{Outcome, deadline, json};
+use crate::{Host, Outcome, aftermath, deadline, json};
 
 #[derive(Deserialize)]
 pub struct Event<'a> {
@@ -26,6 +27,10 @@ pub struct Event<'a> {
     /// A subagent's calls carry its parent's.
     session_id: Option<String>,
     cwd: Option<String>,
+    hook_event_name: Option<String>,
+    /// What a command printed, in an event that follows it.
+    #[serde(borrow, alias = "error")]
+    tool_response: Option<&'a RawValue>,
     pub mcp_context: Option<McpContext>,
     pub tool_target_is_remote: Option<bool>,
 }
@@ -55,6 +60,7 @@ impl Reply {
 }
 
 pub struct Protocol {
+    pub host: Host,
     pub reply: fn(&mut Inquiry, &Event) -> Outcome<Reply>,
     /// The host's JSON for a denial, given the reason as a JSON string.
     pub denial: fn(&str) -> String,
@@ -112,5 +118,17 @@ fn reply(protocol: &Protocol, guard: &mut Guard) -> Reply {
     let session = Session::new(event.session_id.take().unwrap_or_default());
     let cwd = event.cwd.as_deref().unwrap_or_default();
     let mut inquiry = Inquiry { guard, tool: &event.tool_name, cwd, session: &session, owner: false };
+    if event.hook_event_name.as_deref() == Some(protocol.host.event_after_command()) {
+        return explain(&mut inquiry, &event).unwrap_or(Reply::Neutral);
+    }
     (protocol.reply)(&mut inquiry, &event).unwrap_or_else(|refusal| Reply::without_asking(inquiry.deny(refusal)))
+}
+
+/// Tells the agent which lane stopped a command, if one did. The command has run, so there is nothing to deny.
+fn explain(inquiry: &mut Inquiry, event: &Event) -> Option<Reply> {
+    let response: Value = serde_json::from_str(event.tool_response?.get()).ok()?;
+    let output = response.as_str().or(response["llmContent"].as_str())?;
+    let refusal = aftermath::explain(inquiry, output).ok()??;
+    let context = json!({"hookEventName": event.hook_event_name, "additionalContext": refusal.reason});
+    Some(Reply::Output(json!({"hookSpecificOutput": context}).to_string()))
 }

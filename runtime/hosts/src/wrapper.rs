@@ -80,7 +80,8 @@ fn openclaw_shell(setup: &Setup, arguments: &[OsString]) -> NotStarted {
         }
         (fence.session, fence.close) = (Some(session), host_files);
     }
-    fence.run(shell.args(arguments))
+    // OpenClaw's command line would otherwise ask the gateway, which is outside, to change its settings.
+    fence.run(shell.args(arguments).env("OPENCLAW_CONFIG_READONLY", "1"))
 }
 
 fn claude_prefix(setup: &Setup, arguments: &[OsString]) -> NotStarted {

@@ -2,7 +2,6 @@
 //!
 //! The messages are typed for the plugin in `plugins/openclaw/types.d.ts`.
 
-mod aftermath;
 mod exec;
 mod files;
 mod jobs;
@@ -27,7 +26,7 @@ use crate::approval::{self, opens_lanes, question_for_human};
 use crate::host::{GATEWAY_AGENT_FILES, GATEWAY_STATE_FILES, resolved};
 use crate::inquiry::Inquiry;
 use crate::lines::TooLong;
-use crate::{Outcome, json};
+use crate::{Outcome, aftermath, json};
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -162,7 +161,10 @@ impl Gateway {
                 let token = self.tokens.of(inquiry.guard.load()?.state_directory(), &session, &self.files)?;
                 Ok(Answer::Environment { env: [(TOKEN_VARIABLE, token)].into() })
             }
-            Event::ToolResult => Ok(Answer::Note { note: aftermath::explain(&mut inquiry, &message.output)? }),
+            Event::ToolResult => {
+                let refusal = aftermath::explain(&mut inquiry, &message.output)?;
+                Ok(Answer::Note { note: refusal.map(|refusal| reason(&refusal, &session)) })
+            }
             Event::ToolCall => {
                 let step = tools::decide(&mut inquiry, message, &mut self.keyboards);
                 match step.unwrap_or_else(|refusal| inquiry.deny(refusal).into()) {

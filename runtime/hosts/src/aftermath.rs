@@ -1,6 +1,6 @@
 //! Tells the agent why a command failed, since the kernel cannot.
 
-use lane_guard_guard::{Action, Call, Cause, Target};
+use lane_guard_guard::{Action, Call, Cause, Decision, Refusal, Target};
 
 use crate::Outcome;
 use crate::inquiry::Inquiry;
@@ -8,15 +8,17 @@ use crate::inquiry::Inquiry;
 /// What programs print when a mount stops them. Landlock's error is one that has other causes too.
 const READ_ONLY: [&str; 4] = ["read-only file system", "erofs", "readonly database", "readonlyfilesystem"];
 const DENIED: [&str; 2] = ["permission denied", "eacces"];
+const LONGEST_TAIL: usize = 16 << 10;
 const MOST_WORDS: usize = 64;
 const MOST_LANES_LISTED: usize = 8;
 
-/// A note to add to a command's output, if that shows a write that the fence stopped.
-pub fn explain(inquiry: &mut Inquiry, output: &str) -> Outcome<Option<String>> {
+/// What to tell the agent, if a command's output shows a write that the fence stopped.
+pub fn explain(inquiry: &mut Inquiry, output: &str) -> Outcome<Option<Box<Refusal>>> {
     let says = |text: &str, signs: &[&str]| {
         let text = text.to_ascii_lowercase();
         signs.iter().any(|sign| text.contains(sign))
     };
+    let output = &output[output.ceil_char_boundary(output.len().saturating_sub(LONGEST_TAIL))..];
     let complaints: Vec<&str> = output.lines().filter(|line| says(line, &READ_ONLY) || says(line, &DENIED)).collect();
     if complaints.is_empty() || !inquiry.guard.load()?.table.settings().fence {
         return Ok(None);
@@ -29,21 +31,18 @@ pub fn explain(inquiry: &mut Inquiry, output: &str) -> Outcome<Option<String>> {
     for word in words.into_iter().take(MOST_WORDS) {
         let Inquiry { tool, cwd, session, owner, .. } = *inquiry;
         let call = Call { tool, action: Action::Write(&[Target::contents(word)]), cwd, session, owner };
-        let (decision, _) = inquiry.guard.explain(&call);
-        if let Some(refusal) = decision.refusal().filter(|why| matches!(why.cause, Cause::ClosedLane | Cause::OwnFile))
+        if let (Decision::Deny(mut refusal) | Decision::Ask(mut refusal), _) = inquiry.guard.explain(&call)
+            && matches!(refusal.cause, Cause::ClosedLane | Cause::OwnFile)
         {
-            return Ok(Some(super::reason(refusal, session).replacen(
-                "this call would write",
-                "the fence stops writes to",
-                1,
-            )));
+            refusal.reason = refusal.reason.replacen("this call would write", "the fence stops writes to", 1);
+            return Ok(Some(refusal));
         }
     }
     if says(output, &READ_ONLY) { list_closed_lanes(inquiry) } else { Ok(None) }
 }
 
 /// For output that does not say where.
-fn list_closed_lanes(inquiry: &mut Inquiry) -> Outcome<Option<String>> {
+fn list_closed_lanes(inquiry: &mut Inquiry) -> Outcome<Option<Box<Refusal>>> {
     let loaded = inquiry.guard.load()?;
     let access = loaded.access(inquiry.session);
     let mut closed = Vec::new();
@@ -58,12 +57,8 @@ fn list_closed_lanes(inquiry: &mut Inquiry) -> Outcome<Option<String>> {
         }
         closed.push(format!("`{}` ({})", lane.name, loaded.table.lane_path(index, 0)?.glob));
     }
-    Ok((!closed.is_empty()).then(|| {
-        format!(
-            "lane-guard: the fence makes closed lanes read-only, and these are closed: {}. Do not try to get around \
-             this. If the write is intended, ask the owner to send `/lane arm LANE 15m here`, or to run \
-             `lane-guard arm LANE 15m`.",
-            closed.join(", ")
-        )
-    }))
+    let summary = format!("the fence makes closed lanes read-only, and these are closed: {}.", closed.join(", "));
+    let advice =
+        "Do not try to get around this. If the write is intended, ask the owner to run `lane-guard arm LANE 15m`.";
+    Ok((!closed.is_empty()).then(|| Refusal::new(Cause::ClosedLane, summary, advice)))
 }
