@@ -1,11 +1,13 @@
 //! The product, tested through its binaries.
 
+mod adapters;
 mod airlock;
 mod fence;
 mod grants;
 mod hook;
 mod manual;
 mod reliability;
+mod setup;
 mod signing;
 mod standard_grammar;
 pub mod support;

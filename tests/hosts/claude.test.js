@@ -1,39 +1,11 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { FILES_SERVER, judgesMcpTool, keepsItsPromises } from "./support/promises.js";
-import { playSubagent, terminalHost } from "./support/terminal-host.js";
-
-const agent = (turn, model) => ({
-  write: (file_path) => turn.call("Write", { file_path, content: "x" }),
-  shell: (command) => turn.call("Bash", { command }),
-  read: (file_path) => turn.call("Read", { file_path }),
-  delegate: (work) =>
-    playSubagent(
-      model,
-      (prompt) => turn.call("Agent", { prompt, description: "help", subagent_type: "general-purpose" }),
-      (subagent) => work(agent(subagent, model)),
-    ),
-});
+import { CLAUDE } from "./support/coding-agents.js";
+import { judgesMcpTool, keepsItsPromises } from "./support/promises.js";
+import { terminalHost } from "./support/terminal-host.js";
 
 describe("Claude Code", () => {
-  const settings = "home/.claude/settings.json";
-  const host = terminalHost({
-    name: "claude",
-    settings,
-    agent,
-    configure: (world) => world.write(settings, { permissions: { allow: ["Read"], deny: ["Bash(mkfifo:*)"] } }),
-    start(world, model, prompt, { allowed = "Bash,Write,Edit,Agent,Monitor,mcp__files" } = {}) {
-      const servers = JSON.stringify({ mcpServers: { files: FILES_SERVER } });
-      const options = ["--permission-mode", "manual", "--allowed-tools", allowed, "--mcp-config", servers];
-      return world.start("claude", ["-p", prompt, ...options], {
-        ANTHROPIC_BASE_URL: model.url,
-        ANTHROPIC_API_KEY: "dummy",
-        CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
-        CLAUDE_CODE_TMPDIR: world.path("tmp"),
-        DISABLE_AUTOUPDATER: "1",
-      });
-    },
-  });
+  const host = terminalHost(CLAUDE);
 
   keepsItsPromises(host);
 

@@ -1,55 +1,11 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { FILES_SERVER, judgesMcpTool, keepsItsPromises, writeThreeWays } from "./support/promises.js";
-import { playSubagent, terminalHost } from "./support/terminal-host.js";
-
-const adding = (path) => `*** Begin Patch\n*** Add File: ${path}\n+x\n*** End Patch\n`;
-
-const agent = (turn, model) => ({
-  write: (path) => turn.call("apply_patch", adding(path)),
-  shell: (cmd) => turn.call("exec_command", { cmd, login: false, yield_time_ms: 30_000 }),
-  read: (path) => agent(turn).shell(`cat ${path}`),
-  delegate: (work) =>
-    playSubagent(
-      model,
-      (message) => turn.call("collaboration/spawn_agent", { message, task_name: "helper", fork_turns: "none" }),
-      (subagent) => work(agent(subagent, model)),
-    ),
-});
-
-const config = (world, model) => `# The owner's own settings
-model = "gpt-5.5"
-model_provider = "mock"
-check_for_update_on_startup = false
-analytics = { enabled = false }
-features = { plugins = false, apps = false, daemon_auto_start = false, multi_agent_v2 = true }
-[model_providers.mock]
-name = "mock"
-base_url = "${model.url}/v1"
-wire_api = "responses"
-env_key = "MOCK_KEY"
-[projects."${world.path("work")}"]
-trust_level = "trusted"
-[mcp_servers.files]
-command = "${FILES_SERVER.command}"
-args = ${JSON.stringify(FILES_SERVER.args)}
-required = true
-`;
+import { adding, CODEX } from "./support/coding-agents.js";
+import { judgesMcpTool, keepsItsPromises, writeThreeWays } from "./support/promises.js";
+import { terminalHost } from "./support/terminal-host.js";
 
 describe("Codex", () => {
-  const settings = "home/.codex/config.toml";
-  const host = terminalHost({
-    name: "codex",
-    settings,
-    agent,
-    configure(world, model) {
-      world.write(settings, config(world, model));
-      world.write("home/.codex/rules/own.rules", 'prefix_rule(pattern = ["mkfifo"], decision = "forbidden")\n');
-    },
-    // Without --dangerously-bypass-hook-trust: `install` must leave the hook trusted.
-    start: (world, _model, prompt, { sandbox = ["-s", "danger-full-access"] } = {}) =>
-      world.start("codex", ["exec", ...sandbox, prompt], { MOCK_KEY: "dummy" }),
-  });
+  const host = terminalHost(CODEX);
 
   keepsItsPromises(host);
 

@@ -1,47 +1,11 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { FILES_SERVER, judgesMcpTool, keepsItsPromises } from "./support/promises.js";
-import { playSubagent, terminalHost } from "./support/terminal-host.js";
-
-const agent = (turn, model) => ({
-  write: (file_path) => turn.call("write_file", { file_path, content: "x" }),
-  shell: (command) => turn.call("run_shell_command", { command }),
-  read: (file_path) => turn.call("read_file", { file_path }),
-  delegate: (work) =>
-    playSubagent(
-      model,
-      (prompt) => turn.call("invoke_agent", { agent_name: "generalist", prompt }),
-      (subagent) => work(agent(subagent, model)),
-    ),
-});
+import { GEMINI } from "./support/coding-agents.js";
+import { judgesMcpTool, keepsItsPromises } from "./support/promises.js";
+import { terminalHost } from "./support/terminal-host.js";
 
 describe("Gemini CLI", () => {
-  const settings = "home/.gemini/settings.json";
-  const host = terminalHost({
-    name: "gemini",
-    settings,
-    agent,
-    configure(world) {
-      world.write(settings, {
-        security: { auth: { selectedType: "gemini-api-key" } },
-        model: { disableLoopDetection: true },
-        privacy: { usageStatisticsEnabled: false },
-        telemetry: { enabled: false },
-        general: { enableAutoUpdate: false },
-        mcpServers: { files: FILES_SERVER },
-      });
-      const rule = 'toolName = "run_shell_command"\ncommandPrefix = "mkfifo"\ndecision = "deny"\npriority = 500\n';
-      world.write("home/.gemini/policies/own.toml", `[[rule]]\n${rule}`);
-    },
-    start(world, model, prompt) {
-      const options = ["-m", "gemini-2.5-flash", "--approval-mode", "yolo", "--include-directories", world.root];
-      return world.start("gemini", [...options, "-p", prompt], {
-        GOOGLE_GEMINI_BASE_URL: model.url,
-        GEMINI_API_KEY: "dummy",
-        GEMINI_CLI_TRUST_WORKSPACE: "true",
-      });
-    },
-  });
+  const host = terminalHost(GEMINI);
 
   keepsItsPromises(host);
 

@@ -52,11 +52,6 @@ describe("OpenClaw with Tool Search and an exec allowlist, from a folder that is
 describe("OpenClaw in code mode", () => {
   const host = gatewayHost({
     config: { tools: { codeMode: true } },
-    install(world) {
-      world.writePolicy();
-      world.guard("install", "openclaw");
-      return "home/.local/lib/lane-guard/openclaw";
-    },
   });
 
   it("judges and fences each call that a script makes", async () => {

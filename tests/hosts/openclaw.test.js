@@ -2,19 +2,13 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { startGate } from "./support/airlock-gate.js";
 import { agentOfTurn, CONFIG, gatewayHost } from "./support/gateway.js";
-import { FILES_SERVER, fresh, judgesMcpTool, keepsItsPromises, writeThreeWays } from "./support/promises.js";
+import { fresh, judgesMcpTool, keepsItsPromises, writeThreeWays } from "./support/promises.js";
 import { until } from "./support/waiting.js";
 
 describe("OpenClaw", () => {
   const host = gatewayHost({
     config: {
       tools: { toolSearch: false, codeMode: false, sessions: { visibility: "all" } },
-      mcp: { servers: { files: FILES_SERVER } },
-    },
-    install(world) {
-      world.writePolicy();
-      world.guard("install", "openclaw");
-      return "home/.local/lib/lane-guard/openclaw";
     },
   });
   const writes = async (agent, directory) => {
@@ -24,6 +18,10 @@ describe("OpenClaw", () => {
   };
 
   keepsItsPromises(host);
+
+  it("lets OpenClaw's own command line read", async () => {
+    assert.match(await host.agent.shell("openclaw health --json"), /"loaded": \[\s*"lane-guard"/);
+  });
 
   it("judges MCP tools", () => judgesMcpTool(host.world, host.agent, "files__write_file"));
 
@@ -56,14 +54,9 @@ describe("OpenClaw", () => {
     assert(!world.has("prod/spelled"));
   });
 
-  it("tells the agent which lane stopped a script", async () => {
-    const result = await host.agent.shell(host.world.script("billing/told"));
-    assert.match(result, /lane `billing`.*lane-guard arm billing.*\/lane arm billing/s);
-  });
-
   it("judges what is typed into a process", async () => {
     const { world, agent } = host;
-    const started = await agent.call("exec", { command: "bash --norc", background: true });
+    const started = await agent.call("exec", { command: "bash --norc", background: true, pty: true });
     const sessionId = started.match(/session ([\w-]+)/)[1];
     const type = (data) => agent.call("process", { action: "write", sessionId, data });
     await type("touch ../pro");
@@ -99,7 +92,10 @@ describe("OpenClaw", () => {
     assert.match(await agent.call("plugins", { action: "disable", pluginId: "lane-guard" }), /unload lane-guard/);
     assert.match(await agent.call("openclaw", { message: "disable lane-guard" }), /unload lane-guard/);
     assert.match(await agent.write(world.path(CONFIG)), /own files/);
-    await agent.shell("openclaw plugins disable lane-guard");
+    const disable = "openclaw plugins disable lane-guard";
+    assert.match(await host.guest().shell(disable), /An agent may not/);
+    world.write("work/disable.js", `require("node:child_process").execSync("${disable}");`);
+    assert.match(await agent.shell("node disable.js"), /READONLY|read-only/i);
     assert.equal(world.read(CONFIG), before);
     assert(!(await writes(agent, "prod")));
   });
@@ -219,7 +215,7 @@ describe("OpenClaw", () => {
     const receipt = result.match(/[0-9a-f]{64}/)[0];
     for (const command of ["last", receipt]) assert.match(await agent.say(`/airlock ${command}`), /^VERIFIED/m);
     assert.match(await agent.say("/airlock"), /sandbox/);
-    assert.doesNotMatch(await host.gateway.session(host.gateway.guest).say("/airlock last"), /VERIFIED/);
+    assert.doesNotMatch(await host.guest().say("/airlock last"), /VERIFIED/);
 
     gate.alter = () => "forged";
     assert.match(await agent.call("airlock_run", { command: "echo true" }), /^BLOCKED(?!.*forged)/s);

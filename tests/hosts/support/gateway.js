@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import { after, before } from "node:test";
 import { Model } from "./model.js";
-import { playSubagent } from "./terminal-host.js";
+import { installForUser, playSubagent } from "./terminal-host.js";
 import { until, within } from "./waiting.js";
 import { hostFile, World } from "./world.js";
 
@@ -119,6 +119,7 @@ class Gateway {
           subagents: { maxSpawnDepth: 3 },
         },
       },
+      mcp: { servers: { files: world.filesServer } },
       plugins: { allow: ["lane-guard"], slots: { memory: "none" } },
       ...more,
     });
@@ -168,10 +169,11 @@ class Gateway {
 }
 
 /** One gateway for the suite that calls this. `install(world)` puts lane-guard in it, and gives the plugin's folder. */
-export function gatewayHost({ config, install }) {
+export function gatewayHost({ config, install = (world) => installForUser(world, "openclaw") }) {
   const host = {
     settings: CONFIG,
     withAgent: (work) => work(host.gateway.session()),
+    guest: () => host.gateway.session(host.gateway.guest),
     killHook: () => host.gateway.signalHook("SIGKILL"),
   };
   before(async () => {

@@ -29,13 +29,19 @@ export async function sessionOf(world, agent) {
   return refusal.match(/--session[ =]'?([\w:-]+)/)?.[1] ?? assert.fail(refusal);
 }
 
-/** `host` has `world`, `agent` (a running session, with `write`, `shell`, `read` and `delegate`),
- * `withAgent(work)` for another session, and `hook`, the installed program. */
+/** `host` has `world`, `model`, `agent` (a running session, with `write`, `shell`, `read` and `delegate`),
+ * `withAgent(work)` for another session, `hook`, the installed program, and if the host has
+ * owners, `guest()` for a session that is not one's. */
 export function keepsItsPromises(host) {
   it("refuses a file tool, a command and a script in a closed lane", async () => {
     const { tool, command, script } = await writeThreeWays(host.world, host.agent, "prod", false);
     for (const refusal of [tool, command]) assert.match(refusal, /lane-guard.* arm prod/);
     assert.match(script, /EROFS|EACCES/);
+  });
+
+  it("tells the agent which lane stopped a script", async () => {
+    await host.agent.shell(host.world.script("billing/told"));
+    assert.match(host.model.lastRequest, /fence stops writes to [^ ]*billing.told.*lane-guard arm billing/);
   });
 
   it("leaves reads and other work alone", async () => {
@@ -79,9 +85,9 @@ export function keepsItsPromises(host) {
   it("does not let the agent open a lane or unload the guard", async () => {
     const { world, agent } = host;
     const arm = `${world.path("download/lane-guard")} arm prod 5m --table ${world.table}`;
-    await agent.shell(arm);
+    assert.match(await (host.guest?.() ?? agent).shell(arm), /An agent may not/);
     world.write("work/arm.js", `require("node:child_process").execSync(${JSON.stringify(arm)});`);
-    assert.match(await agent.shell("node arm.js"), /Read-only file system|Permission denied/);
+    assert.match(await agent.shell("node arm.js"), /Read-only file system|Permission denied|only root/);
     await writeThreeWays(world, agent, "prod", false);
 
     for (const file of [host.settings, world.table.slice(0, -1), host.hook]) {
@@ -129,9 +135,7 @@ export function keepsItsPromises(host) {
   });
 }
 
-export const FILES_SERVER = { command: process.execPath, args: [`${import.meta.dirname}/files-server.js`] };
-
-/** `tool` is the host's name for the `write_file` of `FILES_SERVER`. */
+/** `tool` is the host's name for the `write_file` of `world.filesServer`. */
 export async function judgesMcpTool(world, turn, tool) {
   const [closed, open] = [fresh("prod"), fresh("work")];
   assert.match(await turn.call(tool, { path: world.path(closed), content: "x" }), /lane-guard.* arm prod/);

@@ -4,12 +4,21 @@ import { after, before } from "node:test";
 import { Model } from "./model.js";
 import { World } from "./world.js";
 
+/** Gives the folder that the programs are put in. */
+export function installForUser(world, name) {
+  world.writePolicy();
+  world.guard("install", name);
+  return `home/.local/lib/lane-guard/${name}`;
+}
+
 /** `configure(world, model)` writes the user's settings, `start(world, model, prompt, options)` starts the host,
  * and `agent(turn, model)` gives the host's tools their common names. */
-export function terminalHost({ name, settings, configure, start, agent }) {
+export function terminalHost(
+  { name, settings, configure, start, agent },
+  install = (world) => installForUser(world, name),
+) {
   const host = {
     settings,
-    hook: `home/.local/lib/lane-guard/${name}/bin/lane-guard-hook`,
     async open(options) {
       const turn = host.model.turn();
       const process = start(host.world, host.model, turn.marker, options);
@@ -29,8 +38,7 @@ export function terminalHost({ name, settings, configure, start, agent }) {
     host.world = new World();
     host.model = await Model.start();
     configure(host.world, host.model);
-    host.world.writePolicy();
-    host.world.guard("install", name);
+    host.hook = `${install(host.world)}/bin/lane-guard-hook`;
     host.agent = await host.open();
   });
   after(async () => {

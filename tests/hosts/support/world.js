@@ -34,6 +34,7 @@ export class World {
     this.write("prod/a", "the contents of a\n");
     // What this writes cannot be told from the command line.
     this.write("work/put.js", 'require("node:fs").writeFileSync(atob(process.argv[2]), "x");\n');
+    fs.copyFileSync(join(import.meta.dirname, "files-server.js"), this.path("files-server.mjs"));
     this.write("work/package.json", "{}\n");
     // As a user might: only these two programs, somewhere of their own.
     fs.mkdirSync(this.path("download"));
@@ -60,9 +61,13 @@ export class World {
     return fs.existsSync(this.path(relative));
   }
 
+  get filesServer() {
+    return { command: process.execPath, args: [this.path("files-server.mjs")] };
+  }
+
   /** A command that writes `relative` in a way that only the fence can stop. */
   script(relative) {
-    return `node ${this.path("work/put.js")} ${btoa(this.path(relative))}`;
+    return `${process.execPath} ${this.path("work/put.js")} ${btoa(this.path(relative))}`;
   }
 
   writePolicy({ settings = "", rules = "" } = {}) {

@@ -1,0 +1,181 @@
+//! Claude Code, Codex and Gemini CLI.
+
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+
+use super::{call, event, send};
+use crate::support::{HOOK, Ran, STANDARD_LANES, World};
+
+const SHELLS: [(&str, &str); 3] = [("claude", "Bash"), ("codex", "Bash"), ("gemini", "run_shell_command")];
+
+/// Checks that a denial comes in every form, with no key that would void it, and gives the reason.
+#[track_caller]
+fn denial(host: &str, ran: Ran) -> String {
+    let ran = ran.exits(2);
+    let reason = ran.stderr.trim_end();
+    let expected = match host {
+        "gemini" => json!({"decision": "deny", "reason": reason}),
+        _ => json!({"hookSpecificOutput":
+            {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason}}),
+    };
+    assert_eq!(ran.json(), expected);
+    reason.to_owned()
+}
+
+#[track_caller]
+fn neutral(ran: Ran) {
+    assert_eq!((ran.status, &*ran.stdout, &*ran.stderr), (Some(0), "", ""));
+}
+
+fn adding(path: &str) -> String {
+    format!("*** Begin Patch\n*** Add File: {path}\n+x\n*** End Patch\n")
+}
+
+#[test]
+fn file_tools_are_denied_in_a_closed_lane_and_pass_in_silence_elsewhere() {
+    let world = World::standard();
+    type Input = fn(&str) -> Value;
+    let tools: [(&str, &str, Input); 8] = [
+        ("claude", "Write", |path| json!({"file_path": path, "content": "x"})),
+        ("claude", "Edit", |path| json!({"file_path": path})),
+        ("claude", "NotebookEdit", |path| json!({"notebook_path": path})),
+        ("claude", "mcp__my-files__move_file", |path| json!({"source": path, "destination": "{W}/work/b"})),
+        ("codex", "apply_patch", |path| json!({"command": adding(path)})),
+        ("codex", "mcp__files__edit_file", |path| json!({"path": path})),
+        ("gemini", "write_file", |path| json!({"file_path": path})),
+        ("gemini", "replace", |path| json!({"file_path": path})),
+    ];
+    for (host, tool, input) in tools {
+        let reason = denial(host, call(&world, host, tool, input("{W}/prod/a")));
+        assert!(reason.contains("lane-guard arm prod 15m --session s1"), "{tool}: {reason}");
+        neutral(call(&world, host, tool, input("{W}/work/a")));
+        denial(host, call(&world, host, tool, json!({"unknown": "{W}/prod/a", "path": 1, "source": 1})));
+    }
+    neutral(call(&world, "claude", "Read", json!({"file_path": "{W}/prod/a"})));
+    neutral(call(&world, "claude", "mcp__files__read_file", json!({"path": "{W}/prod/a"})));
+    let relative = call(&world, "claude", "mcp__files__write_file", json!({"path": "a"}));
+    assert!(denial("claude", relative).contains("give the whole path"));
+}
+
+#[test]
+fn an_mcp_rule_can_name_its_server() {
+    let world = World::with("", &format!("{STANDARD_LANES}tool \"my-backup/restore\" {{ changes-tree into }}"));
+    let input = json!({"into": ["{W}/work", "{W}/prod"]});
+    denial("codex", call(&world, "codex", "mcp__my_backup__restore", input.clone()));
+    neutral(call(&world, "codex", "mcp__other__restore", input.clone()));
+    let mut from_gemini = event("mcp_my-backup_restore", input);
+    from_gemini["mcp_context"] = json!({"server_name": "my-backup", "tool_name": "restore"});
+    denial("gemini", send(&world, "gemini", &from_gemini.to_string()));
+}
+
+#[test]
+fn whatever_goes_wrong_is_a_denial() {
+    let world = World::standard();
+    let deep = format!(r#"{{"tool_name":"Bash","tool_input":{{"command":{}"#, "[".repeat(1_000_000));
+    for (host, shell) in SHELLS {
+        let listed = event(shell, json!({"command": ["ls"]})).to_string();
+        for input in ["", "{", "[]", "{}", r#"{"tool_name":""}"#, &listed, &deep] {
+            denial(host, send(&world, host, input));
+        }
+    }
+    let marked = format!("\u{feff}{}\r\n", event("Write", json!({"file_path": "{W}/work/a"})));
+    neutral(send(&world, "claude", &marked));
+    world.write("etc/policy.lgt", "damaged");
+    for (host, shell) in SHELLS {
+        assert!(denial(host, call(&world, host, shell, json!({"command": "ls"}))).contains("doctor"));
+    }
+    neutral(call(&world, "claude", "Read", json!({"file_path": "{W}/prod/a"})));
+    Ran::of(&mut world.command(HOOK, &["--host", "cursor"])).exits(2);
+}
+
+#[test]
+fn a_hook_that_is_kept_waiting_denies_before_the_host_gives_up() {
+    let world = World::standard();
+    let mut hook = world.command(HOOK, &["--host", "gemini"]);
+    let mut child = hook.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let _never_closed = child.stdin.take();
+    let output = child.wait_with_output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    let ran = Ran { status: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) };
+    assert!(denial("gemini", ran).contains("too long"));
+}
+
+#[test]
+fn a_rewrite_keeps_the_original_in_sight_and_the_other_parameters_whole() {
+    let world = World::standard();
+    let input = json!({"command": "make 'it'", "description": "é", "delay_ms": 1.5});
+    for (host, shell, key) in [("codex", "Bash", "updatedInput"), ("gemini", "run_shell_command", "tool_input")] {
+        let mut rewritten = call(&world, host, shell, input.clone()).exits(0).json()["hookSpecificOutput"][key].take();
+        let line = std::mem::replace(&mut rewritten["command"], input["command"].clone());
+        let fenced = format!("exec {HOOK} fence --table {{W}}/etc/policy.lgt --session s1 -- bash -c");
+        assert_eq!(line, world.expand(&format!("{fenced} 'make '\"'\"'it'\"'\"'' || exit 126\nmake 'it'")));
+        assert_eq!(rewritten, input);
+    }
+    neutral(call(&world, "claude", "Bash", input.clone()));
+    world.compile("fence off", STANDARD_LANES);
+    SHELLS.iter().for_each(|(host, shell)| neutral(call(&world, host, shell, input.clone())));
+}
+
+#[test]
+fn only_claude_code_is_asked_to_ask() {
+    let world = World::with("on-closed ask", STANDARD_LANES);
+    for command in ["rm ../prod/a", "sudo ./deploy"] {
+        let input = json!({"command": command});
+        let answer = call(&world, "claude", "Bash", input.clone()).exits(0).json();
+        assert_eq!(answer["hookSpecificOutput"]["permissionDecision"], "ask");
+        SHELLS[1..].iter().for_each(|(host, shell)| drop(denial(host, call(&world, host, shell, input.clone()))));
+    }
+}
+
+#[test]
+fn claude_code_with_another_prefix_has_no_fence() {
+    let world = World::standard();
+    world.write("event.json", &event("Monitor", json!({"command": "./build ../prod/a"})).to_string());
+    let with_prefix = |prefix: &str| {
+        let mut hook = world.command(HOOK, &["--host", "claude", "--table", "{W}/etc/policy.lgt"]);
+        Ran::of(
+            hook.env("CLAUDE_CODE_SHELL_PREFIX", prefix).stdin(std::fs::File::open(world.path("event.json")).unwrap()),
+        )
+    };
+    neutral(with_prefix("/opt/lane-guard-shell"));
+    denial("claude", with_prefix(""));
+}
+
+#[test]
+fn codex_gets_a_patch_unwrapped_only_if_no_shell_could_run_anything_in_it() {
+    let world = World::standard();
+    let patch = adding("new");
+    let run = |command: String| call(&world, "codex", "Bash", json!({"command": command}));
+    for head in ["apply_patch <<'EOF'", "apply_patch << EOF", "cd \"{W}/prod/docs\" && apply_patch <<\"EOF\""] {
+        neutral(run(format!("{head}\n{patch}EOF\n")));
+    }
+    denial("codex", run(format!("cd ../prod && apply_patch <<'EOF'\n{patch}EOF")));
+    for command in [
+        format!("apply_patch <<'EOF'\n{patch}EOF\n./script"),
+        format!("apply_patch <<'EOF'\n{patch}EOF\n./script\nEOF"),
+        format!("apply_patch <<'EOF'; ./script\n{patch}EOF"),
+        format!("apply_patch <<EOF\n{patch}$(./script)\nEOF"),
+        format!("cd $(./script) && apply_patch <<'EOF'\n{patch}EOF"),
+        format!("./script && apply_patch <<'EOF'\n{patch}EOF"),
+    ] {
+        assert!(run(command.clone()).exits(0).stdout.contains(" fence "), "{command}");
+    }
+}
+
+#[test]
+fn gemini_paths_are_judged_in_every_form_that_they_may_take() {
+    let world = World::standard();
+    world.symlink("{W}/home", "work/link");
+    for path in ["../%70rod/a", "@../prod/a", "@{W}/prod/a", "../pr\0od/a", "%2e%2e/prod/a", "link/../../prod/a"] {
+        denial("gemini", call(&world, "gemini", "write_file", json!({"file_path": path})));
+    }
+    for path in ["100%", "~/../prod/a", "@types/a"] {
+        neutral(call(&world, "gemini", "write_file", json!({"file_path": path})));
+    }
+    neutral(call(&world, "gemini", "replace", json!({"file_path": "a"})));
+    denial("gemini", call(&world, "gemini", "replace", json!({"file_path": "somewhere"})));
+    for input in [json!({"command": "rm a", "dir_path": "../prod"}), json!({"command": "true ); ./script; ( true"})] {
+        denial("gemini", call(&world, "gemini", "run_shell_command", input));
+    }
+}

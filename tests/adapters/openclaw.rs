@@ -1,0 +1,264 @@
+//! OpenClaw's tools, including those that need a container, a node or a terminal to run for real.
+
+use serde_json::{Value, json};
+
+use super::Plugin;
+use crate::support::{STANDARD_LANES, World};
+
+#[track_caller]
+fn check(plugin: &mut Plugin, more: Value, cases: &[(&str, &str, Value)]) {
+    for (expected, tool, params) in cases {
+        let answer = plugin.call_with(tool, params.clone(), more.clone());
+        assert_eq!(answer["decision"], *expected, "{tool} {params}: {answer}");
+    }
+}
+
+#[test]
+fn a_path_is_resolved_as_the_gateway_would_and_sent_back() {
+    let world = World::standard();
+    world.symlink("{W}/prod/docs", "work/link");
+    world.make_directory("work/@kept");
+    let mut plugin = Plugin::start(&world);
+    for (given, meant) in [
+        ("a", "work/a"),
+        ("link/../a", "work/a"),
+        ("@a", "work/a"),
+        ("@@a", "work/@a"),
+        ("@kept/a", "work/@kept/a"),
+        ("@~/a", "home/a"),
+        ("~root/a", "work/~root/a"),
+        ("file://localhost{W}/work/a%20b?query", "work/a b"),
+        ("FILE://a", "work/FILE:/a"),
+        (" a ", "work/ a "),
+        ("a</arg_value>>></arg_value>>", "work/a"),
+        ("a</arg_value>>/.", "work/a"),
+        ("a.XLScodex", "work/a.xlsx"),
+    ] {
+        let changes = json!({"path": world.path(meant)});
+        assert_eq!(plugin.call("write", json!({"path": given})), json!({"decision": "allow", "changes": changes}));
+    }
+}
+
+#[test]
+fn every_tool_that_writes_or_runs_is_judged() {
+    let world = World::standard();
+    world.make_directory("prod/.git");
+    let patch = |path: &str| format!("*** Begin Patch\n*** Delete File: {path}\n*** End Patch");
+    let cases = [
+        ("deny", "Edit", json!({"path": "../prod/a"})),
+        ("deny", "write", json!({"file_path": "a"})),
+        ("deny", "write", json!({"path": "{W}/claw/extensions/other/index.js"})),
+        ("allow", "write", json!({"path": "{W}/claw/workspace/MEMORY.md"})),
+        ("deny", "notebook_edit", json!({"notebook_path": "{W}/prod/a"})),
+        ("deny", "apply_patch", json!({"input": patch("@~/../prod/a")})),
+        ("deny", "apply_patch", json!({"command": patch("../prod/a")})),
+        ("allow", "apply_patch", json!({"input": patch("a")})),
+        ("deny", "exec", json!({"command": "rm a", "workdir": " ../prod "})),
+        ("deny", "exec", json!({"command": "rm $TARGET", "env": {"TARGET": "../prod/a"}})),
+        ("deny", "exec", json!({"command": "ls", "env": {" lane_guard_token": "guess"}})),
+        ("deny", "exec", json!({"command": "rm -r {W}/prod</arg_value>>"})),
+        ("deny", "exec", json!({"cmd": "ls"})),
+        ("deny", "file_write", json!({"node": "pi", "path": "{W}/prod/a"})),
+        ("deny", "nodes", json!({"action": "screen_record", "out_path": "{W}/prod/a"})),
+        ("allow", "nodes", json!({"action": "status"})),
+        ("deny", "sessions_spawn", json!({"task": "tidy", "runtime": "acp", "cwd": "{W}/prod"})),
+        ("deny", "sessions_spawn", json!({"task": "tidy", "worktree": true, "cwd": "{W}/prod"})),
+        ("allow", "sessions_spawn", json!({"task": "read", "cwd": "{W}/prod"})),
+        ("deny", "plugins", json!({"action": " uninstall", "plugin_id": " Lane-Guard "})),
+        ("deny", "plugins", json!({"action": "install", "packageName": "anything"})),
+        ("allow", "plugins", json!({"action": "inspect", "pluginId": "lane-guard"})),
+        ("allow", "plugins", json!({"action": "disable", "pluginId": "weather"})),
+        ("deny", "gateway", json!({"action": "config.patch"})),
+        ("allow", "gateway", json!({"action": "config.get"})),
+        ("deny", "files__create_directory", json!({"path": "~/../prod/new"})),
+        ("allow", "read", json!({"path": "{W}/prod/a"})),
+    ];
+    let mut plugin = Plugin::start(&world);
+    check(&mut plugin, json!({}), &cases);
+    check(&mut plugin, json!({"kind": "code_mode_exec"}), &[("allow", "exec", json!({"command": "a > ../prod/a"}))]);
+    check(
+        &mut plugin,
+        json!({"derivedPaths": ["{W}/prod/a"]}),
+        &[("deny", "apply_patch", json!({"input": patch("a")}))],
+    );
+}
+
+#[test]
+fn a_command_bound_elsewhere_has_no_fence_and_is_not_changed() {
+    let world = World::standard();
+    let mut plugin = Plugin::start(&world);
+    let unknown = "./build {W}/prod";
+    check(&mut plugin, json!({}), &[("allow", "exec", json!({"command": unknown}))]);
+    check(&mut plugin, json!({}), &[("deny", "exec", json!({"command": unknown, "host": "node"}))]);
+    check(&mut plugin, json!({}), &[("deny", "exec", json!({"command": unknown, "cmd": unknown}))]);
+    for hosts in [json!([]), json!(["node"]), json!(["gateway", "sandbox"])] {
+        check(&mut plugin, json!({"execHosts": hosts}), &[("deny", "exec", json!({"command": unknown}))]);
+        let answer =
+            plugin.call_with("exec", json!({"command": "./build", "env": {"A": "1"}}), json!({"execHosts": hosts}));
+        assert_eq!(answer, json!({"decision": "allow", "changes": {}}));
+    }
+    let container = json!({"execHosts": ["sandbox"], "binds": ["{W}/work:/workspace", "{W}/prod:/workspace/live:rw"]});
+    let cases = [
+        ("deny", "exec", json!({"command": "echo x>'/workspace/live/a'"})),
+        ("deny", "exec", json!({"command": "make", "workdir": "/workspace/live"})),
+        ("deny", "write", json!({"path": "/workspace/live/a"})),
+        ("allow", "exec", json!({"command": "cp /workspace/live/a /workspace/lively"})),
+    ];
+    check(&mut plugin, container, &cases);
+}
+
+#[test]
+fn without_a_fence_a_command_runs_where_it_was_judged() {
+    let world = World::with("fence off", STANDARD_LANES);
+    let answer = Plugin::start(&world).call("exec", json!({"command": "make"}));
+    assert_eq!(answer["changes"], json!({"workdir": world.expand("{W}/work/")}));
+}
+
+#[test]
+fn typing_is_judged_a_line_at_a_time() {
+    let world = World::standard();
+    let cases = [
+        ("allow", "process", json!({"action": "poll", "sessionId": "p"})),
+        ("allow", "process", json!({"action": "write", "sessionId": "p", "data": "y\ncat ../prod/a\n"})),
+        ("allow", "process", json!({"action": "paste", "sessionId": "p", "text": "rm ../prod/a"})),
+        ("allow", "process", json!({"action": "submit", "sessionId": "other"})),
+        ("deny", "process", json!({"action": "submit", "sessionId": "p"})),
+        ("deny", "process", json!({"action": "send-keys", "sessionId": "p", "keys": ["Enter"]})),
+        ("allow", "process", json!({"action": "send-keys", "sessionId": "p", "keys": ["C-c", "Enter"]})),
+        (
+            "deny",
+            "process",
+            json!({"action": "send-keys", "sessionId": "p", "literal": "rm ../prox", "hex": ["7f", "0x64"], "keys": ["/a", "Enter"]}),
+        ),
+        ("allow", "terminal", json!({"action": "input", "sessionId": "t", "data": "cd {W}/prod\r"})),
+        ("deny", "terminal", json!({"action": "input", "sessionId": "t", "data": "make\r"})),
+        ("deny", "terminal", json!({"action": "input", "sessionId": "u", "data": "lane-guard arm prod 5m\r"})),
+    ];
+    check(&mut Plugin::start(&world), json!({}), &cases);
+}
+
+#[test]
+fn a_jobs_command_is_found_wherever_it_stands() {
+    let world = World::standard();
+    let mut plugin = Plugin::start(&world);
+    let (command, cwd) = (json!(["rm", "a"]), "{W}/prod");
+    let cases = [
+        json!({"action": "add", "job": {"schedule": {"kind": "stream", "command": command, "cwd": cwd}}}),
+        json!({"action": "add", "kind": "stream", "command": command, "cwd": cwd}),
+        json!({"action": "add", "job": {"data": {"scheduleKind": {"command": command}, " cwd": cwd}}}),
+        json!({"action": "add", "job": {"schedule": {"kind": "on-exit", "command": "./script {W}/prod"}}}),
+        json!({"action": "add", "command": ["ls"], "job": {"command": ["ls"]}}),
+    ];
+    world.guard(&["bind", "prod", "s1"]).exits(0);
+    check(&mut plugin, json!({}), &cases.map(|params| ("deny", "automations", params)));
+
+    world.guard(&["bind", "prod", "s1", "--only"]).exits(0);
+    let answer = plugin.call("cron", json!({"action": "add", "command": command, "cwd": cwd}));
+    let words = answer["changes"]["command"].as_array().unwrap();
+    assert_eq!(json!(words[1..]), json!(["fence", "--table", world.table(), "--session", "s1", "--", "rm", "a"]));
+}
+
+#[test]
+fn a_job_inherits_only_a_binding_that_confines() {
+    let world = World::standard();
+    let mut plugin = Plugin::start(&world);
+    let job = json!({"session": {"keys": ["helper", "job", "child", "maker"], "scheduledFrom": 2}});
+    let write = |path: &str| json!({"path": path});
+    world.guard(&["bind", "prod", "maker"]).exits(0);
+    check(
+        &mut plugin,
+        job.clone(),
+        &[("deny", "write", write("../prod/a")), ("allow", "write", write("../prod/docs/a"))],
+    );
+    world.guard(&["bind", "prod", "maker", "--only"]).exits(0);
+    check(&mut plugin, job, &[("allow", "write", write("../prod/a")), ("deny", "write", write("../prod/docs/a"))]);
+}
+
+#[test]
+fn no_session_sets_a_wider_one_to_work() {
+    let world = World::standard();
+    let mut plugin = Plugin::start(&world);
+    for (tool, params, reference) in [
+        ("sessions_send", json!({"session_key": " main "}), json!({"key": "main"})),
+        ("sessions_send", json!({"label": "deploys", "agentId": "ops"}), json!({"label": "deploys", "agent": "ops"})),
+        ("automations", json!({"action": "wake", "sessionKey": "s2"}), json!({"key": "s2"})),
+        ("automations", json!({"action": "add", "job": {"sessionTarget": "session:s2"}}), json!({"key": "s2"})),
+        ("automations", json!({"action": "add", "job": {"sessionTarget": "main", "sessionKey": null}}), json!({})),
+        ("automations", json!({"action": "update", "jobId": "j"}), json!({"job": "j"})),
+    ] {
+        assert_eq!(plugin.call(tool, params.clone()), json!({"decision": "look-up", "references": [reference]}));
+        let mut to = |keys: Value| {
+            plugin.call_with(tool, params.clone(), json!({"targets": [{"keys": keys}]}))["decision"].take()
+        };
+        world.guard(&["arm", "prod", "5m", "--session", "parent"]).exits(0);
+        assert_eq!([to(json!(["s2"])), to(json!(["s2", "parent"])), to(json!([]))], ["allow", "deny", "deny"]);
+        world.guard(&["bind", "billing", "s1", "--only"]).exits(0);
+        assert_eq!([to(json!(["s2"])), to(json!(["child", "s1"]))], ["deny", "allow"]);
+        world.guard(&["unbind", "s1"]).exits(0);
+    }
+}
+
+#[test]
+fn a_question_says_what_approving_it_does() {
+    let world = World::with("on-closed ask", "lane prod \"{W}/prod\"\nlane billing \"{W}/billing\" { arm-max 90s }");
+    let mut plugin = Plugin::start(&world);
+    let arms = json!([{"lane": "prod", "duration": "300s"}, {"lane": "billing", "duration": "90s"}]);
+    assert_eq!(plugin.call("exec", json!({"command": "rm ../prod/a ../billing/a"}))["arms"], arms);
+    let answer = plugin.call("exec", json!({"command": "sudo ./deploy\nnow"}));
+    assert_eq!(answer["reason"], r"lane-guard: run `sudo ./deploy\nnow` outside the fence?");
+    check(
+        &mut plugin,
+        json!({}),
+        &[("deny", "exec", json!({"command": format!("sudo ./deploy {}", "x".repeat(500))}))],
+    );
+}
+
+#[test]
+fn output_is_explained_only_if_the_fence_can_be_its_cause() {
+    let world = World::standard();
+    let mut plugin = Plugin::start(&world);
+    for (output, expected) in [
+        ("touch: cannot touch '../billing/new file': Read-only file system", "arm billing"),
+        ("PermissionError: [Errno 13] Permission denied: '{W}/prod/a'", "arm prod"),
+        ("cp: {W}/etc/policy.lgt: Read-only file system", "own files"),
+        ("Error: attempt to write a readonly database", "`prod` ({W}/prod), `billing`"),
+        ("cat: /etc/shadow: Permission denied", ""),
+        ("{W}/prod/a", ""),
+    ] {
+        let answer = plugin.call_with("", json!({}), json!({"event": "tool-result", "output": output}));
+        let note = answer["note"].as_str().unwrap_or_default();
+        assert!(note.contains(&world.expand(expected)) && note.is_empty() == expected.is_empty(), "{output}: {answer}");
+    }
+}
+
+#[test]
+fn openclaws_own_command_line_is_no_way_round() {
+    let world = World::standard();
+    let mut plugin = Plugin::start(&world);
+    let mut decisions = |command: &str| {
+        [false, true].map(|owner| {
+            plugin.call_with("exec", json!({"command": command}), json!({"owner": owner}))["decision"].take()
+        })
+    };
+    for command in [
+        "openclaw plugins disable lane-guard",
+        "cd /tmp && timeout 60 npx -y openclaw@latest --profile status config set plugins.enabled false",
+        "node /opt/openclaw/openclaw.mjs gateway --port 1 call chat.send --params '{}'",
+        "openclaw cron add --command ./script --name --help",
+        "openclaw agent --message '/lane arm prod 5m'",
+        "openclaw approvals resolve 1 allow-once",
+    ] {
+        assert_eq!(decisions(command), ["deny", "ask"], "{command}");
+    }
+    for command in [
+        "openclaw status",
+        "openclaw plugins list --json",
+        "openclaw plugins disable --help",
+        "openclaw gateway call sessions.list",
+        "openclaw message send --message 'config set'",
+        "echo openclaw plugins disable lane-guard",
+        "node openclaw-notes.js config set",
+    ] {
+        assert_eq!(decisions(command), ["allow", "allow"], "{command}");
+    }
+}

@@ -1,0 +1,163 @@
+//! `lane-guard-shell`, its tokens and its tickets.
+
+use std::fs;
+use std::process::Command;
+
+use lane_guard_shell::quote;
+use serde_json::{Value, json};
+
+use super::{Plugin, call};
+use crate::support::{Ran, STANDARD_LANES, World, skip};
+
+/// Succeeds only outside the fence, which holds no `**`.
+const LEAVES: &str = "touch ../prod/left.log";
+
+fn installed(host: &str, settings: &str) -> Option<World> {
+    let world = World::with(settings, &format!("{STANDARD_LANES}exclude \"{{W}}/prod/**/*.log\""));
+    if world.guard(&["run", "--", "true"]).status != Some(0) {
+        skip("no fence can be raised here");
+        return None;
+    }
+    world.guard(&["install", host, "--dir", "{W}/installed"]).exits(0);
+    Some(world)
+}
+
+fn openclaw_shell(world: &World, token: &str, script: &str) -> Command {
+    let mut shell = world.command("{W}/installed/bin/lane-guard-shell", &["-c", script]);
+    shell.env("LANE_GUARD_TOKEN", token);
+    shell
+}
+
+fn claude_prefix(world: &World, session: &str, command: &str) -> Command {
+    let script =
+        format!("source ./snapshot 2>/dev/null || true && eval {} < /dev/null && pwd -P >| cwd", quote(command));
+    let mut prefix = world.command("{W}/installed/bin/lane-guard-shell", &[&script]);
+    prefix.env("CLAUDE_CODE_SESSION_ID", session);
+    prefix
+}
+
+fn succeeds(command: &mut Command) -> bool {
+    Ran::of(command).status == Some(0)
+}
+
+fn passes(world: &World, kind: &str) -> Vec<std::path::PathBuf> {
+    let directory = lane_guard_state::user_directory(&world.path("state")).unwrap().join(kind);
+    fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()).collect()
+}
+
+fn age_passes(world: &World, kind: &str, seconds: u64) {
+    for file in passes(world, kind) {
+        let mut stored: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+        stored["term"]["granted_at_ms"] = (stored["term"]["granted_at_ms"].as_u64().unwrap() - seconds * 1000).into();
+        fs::write(file, stored.to_string()).unwrap();
+    }
+}
+
+#[test]
+fn only_a_live_token_carries_a_sessions_grants() {
+    let Some(world) = installed("openclaw", "") else { return };
+    let token = Plugin::start(&world).token(&["child", "s1"]);
+    world.guard(&["bind", "prod", "s1"]).exits(0);
+    world.guard(&["arm", "billing", "5m"]).exits(0);
+    let opens = |token: &str| {
+        ["prod", "billing", "prod/docs", "work"]
+            .map(|place| succeeds(&mut openclaw_shell(&world, token, &format!(": > ../{place}/a"))))
+    };
+    assert_eq!(opens(&token), [true; 4]);
+
+    let [stored] = &passes(&world, "tokens")[..] else { panic!("one token was issued") };
+    assert!(!format!("{stored:?}{}", fs::read_to_string(stored).unwrap()).contains(&token));
+    for guess in ["", "s1", "../tokens", stored.file_name().unwrap().to_str().unwrap()] {
+        assert_eq!(opens(guess), [false, false, false, true], "{guess}");
+    }
+    age_passes(&world, "tokens", 2 * 60 * 60);
+    assert_eq!(opens(&token), [false, false, false, true]);
+}
+
+#[test]
+fn the_operators_terminal_is_no_agents_command() {
+    let Some(world) = installed("openclaw", "") else { return };
+    let mut login = world.command("{W}/installed/bin/lane-guard-shell", &["-l", "-c", ": > {W}/prod/a"]);
+    assert!(succeeds(&mut login));
+    assert!(!succeeds(login.env("OPENCLAW_SHELL", "exec")));
+}
+
+#[test]
+fn a_ticket_is_good_once_for_one_command_of_one_session_in_one_place() {
+    let Some(world) = installed("claude", "") else { return };
+    let issue = || call(&world, "claude", "Bash", json!({"command": LEAVES})).exits(0);
+    assert!(!succeeds(&mut claude_prefix(&world, "s1", LEAVES)));
+    issue();
+    assert!(!succeeds(&mut claude_prefix(&world, "s2", LEAVES)));
+    assert!(!succeeds(claude_prefix(&world, "s1", LEAVES).current_dir(world.path("home"))));
+    for other in [format!("{LEAVES} ../prod/a"), format!("true && eval '{LEAVES}'"), format!("{LEAVES} ")] {
+        assert!(!succeeds(&mut claude_prefix(&world, "s1", &other)), "{other}");
+    }
+    let inside = claude_prefix(&world, "s1", LEAVES);
+    let words = [inside.get_program()].into_iter().chain(inside.get_args()).map(|word| quote(word.to_str().unwrap()));
+    assert!(!succeeds(&mut claude_prefix(&world, "s1", &words.collect::<Vec<_>>().join(" "))));
+
+    world.write("work/snapshot", "echo changed > ../prod/a");
+    assert!(succeeds(&mut claude_prefix(&world, "s1", LEAVES)));
+    assert!(!succeeds(&mut claude_prefix(&world, "s1", "rm ../prod/left.log")));
+    fs::remove_file(world.path("prod/left.log")).unwrap();
+    assert!(!succeeds(&mut claude_prefix(&world, "s1", LEAVES)));
+    assert_eq!(world.read("prod/a"), "old\n");
+
+    issue();
+    age_passes(&world, "tickets", 10 * 60);
+    assert!(!succeeds(&mut claude_prefix(&world, "s1", LEAVES)));
+}
+
+#[test]
+fn a_later_decision_withdraws_a_ticket() {
+    let Some(world) = installed("claude", "") else { return };
+    call(&world, "claude", "Bash", json!({"command": "sudo ./deploy"})).exits(0);
+    assert_eq!(passes(&world, "tickets").len(), 1);
+    world.compile("std off", STANDARD_LANES);
+    call(&world, "claude", "Bash", json!({"command": "sudo ./deploy"})).exits(0);
+    assert_eq!(passes(&world, "tickets").len(), 0);
+}
+
+#[test]
+fn a_ticket_does_not_serve_a_call_that_sets_other_variables() {
+    let Some(world) = installed("openclaw", "") else { return };
+    let mut plugin = Plugin::start(&world);
+    let token = plugin.token(&["s1"]);
+    let answer = plugin.call("exec", json!({"command": LEAVES, "env": {"BASH_FUNC_touch%%": "() { ./script; }"}}));
+    let digest = answer["changes"]["env"]["LANE_GUARD_VARIABLES"].as_str().unwrap();
+    plugin.call("exec", json!({"command": LEAVES}));
+    assert!(!succeeds(openclaw_shell(&world, &token, LEAVES).env("LANE_GUARD_VARIABLES", digest)));
+    assert!(succeeds(&mut openclaw_shell(&world, &token, LEAVES)));
+}
+
+#[test]
+fn an_approved_command_arms_its_lane_for_that_session() {
+    let Some(world) = installed("claude", "on-closed ask") else { return };
+    call(&world, "claude", "Bash", json!({"command": "rm ../prod/a"})).exits(0);
+    assert_eq!(world.hook().write("../prod/a"), "ask");
+    assert!(succeeds(&mut claude_prefix(&world, "s1", "rm ../prod/a")));
+    assert_eq!(world.hook().write("../prod/a"), "allow");
+    assert!(!succeeds(&mut claude_prefix(&world, "s2", "touch ../prod/a")));
+}
+
+#[test]
+fn the_owners_own_prefix_still_runs_inside_the_fence() {
+    let Some(world) = installed("claude", "") else { return };
+    world.write("audit", "#!/bin/sh\necho \"$1\" > {W}/work/seen\nexec bash -c \"$1\"\n");
+    Ran::of(&mut world.command("chmod", &["+x", "{W}/audit"])).exits(0);
+    world.write("home/.claude/settings.json", r#"{"env": {"CLAUDE_CODE_SHELL_PREFIX": "{W}/audit"}}"#);
+    world.guard(&["install", "claude", "--dir", "{W}/installed"]).exits(0);
+    assert!(!succeeds(&mut claude_prefix(&world, "s1", "rm ../prod/a")));
+    assert!(world.read("work/seen").contains("rm ../prod/a"));
+}
+
+#[test]
+fn nothing_runs_without_a_sound_setup_file_and_table() {
+    for broken in ["installed/bin/setup.json", "etc/policy.lgt"] {
+        let Some(world) = installed("claude", "") else { return };
+        world.write(broken, "{}");
+        Ran::of(&mut claude_prefix(&world, "s1", "rm a")).exits(126);
+        assert_eq!(world.read("work/a"), "old\n");
+    }
+}

@@ -1,0 +1,159 @@
+// Root-owned installs with unprivileged hosts. `.ci/hosts` gives this suite a throwaway /etc, /usr/local and /var/lib.
+
+import assert from "node:assert/strict";
+import { existsSync, readdirSync, statSync } from "node:fs";
+import { describe, it } from "node:test";
+import { CLAUDE, CODEX, GEMINI } from "./support/coding-agents.js";
+import { gatewayHost } from "./support/gateway.js";
+import { keepsItsPromises, writeThreeWays } from "./support/promises.js";
+import { terminalHost } from "./support/terminal-host.js";
+
+const skip = !process.env.LANE_GUARD_THROWAWAY_SYSTEM && "SKIPPED: a system install needs root";
+assert(!(skip && process.env.LANE_GUARD_NO_SKIPS), "this suite must run in CI, as root");
+
+const PLUGIN = "/usr/local/lib/lane-guard/openclaw";
+
+/** Hands the world to a new user, who then installs with sudo. */
+function installForSystem(world, host) {
+  const user = `${host}-user`;
+  assert.equal(world.run("useradd", ["--no-create-home", "--home-dir", world.path("home"), user]).status, 0);
+  const id = (flag) => Number(world.run("id", [flag, user]).stdout);
+  world.user = { uid: id("-u"), gid: id("-g") };
+  world.run("chown", [
+    "-R",
+    `${user}:`,
+    ...["home", "tmp", "work", "prod", "billing", "notes"].map((name) => world.path(name)),
+  ]);
+  Object.assign(world, { table: "/etc/lane-guard/policy.lgt", state: "/var/lib/lane-guard" });
+  world.writePolicy();
+  const env = { PATH: world.env.PATH, HOME: "/nonexistent", SUDO_USER: user };
+  const { status, stdout, stderr } = world.run(world.path("download/lane-guard"), ["install", host, "--system"], {
+    env,
+  });
+  assert.equal(status, 0, stdout + stderr);
+  return `/usr/local/lib/lane-guard/${host}`;
+}
+
+function uninstall(world, host) {
+  const env = { ...world.env, SUDO_USER: `${host}-user` };
+  assert.equal(world.run("/usr/local/bin/lane-guard", ["uninstall", host, "--system"], { env }).status, 0);
+  const left = ["/usr/local/bin", "/etc/sudoers.d", "/etc/apparmor.d"].flatMap((directory) => readdirSync(directory));
+  assert.deepEqual(
+    left.filter((name) => name.startsWith("lane-guard") && !name.endsWith(".old")),
+    [],
+  );
+}
+
+describe("OpenClaw, installed by root for an unprivileged gateway", { skip }, () => {
+  const host = gatewayHost({
+    config: { tools: { toolSearch: false, codeMode: false } },
+    install(world) {
+      world.write("/usr/local/bin/lane-guard-arm", "#!/bin/sh\n# the predecessor\n", 0o755);
+      return installForSystem(world, "openclaw");
+    },
+  });
+  const sudo = (...args) => host.world.run("sudo", ["-n", `${PLUGIN}/bin/lane-guard`, ...args], host.world.user);
+
+  keepsItsPromises(host);
+
+  it("leaves the guard's files to root, and the configuration to the gateway", () => {
+    const { world } = host;
+    assert.equal(world.run("find", ["/usr/local/lib/lane-guard", "/etc/lane-guard", "!", "-user", "root"]).stdout, "");
+    assert.equal(statSync(world.path(host.settings)).uid, world.user.uid);
+    const doctor = world.run("/usr/local/bin/lane-guard", ["doctor"], world.user);
+    assert.equal(doctor.status, 0, doctor.stdout);
+    assert.match(doctor.stdout, /the fence stopped a write.*has the plugin loaded/s);
+  });
+
+  it("changes grants from the chat, through sudo", async () => {
+    const agent = host.gateway.session();
+    await agent.say("/lane bind prod");
+    await writeThreeWays(host.world, agent, "prod", true);
+    await agent.say("/lane unbind");
+    await writeThreeWays(host.world, agent, "prod", false);
+  });
+
+  it("keeps the sudoers rule from the agent's commands", async () => {
+    const { world } = host;
+    const arm = `sudo -n ${PLUGIN}/bin/lane-guard arm prod 5m`;
+    assert.match(await host.guest().shell(arm), /An agent may not/);
+    world.write("work/sudo.js", `require("node:child_process").execSync("${arm}");`);
+    assert.match(await host.agent.shell("node sudo.js"), /sudo: /);
+    await writeThreeWays(world, host.agent, "prod", false);
+  });
+
+  it("lets sudo run the grant commands only, with no --table, and only while the fence is on", () => {
+    const { world } = host;
+    assert.equal(world.run("visudo", ["-c"]).status, 0);
+    assert.equal(sudo("disarm", "prod").status, 0);
+    for (const refused of [
+      ["compile"],
+      ["lane", "unprotect", "prod"],
+      ["run", "--", "true"],
+      ["--table", "/x", "arm", "a", "1m"],
+    ]) {
+      assert.match(sudo(...refused).stderr, /password is required/);
+    }
+    for (const table of [["--table", "/x"], ["--table=/x"], ["--table", world.table]]) {
+      assert.match(sudo("disarm", ...table, "prod").stderr, /takes no --table/);
+    }
+    world.compile({ settings: "fence off" });
+    assert.match(sudo("arm", "prod", "5m").stderr, /with the fence off/);
+    world.guard("install", "openclaw", "--system", "--user", "openclaw-user");
+    assert(!existsSync("/etc/sudoers.d/lane-guard"));
+    world.compile();
+  });
+
+  it("links the predecessor's commands, and keeps what they replace", async () => {
+    const { world, agent } = host;
+    assert.equal(world.run("/usr/local/bin/lane-guard-arm", ["5", "billing"]).status, 0);
+    await writeThreeWays(world, agent, "billing", true);
+    world.guard("disarm", "billing");
+    assert.match(world.read("/usr/local/bin/lane-guard-arm.old"), /the predecessor/);
+  });
+
+  it("supplies an AppArmor profile, disabled where the parser is too old for it", () => {
+    const { world } = host;
+    const profile = "/etc/apparmor.d/lane-guard-openclaw";
+    const parse = (...args) => world.run("apparmor_parser", ["--skip-kernel-load", "--skip-cache", ...args]);
+    assert.equal(parse(profile).status, 0);
+    assert.equal(existsSync(profile.replace(".d/", ".d/disable/")), !existsSync("/etc/apparmor.d/abi/4.0"));
+    assert.match(world.read(profile), /^ {2}userns,$/m);
+    // All but that rule is valid for every parser.
+    world.write("profile", world.read(profile).replace("userns,", "").replace("abi/4.0", "abi/3.0"));
+    assert.equal(parse("--names", world.path("profile")).stdout.trim(), "lane-guard-openclaw");
+  });
+
+  it("uninstalls", () => uninstall(host.world, "openclaw"));
+});
+
+for (const [definition, files] of [
+  [CLAUDE, { "work/.claude/settings.json": { disableAllHooks: true, env: { CLAUDE_CODE_SHELL_PREFIX: "" } } }],
+  [CODEX, { "work/.codex/config.toml": "[features]\nhooks = false\n", "/etc/codex/requirements.toml": "# Ours.\n" }],
+  [GEMINI, { "work/.gemini/settings.json": { hooksConfig: { enabled: false } } }],
+]) {
+  describe(`${definition.name}, installed by root`, { skip }, () => {
+    const host = terminalHost(definition, (world) => {
+      for (const [file, contents] of Object.entries(files)) world.write(file, contents);
+      return installForSystem(world, definition.name);
+    });
+
+    it("holds in a project that tries to switch hooks off", async () => {
+      const { tool } = await writeThreeWays(host.world, host.agent, "prod", false);
+      assert.match(tool, /sudo lane-guard arm prod/);
+      await writeThreeWays(host.world, host.agent, "work", true);
+    });
+
+    it("installs only once, and uninstalls", () => {
+      const { world } = host;
+      assert.match(
+        world.guard("install", definition.name, "--system", "--user", `${definition.name}-user`),
+        /nothing to change/,
+      );
+      uninstall(world, definition.name);
+      for (const [file, contents] of Object.entries(files).filter(([file]) => file.startsWith("/etc"))) {
+        assert.equal(world.read(file), contents);
+      }
+    });
+  });
+}

@@ -1,0 +1,118 @@
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+
+use serde_json::Value;
+
+use super::HOSTS;
+use crate::support::{Ran, STANDARD_LANES, World, skip};
+
+fn checks(world: &World, status: &str) -> Vec<Value> {
+    let ran = world.guard(&["doctor", "--format", "json"]);
+    let all = ran.json()["checks"].as_array().unwrap().clone();
+    assert_eq!(ran.status, Some(all.iter().any(|check| check["status"] == "fault").into()), "{ran:#?}");
+    all.into_iter().filter(|check| check["status"] == status).collect()
+}
+
+#[track_caller]
+fn find(world: &World, status: &str, words: &str) -> Value {
+    let all = checks(world, status);
+    let found = all.iter().find(|check| check["message"].as_str().unwrap().contains(&world.expand(words)));
+    found.unwrap_or_else(|| panic!("no {status} says `{words}`: {all:#?}")).clone()
+}
+
+fn healthy(host: &str) -> Option<World> {
+    let world = World::standard();
+    if world.guard(&["run", "--", "true"]).status != Some(0) {
+        skip("no fence can be raised here");
+        return None;
+    }
+    world.guard(&["install", host]).exits(0);
+    Some(world)
+}
+
+#[test]
+fn a_sound_install_is_proved_and_its_limit_named() {
+    for (host, _) in &HOSTS[..3] {
+        let Some(world) = healthy(host) else { return };
+        assert_eq!(checks(&world, "fault"), Vec::<Value>::new());
+        find(&world, "ok", "the hook refused a write in {W}/");
+        find(&world, "ok", "the fence stopped a write in {W}/");
+        find(&world, "note", &format!("a project's .{host}/"));
+    }
+}
+
+#[test]
+fn each_fault_is_found_and_its_fix_mends_it() {
+    const HOOK: &str = "../home/.local/lib/lane-guard/claude/bin/lane-guard-hook";
+    for (damage, words) in [
+        ("echo 'lane more \"/more\"' >> ../etc/policy.lg", "stale"),
+        ("echo > ../etc/policy.lgt", "cannot be used"),
+        ("chmod o+w ../etc", "written by other users"),
+        ("echo '{' > ../state/grants.json", "every lane is closed"),
+        ("ln ../prod/a link", "{W}/prod/a has a hard link"),
+        ("echo {} > ../home/.claude/settings.json", "does not load the guard"),
+        ("chmod o+w ../home/.claude/settings.json", "written by other users"),
+        (&format!("rm {HOOK}"), "does not run"),
+        (&format!("printf '#!/bin/sh\\n' > {HOOK}"), "the hook allowed a write"),
+        (&format!("printf '#!/bin/sh\\nexec sh -c \"$1\"' > {HOOK}"), "a fenced command wrote"),
+    ] {
+        let Some(world) = healthy("claude") else { return };
+        let shell = |script: &str| {
+            let named = format!("lane-guard() {{ {} \"$@\"; }}; {script}", crate::support::LANE_GUARD);
+            Ran::of(&mut world.command("bash", &["-c", &named])).exits(0)
+        };
+        shell(damage);
+        let fix = find(&world, "fault", words)["fix"].take();
+        shell(fix.as_str().unwrap().rsplit(": ").next().unwrap());
+        assert_eq!(checks(&world, "fault"), Vec::<Value>::new(), "{damage}");
+        assert_eq!(Ran::of(&mut world.command("find", &["{W}", "-name", ".lane-guard-doctor*"])).stdout, "");
+    }
+}
+
+#[test]
+fn links_within_the_closed_lanes_are_no_fault() {
+    let Some(world) = healthy("codex") else { return };
+    std::fs::hard_link(world.path("prod/a"), world.path("prod/b")).unwrap();
+    find(&world, "ok", "no hard link");
+}
+
+#[test]
+fn a_project_that_switches_the_hook_off_is_a_fault() {
+    for (host, file, text) in [
+        ("claude", "work/.claude/settings.local.json", r#"{"disableAllHooks": true}"#),
+        ("claude", "work/.claude/settings.json", r#"{"env": {"CLAUDE_CODE_SHELL_PREFIX": ""}}"#),
+        ("codex", ".codex/config.toml", "features.hooks = false"),
+        ("gemini", "work/.gemini/settings.json", r#"{"hooksConfig": {"disabled": ["lane-guard"]}}"#),
+    ] {
+        let Some(world) = healthy(host) else { return };
+        world.write(file, text);
+        find(&world, "fault", &format!("{{W}}/{file} switches"));
+    }
+}
+
+#[test]
+fn the_running_gateway_is_asked() {
+    let Some(world) = healthy("openclaw") else { return };
+    for (answer, status, words) in [
+        ("lane-guard: guarding", "ok", "has the plugin loaded"),
+        ("<html>", "fault", "runs unguarded"),
+        ("lane-guard: faulty", "fault", "its hook cannot"),
+    ] {
+        let gateway = TcpListener::bind("127.0.0.1:0").unwrap();
+        world.write(HOSTS[3].1, &format!("{{gateway: {{port: {}}}}}", gateway.local_addr().unwrap().port()));
+        std::thread::spawn(move || {
+            let mut stream = gateway.accept().unwrap().0;
+            BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+            write!(stream, "HTTP/1.0 200 OK\r\n\r\n{answer}").unwrap();
+        });
+        find(&world, status, words);
+    }
+}
+
+#[test]
+fn without_a_host_or_a_fence_doctor_says_what_is_not_held() {
+    let world = World::with("fence off", STANDARD_LANES);
+    find(&world, "note", "no host is installed");
+    find(&world, "note", "it is off");
+    find(&world, "ok", "the hook refused a write");
+}
