@@ -7,6 +7,7 @@ use anyhow::Context;
 use clap::{Args, ValueEnum};
 use lane_guard_compiler::written;
 use lane_guard_table::{FORMAT_VERSION, PathRule, Policy, Table};
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::common::{Outcome, TableArgument};
@@ -32,12 +33,21 @@ enum DumpFormat {
     Toml,
 }
 
+/// The members of an object, in the order that they are best read in.
+struct Document(Vec<(&'static str, Value)>);
+
+impl Serialize for Document {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
+    }
+}
+
 pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
-    let mut document = document(&thaw(&arguments.path.unwrap_or_else(|| arguments.table.path()))?)?;
+    let mut document = document(&thaw(&arguments.path.unwrap_or_else(|| arguments.table.path()))?);
     let text = match arguments.format {
         DumpFormat::Json => serde_json::to_string_pretty(&document)?,
         DumpFormat::Toml => {
-            drop_nulls(&mut document);
+            document.0.iter_mut().for_each(|(_, value)| drop_nulls(value));
             toml::to_string(&document)?
         }
     };
@@ -52,21 +62,34 @@ pub fn thaw(path: &Path) -> anyhow::Result<Policy> {
     thawed.with_context(|| format!("cannot use the table {}", path.display()))
 }
 
-/// The policy with its patterns as globs, not as the bytes that they are stored as.
-fn document(policy: &Policy) -> serde_json::Result<Value> {
-    fn spell_out(shown: &mut Value, rules: &[PathRule]) {
-        for (at, rule) in rules.iter().enumerate() {
-            shown[at]["patterns"] = rule.patterns.iter().map(|pattern| written(&pattern.0)).collect();
-        }
-    }
-    let mut document = serde_json::to_value(policy)?;
-    document["version"] = json!(FORMAT_VERSION);
-    for (at, lane) in policy.lanes.iter().enumerate() {
-        spell_out(&mut document["lanes"][at]["paths"], &lane.paths);
-    }
-    spell_out(&mut document["exclusions"], &policy.exclusions);
-    spell_out(&mut document["own"], &policy.own);
-    Ok(document)
+fn document(policy: &Policy) -> Document {
+    let Policy { origin, settings, lanes, exclusions, own, commands, unfenced, routes, tools, gates } = policy;
+    let lanes = lanes.iter().map(|lane| with_member(lane, "paths", spelled_out(&lane.paths)));
+    Document(vec![
+        ("version", json!(FORMAT_VERSION)),
+        ("origin", json!(origin)),
+        ("settings", json!(settings)),
+        ("lanes", lanes.collect()),
+        ("exclusions", spelled_out(exclusions)),
+        ("own", spelled_out(own)),
+        ("unfenced", json!(unfenced)),
+        ("gates", json!(gates)),
+        ("routes", json!(routes)),
+        ("tools", json!(tools)),
+        ("commands", json!(commands)),
+    ])
+}
+
+/// The rules with their patterns as globs, not as the bytes that they are stored as.
+fn spelled_out(rules: &[PathRule]) -> Value {
+    let globs = |rule: &PathRule| rule.patterns.iter().map(|pattern| written(&pattern.0)).collect();
+    rules.iter().map(|rule| with_member(rule, "patterns", globs(rule))).collect()
+}
+
+fn with_member(object: &impl Serialize, key: &str, value: Value) -> Value {
+    let mut object = json!(object);
+    object[key] = value;
+    object
 }
 
 /// TOML has no null.
