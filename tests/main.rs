@@ -6,6 +6,7 @@ mod fence;
 mod grants;
 mod hook;
 mod manual;
+mod policy;
 mod reliability;
 mod setup;
 mod signing;

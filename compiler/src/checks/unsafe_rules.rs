@@ -1,10 +1,8 @@
 //! `read-only` and `unfenced` lines that the standard grammar speaks against.
 
-use std::ops::Bound;
-
 use lane_guard_table::{Arity, Command, CommandOption, Condition, Conditions, Operands, Role};
 
-use crate::lower::{Lowering, OwnerReadOnly, lineage, standard};
+use crate::lower::{Lowering, OwnerReadOnly, lineage, option_in, standard};
 use crate::{Code, Finding};
 
 /// The parts of find's expression that write or run, which the analyser knows and the grammar does not.
@@ -39,16 +37,16 @@ pub fn check(lowering: &Lowering) -> Vec<Finding> {
 
 fn unsafe_read_only(owner: &OwnerReadOnly) -> Option<Finding> {
     let (commands, name, except) = (&standard().commands, &owner.name, &owner.rule.except);
-    let prefix = format!("{name} ");
-    let subcommands = commands.range::<str, _>((Bound::Included(&*prefix), Bound::Unbounded));
-    let subcommands = subcommands.take_while(|(name, _)| name.starts_with(&prefix)).map(|(_, command)| command);
-    let admitted: Vec<&Command> = commands.get(name).into_iter().chain(subcommands).collect();
+    let admitted: Vec<&Command> = commands.get(name).into_iter().chain(subcommands(name)).collect();
     let mut all: Vec<Breach> = admitted.iter().flat_map(|command| breaches(command, &command.name, except)).collect();
     if admitted.is_empty() {
         // To the nearest known command, the rest of the name is just operands. What it cannot tell is the owner's to say.
         let parent = lineage(name).rev().find_map(|parent| commands.get(parent))?;
         all = breaches(parent, name, except);
-        all.retain(|breach| breach.role != Role::Unknown && (breach.is_plain || !has_subcommands(parent)));
+        all.retain(|breach| {
+            breach.role != Role::Unknown && (breach.is_plain || subcommands(&parent.name).next().is_none())
+        });
+        all.iter_mut().filter(|breach| breach.is_plain).for_each(|breach| breach.words.truncate(1));
     }
 
     let mut options: Vec<&str> = all.iter().filter_map(|breach| breach.option).collect();
@@ -57,17 +55,20 @@ fn unsafe_read_only(owner: &OwnerReadOnly) -> Option<Finding> {
     options.dedup();
     let help = match is_curable {
         true => format!("add `{{ except {} }}`, or `{{ override }}` if you accept that", options.join(" ")),
-        false => "name only subcommands that read, or add `{ override }` if you accept that".into(),
+        false if admitted.len() > 1 => {
+            "name only subcommands that read, or add `{ override }` if you accept that".into()
+        }
+        false => "remove this rule, or add `{ override }` if you accept that".into(),
     };
     let breach = all.iter().min_by_key(|breach| (breach.role == Role::Unknown, !breach.is_plain))?;
     let message = format!("`{name}` is not read-only: it can {}", deed(breach.role));
     Some(Finding::new(Code::UnsafeReadOnly, owner.span, message).witness(breach.words.join(" ")).help(help))
 }
 
-fn has_subcommands(command: &Command) -> bool {
-    let prefix = format!("{} ", command.name);
-    let mut later = standard().commands.range::<str, _>((Bound::Included(&*prefix), Bound::Unbounded));
-    later.next().is_some_and(|(name, _)| name.starts_with(&prefix))
+/// At any depth.
+fn subcommands(name: &str) -> impl Iterator<Item = &'static Command> {
+    // `!` follows the space that parts the words of a name.
+    standard().commands.range(format!("{name} ")..format!("{name}!")).map(|(_, command)| command)
 }
 
 fn deed(role: Role) -> &'static str {
@@ -115,8 +116,14 @@ fn breaches<'a>(command: &'a Command, name: &str, except: &[String]) -> Vec<Brea
             Some(breach)
         })
     });
-    let by_effect = command.effects.iter().filter(|effect| is_unsafe(&effect.role));
-    let by_effect = by_effect.filter_map(|effect| start().satisfying(&effect.conditions)?.finish(effect.role, None));
+    let parents = lineage(&command.name).rev().skip(1).filter_map(|parent| standard().commands.get(parent));
+    let inherited = parents.flat_map(|parent| &parent.effects).filter(|effect| effect.role != Role::Unknown);
+    let by_effect =
+        command.effects.iter().chain(inherited).filter(|effect| is_unsafe(&effect.role)).filter_map(|effect| {
+            let mut conditions = effect.conditions.clone();
+            conditions.when.extend(option_in(&effect.path).map(|option| vec![Condition::Option(option.into())]));
+            start().satisfying(&conditions)?.finish(effect.role, None)
+        });
     by_operand.chain(by_effect).chain(by_option).collect()
 }
 
@@ -176,7 +183,10 @@ impl<'a> Invocation<'a, '_> {
         let fits = |line: &&Operands| self.holds(&line.conditions) && !(needs_operands && line.roles.is_empty());
         let line = operands.or_else(|| self.command.operands.iter().find(fits));
         let roles = line.map_or(&[][..], |line| &line.roles);
-        self.words.extend(roles.iter().map(|role| example(*role).to_owned()));
+        // Beside an option that does the harm, idle words would only get in the way.
+        let idle = line.and_then(|line| line.repeated).filter(|_| self.option.is_some() && !needs_operands);
+        let shown = (0..).zip(roles).filter(|(at, role)| idle != Some(*at) || **role != Role::Text);
+        self.words.extend(shown.map(|(_, role)| example(*role).to_owned()));
         let is_harmless = self.command.harmless.iter().any(|conditions| self.holds(conditions));
         (!is_harmless).then_some(Breach {
             role,

@@ -41,6 +41,11 @@ pub fn lineage(name: &str) -> impl DoubleEndedIterator<Item = &str> {
     name.match_indices(' ').map(|(at, _)| &name[..at]).chain([name])
 }
 
+/// The option whose value an effect's path stands for: `-o` in `"{-o}"`.
+pub fn option_in(path: &str) -> Option<&str> {
+    path.strip_prefix('{')?.strip_suffix('}')
+}
+
 impl Lowering<'_> {
     pub(super) fn add_commands(&mut self, tree: &Tree) {
         if self.uses_standard {
@@ -186,6 +191,7 @@ impl Lowering<'_> {
         command.operands = written.operands.iter().map(|line| self.operands(line, mentions)).collect();
         for line in &written.effects {
             let role = self.role(&line.roles[0], &line.roles[0], |_| true).unwrap_or(Role::Unknown);
+            mentions.extend(line.path.as_ref().and_then(|path| Some((option_in(path)?.into(), path.span))));
             let path = line.path.as_deref().unwrap_or(".").into();
             command.effects.push(Effect { role, path, conditions: conditions(line, mentions) });
         }
