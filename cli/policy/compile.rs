@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, ensure};
 use clap::Args;
-use lane_guard_compiler::{Context, Source, check, localise};
+use lane_guard_compiler::{Context, Source, check};
 use lane_guard_disk::{Lock, Owners, create_directories, open_trusted, replace};
 use lane_guard_state::{Event, EventKind, Log, Store};
 use lane_guard_table::{Policy, freeze};
@@ -111,8 +111,7 @@ impl LockedTable {
     pub fn prepare<'a>(&self, source: &'a Source) -> anyhow::Result<(Report<'a>, Option<Policy>)> {
         let mut checked = check(source, &Context::here());
         if !checked.has_errors() {
-            checked.findings.extend(localise(&mut checked.policy, &checked.spans, &self.path)?);
-            source.sort(&mut checked.findings);
+            checked.localise(source, &self.path)?;
         }
         let report = Report { source, findings: checked.findings };
         let policy = (!report.has_errors()).then_some(checked.policy);

@@ -137,15 +137,14 @@ impl Report<'_> {
                 "region": {"startLine": line, "startColumn": column, "endLine": end_line, "endColumn": end_column},
             })
         };
-        let related =
-            finding.related.iter().enumerate().map(
-                |(id, label)| json!({"id": id, "physicalLocation": physical(label), "message": {"text": label.text}}),
-            );
+        let related = finding.related.iter().enumerate().map(
+            |(id, label)| json!({"id": id, "physicalLocation": physical(label), "message": sarif_message(&label.text)}),
+        );
         json!({
             "ruleId": finding.code,
             "ruleIndex": finding.code as usize,
             "level": finding.code.severity(),
-            "message": {"text": full_message(finding)},
+            "message": sarif_message(&full_message(finding)),
             "locations": [{"physicalLocation": physical(&finding.label)}],
             "relatedLocations": related.collect::<Vec<_>>(),
             "properties": {"witness": finding.witness},
@@ -181,6 +180,11 @@ fn sarif(reports: &[Report]) -> Value {
             "results": results.collect::<Vec<_>>(),
         }],
     })
+}
+
+/// SARIF reads single braces as placeholders.
+fn sarif_message(text: &str) -> Value {
+    json!({"text": text.replace('{', "{{").replace('}', "}}")})
 }
 
 fn uri(path: &str) -> String {

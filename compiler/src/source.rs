@@ -89,7 +89,7 @@ impl Source {
     }
 
     /// Puts findings in the order of their lines, once each.
-    pub fn sort(&self, findings: &mut Vec<Finding>) {
+    pub(crate) fn sort(&self, findings: &mut Vec<Finding>) {
         findings.sort_by_key(|finding| (self.span(finding.label.site).start, finding.code));
         findings.dedup();
     }

@@ -52,7 +52,8 @@ impl SyntaxError {
         }
 
         let at = start + offset;
-        let found = token_at(source, at).filter(|token| matches!(token.kind, TokenKind::Atom | TokenKind::Punctuation));
+        let is_word = |token: &Token| matches!(token.kind, TokenKind::Atom | TokenKind::Punctuation);
+        let found = token_at(source, at).filter(is_word);
         let mut wanted: Vec<&str> = expected.iter().flat_map(|rule| phrases(*rule)).copied().collect();
         if wanted.is_empty() || expected.contains(&Rule::end) {
             // Anything else that could stand here is optional.
@@ -61,8 +62,9 @@ impl SyntaxError {
         let wanted = one_of(wanted.into_iter().map(String::from));
         let example = format!("for example: {example}");
         let Some(found) = found else {
-            let last = source[..at].trim_end().len();
-            return Self::new(Span { start: last, end: last }, format!("expected {wanted} here"), example);
+            let last =
+                tokens(&source[start..at]).filter(is_word).last().map_or(first.span, |token| token.span.after(start));
+            return Self::new(last, format!("expected {wanted} after this"), example);
         };
         if found.written.starts_with('"') && PolicyParser::parse(Rule::text, found.written).is_err() {
             let help = "end it with a straight `\"` on the same line; inside a string, write `\\\"` and `\\\\`";
@@ -106,7 +108,7 @@ impl SyntaxError {
 
 fn token_at(source: &str, offset: usize) -> Option<Token<'_>> {
     let token = tokens(&source[offset..]).next()?;
-    Some(Token { span: Span { start: offset + token.span.start, end: offset + token.span.end }, ..token })
+    Some(Token { span: token.span.after(offset), ..token })
 }
 
 /// The cure for the usual slips. `before` is the statement up to what was found.
@@ -120,6 +122,9 @@ fn advice(found: &str, expected: &[Rule], before: &str) -> Option<String> {
     }
     if wants_string && found.contains(['/', '~', '.']) {
         return Some(format!("put it in double quotes: \"{}\"", shorten(found)));
+    }
+    if before.ends_with(['\n', '\r']) && before.trim_end().ends_with(',') {
+        return Some("the comma that ends the line before continues its list: remove it".into());
     }
     if found.starts_with('"') && before.trim_end().ends_with('"') {
         return Some("separate the items of a list with commas".into());

@@ -197,6 +197,6 @@ impl<'a> Builder<'a> {
     }
 
     fn span(&self, node: &Node<'a>) -> Span {
-        Span { start: self.offset + node.as_span().start(), end: self.offset + node.as_span().end() }
+        Span::from(node.as_span()).after(self.offset)
     }
 }

@@ -10,9 +10,20 @@ pub struct Span {
     pub end: usize,
 }
 
+impl From<pest::Span<'_>> for Span {
+    fn from(span: pest::Span) -> Self {
+        Span { start: span.start(), end: span.end() }
+    }
+}
+
 impl Span {
     pub fn range(self) -> Range<usize> {
         self.start..self.end
+    }
+
+    /// For a span that was counted from `offset`.
+    pub(crate) fn after(self, offset: usize) -> Span {
+        Span { start: offset + self.start, end: offset + self.end }
     }
 
     pub fn through(self, last: Span) -> Span {

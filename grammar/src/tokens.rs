@@ -41,7 +41,7 @@ pub fn tokens(source: &str) -> impl Iterator<Item = Token<'_>> {
                     Rule::punctuation => TokenKind::Punctuation,
                     _ => TokenKind::Atom,
                 };
-                let span = Span { start: start + pair.as_span().start(), end: start + pair.as_span().end() };
+                let span = Span::from(pair.as_span()).after(start);
                 Token { kind, written: pair.as_str(), span }
             })
             .collect();

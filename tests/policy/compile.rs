@@ -13,13 +13,13 @@ fn the_same_policy_gives_the_same_bytes() {
     let world = World::standard();
     world.run(&["compile", "{W}/etc/policy.lg", "-o", "{W}/etc/new/again.lgt"]).exits(0);
     let first = fs::read(world.table()).unwrap();
-    assert_eq!(fs::read(world.path("etc/new/again.lgt")).unwrap(), first);
+    assert!(fs::read(world.path("etc/new/again.lgt")).unwrap() == first);
     Ran::of(
         &mut world
             .command("sh", &["-c", "umask 077; cd ../etc; rm policy.lgt; exec \"$0\" compile policy.lg", LANE_GUARD]),
     )
     .exits(0);
-    assert_eq!(fs::read(world.table()).unwrap(), first);
+    assert!(fs::read(world.table()).unwrap() == first);
     assert_eq!(fs::metadata(world.table()).unwrap().permissions().mode() & 0o777, 0o644);
 }
 

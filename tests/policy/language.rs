@@ -99,7 +99,7 @@ fn input_past_a_limit_is_refused() {
     ] {
         assert_eq!(codes(&findings(&world, &policy)), [code], "{policy:.60}");
     }
-    assert_eq!(findings(&world, &"{\n".repeat(50_000)).len(), 100);
+    assert_eq!(findings(&world, &"x\n".repeat(50_000)).len(), 100);
     let same_path: String = (0..200).map(|number| format!("lane l{number} \"/a\"\n")).collect();
     assert_eq!(findings(&world, &same_path).len(), 10_000);
 }

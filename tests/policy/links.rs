@@ -25,6 +25,13 @@ fn a_lane_is_guarded_under_its_real_path_with_all_that_is_nested_in_it() {
 }
 
 #[test]
+fn an_exclusion_may_use_the_real_path_of_a_linked_lane() {
+    let policy = r#"lane prod "live"; exclude "prod/tmp", "work""#;
+    let warned = assert_decisions(&[("live", "prod")], policy, &["prod/a"], &["live/tmp/a"]);
+    assert_eq!(warned.matches("useless-exclusion").count(), 1, "{warned}");
+}
+
+#[test]
 fn a_link_that_a_wildcard_matches_or_that_dangles_is_followed() {
     assert_decisions(&[("sites/a", "data/v1")], r#"lane s "sites/*/secrets""#, &["data/v1/secrets/k"], &["data/v1/a"]);
     assert_decisions(&[("live", "data/v2")], r#"lane live "live/new""#, &["data/v2/new/a"], &["data/v2/a"]);

@@ -161,7 +161,7 @@ impl ExpectedCall {
         lines.sort_by_key(|line| line.number);
         lines.dedup_by_key(|line| line.number);
         let finding =
-            lines.iter().fold(finding, |finding, line| finding.related(Site::Line(line.number), "because of this"));
+            lines.iter().fold(finding, |finding, line| finding.related(Site::Line(line.number), "this line decides"));
         let is_relative = !self.is_command && !self.subject.starts_with(['/', '~']);
         let witness = if is_relative { format!("{}/{}", self.directory, self.subject) } else { self.subject.clone() };
         Some(finding.witness(witness).help(help))

@@ -63,7 +63,7 @@ impl<'a> Checker<'a> {
             let first = *seen.entry((&unfenced.program, &unfenced.path)).or_insert(*span);
             if !self.is_routed(&unfenced.program, *span) && first != *span {
                 let message = format!("`{}` is already unfenced", unfenced.program);
-                self.report(*span, message, Some((first, "here")), "remove one of the two");
+                self.report(*span, message, Some((first, "first here")), "remove one of the two");
             }
         }
     }
@@ -84,7 +84,7 @@ impl<'a> Checker<'a> {
             let message = format!("`{}` is already read-only", owner.name);
             match wider(&kept, &owner.name, &owner.rule) {
                 Some(Some(span)) => {
-                    self.report(owner.span, message, Some((span, "by this rule")), "remove one of the two")
+                    self.report(owner.span, message, Some((span, "this rule says so")), "remove one of the two")
                 }
                 Some(None) => self.report(owner.span, message, None, "the standard grammar says so: remove this rule"),
                 None => kept.entry(&owner.name).or_default().push((&owner.rule, Some(owner.span))),
@@ -111,10 +111,10 @@ impl<'a> Checker<'a> {
                     None => "the standard grammar says so: replace its rule with a line that says `override`",
                 };
                 let message = format!("this never applies: `{name}` is read-only, whatever its arguments");
-                self.report(block.span, message, cause.map(|span| (span, "by this rule")), help);
+                self.report(block.span, message, cause.map(|span| (span, "this rule says so")), help);
             } else if let Some(twin) = before.iter().find(is_twin) {
                 let message = format!("`{name}` already has this rule");
-                self.report(block.span, message, Some((twin.span, "here")), "remove one of the two");
+                self.report(block.span, message, Some((twin.span, "first here")), "remove one of the two");
             } else {
                 before.push(block);
                 self.operand_lines(block, before);

@@ -51,7 +51,7 @@ impl<'p> Shadows<'_, 'p> {
             _ => format!("this path of lane `{}` owns nothing", lane.name),
         };
         let finding = Finding::new(Code::ShadowedLane, self.spans.site(&entry), message)
-            .label("all of this is taken")
+            .label("nothing is left of this")
             .witness(sample(entry.pattern))
             .help(match takers.iter().any(|taker| taker.lane.is_none()) {
                 true => {
@@ -77,7 +77,7 @@ impl<'p> Shadows<'_, 'p> {
     fn exclusions(&mut self, is_whole: bool) -> Result<(), Site> {
         let Ground { policy, exclusions, .. } = self.ground;
         let mut is_useless = vec![false; policy.exclusions.len()];
-        let touches = self.touching_a_lane();
+        let touches = touching_a_lane(self.ground, self.effort);
         // From the last, and without those already reported, so that all that are reported can be removed together.
         for (index, rule) in policy.exclusions.iter().enumerate().rev() {
             let site = self.spans.site(&Entry { pattern: &rule.patterns[0], rule, lane: None, index });
@@ -90,7 +90,7 @@ impl<'p> Shadows<'_, 'p> {
                 let finding = Finding::new(Code::UselessExclusion, site, "this exclusion is already covered");
                 let is_only_for_hook = others.iter().any(|other| other.pattern.has_any_depth())
                     && !rule.patterns.iter().any(Pattern::has_any_depth);
-                self.blame(finding.label("all of this is open"), &others).help(match is_only_for_hook {
+                self.blame(finding.label("this adds nothing"), &others).help(match is_only_for_hook {
                     true => {
                         "remove it, unless fenced programs must write there: the fence does not open `**` exclusions"
                     }
@@ -103,23 +103,6 @@ impl<'p> Shadows<'_, 'p> {
             self.findings.push(finding.witness(sample(&rule.patterns[0])));
         }
         Ok(())
-    }
-
-    /// For each exclusion, whether it covers a path that some lane covers.
-    fn touching_a_lane(&self) -> Result<Vec<bool>, TooComplex> {
-        let Ground { policy, lanes, exclusions } = self.ground;
-        // For each entry, the furthest end of a range that starts there.
-        let mut ends = vec![0; exclusions.entries.len()];
-        join(lanes, exclusions, Meeting::Anywhere, self.effort, |_, met| {
-            ends[met.start] = ends[met.start].max(met.end);
-            Ok(ControlFlow::Continue(()))
-        })?;
-        let (mut touches, mut end) = (vec![false; policy.exclusions.len()], 0);
-        for (at, entry) in exclusions.entries.iter().enumerate() {
-            end = end.max(ends[at]);
-            touches[entry.index] |= at < end;
-        }
-        Ok(touches)
     }
 
     /// The rules that together cover all the patterns' roots, or `None` if some root is free.
@@ -142,12 +125,29 @@ impl<'p> Shadows<'_, 'p> {
     }
 
     fn blame(&self, finding: Finding, takers: &[Entry]) -> Finding {
-        let share = if takers.len() == 1 { "" } else { "partly " };
+        let share = if takers.len() == 1 { "it" } else { "part of it" };
         takers.iter().fold(finding, |finding, taker| {
             let by = self.ground.lane(taker).map_or("this exclusion".into(), |lane| format!("lane `{}`", lane.name));
-            finding.related(self.spans.site(taker), format!("{share}by {by}"))
+            finding.related(self.spans.site(taker), format!("{by} covers {share}"))
         })
     }
+}
+
+/// For each exclusion, whether it covers a path that some lane covers.
+pub fn touching_a_lane(ground: &Ground, effort: &Effort) -> Result<Vec<bool>, TooComplex> {
+    let Ground { policy, lanes, exclusions } = ground;
+    // For each entry, the furthest end of a range that starts there.
+    let mut ends = vec![0; exclusions.entries.len()];
+    join(lanes, exclusions, Meeting::Anywhere, effort, |_, met| {
+        ends[met.start] = ends[met.start].max(met.end);
+        Ok(ControlFlow::Continue(()))
+    })?;
+    let (mut touches, mut end) = (vec![false; policy.exclusions.len()], 0);
+    for (at, entry) in exclusions.entries.iter().enumerate() {
+        end = end.max(ends[at]);
+        touches[entry.index] |= at < end;
+    }
+    Ok(touches)
 }
 
 /// Lanes inside the guard's own files, which no grant opens.

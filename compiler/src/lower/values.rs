@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use lane_guard_grammar::tree::Property;
-use lane_guard_grammar::{Span, Text, did_you_mean, parse_duration};
+use lane_guard_grammar::{Span, Text, nearest, one_of, parse_duration};
 use lane_guard_table::OnClosed;
 
 use super::Lowering;
@@ -107,9 +107,10 @@ impl Lowering<'_> {
     pub(super) fn choice<T: Copy>(&mut self, text: &Text, choices: &[(&str, T)], code: Code) -> T {
         let chosen = choices.iter().find(|(word, _)| *word == &**text).map(|(_, value)| *value);
         let reported = || {
-            let words: Vec<&str> = choices.iter().map(|(word, _)| *word).collect();
-            let message = format!("`{}` is not a choice here", &**text);
-            self.drop_with(Finding::new(code, text.span, message).help(did_you_mean(text, &words)))
+            let words = || choices.iter().map(|(word, _)| *word);
+            let message = format!("expected {}, found `{}`", one_of(words().map(|word| format!("`{word}`"))), &**text);
+            let help = nearest(text, words()).map(|near| format!("did you mean `{near}`?"));
+            self.drop_with(Finding { help, ..Finding::new(code, text.span, message) })
         };
         chosen.or_else(reported).unwrap_or(choices[0].1)
     }

@@ -1,7 +1,7 @@
 //! Walks patterns over the disk, to learn which exist and which lead through symlinks.
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::{fs, io};
 
@@ -87,9 +87,8 @@ impl Walk<'_, '_> {
                     for (name, kind) in
                         listing.flatten().filter_map(|found| Some((found.file_name(), found.file_type().ok()?)))
                     {
-                        node.edges.matching(name.as_bytes(), |edge| {
-                            children.push((name.as_bytes().to_vec(), edge.child, kind))
-                        });
+                        let name = name.into_vec();
+                        children.extend(node.edges.matching(&name).map(|edge| (name.clone(), edge.child, kind)));
                     }
                     return children;
                 }

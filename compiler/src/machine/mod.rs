@@ -5,6 +5,7 @@ mod links;
 mod missing;
 mod own;
 
+use std::collections::HashSet;
 use std::io;
 use std::path::Path;
 
@@ -15,7 +16,33 @@ pub use own::declared as declared_own_files;
 
 use crate::checks::{overlap, shadow};
 use crate::ground::{Ground, effort_for};
-use crate::{Code, Finding, Site, Spans};
+use crate::{Checked, Code, Finding, Site, Source, Spans};
+
+impl Checked {
+    /// [`localise`]s the policy, and brings the findings up to date with what is on the disk.
+    pub fn localise(&mut self, source: &Source, table: &Path) -> io::Result<()> {
+        let found = localise(&mut self.policy, &self.spans, table)?;
+        let is_idle_exclusion =
+            |finding: &Finding| finding.code == Code::UselessExclusion && finding.related.is_empty();
+        let mut rules = self.policy.lanes.iter().flat_map(|lane| &lane.paths).chain(&self.policy.exclusions);
+        if self.findings.iter().any(is_idle_exclusion) && rules.any(|rule| rule.alias_of.is_some()) {
+            // Through a symlink, an exclusion may touch a lane after all.
+            let touches = shadow::touching_a_lane(&Ground::of(&self.policy), &effort_for([&self.policy]));
+            let touching =
+                self.policy.exclusions.iter().zip(touches.unwrap_or_default()).filter(|(_, touches)| *touches);
+            let globs: HashSet<&String> =
+                touching.map(|(rule, _)| rule.alias_of.as_ref().unwrap_or(&rule.glob)).collect();
+            let written = self.policy.exclusions.iter().zip(&self.spans.exclusions);
+            let useful: HashSet<_> =
+                written.filter(|(rule, _)| globs.contains(&rule.glob)).map(|(_, span)| *span).collect();
+            self.findings
+                .retain(|finding| !is_idle_exclusion(finding) || !useful.contains(&source.span(finding.label.site)));
+        }
+        self.findings.extend(found);
+        source.sort(&mut self.findings);
+        Ok(())
+    }
+}
 
 /// Fits a checked policy to this machine, for the table at `table`: its state directory, the real paths behind
 /// symlinks, its unfenced programs and the guard's own files. Without the policy's text, give empty `spans`.

@@ -47,10 +47,9 @@ pub fn installed(table: &Path) -> io::Result<Vec<PathRule>> {
     let table = std::path::absolute(table)?;
     let list = table.parent().unwrap_or(&table).canonicalize()?.join(INSTALLED_NAME);
     let unusable = |cause: String| io::Error::other(format!("cannot use {}: {cause}", list.display()));
-    let mut rules = vec![literal_rule(&list)];
     let installed: Installed = match fs::read(&list) {
         Ok(bytes) => serde_json::from_slice(&bytes).map_err(|error| unusable(error.to_string()))?,
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(rules),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
         Err(error) => return Err(unusable(error.to_string())),
     };
     if installed.version != INSTALLED_VERSION {
@@ -59,6 +58,7 @@ pub fn installed(table: &Path) -> io::Result<Vec<PathRule>> {
             installed.version
         )));
     }
+    let mut rules = vec![literal_rule(&list)];
     for glob in installed.hosts.values().flat_map(|host| &host.own) {
         rules.push(absolute_glob(glob).map_err(|cause| unusable(format!("{glob}: {cause}")))?);
     }

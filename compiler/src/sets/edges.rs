@@ -38,17 +38,15 @@ impl<'p> Edges<'p> {
         self.literals.len() + self.globs.len()
     }
 
-    pub fn matching(&self, name: &[u8], mut visit: impl FnMut(Edge<'p>)) {
-        if let Ok(at) = self.literals.binary_search_by(|edge| edge.name().cmp(name)) {
-            visit(self.literals[at]);
-        }
-        self.matching_globs(name, visit);
+    pub fn matching(&self, name: &[u8]) -> impl Iterator<Item = Edge<'p>> + use<'p> {
+        let literal = self.literals.binary_search_by(|edge| edge.name().cmp(name)).ok().map(|at| self.literals[at]);
+        literal.into_iter().chain(self.matching_globs(name))
     }
 
-    pub fn matching_globs(&self, name: &[u8], visit: impl FnMut(Edge<'p>)) {
+    pub fn matching_globs(&self, name: &[u8]) -> Vec<Edge<'p>> {
         let is_match = |edge: &Edge| matches(edge.segment, name);
         if self.globs.len() <= FEW {
-            return self.globs.iter().copied().filter(is_match).for_each(visit);
+            return self.globs.iter().copied().filter(is_match).collect();
         }
         let runs = self.runs.get_or_init(|| Box::new(Runs::of(&self.globs)));
         let pieces = runs.lengths.iter().flat_map(|length| name.windows(*length)).chain([&[][..]]);
@@ -56,7 +54,7 @@ impl<'p> Edges<'p> {
             pieces.filter_map(|run| runs.edges.get(run)).flatten().copied().filter(is_match).collect();
         found.sort_by_key(|edge| edge.child);
         found.dedup_by_key(|edge| edge.child);
-        found.into_iter().for_each(visit);
+        found
     }
 
     /// Every edge that shares a name with the glob, and some that do not.

@@ -3,7 +3,7 @@
 use std::ops::{ControlFlow, Range};
 
 use super::edges::{Edges, FEW};
-use super::names::common_name;
+use super::names::share_a_name;
 use super::{Effort, TooComplex, Trie};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,6 +19,9 @@ const GLOB_COMPARISON: usize = 20;
 /// Up to this many literals for each glob, it is quicker to look the literals up among the globs.
 const LITERALS_FOR_EACH_GLOB: usize = 64;
 
+/// `Break` holds why the walk ended early: the caller has seen enough, or the effort is spent.
+type Flow = ControlFlow<Result<(), TooComplex>>;
+
 /// Calls `meet` with ranges of entries, of which each on the left meets each on the right. Every such pair comes
 /// exactly once. Only `right` may have `**`.
 pub fn join(
@@ -28,11 +31,27 @@ pub fn join(
     effort: &Effort,
     mut meet: impl FnMut(Range<usize>, Range<usize>) -> Result<ControlFlow<()>, TooComplex>,
 ) -> Result<(), TooComplex> {
-    let mut pending = vec![(0, 0)];
-    while let Some((one, other)) = pending.pop() {
-        let (one, other) = (&left.nodes[one], &right.nodes[other]);
-        let behind_any_depth = other.any_depth.map_or(0..0, |child| right.nodes[child].all());
-        let ranges: &[_] = match meeting {
+    let mut meet = |ones, others| match meet(ones, others) {
+        Ok(flow) => flow.map_break(Ok),
+        Err(fault) => ControlFlow::Break(Err(fault)),
+    };
+    Join { left, right, meeting, effort, meet: &mut meet }.visit(0, 0).break_value().unwrap_or(Ok(()))
+}
+
+struct Join<'a, 'l, 'r> {
+    left: &'a Trie<'l>,
+    right: &'a Trie<'r>,
+    meeting: Meeting,
+    effort: &'a Effort,
+    meet: &'a mut dyn FnMut(Range<usize>, Range<usize>) -> Flow,
+}
+
+impl Join<'_, '_, '_> {
+    /// Two nodes that one path leads to.
+    fn visit(&mut self, one: usize, other: usize) -> Flow {
+        let (one, other, effort) = (&self.left.nodes[one], &self.right.nodes[other], self.effort);
+        let behind_any_depth = other.any_depth.map_or(0..0, |child| self.right.nodes[child].all());
+        let ranges: &[_] = match self.meeting {
             Meeting::AtRoot => &[(one.here.clone(), other.here.clone())],
             Meeting::Anywhere => &[
                 (one.here.clone(), other.all()),
@@ -41,46 +60,36 @@ pub fn join(
             ],
         };
         for (ones, others) in ranges.iter().filter(|(ones, others)| !ones.is_empty() && !others.is_empty()) {
-            if meet(ones.clone(), others.clone())?.is_break() {
-                return Ok(());
-            }
+            (self.meet)(ones.clone(), others.clone())?;
         }
-        let first_new = pending.len();
         match one.edges.count() <= other.edges.count() {
-            true => pair_edges(&one.edges, &other.edges, effort, |few, many| pending.push((few, many)))?,
-            false => pair_edges(&other.edges, &one.edges, effort, |few, many| pending.push((many, few)))?,
+            true => pair_edges(&one.edges, &other.edges, effort, &mut |few, many| self.visit(few, many)),
+            false => pair_edges(&other.edges, &one.edges, effort, &mut |few, many| self.visit(many, few)),
         }
-        pending[first_new..].reverse();
-        effort.spend(pending.len() - first_new + 1)?;
     }
-    Ok(())
 }
 
 /// Gives the children behind each two edges that have a name in common.
-fn pair_edges(
-    few: &Edges,
-    many: &Edges,
-    effort: &Effort,
-    mut pair: impl FnMut(usize, usize),
-) -> Result<(), TooComplex> {
-    effort.spend(few.count())?;
+fn pair_edges(few: &Edges, many: &Edges, effort: &Effort, pair: &mut dyn FnMut(usize, usize) -> Flow) -> Flow {
+    let spend = |steps| effort.spend(steps).map_or_else(|fault| ControlFlow::Break(Err(fault)), ControlFlow::Continue);
+    spend(1 + few.count())?;
     for edge in &few.literals {
-        many.matching(edge.name(), |other| pair(edge.child, other.child));
+        many.matching(edge.name()).try_for_each(|other| pair(edge.child, other.child))?;
     }
     let looks_up_literals = few.globs.len() > FEW && many.literals.len() <= few.globs.len() * LITERALS_FOR_EACH_GLOB;
     if looks_up_literals {
-        effort.spend(many.literals.len())?;
+        spend(many.literals.len())?;
         for other in &many.literals {
-            few.matching_globs(other.name(), |edge| pair(edge.child, other.child));
+            few.matching_globs(other.name()).into_iter().try_for_each(|edge| pair(edge.child, other.child))?;
         }
     }
     for edge in &few.globs {
         for other in many.candidates(edge.segment, !looks_up_literals) {
-            effort.spend(if other.name().is_empty() { GLOB_COMPARISON } else { 2 })?;
-            if common_name(edge.segment, other.segment).is_some() {
-                pair(edge.child, other.child);
+            spend(if other.name().is_empty() { GLOB_COMPARISON } else { 2 })?;
+            if share_a_name(edge.segment, other.segment) {
+                pair(edge.child, other.child)?;
             }
         }
     }
-    Ok(())
+    ControlFlow::Continue(())
 }

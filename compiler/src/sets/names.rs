@@ -49,8 +49,7 @@ pub fn sample_name(segment: &Segment, skip: &mut impl FnMut() -> usize) -> Vec<u
         }
         // No dot, so that the result is a name. A class has two bytes at least.
         let choices = bytes_by_preference().filter(|byte| *byte != b'.' && accepts(token, *byte));
-        let choices: Vec<u8> = choices.take(skip() + 1).collect();
-        choices.last().copied().unwrap_or(b'.')
+        choices.take(skip() + 1).last().unwrap_or(b'.')
     };
     match segment {
         Segment::Literal(name) => name.clone(),
@@ -64,11 +63,49 @@ pub fn common_name(left: &Segment, right: &Segment) -> Option<Vec<u8>> {
     let sample_of = |one, other| Some(sample_name(one, &mut || 0)).filter(|name| matches(other, name));
     match (left, right) {
         (Segment::Glob(one), Segment::Glob(other)) => {
-            sample_of(left, right).or_else(|| sample_of(right, left)).or_else(|| shortest_common(one, other))
+            sample_of(left, right).or_else(|| sample_of(right, left)).or_else(|| common_to_globs(one, other))
         }
         (Segment::Literal(_), _) | (_, Segment::AnyDepth) => sample_of(left, right),
         _ => sample_of(right, left),
     }
+}
+
+pub fn share_a_name(left: &Segment, right: &Segment) -> bool {
+    match (left, right) {
+        (Segment::Literal(name), other) | (other, Segment::Literal(name)) => matches(other, name),
+        (Segment::Glob(one), Segment::Glob(other)) => left == right || common_to_globs(one, other).is_some(),
+        _ => true,
+    }
+}
+
+fn common_byte(one: &Token, other: &Token) -> Option<u8> {
+    match (one, other) {
+        (Token::Byte(byte), token) | (token, Token::Byte(byte)) => accepts(token, *byte).then_some(*byte),
+        _ => {
+            let mut choices = bytes_by_preference().filter(|byte| *byte != b'.').chain([b'.']);
+            choices.find(|byte| accepts(one, *byte) && accepts(other, *byte))
+        }
+    }
+}
+
+/// What comes before the first `*`, from there to the last, and after that.
+fn around_stars(tokens: &[Token]) -> Option<[&[Token]; 3]> {
+    let is_star = |token: &Token| *token == Token::Star;
+    let (first, last) = (tokens.iter().position(is_star)?, tokens.iter().rposition(is_star)?);
+    Some([&tokens[..first], &tokens[first..=last], &tokens[last + 1..]])
+}
+
+/// Two globs with stars meet exactly if their starts and their ends agree: each star takes in the other's middle.
+fn common_to_globs(left: &[Token], right: &[Token]) -> Option<Vec<u8>> {
+    let Some((one, other)) = around_stars(left).zip(around_stars(right)) else { return shortest_common(left, right) };
+    let byte = |one: Option<&Token>, other: Option<&Token>| {
+        common_byte(one.unwrap_or(&Token::Star), other.unwrap_or(&Token::Star))
+    };
+    let start = (0..one[0].len().max(other[0].len())).map(|at| byte(one[0].get(at), other[0].get(at)));
+    let middle = one[1][1..].iter().chain(other[1]).map(|token| byte(Some(token), None));
+    let end = (0..one[2].len().max(other[2].len())).rev();
+    let end = end.map(|back| byte(one[2].iter().nth_back(back), other[2].iter().nth_back(back)));
+    start.chain(middle).chain(end).collect()
 }
 
 /// Searches the product of the two globs' automata, whose states are positions in them.
@@ -90,13 +127,7 @@ fn shortest_common(left: &[Token], right: &[Token]) -> Option<Vec<u8>> {
         let byte = match (one, other) {
             (None, None) if validity == Validity::Valid => return Some(name),
             (None, _) | (_, None) => None,
-            (Some(Token::Byte(byte)), Some(token)) | (Some(token), Some(Token::Byte(byte))) => {
-                accepts(token, *byte).then_some(*byte)
-            }
-            (Some(one), Some(other)) => {
-                let mut choices = bytes_by_preference().filter(|byte| *byte != b'.').chain([b'.']);
-                choices.find(|byte| accepts(one, *byte) && accepts(other, *byte))
-            }
+            (Some(one), Some(other)) => common_byte(one, other),
         };
         if let Some(byte) = byte {
             let next = (i + usize::from(!one_repeats), j + usize::from(!other_repeats), validity.after(byte));

@@ -55,7 +55,7 @@ impl<'a, 'p> Search<'a, 'p> {
         mut blocker: impl FnMut(&[u8]) -> Option<Entry<'p>>,
     ) -> Result<Option<Vec<u8>>, TooComplex> {
         let is_single = self.pattern.0.iter().all(|segment| matches!(segment, Segment::Literal(_)));
-        let mut tries = Vec::from_iter(self.guess(&mut || 0));
+        let (mut tries, mut has_guessed_again) = (Vec::from_iter(self.guess(&mut || 0)), false);
         let mut known = HashSet::new();
         let mut random = fastrand::Rng::with_seed(0);
         loop {
@@ -70,6 +70,10 @@ impl<'a, 'p> Search<'a, 'p> {
             }
             if is_single {
                 return Ok(None);
+            }
+            if !std::mem::replace(&mut has_guessed_again, true) {
+                tries.extend(self.guess(&mut || 1));
+                continue;
             }
             let blockers: Vec<&Pattern> = self.blockers.iter().map(|entry| entry.pattern).collect();
             let Some(path) = automaton::shortest(self.pattern, self.under, &blockers, effort)? else { return Ok(None) };

@@ -111,7 +111,7 @@ impl<'p> Trie<'p> {
             let Some(name) = names.next() else { break };
             for id in active.drain(..) {
                 next.extend(self.nodes[id].repeats.then_some(id));
-                self.nodes[id].edges.matching(name, |edge| next.push(edge.child));
+                next.extend(self.nodes[id].edges.matching(name).map(|edge| edge.child));
             }
             std::mem::swap(&mut active, &mut next);
         }
