@@ -51,11 +51,8 @@ pub fn whole_process(tools: &Tools) {
                         .reading(site.file(&call(&site, "s1", "exec", command)))
                         .printing(answer, 1),
                 );
-                claude.push(
-                    site.guarded(&hook, &["--host", "claude"])
-                        .reading(event.clone())
-                        .printing(DENY, (answer == DENY).into()),
-                );
+                let hosted = site.guarded(&hook, &["--host", "claude"]).reading(event.clone());
+                claude.push(if answer == DENY { Run { status: 2, ..hosted.printing(DENY, 1) } } else { hosted });
                 // rippy has no lanes. It gets no rules either, which is its quickest set-up.
                 peer.push(site.run(&rippy, &["--mode", "claude"]).reading(event).printing("permissionDecision", 1));
             }
@@ -102,7 +99,10 @@ pub fn one_decision(tools: &Tools) {
         let mut cells = vec![
             format!("{lanes} lanes, {bindings} bindings"),
             each(DENY, &|_| write("s1", site.any_lane())),
-            each(ALLOW, &|n| write(&format!("bound{}", n % bindings), n % bindings % lanes)),
+            each(ALLOW, &|_| {
+                let lane = site.any_lane();
+                write(&format!("bound{lane}"), lane)
+            }),
         ];
         for (_, templates, answer) in KINDS {
             let command = |n: usize| fill(templates[n % templates.len()], &site.lanes[site.any_lane()]);

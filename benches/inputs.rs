@@ -47,11 +47,15 @@ pub fn fill(template: &str, lane: &str) -> String {
 }
 
 /// Paths that all hold a glob, and of which no two overlap.
+/// They share names and endings, because with 10,000 unrelated ones AppArmor gives up for too many states.
 pub fn globs(count: usize) -> Vec<String> {
-    const SHAPES: &[&str] = &["@/*/%", "@/%-*", "@/*.%", "@/%/v[0-9]", "@/{%a,%b}/data", "@/%?/%*/keys"];
-    let parents: Vec<String> = (0..count.isqrt()).map(|n| format!("/srv/{}{n}", word())).collect();
-    let glob =
-        |n| fill(SHAPES[fastrand::usize(..SHAPES.len())], &format!("{}/{}-{n}", parents[n % parents.len()], word()));
+    const SHAPES: &[&str] = &["*/%", "%-*", "*.%", "%/v[0-9]", "{%a,%b}/data", "%?/%*/keys"];
+    let endings: Vec<String> = SHAPES.iter().map(|shape| fill(shape, "")).collect();
+    let (parents, name): (Vec<String>, _) = ((0..count.isqrt()).map(|n| format!("{}{n}", word())).collect(), word());
+    let glob = |n: usize| {
+        let (parent, ending) = (&parents[n % parents.len()], &endings[fastrand::usize(..endings.len())]);
+        format!("/srv/{parent}/{name}{}/{ending}", n / parents.len())
+    };
     (0..count).map(glob).collect()
 }
 

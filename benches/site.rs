@@ -12,6 +12,9 @@ use crate::inputs::word;
 use crate::measure::Run;
 use crate::tools::Tools;
 
+/// Only so many lanes are made and called on: making and removing 100,000 would take longer than all the measuring.
+const ON_DISK: usize = 1000;
+
 pub struct Site {
     directory: TempDir,
     /// The lanes' directories. Lane number N is named `laneN`.
@@ -26,15 +29,17 @@ impl Site {
         site
     }
 
-    /// With that many protected lanes, spread over a few parents, each holding a file.
+    /// With that many protected lanes, spread over a few parents.
     pub fn with_lanes(tools: &Tools, count: usize, more_policy: &str) -> Site {
         let mut site = Site::empty();
         let parents: Vec<String> = (0..count.isqrt()).map(|n| format!("srv/{}{n}", word())).collect();
         site.lanes = (0..count).map(|n| site.path(&format!("{}/{}{n}", parents[n % parents.len()], word()))).collect();
         let mut policy = site.settings();
         for (n, lane) in site.lanes.iter().enumerate() {
-            fs::create_dir_all(lane).unwrap();
-            fs::write(format!("{lane}/app.conf"), "port = 80\n").unwrap();
+            if n < ON_DISK {
+                fs::create_dir_all(lane).unwrap();
+                fs::write(format!("{lane}/app.conf"), "").unwrap();
+            }
             policy += &format!("lane lane{n} \"{lane}\"\n");
         }
         let policy = site.file(&(policy + more_policy));
@@ -54,9 +59,9 @@ impl Site {
         format!("settings {{\n  state-dir \"{}\"\n}}\n", self.path("state"))
     }
 
-    /// The number of any lane.
+    /// The number of any lane that is on disk.
     pub fn any_lane(&self) -> usize {
-        fastrand::usize(..self.lanes.len())
+        fastrand::usize(..self.lanes.len().min(ON_DISK))
     }
 
     pub fn file(&self, text: &str) -> PathBuf {
