@@ -85,7 +85,7 @@ fn no_change_of_one_byte_and_no_truncation_of_a_table_gives_a_new_allow() {
     let allowed = |table: &[u8]| -> Vec<bool> {
         fs::write(world.table(), table).unwrap();
         let mut guard = Guard::new(&world.table());
-        // `explain` decides as the hook does, but lets a panic through.
+        // `explain` decides as the hook does, and logs nothing.
         let mut decide =
             |action| guard.explain(&Call { tool: "test", action, cwd: &cwd, session: &session, owner: false }).0;
         actions.iter().map(|action| decide(*action) == Decision::Allow).collect()

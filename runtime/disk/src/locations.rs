@@ -9,6 +9,10 @@ pub const SYSTEM_CONFIG: &str = "/etc/lane-guard";
 pub const SYSTEM_STATE: &str = "/var/lib/lane-guard";
 pub const TABLE_NAME: &str = "policy.lgt";
 pub const POLICY_NAME: &str = "policy.lg";
+/// Beside the table: what `install` has set up.
+pub const INSTALLED_NAME: &str = "installed.json";
+/// Beside the table: the key that signed tables must verify under.
+pub const PINNED_KEY_NAME: &str = "deploy.pub";
 /// A directory with this name that holds a table or a binary is ours, and closed whole.
 pub const OWN_DIRECTORY_NAME: &str = "lane-guard";
 /// The binaries, and the other names that `install` gives them.

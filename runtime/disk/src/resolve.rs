@@ -30,6 +30,12 @@ impl ResolvedPath {
         Self(self.0.join(name))
     }
 
+    /// Whether this is the other normalised path, or below it.
+    pub fn is_within(&self, other: &[u8]) -> bool {
+        let rest = self.as_bytes().strip_prefix(other);
+        rest.is_some_and(|rest| other == b"/" || rest.first().is_none_or(|&byte| byte == b'/'))
+    }
+
     pub fn directory(&self) -> Option<Self> {
         self.0.parent().map(|parent| Self(parent.to_owned()))
     }

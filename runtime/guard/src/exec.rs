@@ -135,10 +135,11 @@ fn check_unknown(case: &mut Case, unknown: &Unknown, holder: Holder) -> Outcome<
     let home = (case.surroundings.environment)("HOME").filter(|home| home.starts_with('/'));
     let root = lane_guard_disk::ResolvedPath::root();
     for text in &unknown.texts {
+        let mut seen = BTreeSet::new();
         // Programs build paths from pieces, so where one speaks of the home directory, any piece may be below it.
         let home_base =
             home.as_deref().filter(|_| ["~", "HOME", "home(", "homedir("].iter().any(|sign| text.contains(sign)));
-        for name in named_paths(text).collect::<BTreeSet<&str>>() {
+        for name in named_paths(text).filter(|name| seen.insert(*name)) {
             let below_home = home_base.map(|home| format!("{home}/{}", name.trim_start_matches("~/")));
             let is_placed = name.starts_with('/') || unknown.directory.is_some();
             for spelling in is_placed.then_some(name).into_iter().chain(below_home.as_deref()) {

@@ -3,10 +3,10 @@
 use std::ops::ControlFlow;
 
 use lane_guard_disk::{Disk, Entry, FileId, ResolvedPath};
-use lane_guard_table::Result;
+use lane_guard_table::{Result, segments};
 
 use crate::reach::join_plainly;
-use crate::{Judge, matches_on_disk};
+use crate::{Judge, Verdict, matches_on_disk};
 
 /// Looking through this many names takes about half a second.
 const MOST_NAMES: usize = 500_000;
@@ -45,19 +45,20 @@ pub fn walk_closed_files<T>(
         let found = matches_on_disk(disk, &top, &root?.pattern.0).into_iter();
         roots.extend(found.filter_map(|path| join_plainly(&top, path.strip_prefix("/").ok()?)));
     }
-    roots.sort();
-    roots.dedup();
 
     for root in &roots {
+        let depth = segments(root.as_bytes()).count();
         let mut pending = match disk.entry(root) {
             Entry::Directory => vec![(root.clone(), None)],
             Entry::File { id, .. } => vec![(root.clone(), Some(id.inode))],
             _ => continue,
         };
         while let Some((path, inode)) = pending.pop() {
-            // Whatever is closed below an open directory is a root, and gets its own turn.
-            if !judge.verdict(&path)?.is_closed() {
-                continue;
+            // Another lane below this one gets its own turn.
+            match judge.verdict(&path)? {
+                Verdict::Closed(_, hit, _) if hit.depth <= depth => {}
+                Verdict::Own(_) => {}
+                _ => continue,
             }
             match inode.map(|inode| visit(&path, inode)) {
                 Some(ControlFlow::Break(result)) => return Ok(Some(result)),
@@ -67,7 +68,7 @@ pub fn walk_closed_files<T>(
                     let children = listed.filter(|child| !child.is_symlink);
                     let children =
                         children.map(|child| (path.child(&child.name), (!child.is_directory).then_some(child.inode)));
-                    pending.extend(children.filter(|(child, _)| roots.binary_search(child).is_err()));
+                    pending.extend(children);
                 }
             }
         }

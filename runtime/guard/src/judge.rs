@@ -62,17 +62,17 @@ impl<'a> Judge<'a> {
     }
 
     pub fn verdict(&self, path: &ResolvedPath) -> Result<Verdict> {
-        self.verdict_at(path.as_bytes(), &self.table.place(path.as_bytes())?)
+        self.verdict_at(path, &self.table.place(path.as_bytes())?)
     }
 
     /// The verdict as the fence holds it, which knows nothing of exclusions with `**`.
     pub fn verdict_in_fence(&self, path: &ResolvedPath) -> Result<Verdict> {
         let mut place = self.table.place(path.as_bytes())?;
         place.exclusion.take_if(|exclusion| exclusion.has_any_depth);
-        self.verdict_at(path.as_bytes(), &place)
+        self.verdict_at(path, &place)
     }
 
-    pub(crate) fn verdict_at(&self, path: &[u8], place: &Place) -> Result<Verdict> {
+    pub(crate) fn verdict_at(&self, path: &ResolvedPath, place: &Place) -> Result<Verdict> {
         if place.own.is_some() || self.own.covers(path) {
             return Ok(Verdict::Own(place.own));
         }

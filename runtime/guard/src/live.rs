@@ -1,7 +1,6 @@
 //! The guard on this machine: the current table and grants, the clock, the disk and the log.
 
 use std::cell::RefCell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
 use lane_guard_disk::{Entry, LastLink, Owners, RealDisk, ResolvedPath, Stamp, locations, open_trusted, resolve};
@@ -109,12 +108,9 @@ impl Guard {
         })
     }
 
-    /// Decides, and logs a refusal. Any failure, a panic included, is a denial.
+    /// Decides, and logs a refusal. Any failure is a denial.
     pub fn decide(&mut self, call: &Call) -> Decision {
-        let decision = catch_unwind(AssertUnwindSafe(|| self.weigh(call, Purpose::Enforce).0)).unwrap_or_else(|_| {
-            self.loaded = None;
-            Decision::Deny(Refusal::fault("deciding on this call failed"))
-        });
+        let (decision, _) = self.weigh(call, Purpose::Enforce);
         self.record(call.tool, call.session, &decision);
         decision
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use lane_guard_disk::{Disk, Entry};
 use lane_guard_table::{Segment, glob_matches};
 
-/// The existing paths below `base` that the segments match, as found and not resolved. `**` matches nothing.
+/// The existing paths below `base` that the segments match, in no order and not resolved. `**` matches nothing.
 pub fn matches_on_disk(disk: &dyn Disk, base: &Path, segments: &[Segment]) -> Vec<PathBuf> {
     let mut paths = vec![base.to_owned()];
     for segment in segments {
@@ -25,6 +25,5 @@ pub fn matches_on_disk(disk: &dyn Disk, base: &Path, segments: &[Segment]) -> Ve
         }
     }
     paths.retain(|path| disk.entry(path) != Entry::Missing);
-    paths.sort();
     paths
 }

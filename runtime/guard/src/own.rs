@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use lane_guard_disk::ResolvedPath;
-use lane_guard_disk::locations::{OWN_DIRECTORY_NAME, PROGRAMS};
+use lane_guard_disk::locations::{INSTALLED_NAME, OWN_DIRECTORY_NAME, PINNED_KEY_NAME, PROGRAMS};
 
 #[derive(Clone, Debug, Default)]
 pub struct OwnFiles {
@@ -15,7 +15,8 @@ impl OwnFiles {
     /// `binary` is the running program, which has the others beside it.
     pub fn new(table: &ResolvedPath, binary: Option<&ResolvedPath>) -> Self {
         let mut own = OwnFiles::default();
-        own.add(table, &[]);
+        // `compile` and `deploy` trust these two, so they are closed before they exist.
+        own.add(table, &[INSTALLED_NAME, PINNED_KEY_NAME]);
         if let Some(binary) = binary {
             own.add(binary, &PROGRAMS);
         }
@@ -33,7 +34,7 @@ impl OwnFiles {
 
     /// Closes one more file or directory, such as the settings that a running host has loaded.
     pub fn close(&mut self, path: ResolvedPath) {
-        if !self.covers(path.as_bytes()) {
+        if !self.covers(&path) {
             self.paths.push(path);
         }
     }
@@ -52,9 +53,8 @@ impl OwnFiles {
         &self.paths
     }
 
-    pub fn covers(&self, path: &[u8]) -> bool {
-        self.paths.iter().any(|own| is_within(path, own.as_bytes()))
-            || self.links.iter().any(|link| link.as_bytes() == path)
+    pub fn covers(&self, path: &ResolvedPath) -> bool {
+        self.paths.iter().any(|own| path.is_within(own.as_bytes())) || self.links.contains(path)
     }
 
     /// Those strictly below a directory, relative to it.
@@ -63,11 +63,7 @@ impl OwnFiles {
             .paths
             .iter()
             .chain(&self.links)
-            .filter(move |own| *own != directory && is_within(own.as_bytes(), directory.as_bytes()));
+            .filter(move |own| *own != directory && own.is_within(directory.as_bytes()));
         below.filter_map(|own| own.strip_prefix(&**directory).ok())
     }
-}
-
-fn is_within(path: &[u8], root: &[u8]) -> bool {
-    path.strip_prefix(root).is_some_and(|rest| root == b"/" || rest.first().is_none_or(|&byte| byte == b'/'))
 }

@@ -48,7 +48,7 @@ impl Reach<'_, '_> {
             return Ok(());
         }
         let place = self.judge.table.place(target.path.as_bytes())?;
-        let verdict = self.judge.verdict_at(target.path.as_bytes(), &place)?;
+        let verdict = self.judge.verdict_at(&target.path, &place)?;
         self.judge.note(&target.path, &verdict);
         let hit = match verdict.is_closed() {
             true => Some(Hit { path: target.path.clone(), verdict, way: Way::Direct }),

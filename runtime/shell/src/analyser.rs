@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::path::Path;
 use std::rc::Rc;
 
-use lane_guard_disk::{Entry, LastLink, ResolvedPath, resolve};
+use lane_guard_disk::{Entry, LastLink, Resolved, ResolvedPath, resolve};
 
 use crate::holes::{self, ANYTHING, has_hole};
 use crate::overlay::Overlay;
@@ -37,6 +37,8 @@ pub struct Analyser<'a> {
     pub has_guessed_output: bool,
     /// Becomes [`Analysis::inexact`]; a cell, since resolving a path can find out.
     inexact: Cell<bool>,
+    /// Where the line starts, if that is a directory. Most paths share its first segments.
+    start: Option<ResolvedPath>,
     steps: usize,
     depth: usize,
 }
@@ -79,6 +81,7 @@ impl<'a> Analyser<'a> {
             search,
             has_guessed_output: false,
             inexact: Cell::new(false),
+            start: None,
             steps: 0,
             depth: 0,
         }
@@ -87,7 +90,9 @@ impl<'a> Analyser<'a> {
     fn run_line(&mut self, script: &str) -> Result<()> {
         let entry = |path: &Path| self.context.disk.entry(path);
         let cwd = resolve(&ResolvedPath::root(), self.context.cwd.as_ref(), LastLink::Follow, entry);
-        let physical = cwd.map_err(|_| ShellError::Limit("its directory cannot be resolved"))?.path;
+        let Resolved { path: physical, entry, .. } =
+            cwd.map_err(|_| ShellError::Limit("its directory cannot be resolved"))?;
+        self.start = (entry == Entry::Directory).then(|| physical.clone());
         let directory = Directory { logical: crate::quote::lossy(physical.as_bytes()), physical, is_known: true };
         let mut state = State {
             shell: Shell::new(Rc::new(directory)),
@@ -141,7 +146,11 @@ impl<'a> Analyser<'a> {
     /// What will be at a path by this point in the line.
     pub fn entry(&self, state: &State, path: &Path) -> Entry {
         let disk = self.context.disk;
-        let Some(changed) = state.overlay.entry(disk, path) else { return disk.entry(path) };
+        let Some(changed) = state.overlay.entry(disk, path) else {
+            let leads_to_start =
+                self.start.as_ref().is_some_and(|start| start.is_within(path.as_os_str().as_encoded_bytes()));
+            return if leads_to_start { Entry::Directory } else { disk.entry(path) };
+        };
         // If the earlier part fails, the symlink will still be there.
         if matches!(disk.entry(path), Entry::Symlink(_)) {
             self.approximate();

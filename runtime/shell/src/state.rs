@@ -141,11 +141,10 @@ impl Shell {
 
     /// What a new shell started from this one inherits.
     pub fn child(&self) -> Shell {
-        let mut child = Shell::new(Rc::clone(&self.directory));
-        let variables = self.variables.iter().filter(|(_, variable)| variable.is_exported);
-        child.variables = Rc::new(variables.map(|(name, variable)| (name.clone(), variable.clone())).collect());
-        let functions = self.functions.iter().filter(|(_, function)| function.is_exported);
-        child.functions = Rc::new(functions.map(|(name, function)| (name.clone(), function.clone())).collect());
+        let (variables, functions) = (Rc::clone(&self.variables), Rc::clone(&self.functions));
+        let mut child = Shell { variables, functions, ..Shell::new(Rc::clone(&self.directory)) };
+        Rc::make_mut(&mut child.variables).retain(|_, variable| variable.is_exported);
+        Rc::make_mut(&mut child.functions).retain(|_, function| function.is_exported);
         child
     }
 

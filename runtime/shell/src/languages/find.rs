@@ -147,9 +147,7 @@ impl Analyser<'_> {
             if entry == 'd' && !reached.is_pruned && depth < expression.depths.1 {
                 let listed = self.context.disk.list(&real, MOST_NAMES);
                 is_whole &= listed.is_some();
-                let mut listed = listed.unwrap_or_default();
-                listed.sort_by(|left, right| right.name.cmp(&left.name));
-                pending.extend(listed.into_iter().map(|child| {
+                pending.extend(listed.into_iter().flatten().map(|child| {
                     let path = format!("{}/{}", path.trim_end_matches('/'), lossy(child.name.as_bytes()));
                     (path, real.join(&child.name), kind(child.is_directory, child.is_symlink), depth + 1)
                 }));

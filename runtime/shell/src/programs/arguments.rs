@@ -112,13 +112,11 @@ impl<'a> Invocation<'a> {
     /// False if the argument is an operand.
     fn parse_option(&mut self, rule: &Command, argument: &'a str, rest: &mut &'a [String]) -> bool {
         let is_dashed = argument.len() > 1 && argument.starts_with('-');
-        let whole = rule.options.iter().enumerate().find_map(|(index, option)| {
-            option.names.iter().find_map(|name| match argument.strip_prefix(name.as_str())? {
-                value if name.ends_with('=') => Some((index, Some(value))),
-                "" => Some((index, None)),
-                _ => None,
-            })
-        });
+        let up_to_equals = argument.find('=').map(|at| argument.split_at(at + 1));
+        let whole = match up_to_equals.and_then(|(name, value)| Some((named(rule, name)?, Some(value)))) {
+            None => named(rule, argument).map(|option| (option, None)),
+            with_value => with_value,
+        };
         if whole.is_none() && !is_dashed {
             return false;
         }
@@ -188,10 +186,11 @@ impl<'a> Invocation<'a> {
     /// The values of each use of the option with this name.
     pub fn values_of(&self, name: &str) -> impl Iterator<Item = Option<&'a str>> {
         // A subcommand's option hides its parent's of the same name, as `git commit -C` does.
-        let has_name = move |option: &CommandOption| option.names.iter().any(|known| known == name);
-        let rule = self.rules.iter().rposition(|rule| rule.options.iter().any(has_name));
-        let given = self.options.iter().filter(move |given| Some(given.rule) == rule);
-        given.filter(move |given| has_name(&self.rules[given.rule].options[given.option])).map(|given| given.value)
+        let is_it = move |given: &&Given| {
+            is_named(&self.rules[given.rule].options[given.option], name)
+                && self.rules[given.rule + 1..].iter().all(|subcommand| named(subcommand, name).is_none())
+        };
+        self.options.iter().filter(is_it).map(|given| given.value)
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -226,23 +225,35 @@ impl<'a> Invocation<'a> {
     }
 }
 
+fn is_named(option: &CommandOption, name: &str) -> bool {
+    // This is the hook's hottest loop, and the last byte settles most comparisons without a call to memcmp.
+    let name = name.as_bytes();
+    option
+        .names
+        .iter()
+        .map(String::as_bytes)
+        .any(|known| known.len() == name.len() && known.last() == name.last() && known == name)
+}
+
+fn named(rule: &Command, name: &str) -> Option<usize> {
+    rule.options.iter().position(|option| is_named(option, name))
+}
+
 fn short_option(rule: &Command, letter: char) -> Option<usize> {
-    let is_it = |name: &String| name.len() == 1 + letter.len_utf8() && name.starts_with('-') && name.ends_with(letter);
-    rule.options.iter().position(|option| option.names.iter().any(is_it)).filter(|_| letter != '-')
+    named(rule, &String::from_iter(['-', letter])).filter(|_| letter != '-')
 }
 
 /// `--name=value`, or a start of a long name that no other option shares.
 fn long_option<'a>(rule: &Command, argument: &'a str) -> Option<(usize, Option<&'a str>)> {
     let (given, value) = argument.split_once('=').map_or((argument, None), |(name, value)| (name, Some(value)));
     let is_long = given.starts_with("--") && given.len() > 2;
-    let matching = |test: fn(&str, &str) -> bool| {
-        let has_name = move |(_, option): &(usize, &CommandOption)| option.names.iter().any(|name| test(name, given));
-        rule.options.iter().enumerate().filter(has_name).map(|(index, _)| index)
+    let exact = value.filter(|_| is_long || rule.syntax.words).and_then(|_| named(rule, given));
+    let abbreviated = || {
+        let begins = |option: &CommandOption| option.names.iter().any(|name| name.starts_with(given));
+        let first = rule.options.iter().position(begins)?;
+        (rule.options.iter().rposition(begins) == Some(first)).then_some(first)
     };
-    let exact = matching(|name, given| name == given).next().filter(|_| is_long || rule.syntax.words);
-    let mut longer = matching(|name, given| name.starts_with(given));
-    let abbreviated = || longer.next().filter(|_| is_long && !rule.syntax.words && longer.next().is_none());
-    exact.or_else(abbreviated).map(|option| (option, value))
+    exact.or_else(|| (is_long && !rule.syntax.words).then(abbreviated)?).map(|option| (option, value))
 }
 
 /// Whether no argument at all can make the command write or run anything.
