@@ -20,7 +20,7 @@ pub struct Plan(Vec<Boundary>);
 impl Plan {
     /// Drops the boundaries that change nothing. A path that is given as both open and closed is closed.
     pub fn new(mut given: Vec<Boundary>) -> Plan {
-        given.sort_by(|a, b| tree_order(&a.path, &b.path).then(b.is_closed.cmp(&a.is_closed)));
+        given.sort_unstable_by(|a, b| tree_order(&a.path, &b.path).then(b.is_closed.cmp(&a.is_closed)));
         given.dedup_by(|later, first| later.path.as_os_str() == first.path.as_os_str());
         let mut kept: Vec<Boundary> = Vec::with_capacity(given.len());
         let mut above: Vec<usize> = Vec::new();

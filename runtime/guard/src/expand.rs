@@ -1,7 +1,7 @@
 //! Follows patterns over this machine's disk for the fence, which must know where each match really is and where a
 //! match could be hiding.
 
-use std::collections::BTreeMap;
+use std::cell::OnceCell;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,6 @@ use std::{fs, io};
 use lane_guard_disk::{Disk, Entry, LastLink, RealDisk, ResolvedPath, resolve};
 use lane_guard_table::{Pattern, Segment, glob_matches};
 
-#[derive(Clone)]
 pub struct Match {
     /// The path that the pattern matches.
     pub spelled: ResolvedPath,
@@ -19,9 +18,11 @@ pub struct Match {
     pub entry: Entry,
     /// The symlinks that lead from the one to the other.
     pub links: Vec<ResolvedPath>,
+    /// The names in it, once a glob has asked; `None` if listing them is not permitted.
+    names: OnceCell<Option<Vec<OsString>>>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Found {
     pub matches: Vec<Match>,
     /// The directories on the way that this user may not look into.
@@ -33,8 +34,6 @@ pub struct Found {
 pub struct Expander {
     /// What each leading segment of the last pattern led to.
     trail: Vec<(Segment, Found)>,
-    /// The names in each directory that a glob was tried in; `None` where listing is not permitted.
-    listings: BTreeMap<OsString, Option<Vec<OsString>>>,
 }
 
 impl Expander {
@@ -53,7 +52,7 @@ impl Expander {
         self.step(last)
     }
 
-    fn step(&mut self, segment: &Segment) -> Found {
+    fn step(&self, segment: &Segment) -> Found {
         let top;
         let from = match self.trail.last() {
             Some((_, found)) => found,
@@ -68,7 +67,7 @@ impl Expander {
                 Segment::Literal(name) => found.look_up(directory, OsStr::from_bytes(name)),
                 Segment::Glob(tokens) => {
                     let real = &directory.real;
-                    match self.listings.entry(real.as_os_str().to_owned()).or_insert_with(|| list(real)) {
+                    match directory.names.get_or_init(|| list(real)) {
                         Some(names) => {
                             let matching = names.iter().filter(|name| glob_matches(tokens, name.as_bytes()));
                             matching.for_each(|name| found.look_up(directory, name));
@@ -86,7 +85,10 @@ impl Expander {
 impl Found {
     fn top() -> Self {
         let (spelled, real) = (ResolvedPath::root(), ResolvedPath::root());
-        Found { matches: vec![Match { spelled, real, entry: Entry::Directory, links: Vec::new() }], barred: Vec::new() }
+        Found {
+            matches: vec![Match { spelled, real, entry: Entry::Directory, links: Vec::new(), names: OnceCell::new() }],
+            barred: Vec::new(),
+        }
     }
 
     fn look_up(&mut self, directory: &Match, name: &OsStr) {
@@ -101,7 +103,13 @@ impl Found {
         if resolved.entry != Entry::Missing || !resolved.links.is_empty() {
             let links = directory.links.iter().cloned().chain(resolved.links.into_iter().map(|(link, _)| link));
             let (spelled, links) = (directory.spelled.child(name), links.collect());
-            self.matches.push(Match { spelled, real: resolved.path, entry: resolved.entry, links });
+            self.matches.push(Match {
+                spelled,
+                real: resolved.path,
+                entry: resolved.entry,
+                links,
+                names: OnceCell::new(),
+            });
         }
     }
 }

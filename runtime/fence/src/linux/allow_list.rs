@@ -97,13 +97,13 @@ impl Seal {
 struct Rules {
     ruleset: RulesetCreated,
     handled: BitFlags<AccessFs>,
-    withheld: BTreeSet<(u64, u64)>,
+    withheld: Vec<(u64, u64)>,
 }
 
 impl Rules {
     fn handling(handled: BitFlags<AccessFs>) -> Option<Self> {
         let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(handled).ok()?;
-        Some(Self { ruleset: ruleset.create().ok()?, handled, withheld: BTreeSet::new() })
+        Some(Self { ruleset: ruleset.create().ok()?, handled, withheld: Vec::new() })
     }
 
     /// What cannot be opened is left without rights.

@@ -50,7 +50,7 @@ pub fn apply(plan: &Plan) -> Result<()> {
             // Copied from the original, so that what was read-only before stays so.
             let copied = copy(original, path.strip_prefix(&closed.path).unwrap_or(path));
             unless_gone(copied.and_then(|copied| cover(path, &[], &copied))).doing("keep open", path)?;
-            pins.seen.insert(path.as_os_str());
+            pins.seen.insert(path);
         }
     }
 
@@ -154,14 +154,14 @@ pub fn set_attributes(mount: &OwnedFd, set: u32, propagation: u32) -> io::Result
 #[derive(Default)]
 struct Pins<'a> {
     /// Directories that cannot be renamed any more, nor those above them.
-    seen: BTreeSet<&'a OsStr>,
+    seen: BTreeSet<&'a Path>,
 }
 
 impl<'a> Pins<'a> {
     /// The directories above `path` that still need a pin. None of them has a stack of pins below it yet, so
     /// copying them does not multiply mounts.
     fn above(&mut self, path: &'a Path) -> Vec<&'a Path> {
-        let unseen = path.ancestors().skip(1).take_while(|directory| self.seen.insert(directory.as_os_str()));
+        let unseen = path.ancestors().skip(1).take_while(|directory| self.seen.insert(directory));
         unseen.filter(|directory| directory.parent().is_some_and(reach::can_change) && !is_mounted(directory)).collect()
     }
 }
