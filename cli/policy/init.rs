@@ -33,6 +33,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
+    let is_installable = arguments.output.is_none() && arguments.table.is_none();
     let table = arguments.table.or(arguments.system.then(locations::system_table));
     let path = arguments.output.or(table.map(|table| table.with_extension("lg"))).unwrap_or_else(default_policy);
     if !arguments.force && path.symlink_metadata().is_ok() {
@@ -52,6 +53,9 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     }
     write_policy(&path, source.text())?;
     say(&format!("wrote {} with {}", path.display(), counted(checked.policy.lanes.len(), "lane")))?;
-    say("next: lane-guard install openclaw|claude|codex|gemini")?;
+    if is_installable {
+        let scope = if arguments.system { " --system" } else { "" };
+        say(&format!("next: lane-guard install HOST{scope}, where HOST is openclaw, claude, codex or gemini"))?;
+    }
     Ok(Outcome::Success)
 }

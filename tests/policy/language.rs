@@ -100,6 +100,8 @@ fn input_past_a_limit_is_refused() {
         assert_eq!(codes(&findings(&world, &policy)), [code], "{policy:.60}");
     }
     assert_eq!(findings(&world, &"x\n".repeat(50_000)).len(), 100);
+    let expanding = format!("exclude \"/{}{}\"\n", "{a,b}".repeat(10), "?".repeat(100)).repeat(100);
+    assert!(codes(&findings(&world, &expanding)).contains(&"too-complex"));
     let same_path: String = (0..200).map(|number| format!("lane l{number} \"/a\"\n")).collect();
     assert_eq!(findings(&world, &same_path).len(), 10_000);
 }

@@ -41,12 +41,13 @@ pub fn check(source: &Source, context: &Context) -> Checked {
     let expectations = expect::Expectations::lower(&tree.expectations, &mut lowering);
     drop(tree);
     let about_commands = [rules::shadowed(&lowering), unsafe_rules::check(&lowering)].concat();
+    let is_too_large = lowering.is_past_its_limit();
     let Lowering { mut policy, spans, mut findings, is_whole, uses_standard, .. } = lowering;
     findings.extend(about_commands);
     policy.own = declared_own_files(&policy);
 
     let effort = effort_for([&policy]);
-    if let Some(narrower) = overlap::rank(&mut policy, &spans, &effort, &mut findings) {
+    if !is_too_large && let Some(narrower) = overlap::rank(&mut policy, &spans, &effort, &mut findings) {
         let ground = Ground::of(&policy);
         shadow::Shadows { ground: &ground, spans: &spans, effort: &effort, findings: &mut findings }
             .check(&narrower, is_whole);

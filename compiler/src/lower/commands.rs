@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use lane_guard_grammar::tree::{self, Alternatives, Clause, Tree};
+use lane_guard_grammar::tree::{Alternatives, Tree};
 use lane_guard_grammar::{Span, Text, nearest};
-use lane_guard_table::{
-    Arity, Command, CommandOption, Condition, Conditions, Effect, Operands, ReadOnly, Role, Syntax,
-};
+use lane_guard_table::{Command, ReadOnly, Syntax};
 
 use super::{Lowering, standard};
 use crate::{Code, Finding};
 
 const MOST_NAMES: usize = 4096;
 const MOST_NAME_WORDS: usize = 16;
-const REPEATS: &str = "...";
+/// Roughly the bytes that a rule takes for each name, and for each of its options and lines.
+const NAME_COST: usize = 1000;
+const PART_COST: usize = 200;
 
 /// By name, before anything is inherited.
 pub type Commands = BTreeMap<String, Command>;
@@ -39,11 +39,6 @@ pub struct OwnerBlock {
 /// `git`, `git stash`, `git stash list`.
 pub fn lineage(name: &str) -> impl DoubleEndedIterator<Item = &str> {
     name.match_indices(' ').map(|(at, _)| &name[..at]).chain([name])
-}
-
-/// The option whose value an effect's path stands for: `-o` in `"{-o}"`.
-pub fn option_in(path: &str) -> Option<&str> {
-    path.strip_prefix('{')?.strip_suffix('}')
 }
 
 impl Lowering<'_> {
@@ -85,7 +80,7 @@ impl Lowering<'_> {
         self.add_tools(&tree.tools);
         for written in &tree.read_only {
             let except: Vec<String> = written.except.iter().map(|option| option.to_string()).collect();
-            for (name, span) in self.names(&written.name) {
+            for (name, span) in self.names(&written.name, except.len()) {
                 let rule = ReadOnly { except: except.clone(), line: self.source.source_line(span) };
                 self.read_only.push(OwnerReadOnly { name, rule, overrides: written.overrides, span });
             }
@@ -93,7 +88,8 @@ impl Lowering<'_> {
         for written in &tree.commands {
             let mut mentions = Vec::new();
             let body = self.body(written, &mut mentions);
-            for (name, span) in self.names(&written.name) {
+            for (name, span) in self.names(&written.name, body.options.len() + body.operands.len() + body.effects.len())
+            {
                 self.blocks.push(OwnerBlock {
                     command: Command { name, line: self.source.source_line(span), ..body.clone() },
                     overrides: written.overrides,
@@ -135,12 +131,16 @@ impl Lowering<'_> {
         }
     }
 
-    /// Every name that the words spell, each with the span of its last word.
-    fn names(&mut self, words: &[Alternatives]) -> Vec<(String, Span)> {
+    /// Every name that the words spell, each with the span of its last word. Each gets a copy of a rule
+    /// with so many `parts`.
+    fn names(&mut self, words: &[Alternatives], parts: usize) -> Vec<(String, Span)> {
         let count = words.iter().fold(1usize, |count, choices| count.saturating_mul(choices.len()));
         if count > MOST_NAMES || words.len() > MOST_NAME_WORDS {
             let message = format!("a rule can name at most {MOST_NAMES} commands of {MOST_NAME_WORDS} words");
             return self.drop_with(Finding::new(Code::BadRule, words[0][0].span, message)).unwrap_or_default();
+        }
+        if let Err(fault) = self.afford(count * (NAME_COST + PART_COST * parts)) {
+            return self.drop_with(fault.at(words[0][0].span)).unwrap_or_default();
         }
         let programs = words[0].iter().filter_map(|program| Some((self.program_name(program)?, program.span)));
         let mut names: Vec<(String, Span)> = programs.collect();
@@ -163,72 +163,6 @@ impl Lowering<'_> {
         let message = format!("`{}` is not a subcommand", &**word);
         self.drop_with(Finding::new(Code::BadRule, word.span, message).help(help)).unwrap_or(false)
     }
-
-    fn body(&mut self, written: &tree::Command, mentions: &mut Vec<(String, Span)>) -> Command {
-        let mut command = Command::default();
-        for word in &written.syntax {
-            let Syntax { ordered, words, dashless, numeric, loose } = &mut command.syntax;
-            let choices = [("ordered", 0), ("words", 1), ("dashless", 2), ("numeric", 3), ("loose", 4)];
-            *[ordered, words, dashless, numeric, loose][self.choice(word, &choices, Code::BadRule)] = true;
-        }
-        for line in &written.options {
-            let arities =
-                [("flag", Arity::Flag), ("attached", Arity::Attached), ("value", Arity::Value), ("pair", Arity::Pair)];
-            let arity = self.choice(&line.arity, &arities, Code::BadRule);
-            if let Some(role) = line.role.as_ref().filter(|_| arity == Arity::Flag) {
-                let help = "use `value`, or an `effect ROLE when OPTION` line";
-                self.findings
-                    .push(Finding::new(Code::BadRule, role.span, "a flag has no value to take a role").help(help));
-            }
-            let role = line.role.as_ref().and_then(|role| self.role(role, role, |_| true)).unwrap_or(Role::Text);
-            let names = |spellings: &Alternatives| spellings.iter().map(|name| name.to_string()).collect();
-            command.options.extend(line.options.iter().map(|option| CommandOption {
-                names: names(option),
-                arity,
-                role,
-            }));
-        }
-        command.operands = written.operands.iter().map(|line| self.operands(line, mentions)).collect();
-        for line in &written.effects {
-            let role = self.role(&line.roles[0], &line.roles[0], |_| true).unwrap_or(Role::Unknown);
-            mentions.extend(line.path.as_ref().and_then(|path| Some((option_in(path)?.into(), path.span))));
-            let path = line.path.as_deref().unwrap_or(".").into();
-            command.effects.push(Effect { role, path, conditions: conditions(line, mentions) });
-        }
-        command.harmless = written.harmless.iter().map(|line| conditions(line, mentions)).collect();
-        command
-    }
-
-    fn operands(&mut self, line: &Clause, mentions: &mut Vec<(String, Span)>) -> Operands {
-        let mut operands = Operands { conditions: conditions(line, mentions), ..Operands::default() };
-        for (index, text) in (0..).zip(&line.roles) {
-            let single = text.strip_suffix(REPEATS);
-            if single.is_some() && operands.repeated.replace(index).is_some() {
-                let finding = Finding::new(Code::BadRule, text.span, "only one role of a line can repeat");
-                self.findings.push(finding.help("write one `operands` line for each shape"));
-            }
-            operands.roles.push(self.role(text, single.unwrap_or(text), |_| true).unwrap_or(Role::Unknown));
-        }
-        operands
-    }
-}
-
-fn conditions(line: &Clause, mentions: &mut Vec<(String, Span)>) -> Conditions {
-    let mut condition = |text: &Text| {
-        let condition = match text.split_once('=').filter(|(_, value)| !value.is_empty()) {
-            None if &**text == "operands" => return Condition::Operands,
-            None => Condition::Option(text.to_string()),
-            Some((option, value)) if option.starts_with('-') => Condition::Value(option.into(), value.into()),
-            // The name of an option such as dd's `conv=` includes the sign.
-            Some((option, value)) => Condition::Value(format!("{option}="), value.into()),
-        };
-        if let Condition::Option(option) | Condition::Value(option, _) = &condition {
-            mentions.push((option.clone(), text.span));
-        }
-        condition
-    };
-    let when = line.when.iter().map(|group| group.iter().map(&mut condition).collect()).collect();
-    Conditions { when, unless: line.unless.iter().map(condition).collect() }
 }
 
 /// Puts the lines of `later` after those of `command`.

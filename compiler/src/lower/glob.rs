@@ -6,8 +6,6 @@ use regex_syntax::ast::{self, Ast, ClassSet, ClassSetItem};
 use regex_syntax::hir::{ClassBytes, ClassBytesRange};
 
 use super::path::Fault;
-use crate::Code;
-use crate::sets::is_tame;
 
 const MOST_ALTERNATIVES: usize = 1024;
 /// Alternatives times their length.
@@ -51,14 +49,6 @@ pub fn expand(glob: &str, depth: Depth) -> Result<Vec<Pattern>, Fault> {
         return Err(Fault::new("`**` is for exclusions only", help));
     }
     let mut patterns = alternatives.iter().map(|atoms| pattern(atoms)).collect::<Result<Vec<_>, _>>()?;
-    if !patterns.iter().all(is_tame) {
-        let help =
-            "each `?` or `[…]` after a `*` can double the work: use fewer, or ones that exclude what precedes them";
-        return Err(Fault {
-            code: Code::TooComplex,
-            ..Fault::new("this glob is too intricate to check exactly", help)
-        });
-    }
     patterns.sort();
     patterns.dedup();
     Ok(patterns)
@@ -112,7 +102,7 @@ fn append(tree: &Ast, regex: &str, alternatives: &mut Vec<Vec<Atom>>) -> Result<
 
 fn too_many() -> Fault {
     let message = format!("this glob expands to more than {MOST_ALTERNATIVES} paths or {LARGEST_EXPANSION} bytes");
-    Fault { code: Code::TooComplex, ..Fault::new(message, "use `*` or `[a-z]` in place of some of the braces") }
+    Fault::too_complex(message, "use `*` or `[a-z]` in place of some of the braces")
 }
 
 fn class_token(class: &ast::ClassBracketed) -> Result<Token, Fault> {

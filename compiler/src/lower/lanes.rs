@@ -1,11 +1,16 @@
 //! Lanes and exclusions.
 
 use lane_guard_grammar::{Span, Text, tree};
-use lane_guard_table::{Lane, PathRule};
+use lane_guard_table::{Lane, PathRule, Segment};
 
 use super::Lowering;
 use super::glob::Depth;
-use crate::{Code, Finding};
+use super::path::{self, Fault};
+use crate::Code;
+use crate::sets::is_tame;
+
+/// Roughly the bytes that a segment takes, and each token of a glob.
+const PART_COST: usize = 64;
 
 impl Lowering<'_> {
     pub(super) fn add_lanes(&mut self, lanes: &[tree::Lane]) {
@@ -50,9 +55,29 @@ impl Lowering<'_> {
     }
 
     fn path_rule(&mut self, text: &Text, depth: Depth) -> Option<PathRule> {
-        match super::path::lower(text, self.anchors(), depth) {
+        let lowered = self.afford(1).and_then(|()| path::lower(text, self.anchors(), depth));
+        match lowered.and_then(|rule| self.weigh(&rule).map(|()| rule)) {
             Ok(rule) => Some(PathRule { line: self.source.source_line(text.span), ..rule }),
-            Err(fault) => self.drop_with(Finding::new(fault.code, text.span, fault.message).help(fault.help)),
+            Err(fault) => self.drop_with(fault.at(text.span)),
         }
+    }
+
+    /// Refuses a glob that would take too much memory or time, by itself or with those before it.
+    fn weigh(&self, rule: &PathRule) -> Result<(), Fault> {
+        if rule.patterns.len() > 1 {
+            let size = |segment: &Segment| match segment {
+                Segment::Literal(name) => PART_COST + name.len(),
+                Segment::Glob(tokens) => PART_COST * (1 + tokens.len()),
+                Segment::AnyDepth => PART_COST,
+            };
+            self.afford(rule.patterns.iter().flat_map(|pattern| &pattern.0).map(size).sum())?;
+        }
+        if rule.patterns.iter().all(|pattern| is_tame(pattern, &self.effort)) {
+            return Ok(());
+        }
+        self.afford(1)?;
+        let help =
+            "each `?` or `[…]` after a `*` can double the work: use fewer, or ones that exclude what precedes them";
+        Err(Fault::too_complex("this glob is too intricate to check exactly", help))
     }
 }

@@ -4,6 +4,7 @@ mod commands;
 mod gates;
 mod glob;
 mod lanes;
+mod long_form;
 mod path;
 mod programs;
 mod standard;
@@ -15,12 +16,13 @@ use lane_guard_grammar::Span;
 use lane_guard_grammar::tree::Tree;
 use lane_guard_table::{Origin, Policy};
 
-pub use commands::{Commands, OwnerBlock, OwnerReadOnly, lineage, option_in};
+pub use commands::{Commands, OwnerBlock, OwnerReadOnly, lineage};
+pub use long_form::option_in;
 pub use path::{absolute_glob, escape, literal_path, literal_rule, lower_anywhere, written};
 pub use standard::standard;
 pub use values::name_fault;
 
-use crate::sets::Entry;
+use crate::sets::{Effort, Entry};
 use crate::{Finding, Site, Source};
 
 /// What a policy's paths may depend on.
@@ -71,6 +73,8 @@ impl Spans {
 pub struct Lowering<'a> {
     pub source: &'a Source,
     context: &'a Context,
+    /// For expanding `{a,b}` and `a|b`, which can make much of little text.
+    effort: Effort,
     pub policy: Policy,
     pub spans: Spans,
     pub findings: Vec<Finding>,
@@ -86,6 +90,7 @@ impl<'a> Lowering<'a> {
         Self {
             source,
             context,
+            effort: Effort::for_text(source.text().len()),
             policy: Policy::default(),
             spans: Spans::default(),
             is_whole: syntax_errors.is_empty(),
@@ -117,6 +122,15 @@ impl<'a> Lowering<'a> {
     pub fn directory(&self) -> String {
         let own = self.source.path.parent().filter(|_| matches!(self.context, Context::Local { .. }));
         own.map_or("/".into(), |directory| directory.to_string_lossy().into())
+    }
+
+    pub fn is_past_its_limit(&self) -> bool {
+        self.afford(1).is_err()
+    }
+
+    fn afford(&self, cost: usize) -> Result<(), path::Fault> {
+        let help = "use fewer `{a,b}` and `a|b` alternatives, and simpler globs";
+        self.effort.spend(cost).map_err(|_| path::Fault::too_complex("with this, the policy expands to too much", help))
     }
 
     /// Reports something that is left out of the policy.

@@ -3,7 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use lane_guard_grammar::Text;
+use lane_guard_grammar::{Span, Text};
 use lane_guard_table::{PathRule, Pattern, Segment, Token, segments};
 
 use super::glob::{self, Depth};
@@ -17,14 +17,22 @@ const MOST_SEGMENTS: usize = 256;
 const GLOB_CHARACTERS: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
 
 pub struct Fault {
-    pub code: Code,
-    pub message: String,
-    pub help: String,
+    code: Code,
+    message: String,
+    help: String,
 }
 
 impl Fault {
     pub fn new(message: impl Into<String>, help: impl Into<String>) -> Self {
         Self { code: Code::BadPath, message: message.into(), help: help.into() }
+    }
+
+    pub fn too_complex(message: impl Into<String>, help: &str) -> Self {
+        Self { code: Code::TooComplex, ..Self::new(message, help) }
+    }
+
+    pub fn at(self, span: Span) -> Finding {
+        Finding::new(self.code, span, self.message).help(self.help)
     }
 }
 
@@ -43,7 +51,7 @@ impl<'a> Lowering<'a> {
     pub fn plain_path(&mut self, text: &Text) -> Option<String> {
         match split(text, self.anchors(), |_| false) {
             Ok((names, _)) => Some(format!("/{}", names.join("/"))),
-            Err(fault) => self.drop_with(Finding::new(fault.code, text.span, fault.message).help(fault.help)),
+            Err(fault) => self.drop_with(fault.at(text.span)),
         }
     }
 }

@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 
-use lane_guard_table::{PathRule, Pattern};
+use lane_guard_table::{PathRule, Pattern, Segment};
 
 use super::links::{Link, Survey, survey};
 use crate::finding::readable;
@@ -71,11 +71,16 @@ pub fn of_ground(ground: &Ground, lanes: &Survey, spans: &Spans, findings: &mut 
         aliases.iter().zip(&closing).map(|(alias, (_, link))| (std::ptr::from_ref(&alias.rule), &link.location));
     let links: HashMap<_, _> = links.collect();
     let effort = effort_for([ground.policy]);
-    let mut safe = Vec::new();
+    let (mut safe, mut victims) = (Vec::new(), HashMap::new());
     for (entry, link) in opening {
         let alias = Alias::new(entry, link);
         let shares_link = |other: &Entry| links.get(&std::ptr::from_ref(other.rule)) == Some(&&link.location);
-        match victim(&protected, alias.entry(), shares_link, &effort) {
+        // From a `**` on, anything may be met, so what comes before it decides.
+        let fixed = alias.entry().pattern.0.iter().take_while(|segment| **segment != Segment::AnyDepth);
+        let found = victims.entry((&link.location, alias.lane, Pattern(fixed.cloned().collect())));
+        match *found.or_insert_with_key(|(_, _, pattern)| {
+            victim(&protected, Entry { pattern, ..alias.entry() }, shares_link, &effort)
+        }) {
             Ok(None) => safe.push(alias),
             // On the very same path, the two lanes are reported as overlapping.
             Ok(Some(other)) if alias.lane.is_some() && other.pattern == alias.entry().pattern => safe.push(alias),

@@ -19,9 +19,10 @@ const MOST_PRODUCT_STATES: usize = 200_000;
 const CACHE_BYTES: usize = 32 << 20;
 /// With fewer wildcards of fixed width after a `*` or `**`, a glob cannot have too many states.
 const RISKY_WILDCARDS: usize = 16;
-/// What compiling costs for each pattern, and what finding a transition does, next to one step.
+/// What compiling costs for each pattern, and what following and building a transition do, next to one step.
 const COMPILATION: usize = 400;
 const TRANSITION: usize = 4;
+const DETERMINISATION: usize = 25;
 
 struct Automaton {
     dfa: DFA,
@@ -145,7 +146,7 @@ pub fn shortest(
 }
 
 /// Whether a pattern's automaton is of a size that can be worked with.
-pub fn is_tame(pattern: &Pattern) -> bool {
+pub fn is_tame(pattern: &Pattern, effort: &Effort) -> bool {
     fn tokens(segment: &Segment) -> &[Token] {
         if let Segment::Glob(tokens) = segment { tokens } else { &[] }
     }
@@ -155,10 +156,11 @@ pub fn is_tame(pattern: &Pattern) -> bool {
     };
     let behind_any_depth = pattern.0.iter().skip_while(|segment| **segment != Segment::AnyDepth);
     let wild_segments = behind_any_depth.filter(|segment| !tokens(segment).is_empty()).count();
-    wild_segments + pattern.0.iter().map(after_star).sum::<usize>() < RISKY_WILDCARDS || explore(pattern).is_ok()
+    wild_segments + pattern.0.iter().map(after_star).sum::<usize>() < RISKY_WILDCARDS
+        || explore(pattern, effort).is_ok()
 }
 
-fn explore(pattern: &Pattern) -> Result<(), TooComplex> {
+fn explore(pattern: &Pattern, effort: &Effort) -> Result<(), TooComplex> {
     let mut automata = [Automaton::new(vec![expression(&pattern.0)])?];
     let alphabet = alphabet(&automata);
     let [automaton] = &mut automata;
@@ -168,6 +170,8 @@ fn explore(pattern: &Pattern) -> Result<(), TooComplex> {
         for byte in &alphabet {
             pending.extend(Some(automaton.next(state, *byte)?).filter(|next| seen.insert(*next)));
         }
+        // Here no transition has been found before.
+        effort.spend(DETERMINISATION * alphabet.len())?;
         if seen.len() > MOST_GLOB_STATES {
             return Err(TooComplex);
         }

@@ -18,7 +18,7 @@ pub use search::{Search, covers, sample};
 pub use trie::{Entry, Node, Trie};
 
 /// The work ran past its limit, and its answer is unknown.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct TooComplex;
 
 /// The work that is left, in steps of roughly one automaton transition.
@@ -30,8 +30,15 @@ impl Effort {
         Self(Cell::new(60_000_000 + 4_000 * count as u64))
     }
 
+    /// For lowering a policy of this many bytes. A step is then about a byte of memory.
+    pub fn for_text(length: usize) -> Self {
+        Self(Cell::new(100_000_000 + 100 * length as u64))
+    }
+
+    /// Once it has run out, it stays out.
     pub fn spend(&self, steps: usize) -> Result<(), TooComplex> {
-        self.0.set(self.0.get().checked_sub(steps as u64).ok_or(TooComplex)?);
-        Ok(())
+        let left = self.0.get().checked_sub(steps as u64);
+        self.0.set(left.unwrap_or(0));
+        left.map(drop).ok_or(TooComplex)
     }
 }
