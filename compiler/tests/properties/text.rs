@@ -7,7 +7,7 @@ use lane_guard_grammar::{STANDARD_GRAMMAR, TokenKind, format, parse, tokens};
 use crate::{checked, seeds};
 
 const POLICY: &str = r#"# one
-settings { std off; arm-max 10m
+settings { fence on; arm-max 10m
   bind-ttl 1h30m # two
 }
 lane a "/a", # three
@@ -40,7 +40,8 @@ fn mangled(random: &mut Rng, insertions: &[&str], may_delete: bool) -> String {
         let end = if may_delete { text.floor_char_boundary(at + random.usize(..12)) } else { at };
         text.replace_range(at..end, random.choice(insertions).unwrap());
     }
-    text
+    // Copying the standard grammar would take most of the time.
+    format!("settings {{ std off }}\n{text}")
 }
 
 #[test]
