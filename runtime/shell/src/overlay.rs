@@ -36,9 +36,10 @@ impl Overlay {
         self.0.as_ref()?.get(path)
     }
 
-    /// Whether the line has changed anything at or below a path.
-    pub fn reaches_below(&self, path: &Path) -> bool {
-        self.0.as_ref().is_some_and(|changes| changes.keys().any(|changed| changed.starts_with(path)))
+    /// What the line has made at or below a path, relative to it.
+    pub fn made_below(&self, path: &Path) -> Vec<PathBuf> {
+        let made = self.0.iter().flat_map(|changes| changes.iter()).filter(|(_, change)| **change != Change::Removed);
+        made.filter_map(|(changed, _)| changed.strip_prefix(path).ok().map(Path::to_owned)).collect()
     }
 
     pub fn set(&mut self, path: &Path, change: Change) {

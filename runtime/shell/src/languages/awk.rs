@@ -47,15 +47,17 @@ fn scan(mut rest: &str, deeds: &mut Deeds) -> Option<()> {
             }
             '+' | '-' if rest.starts_with(character) => (rest, is_value) = (&rest[1..], after_value),
             '|' if rest.starts_with('|') => rest = &rest[1..],
+            '|' if printing == Some(0) => rest = take_literal(rest, ";}\n", &mut deeds.commands)?,
+            '>' if printing == Some(0) => {
+                let target = rest.strip_prefix('>').unwrap_or(rest);
+                rest = take_literal(target, ";}\n", &mut deeds.files)?;
+            }
             '|' | '@' => deeds.is_unknown = true,
-            '>' if printing == Some(0) => match literal_target(rest.strip_prefix('>').unwrap_or(rest)) {
-                Some((file, after)) => {
-                    deeds.files.push(file);
-                    rest = after;
-                }
-                None => deeds.is_unknown = true,
-            },
-            _ if word == "system" => deeds.is_unknown = true,
+            _ if word == "system" => {
+                let argument = rest.trim_start().strip_prefix('(');
+                deeds.is_unknown |=
+                    argument.and_then(|argument| take_literal(argument, ")", &mut deeds.commands)).is_none();
+            }
             _ if matches!(word, "print" | "printf") => printing = Some(0),
             _ => {
                 is_value = (!word.is_empty() || "].".contains(character))
@@ -68,10 +70,11 @@ fn scan(mut rest: &str, deeds: &mut Deeds) -> Option<()> {
     Some(())
 }
 
-/// A target that is one string and nothing more, and what follows it.
-fn literal_target(text: &str) -> Option<(String, &str)> {
+/// Takes an expression that is one string and nothing more before one of `ends`, and returns what follows it.
+fn take_literal<'a>(text: &'a str, ends: &str, found: &mut Vec<String>) -> Option<&'a str> {
     let inside = text.trim_start().strip_prefix('"')?;
     let after = past(inside, '"', false)?;
-    let ends_statement = after.trim_start_matches([' ', '\t']).chars().next().is_none_or(|next| ";}\n".contains(next));
-    ends_statement.then(|| (unescape(&inside[..inside.len() - after.len() - 1]), after))
+    let is_whole = after.trim_start_matches([' ', '\t']).chars().next().is_none_or(|next| ends.contains(next));
+    found.extend(is_whole.then(|| unescape(&inside[..inside.len() - after.len() - 1])));
+    is_whole.then_some(after)
 }

@@ -10,7 +10,9 @@ pub mod sql;
 pub struct Deeds {
     /// Files that the script writes.
     pub files: Vec<String>,
-    /// It runs commands, writes a file whose name it computes, or is beyond us.
+    /// Shell commands that it runs.
+    pub commands: Vec<String>,
+    /// It computes a command or a file's name, or is beyond us.
     pub is_unknown: bool,
 }
 

@@ -4,7 +4,7 @@ use super::{Deeds, past};
 use crate::holes::has_anything;
 
 pub fn deeds(script: &str) -> Deeds {
-    let mut deeds = Deeds { files: Vec::new(), is_unknown: has_anything(script) };
+    let mut deeds = Deeds { is_unknown: has_anything(script), ..Deeds::default() };
     let mut rest = script;
     loop {
         rest = rest.trim_start_matches(|character: char| character.is_whitespace() || character == ';');

@@ -13,7 +13,7 @@ use crate::analyser::Analyser;
 use crate::holes::ANYTHING;
 use crate::languages::{self, Deeds};
 use crate::overlay::Change;
-use crate::state::State;
+use crate::state::{Input, State};
 use crate::writes::Writer;
 
 /// These write a file's mode or times, so a script keeps the text that the line gave it.
@@ -228,6 +228,11 @@ impl Analyser<'_> {
     fn follow_deeds(&mut self, run: &Run, deeds: Deeds, state: &mut State) -> Result<()> {
         if deeds.is_unknown {
             self.unknown_run(run, format!("the script of `{}`", run.program()), state);
+        }
+        for command in &deeds.commands {
+            let input = std::mem::replace(&mut state.input, Input::new(ANYTHING));
+            self.run_shell(command, &[], state)?;
+            state.input = input;
         }
         deeds.files.iter().try_for_each(|file| self.write_in_role(run, Role::Writes, file, state))
     }

@@ -8,6 +8,7 @@ use crate::Result;
 use crate::analyser::Analyser;
 use crate::holes::{ANYTHING, NAMES, file_name, has_hole};
 use crate::overlay::Change;
+use crate::quote::lossy;
 use crate::state::State;
 
 fn is_source(role: Role) -> bool {
@@ -83,6 +84,7 @@ impl Analyser<'_> {
         let entry = found.as_ref().map_or(Entry::Missing, |found| found.entry.clone());
         let is_tree = matches!(entry, Entry::Directory | Entry::Missing);
         let change = self.change_from(state, found.as_ref());
+        let made = found.as_ref().map(|found| state.overlay.made_below(&found.path)).unwrap_or_default();
         if matches!(role, Role::Moves | Role::HardLinks) {
             let touch = if role == Role::Moves { Touch::NameAndBelow } else { Touch::ContentsAndBelow };
             self.redirects_paths |= role == Role::HardLinks;
@@ -100,7 +102,15 @@ impl Analyser<'_> {
         // Below the target, only what the source has is written. Mirroring also removes the rest.
         let contents =
             found.map_or_else(|| state.shell.directory.physical.child(ANYTHING.as_ref()), |found| found.path);
-        let is_unlisted = entry == Entry::Missing || state.overlay.reaches_below(&contents);
+        let is_unlisted = entry == Entry::Missing || !made.is_empty();
+        for path in made.iter().filter(|path| is_tree && !path.as_os_str().is_empty()) {
+            self.write(
+                state,
+                &format!("{target}/{}", lossy(path.as_os_str().as_encoded_bytes())),
+                Touch::Name,
+                &run.writer,
+            )?;
+        }
         let limit = (is_tree && role != Role::Mirrors).then_some(contents);
         let Some(written) = self.write_from(state, target, touch, limit, &run.writer)? else { return Ok(()) };
         if is_tree && (written.entry == Entry::Directory || is_unlisted) {

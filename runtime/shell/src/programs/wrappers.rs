@@ -48,6 +48,12 @@ impl Analyser<'_> {
 
     /// A command after any `NAME=value` words.
     pub fn run_wrapped(&mut self, words: &[String], state: &mut State) -> Result<()> {
+        // flock takes `-c SCRIPT` where the command would stand.
+        if let [option, script] = words
+            && matches!(option.as_str(), "-c" | "--command")
+        {
+            return self.run_shell(script, &[], state);
+        }
         self.in_subshell(state, |analyser, mut inner| {
             let mut rest = words;
             while let Some((name, value)) =
