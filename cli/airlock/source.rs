@@ -16,7 +16,7 @@ pub fn name(file: &Path) -> String {
 
 /// `None` if there are more than `limit` bytes, which is found without reading them all.
 pub fn read(file: &Path, limit: u64) -> Result<Option<Vec<u8>>, Blocked> {
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(8 << 10);
     let length = match is_stdin(file) {
         true => io::stdin().take(limit + 1).read_to_end(&mut bytes),
         false => File::open(file).and_then(|opened| opened.take(limit + 1).read_to_end(&mut bytes)),

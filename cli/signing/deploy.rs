@@ -23,11 +23,6 @@ fn kept_copy(table: &Path) -> PathBuf {
     table.with_file_name("deployed.lgs")
 }
 
-/// Fits the signed table in force to this machine again, after its links or host settings have changed.
-pub fn redeploy(table: &Path, format: Format) -> anyhow::Result<Outcome> {
-    deploy(&kept_copy(table), table, format)
-}
-
 pub fn deploy(signed: &Path, table: &Path, format: Format) -> anyhow::Result<Outcome> {
     let envelope = File::open(signed).and_then(Envelope::read);
     let envelope = envelope.with_context(|| format!("cannot read {}", signed.display()))?;

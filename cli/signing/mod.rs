@@ -10,7 +10,6 @@ use std::path::PathBuf;
 use clap::Subcommand;
 
 use crate::common::{FormatArgument, Outcome, TableArgument};
-pub use deploy::redeploy;
 pub use sign::{Signature, compile};
 
 #[derive(Subcommand)]

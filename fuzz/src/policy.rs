@@ -3,14 +3,16 @@
 use lane_guard_grammar::{STANDARD_GRAMMAR, format};
 use lane_guard_table::{Policy, Table, freeze};
 use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::site::{POLICY, checked};
 
-/// The standard grammar is the same for every input, and would take most of the time.
-const WITHOUT_STD: &str = "settings { std off }\n";
+/// The standard grammar takes a hundred times as long as the rest, so only one input in so many gets it.
+const WITH_STD: u64 = 256;
 
 pub fn run(input: &[u8]) -> bool {
     let Ok(text) = str::from_utf8(input) else { return false };
+    let text = &[text, if xxh3_64(input).is_multiple_of(WITH_STD) { "" } else { "\nsettings { std off }\n" }].concat();
     let original = checked(text);
     let Ok(formatted) = format(text) else {
         assert!(original.has_errors(), "the formatter refuses what the checker accepts");
@@ -54,5 +56,5 @@ pub fn seeds() -> Vec<Vec<u8>> {
     ];
     let blocks = STANDARD_GRAMMAR.iter().flat_map(|(_, text)| text.split("\n\n")).filter(|block| block.len() < 600);
     let settings = "settings {\n state-dir \"/s\"; arm-max 1h30m\n bind-ttl 2d\n fence off\n on-closed ask\n}\nlane a \"/a\"\nread-only git log";
-    own.into_iter().chain(blocks).map(|text| format!("{WITHOUT_STD}{text}").into()).chain([settings.into()]).collect()
+    own.into_iter().chain(blocks).chain([settings]).map(Vec::from).collect()
 }

@@ -10,6 +10,8 @@ use crate::support::{HOOK, STANDARD_LANES, World};
 
 const ROUNDS: usize = 20;
 const CALLS_A_ROUND: usize = 50_000;
+/// Room for the allocator to settle in. A leak of one byte a call would be twice this.
+const SLACK_KIB: u64 = 450;
 
 /// No two are alike, so a cache without a bound would grow. Even ones are denied.
 fn call(root: &str, n: usize) -> String {
@@ -70,8 +72,9 @@ fn a_million_calls_leave_memory_and_descriptors_flat() {
     assert!(hook.wait().unwrap().success());
 
     let (settled_memory, settled_descriptors) = footprints[1];
-    let is_flat =
-        |&(memory, descriptors): &(u64, usize)| memory <= settled_memory + 128 && descriptors == settled_descriptors;
+    let is_flat = |&(memory, descriptors): &(u64, usize)| {
+        memory <= settled_memory + SLACK_KIB && descriptors == settled_descriptors
+    };
     assert!(footprints[1..].iter().all(is_flat), "{footprints:?}");
     let log = fs::read_dir(world.path(&format!("state/users/{}", rustix::process::geteuid().as_raw()))).unwrap();
     assert!(log.map(|file| file.unwrap().metadata().unwrap().len()).sum::<u64>() < 5 << 20, "the log is bounded");
