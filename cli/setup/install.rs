@@ -24,13 +24,11 @@ use crate::{output, terminal};
 pub fn install(arguments: &Arguments) -> anyhow::Result<Outcome> {
     let (mut installation, home) = describe(arguments)?;
     let table = installation.table.clone();
-    let mut first = Vec::new();
-    let mut origin = Origin::of(&table)?;
-    if origin.is_none() && arguments.system && arguments.table.given.is_none() {
-        (origin, first) = Origin::adopted(&table, &home)?
-            .map_or((None, first), |(copy, change)| (Some(copy), change.into_iter().collect()));
-    }
-    let Some(origin) = origin else {
+    let found = match Origin::of(&table)? {
+        None if arguments.system && arguments.table.given.is_none() => Origin::adopted(&table, &home)?,
+        found => found.map(|origin| (origin, None)),
+    };
+    let Some((origin, adoption)) = found else {
         let policy = table.with_extension("lg");
         let problem = format!("there is no policy at {}; `lane-guard init PATH` writes one", policy.display());
         return output::refuse(&problem, arguments.format.format);
@@ -40,11 +38,11 @@ pub fn install(arguments: &Arguments) -> anyhow::Result<Outcome> {
 
     let locked = lock(arguments, &table)?;
     let mut record = Record::beside(&table)?;
-    let earlier = record.take(&installation.settings);
+    let earlier = record.take(|other| other.settings == installation.settings);
     installation.replaced = earlier.as_ref().map(|earlier| earlier.replaced.clone()).unwrap_or_default();
     installation.own = hosts::own_globs(&installation, &home);
     let mut last = hosts::edit(Way::In, &mut installation)?;
-    first.extend(programs::install(&installation)?);
+    let mut first: Vec<Change> = adoption.into_iter().chain(programs::install(&installation)?).collect();
     if arguments.system {
         first.extend(system::commands(Way::In)?);
         let user = gateway_user(arguments, &installation).filter(|_| has_fence);
@@ -73,12 +71,18 @@ pub fn install(arguments: &Arguments) -> anyhow::Result<Outcome> {
 }
 
 pub fn uninstall(arguments: &Arguments) -> anyhow::Result<Outcome> {
-    let (expected, _) = describe(arguments)?;
+    let (mut expected, _) = describe(arguments)?;
+    if let (None, Ok(setup)) = (&arguments.table.given, Setup::beside(&expected.hook())) {
+        expected.table = setup.table;
+    }
     let table = expected.table.clone();
     let locked = if table.exists() { lock(arguments, &table)? } else { None };
     let mut record = Record::beside(&table)?;
     // Without a record, what a default install leaves is still found and taken out.
-    let mut installation = record.take(&expected.settings).unwrap_or(expected);
+    let by_folder =
+        |record: &mut Record| record.take(|other| arguments.dir.is_some() && other.folder == expected.folder);
+    let recorded = record.take(|other| other.settings == expected.settings).or_else(|| by_folder(&mut record));
+    let mut installation = recorded.unwrap_or(expected);
     let mut changes = hosts::edit(Way::Out, &mut installation)?;
     if !record.hosts.values().any(|other| other.folder == installation.folder) {
         changes.extend(programs::uninstall(&installation));
@@ -101,7 +105,16 @@ pub fn uninstall(arguments: &Arguments) -> anyhow::Result<Outcome> {
     {
         changes.push(Change::compilation(&table));
     }
-    report(Way::Out, arguments, &installation, &changes, &Findings::default())
+    let mut findings = Findings::default();
+    for other in record.hosts.values().filter(|other| other.host == installation.host) {
+        let cure = if other.system {
+            "uninstall with sudo and --system"
+        } else {
+            "uninstall as the user, and with the variables, that installed it"
+        };
+        findings.note(other.host.name(), format!("the guard is still in {}", other.settings.display()), cure);
+    }
+    report(Way::Out, arguments, &installation, &changes, &findings)
 }
 
 /// Where everything goes, and the home of the user that it is for.
@@ -191,9 +204,7 @@ fn report(
     text += &findings.for_human();
     let title = hosts::title(host);
     text += &match way {
-        _ if changes.is_empty() => {
-            format!("nothing to change: lane-guard is {} {title}\n", if way == Way::In { "in" } else { "not in" })
-        }
+        _ if changes.is_empty() => "nothing to change\n".to_owned(),
         _ if arguments.dry_run => String::new(),
         Way::In => format!("Restart {title}, then run `lane-guard doctor`.\n"),
         Way::Out => format!("Restart {title}: a running session may still look for the hook.\n"),

@@ -16,8 +16,8 @@ use super::change::Change;
 /// The values that were there before ours, by their dotted names. `null` stands for none.
 pub type Replaced = BTreeMap<String, Value>;
 
-/// What a host's parser takes beyond strict JSON. A file that it would not load must not pass for installed.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+/// What a file may hold beyond strict JSON.
+#[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
     Comments,
     Json5,
@@ -62,14 +62,15 @@ impl JsonSettings {
         self.get(name).and_then(|value| value.as_array().cloned()).unwrap_or_default()
     }
 
-    /// Going in, sets a value and remembers what it replaced. Going out, puts that back if ours is still there.
+    /// Going in, sets a value and remembers what it first replaced. Going out, puts that back if ours is still there.
     pub fn keep_value(&mut self, way: Way, name: &[&str], ours: Value, replaced: &mut Replaced) -> anyhow::Result<()> {
         let (key, found) = (name.join("."), self.get(name).unwrap_or_default());
         match way {
-            Way::In if found == ours => drop(replaced.entry(key).or_insert(found)),
             Way::In => {
-                replaced.insert(key, found);
-                self.set(name, &ours)?;
+                replaced.entry(key).or_insert_with(|| found.clone());
+                if found != ours {
+                    self.set(name, &ours)?;
+                }
             }
             Way::Out if found == ours => match replaced.get(&key).filter(|before| !before.is_null()) {
                 Some(before) if *before == ours => {}

@@ -40,6 +40,11 @@ pub fn original(name: &str) -> anyhow::Result<PathBuf> {
     Ok(if name == CLI { running } else { running.with_file_name(name) })
 }
 
+/// Never found through `PATH`, where an agent may be able to put a program of its own.
+pub fn system_program(name: &str) -> Option<PathBuf> {
+    SYSTEM_DIRECTORIES.iter().map(|directory| Path::new(directory).join(name)).find(|program| program.exists())
+}
+
 pub fn copy(name: &str, directory: &Path) -> anyhow::Result<Option<Change>> {
     let original = original(name)?;
     let missing = || format!("cannot read {}, which must lie beside lane-guard", original.display());
@@ -53,12 +58,12 @@ pub fn install(installation: &Installation) -> anyhow::Result<Vec<Change>> {
         "{} holds other files; lane-guard closes its folder whole, so it needs one of its own",
         folder.display()
     );
-    let bash = SYSTEM_DIRECTORIES.iter().map(|directory| Path::new(directory).join("bash")).find(|bash| bash.exists());
     let setup = Setup {
         version: Setup::VERSION,
         host: *host,
         table: installation.table.clone(),
-        bash: bash.context("lane-guard runs commands with bash, which is in none of the system's directories")?,
+        bash: system_program("bash")
+            .context("lane-guard runs commands with bash, which is in none of the system's directories")?,
         system: installation.system,
         prefix: claude::owners_prefix(installation),
     };

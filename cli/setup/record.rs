@@ -63,9 +63,8 @@ impl Record {
         Ok(record)
     }
 
-    /// Takes out the entry for a host's settings file.
-    pub fn take(&mut self, settings: &Path) -> Option<Installation> {
-        self.hosts.extract_if(.., |_, installation| installation.settings == settings).next().map(|(_, found)| found)
+    pub fn take(&mut self, is_wanted: impl Fn(&Installation) -> bool) -> Option<Installation> {
+        self.hosts.extract_if(.., |_, installation| is_wanted(installation)).next().map(|(_, found)| found)
     }
 
     /// A host can be installed more than once: for the system, and in each of a user's profiles.

@@ -7,12 +7,11 @@ use super::{HOSTS, files};
 use crate::support::World;
 
 const CLAUDE: &str = r#"{
-	// Mine.
 	"permissions": { "deny": ["Bash(rm:*)"] },
 	"env": { "CLAUDE_CODE_SHELL_PREFIX": "/opt/audit" },
 	"hooks": {
 		"PreToolUse": [
-			{ "matcher": "Bash", "hooks": [{ "type": "command", "command": "café" }] } /* stays */
+			{ "matcher": "Bash", "hooks": [{ "type": "command", "command": "café" }] }
 		]
 	}
 }
@@ -43,7 +42,7 @@ fn uninstall_gives_back_the_very_bytes_that_install_found() {
                 installed.matches("\r\n").count(),
                 if saved == original { 0 } else { installed.matches('\n').count() }
             );
-            for comment in ["// Mine.", "/* stays */", "// for now", "// Only these.", "# spaced", "\u{feff}"] {
+            for comment in ["// Top.", "// for now", "// Only these.", "# spaced", "\u{feff}"] {
                 assert_eq!(installed.contains(comment), saved.contains(comment), "{installed}");
             }
             world.guard(&["uninstall", host]).exits(0);
@@ -99,4 +98,32 @@ fn the_owners_later_codex_hooks_stay_trusted() {
     world.write("home/.codex/config.toml", &(world.read("home/.codex/config.toml") + &trust(1)));
     world.guard(&["uninstall", "codex"]).exits(0);
     assert_eq!(world.read("home/.codex/config.toml").trim_start(), world.expand(&trust(0)));
+}
+
+#[test]
+fn a_file_that_the_host_would_ignore_keeps_its_comments_and_is_a_fault() {
+    for ((host, file), text, cause) in [
+        (HOSTS[0], "// Mine.\n{}", "not strict JSON"),
+        (HOSTS[1], "{\"hooks\": {},}", "not strict JSON"),
+        (HOSTS[1], "\u{feff}{}", "byte-order mark"),
+    ] {
+        let world = World::standard();
+        world.write(file, text);
+        assert!(world.guard(&["install", host]).exits(1).stdout.contains(cause));
+        assert!(world.guard(&["doctor"]).exits(1).stdout.contains("runs unguarded"));
+        assert_eq!(world.read(file).split('{').next(), text.split('{').next());
+    }
+}
+
+#[test]
+fn the_owners_prefix_outlives_a_change_of_table_and_an_uninstall_that_names_none() {
+    let world = World::standard();
+    world.write(HOSTS[0].1, CLAUDE);
+    world.guard(&["install", "claude", "--dir", "{W}/first"]).exits(0);
+    world.write("other/policy.lg", &world.read("etc/policy.lg"));
+    world.run(&["install", "claude", "--table", "{W}/other/policy.lgt"]).exits(0);
+    assert_eq!(world.read(HOSTS[0].1).matches("etc/policy.lgt").count(), 0);
+    world.run(&["uninstall", "claude"]).exits(0);
+    assert_eq!(world.read(HOSTS[0].1), CLAUDE);
+    assert!(!world.path("other/installed.json").exists());
 }

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
-use lane_guard_hosts::{PREFIX_VARIABLE, wrapper};
+use lane_guard_hosts::{PREFIX_VARIABLE, Setup, wrapper};
 use serde_json::{Value, json};
 
-use super::{TIMEOUT_SECONDS, keep_group, note_project_limit, place_in};
+use super::{TIMEOUT_SECONDS, check_strictness, keep_group, note_project_limit, place_in};
 use crate::setup::Way;
 use crate::setup::change::Change;
 use crate::setup::doctor::Findings;
@@ -47,12 +47,15 @@ pub fn edit(way: Way, installation: &mut Installation) -> anyhow::Result<Option<
     keep_group(&mut settings, way, "PreToolUse", json!({"matcher": "*", "hooks": [handler]}))?;
     keep_group(&mut settings, way, installation.host.event_after_command(), after)?;
 
-    let (ours, before) = (installation.program(wrapper::NAME), owners_prefix(installation));
+    let found = settings.get(&PREFIX).and_then(|prefix| prefix.as_str().map(PathBuf::from));
+    let earlier = found.filter(|prefix| wrapper::is_named_by(prefix.as_os_str()));
+    let ours = earlier.clone().filter(|_| way == Way::Out).unwrap_or_else(|| installation.program(wrapper::NAME));
+    // An earlier wrapper of ours knows what it replaced, even if it was installed with another table.
+    let inherited =
+        earlier.map(|earlier| Setup::beside(&earlier).map_or(owners_prefix(installation), |setup| setup.prefix));
+    let found = json!(inherited.map_or_else(|| settings.get(&PREFIX), |prefix| prefix.map(Value::from)));
+    installation.replaced.insert(PREFIX.join("."), found);
     settings.keep_value(way, &PREFIX, json!(ours), &mut installation.replaced)?;
-    // One of ours from an earlier install is not the owner's.
-    if owners_prefix(installation).is_some_and(|prefix| wrapper::is_named_by(prefix.as_ref())) {
-        installation.replaced.insert(PREFIX.join("."), json!(before));
-    }
     // Claude Code takes what follows ` -` for options.
     for prefix in [ours.to_string_lossy().into_owned()].into_iter().chain(owners_prefix(installation)) {
         let advice = "put it in a script whose path has none";
@@ -62,6 +65,7 @@ pub fn edit(way: Way, installation: &mut Installation) -> anyhow::Result<Option<
 }
 
 pub fn inspect(installation: &Installation, files: &[PathBuf], findings: &mut Findings) {
+    check_strictness(installation, true, findings);
     let managed = Path::new(MANAGED).join("managed-settings.json");
     let is_set = |file: &Path, name: &[&str], matters: &dyn Fn(Value) -> bool| {
         JsonSettings::read(file, Dialect::Comments).ok().and_then(|settings| settings.get(name)).is_some_and(matters)

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
 
-use super::{TIMEOUT_SECONDS, hook_line, is_our_group, keep_group, note_project_limit, place_in};
+use super::{TIMEOUT_SECONDS, check_strictness, hook_line, is_our_group, keep_group, note_project_limit, place_in};
 use crate::setup::Way;
 use crate::setup::change::Change;
 use crate::setup::doctor::Findings;
@@ -144,6 +144,7 @@ pub fn inspect(installation: &Installation, mut files: Vec<PathBuf>, findings: &
     if installation.system {
         return;
     }
+    check_strictness(installation, false, findings);
     let setting = |file: &Path, name: &[&str]| TomlSettings::read(file).ok()?.get(name)?.as_bool();
     files.extend([installation.settings.with_file_name(CONFIG), REQUIREMENTS.into()]);
     files.sort();

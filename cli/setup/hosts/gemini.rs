@@ -9,6 +9,7 @@ use crate::setup::Way;
 use crate::setup::change::Change;
 use crate::setup::doctor::Findings;
 use crate::setup::json_settings::{Dialect, JsonSettings};
+use crate::setup::programs::system_program;
 use crate::setup::record::Installation;
 
 const SYSTEM: &str =
@@ -30,8 +31,9 @@ pub fn user_files(home: &Path) -> [PathBuf; 4] {
 pub fn edit(way: Way, installation: &mut Installation) -> anyhow::Result<Option<Change>> {
     let mut settings = JsonSettings::read(&installation.settings, Dialect::Comments)?;
     // Gemini runs the call if a hook hangs, dies or fails silently, so the shell turns each into a denial.
-    let limit =
-        if cfg!(target_os = "linux") { format!("timeout -s KILL {} ", TIMEOUT_SECONDS - 2) } else { String::new() };
+    let timeout =
+        system_program("timeout").map(|timeout| format!("{} -s KILL {} ", timeout.display(), TIMEOUT_SECONDS - 2));
+    let limit = timeout.unwrap_or_default();
     let command = format!("{limit}{} || {{ echo lane-guard refused this call >&2; exit 2; }}", hook_line(installation));
     let handler = json!({"name": NAME, "type": "command", "timeout": TIMEOUT_SECONDS * 1000, "command": command});
     keep_group(&mut settings, way, "BeforeTool", json!({"matcher": ".*", "hooks": [handler]}))?;

@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::Way;
 use super::change::Change;
 use super::doctor::Findings;
-use super::json_settings::JsonSettings;
+use super::json_settings::{JsonSettings, read_settings};
 use super::programs::HOOK;
 use super::record::Installation;
 
@@ -103,6 +103,22 @@ fn is_our_group(group: &Value) -> bool {
 /// Keeps our group in an event's list, or takes it out. Gives the place that it has or had.
 fn keep_group(settings: &mut JsonSettings, way: Way, event: &str, group: Value) -> anyhow::Result<Option<usize>> {
     settings.keep_item(&["hooks", event], (way == Way::In).then_some(group), is_our_group)
+}
+
+/// Claude Code and Codex ignore a settings file that is not strict JSON, and say nothing.
+fn check_strictness(installation: &Installation, takes_mark: bool, findings: &mut Findings) {
+    let Ok((mark, text)) = read_settings(&installation.settings) else { return };
+    let (problem, fix) = match serde_json::from_str::<Value>(&text) {
+        Err(cause) if !text.is_empty() => {
+            (format!("is not strict JSON ({cause})"), "remove its comments and trailing commas")
+        }
+        _ if !mark.is_empty() && !takes_mark => {
+            ("starts with a byte-order mark".into(), "save it as UTF-8 without one")
+        }
+        _ => return,
+    };
+    let (host, file) = (installation.host, installation.settings.display());
+    findings.fault(host.name(), format!("{file} {problem}, so {} ignores it and runs unguarded", title(host)), fix);
 }
 
 /// The limit of every install below the system's.

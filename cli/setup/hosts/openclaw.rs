@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use lane_guard_compiler::escape;
-use lane_guard_hosts::{GATEWAY_AGENT_FILES, GATEWAY_STATE_FILES};
+use lane_guard_hosts::{GATEWAY_AGENT_FILES, GATEWAY_STATE_FILES, Setup};
 use serde_json::{Value, json};
 
 use super::place_in;
@@ -68,7 +68,9 @@ pub fn edit(way: Way, installation: &mut Installation) -> anyhow::Result<Option<
         let manifest = path.as_str().map(|path| Path::new(path).join("openclaw.plugin.json"));
         manifest.and_then(|manifest| read(&manifest).ok()?.get(&["id"])).is_some_and(|id| id == ID)
     };
-    let is_ours = |path: &Value| *path == folder || way == Way::In && has_our_id(path);
+    let has_our_setup =
+        |path: &Value| path.as_str().is_some_and(|path| Path::new(path).join("bin").join(Setup::FILE_NAME).exists());
+    let is_ours = |path: &Value| *path == folder || has_our_id(path) && (way == Way::In || has_our_setup(path));
     let place = config.keep_item(&["plugins", "load", "paths"], (way == Way::In).then(|| folder.clone()), is_ours)?;
     let allowed = config.list(&ALLOW);
     // An empty list allows every plugin, so ours is never the first to be added nor the last to be taken out.
