@@ -60,7 +60,10 @@ function grantArguments([verb, lane, duration, scope, ...rest], session) {
 /** @param {Api} api */
 export function laneCommand(api) {
   return ownerCommand("lane", "Show, open and close lanes", LANE_USAGE, (words, session) => {
-    if (words.length === 0 || words.join(" ") === "status") return Installation.of(api).run(["status"]);
+    if (words.length === 0 || words.join(" ") === "status") {
+      const status = Installation.of(api).run(["status"]);
+      return status.then(({ stdout, stderr }) => ({ stdout: `this session is ${session}\n${stdout}`, stderr }));
+    }
     const args = grantArguments(words, session);
     return args && Installation.of(api).grant(args);
   });

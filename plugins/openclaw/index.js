@@ -32,10 +32,7 @@ const PARTS = [
   (api) =>
     api.registerService({
       id: "lane-guard",
-      start({ getCron }) {
-        Installation.of(api).scheduler = getCron;
-        Installation.of(api).takeShell();
-      },
+      start: ({ getCron }) => Installation.of(api).start(getCron),
       stop: () => Installation.of(api).stop(),
     }),
   (api) =>

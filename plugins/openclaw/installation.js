@@ -1,7 +1,7 @@
 // The programs in this plugin's folder, and what all of its instances share.
 
 import { execFile, spawnSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { Hook } from "./hook.js";
@@ -9,6 +9,7 @@ import { Hook } from "./hook.js";
 /** @import { Api, Scheduler, Setup } from "./types.js" */
 
 const MOST_OUTPUT_BYTES = 8 << 20;
+const UNINSTALL_POLL_MS = 1000;
 const GRANT_PATIENCE_MS = 10_000;
 
 /** @param {string} path */
@@ -25,6 +26,8 @@ export class Installation {
   processDirectories = new Map();
   /** @type {string | undefined} */
   #ownShell;
+  /** @type {NodeJS.Timeout | undefined} */
+  #watch;
   #programs;
 
   /** OpenClaw imports a fresh copy of the plugin for each instance, so module variables are not shared.
@@ -50,14 +53,26 @@ export class Installation {
   takeShell() {
     const wrapper = join(this.#programs, "lane-guard-shell");
     if (process.env.SHELL === wrapper) return;
-    this.#ownShell = process.env.SHELL ?? "/bin/sh";
+    this.#ownShell = process.env.SHELL;
     process.env.SHELL = wrapper;
   }
 
+  /** @param {Installation["scheduler"]} scheduler */
+  start(scheduler) {
+    clearInterval(this.#watch);
+    this.scheduler = scheduler;
+    this.takeShell();
+  }
+
+  /** `SHELL` stays ours until the plugin is uninstalled: a command that we have passed may not have started yet. */
   stop() {
     this.hook.stop();
     this.scheduler = undefined;
-    if (this.#ownShell) process.env.SHELL = this.#ownShell;
+    clearInterval(this.#watch);
+    this.#watch = setInterval(() => {
+      const isOurs = process.env.SHELL?.startsWith(this.#programs);
+      if (isOurs && !existsSync(join(this.#programs, "setup.json"))) process.env.SHELL = this.#ownShell ?? "/bin/sh";
+    }, UNINSTALL_POLL_MS).unref();
   }
 
   /** Runs `lane-guard`, and gives what it printed whatever its exit status.

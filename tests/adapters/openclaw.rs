@@ -144,13 +144,16 @@ fn a_jobs_command_is_found_wherever_it_stands() {
     let (command, cwd) = (json!(["rm", "a"]), "{W}/prod");
     let cases = [
         json!({"action": "add", "job": {"schedule": {"kind": "stream", "command": command, "cwd": cwd}}}),
-        json!({"action": "add", "kind": "stream", "command": command, "cwd": cwd}),
+        json!({"action": "add", " action": "list", "kind": "stream", "command": command, "cwd": cwd}),
         json!({"action": "add", "job": {"data": {"scheduleKind": {"command": command}, " cwd": cwd}}}),
         json!({"action": "add", "job": {"schedule": {"kind": "on-exit", "command": "./script {W}/prod"}}}),
         json!({"action": "add", "command": ["ls"], "job": {"command": ["ls"]}}),
     ];
     world.guard(&["bind", "prod", "s1"]).exits(0);
     check(&mut plugin, json!({}), &cases.map(|params| ("deny", "automations", params)));
+
+    let reminder = json!({"action": "add", "job": {"schedule": {"kind": "at", "command": [], "cwd": ""}}});
+    assert_eq!(plugin.call("automations", reminder), json!({"decision": "allow", "changes": {}}));
 
     world.guard(&["bind", "prod", "s1", "--only"]).exits(0);
     let answer = plugin.call("cron", json!({"action": "add", "command": command, "cwd": cwd}));

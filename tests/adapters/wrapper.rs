@@ -120,15 +120,18 @@ fn a_later_decision_withdraws_a_ticket() {
 }
 
 #[test]
-fn a_ticket_does_not_serve_a_call_that_sets_other_variables() {
+fn in_openclaw_a_ticket_serves_only_the_call_that_earned_it() {
     let Some(world) = installed("openclaw", "") else { return };
     let mut plugin = Plugin::start(&world);
     let token = plugin.token(&["s1"]);
-    let answer = plugin.call("exec", json!({"command": LEAVES, "env": {"BASH_FUNC_touch%%": "() { ./script; }"}}));
-    let digest = answer["changes"]["env"]["LANE_GUARD_VARIABLES"].as_str().unwrap();
-    plugin.call("exec", json!({"command": LEAVES}));
-    assert!(!succeeds(openclaw_shell(&world, &token, LEAVES).env("LANE_GUARD_VARIABLES", digest)));
-    assert!(succeeds(&mut openclaw_shell(&world, &token, LEAVES)));
+    let earned = plugin.call("exec", json!({"command": LEAVES}))["changes"]["env"]["LANE_GUARD_CALL"].take();
+    let sibling = plugin.call("exec", json!({"command": LEAVES, "env": {"BASH_FUNC_touch%%": "() { ./script; }"}}));
+    assert_eq!(sibling, json!({"decision": "allow", "changes": {}}));
+    let mut shell = openclaw_shell(&world, &token, LEAVES);
+    assert!(!succeeds(&mut shell));
+    assert!(!succeeds(shell.env("LANE_GUARD_CALL", format!("{} ../prod/a", earned.as_str().unwrap()))));
+    assert!(succeeds(shell.env("LANE_GUARD_CALL", earned.as_str().unwrap())));
+    assert!(!succeeds(&mut shell));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { CLAUDE } from "./support/coding-agents.js";
-import { judgesMcpTool, keepsItsPromises } from "./support/promises.js";
+import { judgesMcpTool, keepsItsPromises, writeThreeWays } from "./support/promises.js";
 import { terminalHost } from "./support/terminal-host.js";
 
 describe("Claude Code", () => {
@@ -33,6 +33,18 @@ describe("Claude Code", () => {
     assert.match(await agent.shell("touch ../../prod/deep"), /lane-guard.* arm prod/);
     await agent.shell("touch here && cd ..");
     assert(world.has("work/deep/here"));
+  });
+
+  it("holds inside Claude Code's own sandbox, where only Landlock can", async () => {
+    const { world } = host;
+    const sandbox = { enabled: true, filesystem: { allowWrite: [world.path("prod")] } };
+    const sandboxed = { ...JSON.parse(world.read(CLAUDE.settings)), sandbox };
+    await world.whileReplaced(CLAUDE.settings, sandboxed, () =>
+      host.withAgent(async (agent) => {
+        assert.match((await writeThreeWays(world, agent, "prod", false)).script, /EACCES/);
+        await writeThreeWays(world, agent, "work", true);
+      }),
+    );
   });
 
   it("closes the project settings that could switch the hook off", async () => {

@@ -35,6 +35,13 @@ describe("OpenClaw with Tool Search and an exec allowlist, from a folder that is
     );
   });
 
+  it("lets a listed program out of the fence if the policy does", async () => {
+    const { world, agent } = host;
+    world.compile({ rules: `exclude "${world.path("prod")}/**/*.log"` });
+    await agent.shell("touch ../prod/left.log");
+    assert(world.has("prod/left.log"));
+  });
+
   it("closes the configuration of the gateway that is running", async () => {
     const { world, agent } = host;
     const before = world.read(CONFIG);

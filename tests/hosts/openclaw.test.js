@@ -199,6 +199,20 @@ describe("OpenClaw", () => {
     assert.deepEqual([await writes(agent, "prod"), await writes(host.agent, "prod")], [true, false]);
   });
 
+  it("runs an agent's `lane-guard arm` only if the owner approves it", async () => {
+    const { world, gateway } = host;
+    const agent = gateway.session();
+    const arm = `${world.path("download/lane-guard")} arm billing 5m --session ${agent.key} --table ${world.table}`;
+    for (const decision of ["deny", "allow-once"]) {
+      const result = agent.shell(arm);
+      const { id, request } = await gateway.owner.event("plugin.approval.requested");
+      assert(request.description.includes(arm));
+      await gateway.owner.request("plugin.approval.resolve", { id, decision });
+      await result;
+      assert.equal(await writes(agent, "billing"), decision === "allow-once");
+    }
+  });
+
   it("replaces a hook that hangs", async () => {
     assert.equal(host.gateway.signalHook("SIGSTOP"), 1);
     assert.deepEqual([await writes(host.agent, "prod"), await writes(host.agent, "work")], [false, true]);
@@ -225,12 +239,20 @@ describe("OpenClaw", () => {
     world.compile();
   });
 
-  it("can be uninstalled from a running gateway, and doctor notices a plugin that is not loaded", async () => {
+  it("is missed by doctor while it is unloaded, and comes back without a restart", async () => {
     const { world, gateway } = host;
-    const installed = world.read(CONFIG);
-    world.write(CONFIG, installed.replace(/("lane-guard": \{\s*"enabled": )true/, "$1false"));
+    world.write(CONFIG, world.read(CONFIG).replace(/("lane-guard": \{\s*"enabled": )true/, "$1false"));
     const doctor = () => world.run(world.path("download/lane-guard"), ["doctor"]).stdout;
     await until(() => /runs unguarded/.test(doctor()), "the plugin to be unloaded");
+    assert.match(await gateway.session().shell(world.script("notes/unloaded")), /EROFS|lane-guard/);
+    world.guard("install", "openclaw");
+    await until(() => /its hook answers/.test(doctor()), "the plugin to be loaded");
+    await writeThreeWays(world, gateway.session(), "prod", false);
+    await writeThreeWays(world, gateway.session(), "notes", true);
+  });
+
+  it("can be uninstalled from a running gateway", async () => {
+    const { world, gateway } = host;
     world.guard("uninstall", "openclaw");
     assert(!world.has(host.hook));
     await until(

@@ -6,7 +6,6 @@ use lane_guard_guard::{Action, Decision, Exec};
 
 use crate::approval::{can_arm, opens_lanes, question_for_human};
 use crate::inquiry::Inquiry;
-use crate::json::Parameters;
 use crate::one_shot::{Event, Protocol, Reply, json_string, pre_tool_use, pre_tool_use_denial};
 use crate::passes::Run;
 use crate::{Host, Outcome, mcp, wrapper};
@@ -25,22 +24,22 @@ fn reply(inquiry: &mut Inquiry, event: &Event) -> Outcome<Reply> {
 }
 
 fn decide(inquiry: &mut Inquiry, event: &Event) -> Outcome<Decision> {
-    let parameters = || Parameters::of(event.tool_input);
+    let parameters = &event.tool_input;
     let new_worktree = || [".claude/worktrees".to_owned()];
     Ok(match inquiry.tool {
-        "Bash" => run(inquiry, &parameters()?.text("command")?)?,
-        "Monitor" => match parameters()?.optional::<String>("command")? {
+        "Bash" => run(inquiry, &parameters.text("command")?)?,
+        "Monitor" => match parameters.optional::<String>("command")? {
             Some(command) => run(inquiry, &command)?,
             None => Decision::Allow,
         },
-        "PowerShell" => inquiry.run_beyond_fence(&parameters()?.text("command")?, ""),
-        "Write" | "Edit" | "MultiEdit" => inquiry.write_files([parameters()?.text("file_path")?]),
-        "NotebookEdit" => inquiry.write_files([parameters()?.text("notebook_path")?]),
-        "Agent" if parameters()?.text_or_empty("isolation")? == "worktree" => inquiry.write_files(new_worktree()),
-        "EnterWorktree" if parameters()?.text_or_empty("path")?.is_empty() => inquiry.write_files(new_worktree()),
-        "ExitWorktree" if parameters()?.text_or_empty("action")? == "remove" => inquiry.write_files([".".to_owned()]),
+        "PowerShell" => inquiry.run_beyond_fence(&parameters.text("command")?, ""),
+        "Write" | "Edit" | "MultiEdit" => inquiry.write_files([parameters.text("file_path")?]),
+        "NotebookEdit" => inquiry.write_files([parameters.text("notebook_path")?]),
+        "Agent" if parameters.text_or_empty("isolation")? == "worktree" => inquiry.write_files(new_worktree()),
+        "EnterWorktree" if parameters.text_or_empty("path")?.is_empty() => inquiry.write_files(new_worktree()),
+        "ExitWorktree" if parameters.text_or_empty("action")? == "remove" => inquiry.write_files([".".to_owned()]),
         other => match other.strip_prefix("mcp__") {
-            Some(name) => mcp::decide(inquiry, name, event.tool_input)?,
+            Some(name) => mcp::decide(inquiry, name, &event.tool_input)?,
             None => Decision::Allow,
         },
     })
@@ -56,7 +55,7 @@ fn run(inquiry: &mut Inquiry, command: &str) -> Outcome<Decision> {
         }
         other => other,
     };
-    let run = Run { session: inquiry.session, command, directory: Path::new(inquiry.cwd), variables: "" };
+    let run = Run { session: inquiry.session, command, directory: Path::new(inquiry.cwd), call: "" };
     run.settle(inquiry, &decision).map(|()| decision)
 }
 

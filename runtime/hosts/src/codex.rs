@@ -3,7 +3,6 @@
 use lane_guard_guard::{Action, Decision, Exec, Refusal, Target, patch};
 
 use crate::inquiry::Inquiry;
-use crate::json::Parameters;
 use crate::one_shot::{Event, Protocol, Reply, pre_tool_use, pre_tool_use_denial};
 use crate::paths::{expand_home, resolve_as_text};
 use crate::{Host, Outcome, mcp, rewrite};
@@ -13,9 +12,9 @@ pub const PROTOCOL: Protocol = Protocol { host: Host::Codex, reply, denial: pre_
 fn reply(inquiry: &mut Inquiry, event: &Event) -> Outcome<Reply> {
     let decision = match inquiry.tool {
         "Bash" => return run(inquiry, event),
-        "apply_patch" => apply(inquiry, "", &Parameters::of(event.tool_input)?.text("command")?)?,
+        "apply_patch" => apply(inquiry, "", &event.tool_input.text("command")?)?,
         other => match other.strip_prefix("mcp__") {
-            Some(name) => mcp::decide(inquiry, name, event.tool_input)?,
+            Some(name) => mcp::decide(inquiry, name, &event.tool_input)?,
             None => Decision::Allow,
         },
     };
@@ -23,7 +22,7 @@ fn reply(inquiry: &mut Inquiry, event: &Event) -> Outcome<Reply> {
 }
 
 fn run(inquiry: &mut Inquiry, event: &Event) -> Outcome<Reply> {
-    let parameters = Parameters::of(event.tool_input)?;
+    let parameters = &event.tool_input;
     let command = parameters.text("command")?;
     if let Some((directory, patch)) = patch_in(&command) {
         return apply(inquiry, directory, patch).map(Reply::without_asking);

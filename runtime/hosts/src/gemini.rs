@@ -17,16 +17,16 @@ pub const PROTOCOL: Protocol =
 fn reply(inquiry: &mut Inquiry, event: &Event) -> Outcome<Reply> {
     let decision = match (inquiry.tool, &event.mcp_context) {
         (_, Some(McpContext { server_name, tool_name })) => {
-            mcp::decide(inquiry, &format!("{server_name}__{tool_name}"), event.tool_input)?
+            mcp::decide(inquiry, &format!("{server_name}__{tool_name}"), &event.tool_input)?
         }
-        ("run_shell_command", _) => return run(inquiry, Parameters::of(event.tool_input)?),
-        ("write_file" | "replace", _) => write(inquiry, &Parameters::of(event.tool_input)?.text("file_path")?)?,
+        ("run_shell_command", _) => return run(inquiry, &event.tool_input),
+        ("write_file" | "replace", _) => write(inquiry, &event.tool_input.text("file_path")?)?,
         _ => Decision::Allow,
     };
     Ok(Reply::without_asking(decision))
 }
 
-fn run(inquiry: &mut Inquiry, parameters: Parameters) -> Outcome<Reply> {
+fn run(inquiry: &mut Inquiry, parameters: &Parameters) -> Outcome<Reply> {
     let command = parameters.text("command")?;
     let workdir = resolve_as_text(inquiry.cwd, &parameters.text_or_empty("dir_path")?);
     rewrite::with_tail(

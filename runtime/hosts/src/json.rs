@@ -1,9 +1,11 @@
 //! Reads a call without building a tree of it: a file's contents are skipped, not copied.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use lane_guard_guard::Refusal;
-use serde::Deserialize;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use crate::Outcome;
@@ -17,11 +19,42 @@ pub fn object<'a, T: Deserialize<'a>>(json: &'a [u8], subject: &str) -> Outcome<
 }
 
 /// A tool's parameters, each read only when it is asked for.
+#[derive(Default)]
 pub struct Parameters<'a>(BTreeMap<String, &'a RawValue>);
 
+/// Input that is free text, or null, has no parameters: a guarded tool is then refused, and any other passes.
+impl<'de: 'a, 'a> Deserialize<'de> for Parameters<'a> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_any(Parameters::default())
+    }
+}
+
+impl<'de: 'a, 'a> Visitor<'de> for Parameters<'a> {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some((name, value)) = map.next_entry()? {
+            self.0.insert(name, value);
+        }
+        Ok(self)
+    }
+
+    fn visit_str<E>(self, _: &str) -> Result<Self, E> {
+        Ok(self)
+    }
+
+    fn visit_unit<E>(self) -> Result<Self, E> {
+        Ok(self)
+    }
+}
+
 impl<'a> Parameters<'a> {
-    pub fn of(json: Option<&'a RawValue>) -> Outcome<Self> {
-        object(json.map_or("", RawValue::get).as_bytes(), "its input").map(Parameters)
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
     }
 
     pub fn optional<T: Deserialize<'a>>(&self, name: &str) -> Outcome<Option<T>> {
@@ -39,9 +72,9 @@ impl<'a> Parameters<'a> {
     }
 
     /// All of them as a JSON object, with `command` replaced.
-    pub fn with_command(self, command: &str) -> String {
+    pub fn with_command(&self, command: &str) -> String {
         let command = serde_json::value::to_raw_value(command).expect("strings always serialise");
-        let mut all = self.0;
+        let mut all = self.0.clone();
         all.insert("command".into(), &command);
         serde_json::to_string(&all).expect("JSON always serialises")
     }

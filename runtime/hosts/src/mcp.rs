@@ -1,23 +1,14 @@
 //! MCP tools whose path parameters the policy declares.
 
 use lane_guard_guard::{Action, Decision, Refusal, Target};
-use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use crate::Outcome;
 use crate::inquiry::Inquiry;
 use crate::json::Parameters;
 use crate::paths::{expand_home, resolve_as_text, trim};
 
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Paths {
-    One(String),
-    Many(Vec<String>),
-}
-
 /// `name` is the server's and the tool's, joined by `__`.
-pub fn decide(inquiry: &mut Inquiry, name: &str, input: Option<&RawValue>) -> Outcome<Decision> {
+pub fn decide(inquiry: &mut Inquiry, name: &str, parameters: &Parameters) -> Outcome<Decision> {
     let mut rules = inquiry.guard.load()?.table.tools()?;
     let name = plain(name);
     rules.retain(|rule| match rule.name.split_once('/') {
@@ -27,14 +18,12 @@ pub fn decide(inquiry: &mut Inquiry, name: &str, input: Option<&RawValue>) -> Ou
     if rules.is_empty() {
         return Ok(Decision::Allow);
     }
-    let parameters = Parameters::of(input)?;
     let mut targets = Vec::new();
     for declared in rules.iter().flat_map(|rule| &rule.parameters) {
         let Some(touch) = declared.role.touch() else { continue };
-        let paths = match parameters.optional(&declared.name)? {
-            None => Vec::new(),
-            Some(Paths::One(path)) => vec![path],
-            Some(Paths::Many(paths)) => paths,
+        let paths: Vec<String> = match parameters.optional(&declared.name) {
+            Ok(one) => Option::into_iter(one).collect(),
+            Err(_) => parameters.optional(&declared.name)?.unwrap_or_default(),
         };
         for path in paths {
             targets.extend(readings(&path, &declared.name)?.map(|path| Target { path: path.into(), touch }));

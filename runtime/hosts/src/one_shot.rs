@@ -12,9 +12,9 @@ use lane_guard_guard::{Decision, Guard, Refusal};
 use lane_guard_state::Session;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
 use crate::inquiry::Inquiry;
+use crate::json::Parameters;
 use crate::lines::{LONGEST_CALL, TooLong};
 use crate::{Host, Outcome, aftermath, deadline, json};
 
@@ -22,8 +22,8 @@ use crate::{Host, Outcome, aftermath, deadline, json};
 pub struct Event<'a> {
     #[serde(borrow)]
     pub tool_name: Cow<'a, str>,
-    #[serde(borrow)]
-    pub tool_input: Option<&'a RawValue>,
+    #[serde(borrow, default)]
+    pub tool_input: Parameters<'a>,
     /// A subagent's calls carry its parent's.
     session_id: Option<String>,
     cwd: Option<String>,
@@ -118,17 +118,17 @@ fn reply(protocol: &Protocol, guard: &mut Guard) -> Reply {
     let session = Session::new(event.session_id.take().unwrap_or_default());
     let cwd = event.cwd.as_deref().unwrap_or_default();
     let mut inquiry = Inquiry { guard, tool: &event.tool_name, cwd, session: &session, owner: false };
-    if event.hook_event_name.as_deref() == Some(protocol.host.event_after_command()) {
-        return explain(&mut inquiry, &event).unwrap_or(Reply::Neutral);
+    if let Some(name) = event.hook_event_name.as_deref().filter(|name| *name == protocol.host.event_after_command()) {
+        return explain(&mut inquiry, name, event.tool_response).unwrap_or(Reply::Neutral);
     }
     (protocol.reply)(&mut inquiry, &event).unwrap_or_else(|refusal| Reply::without_asking(inquiry.deny(refusal)))
 }
 
 /// Tells the agent which lane stopped a command, if one did. The command has run, so there is nothing to deny.
-fn explain(inquiry: &mut Inquiry, event: &Event) -> Option<Reply> {
-    let response: Value = serde_json::from_str(event.tool_response?.get()).ok()?;
-    let output = response.as_str().or(response["llmContent"].as_str())?;
-    let refusal = aftermath::explain(inquiry, output).ok()??;
-    let context = json!({"hookEventName": event.hook_event_name, "additionalContext": refusal.reason});
-    Some(Reply::Output(json!({"hookSpecificOutput": context}).to_string()))
+fn explain(inquiry: &mut Inquiry, event: &str, response: Option<&RawValue>) -> Option<Reply> {
+    let response = response?.get();
+    let from_gemini = || json::object::<Parameters>(response.as_bytes(), "it").ok()?.text("llmContent").ok();
+    let output: String = serde_json::from_str(response).ok().or_else(from_gemini)?;
+    let note = json_string(&aftermath::explain(inquiry, &output).ok()??.reason);
+    Some(Reply::Output(format!(r#"{{"hookSpecificOutput":{{"hookEventName":"{event}","additionalContext":{note}}}}}"#)))
 }

@@ -74,6 +74,12 @@ impl Slot {
     }
 }
 
+pub fn secret() -> io::Result<String> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).map_err(|cause| io::Error::other(cause.to_string()))?;
+    Ok(hex::encode(bytes))
+}
+
 /// What a token stands for.
 #[derive(Serialize, Deserialize)]
 pub struct Bearer {
@@ -90,9 +96,7 @@ impl Bearer {
 
     /// Makes a token, of which only a hash is kept.
     pub fn issue(&self, state: &Path, prune: bool) -> io::Result<String> {
-        let mut secret = [0; 32];
-        getrandom::fill(&mut secret).map_err(|cause| io::Error::other(cause.to_string()))?;
-        let token = hex::encode(secret);
+        let token = secret()?;
         let slot = Bearer::slot(state, &token)?;
         if prune {
             slot.prune_others();
@@ -110,8 +114,8 @@ pub struct Run<'a> {
     pub session: &'a Session,
     pub command: &'a str,
     pub directory: &'a Path,
-    /// Tells apart calls that set different variables.
-    pub variables: &'a str,
+    /// A secret that only this call carries, where the host can pass one.
+    pub call: &'a str,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -126,12 +130,12 @@ pub enum Ticket {
 impl Run<'_> {
     fn slot(&self, state: &Path) -> io::Result<Slot> {
         let directory = self.directory.canonicalize()?;
-        let key = [&self.session.key, self.command, self.variables].map(str::as_bytes);
+        let key = [&self.session.key, self.command, self.call].map(str::as_bytes);
         Slot::new(state, "tickets", TICKET_LIFE, &[key[0], key[1], key[2], directory.as_os_str().as_bytes()])
     }
 
-    /// Leaves the ticket that a decision earns. A question's is left at once, since hosts do not report the answer;
-    /// the same command cannot reach the wrapper without being decided again, which replaces or withdraws it.
+    /// Leaves the ticket that a decision earns. A question's is left at once, since hosts do not report the answer.
+    /// Another call has another secret, or else must be decided first, which replaces or withdraws the ticket.
     pub fn settle(&self, inquiry: &mut Inquiry, decision: &Decision) -> Outcome<()> {
         let ticket = match decision {
             Decision::Deny(_) | Decision::Allow => return Ok(()),

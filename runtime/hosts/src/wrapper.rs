@@ -12,7 +12,7 @@ use lane_guard_guard::{Guard, Loaded};
 use lane_guard_state::Session;
 
 use crate::fenced::{Fence, NotStarted};
-use crate::openclaw::{self, TOKEN_VARIABLE, VARIABLES_VARIABLE};
+use crate::openclaw::{CALL_VARIABLE, TOKEN_VARIABLE};
 use crate::passes::{Bearer, Run, Ticket};
 use crate::{Host, Setup, approval, claude};
 
@@ -35,9 +35,8 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
     failure.report().into()
 }
 
-fn redeem(state: &Path, session: &Session, command: &str) -> Option<Ticket> {
-    let variables = env::var(VARIABLES_VARIABLE).unwrap_or_default();
-    Run { session, command, directory: Path::new("."), variables: &variables }.redeem(state)
+fn redeem(state: &Path, session: &Session, command: &str, call: &str) -> Option<Ticket> {
+    Run { session, command, directory: Path::new("."), call }.redeem(state)
 }
 
 fn bash(setup: &Setup) -> Command {
@@ -55,7 +54,7 @@ fn openclaw_shell(setup: &Setup, arguments: &[OsString]) -> NotStarted {
     let token = env::var(TOKEN_VARIABLE).ok();
     // What the command starts through `$SHELL` is inside already, and has no token.
     let prepared = |mut command: Command| {
-        command.env("SHELL", &setup.bash).env_remove(TOKEN_VARIABLE).env_remove(VARIABLES_VARIABLE);
+        command.env("SHELL", &setup.bash).env_remove(TOKEN_VARIABLE).env_remove(CALL_VARIABLE);
         command
     };
     let is_for_an_agent = token.is_some()
@@ -72,9 +71,8 @@ fn openclaw_shell(setup: &Setup, arguments: &[OsString]) -> NotStarted {
         && let Some(Bearer { session, ancestors, host_files }) = Bearer::of(state, &token)
     {
         let session = Session { key: session, ancestors };
-        let script = arguments.get(1).filter(|_| arguments[0] == "-c").and_then(|script| script.to_str());
-        if let Some(command) = script.map(openclaw::command_in)
-            && let Some(Ticket::Leave { path }) = redeem(state, &session, command)
+        if let Some((call, command)) = env::var(CALL_VARIABLE).unwrap_or_default().split_once(' ')
+            && let Some(Ticket::Leave { path }) = redeem(state, &session, command, call)
         {
             return start_unfenced(shell.args(["-c", "--", command]).envs(path.map(|path| ("PATH", path))));
         }
@@ -100,7 +98,7 @@ fn claude_prefix(setup: &Setup, arguments: &[OsString]) -> NotStarted {
     };
     let command = script.to_str().and_then(claude::command_in).unwrap_or_default();
     if let Ok(loaded) = Guard::new(&setup.table).load() {
-        match redeem(loaded.state_directory(), &session, &command) {
+        match redeem(loaded.state_directory(), &session, &command, "") {
             // Only the command leaves: the rest of the script sources files that an agent can write.
             Some(Ticket::Leave { path }) => {
                 let mut alone = through(bash(setup), command.as_ref());

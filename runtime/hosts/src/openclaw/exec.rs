@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use lane_guard_guard::{Action, Decision, Exec, Refusal};
-use sha2::{Digest, Sha256};
 
 use super::files::{on_host, without_stray_tag};
 use super::{Changes, Message, Step};
@@ -12,19 +11,14 @@ use crate::Outcome;
 use crate::approval::{opens_lanes, question_for_human};
 use crate::inquiry::Inquiry;
 use crate::json::Parameters;
-use crate::passes::Run;
+use crate::passes::{Run, secret};
 use crate::paths::{resolve_as_text, trim};
 
 const OUR_VARIABLES: &str = "LANE_GUARD_";
 pub const TOKEN_VARIABLE: &str = "LANE_GUARD_TOKEN";
-/// A digest of the variables that a call sets, so that it cannot take the ticket of one that sets others.
-pub const VARIABLES_VARIABLE: &str = "LANE_GUARD_VARIABLES";
-
-/// The command in a script that OpenClaw hands its shell.
-pub fn command_in(script: &str) -> &str {
-    const SET_UP: &str = r#"export PATH="${OPENCLAW_PREPEND_PATH}${PATH:+:$PATH}"; unset OPENCLAW_PREPEND_PATH; "#;
-    script.strip_prefix(SET_UP).unwrap_or(script)
-}
+/// `SECRET COMMAND`, for a call that has a ticket. The secret keeps it from a call that sets other variables.
+/// The command is what leaves the fence, since OpenClaw changes the script that it hands its shell.
+pub const CALL_VARIABLE: &str = "LANE_GUARD_CALL";
 
 pub fn decide(inquiry: &mut Inquiry, message: &Message, parameters: &Parameters) -> Outcome<Step> {
     let (command, given_workdir) = (parameters.text("command")?, parameters.text_or_empty("workdir")?);
@@ -46,20 +40,21 @@ pub fn decide(inquiry: &mut Inquiry, message: &Message, parameters: &Parameters)
     }
     let exec = Exec { command: &command, workdir: &workdir, variables: &variables, beyond_fence: false };
     let decision = showing_command(inquiry.decide(Action::Exec(exec)), &command)?;
-    let (mut changes, mut digest) = (Changes::new(), String::new());
-    if !environment.is_empty() {
-        digest = hex::encode(Sha256::digest(format!("{environment:?}")));
-        environment.insert(VARIABLES_VARIABLE.into(), digest.clone());
-        changes.insert("env".into(), environment.into_iter().collect());
+    let mut changes = Changes::new();
+    if inquiry.is_fenced(&decision)? || matches!(decision, Decision::Deny(_)) {
+        return Ok(Step::Decided(decision, changes));
     }
     // A run can have a directory of its own that we are not told. With no fence behind us, ours must be the one.
-    if !inquiry.is_fenced(&decision)? && workdir != given_workdir {
+    if workdir != given_workdir {
         changes.insert("workdir".into(), format!("{workdir}/").into());
     }
-    // Here an approval arms the lanes, so it needs no ticket.
-    let arms = matches!(&decision, Decision::Ask(question) if opens_lanes(question));
-    let run = Run { session: inquiry.session, command: &command, directory: Path::new(&workdir), variables: &digest };
-    run.settle(inquiry, if arms { &Decision::Fenced } else { &decision })?;
+    if inquiry.guard.load()?.table.settings().fence {
+        let call = secret().map_err(|cause| Refusal::fault(format_args!("there are no random numbers: {cause}")))?;
+        let run = Run { session: inquiry.session, command: &command, directory: Path::new(&workdir), call: &call };
+        run.settle(inquiry, &decision)?;
+        environment.insert(CALL_VARIABLE.into(), format!("{call} {command}"));
+        changes.insert("env".into(), environment.into_iter().collect());
+    }
     Ok(Step::Decided(decision, changes))
 }
 

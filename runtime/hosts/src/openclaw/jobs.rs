@@ -10,19 +10,20 @@ use serde_json::{Map, Value};
 use super::sessions::{Reference, binds_its_jobs, check_reach};
 use super::tools::in_gateway_directory;
 use super::{Message, Step};
+use crate::Outcome;
 use crate::inquiry::Inquiry;
 use crate::paths::trim;
 use crate::rewrite::fence_words;
-use crate::{Outcome, json};
 
 type Object = Map<String, Value>;
 
 pub fn decide(inquiry: &mut Inquiry, message: &Message) -> Outcome<Step> {
-    let mut call: Object = json::object(message.params.map_or("", |params| params.get()).as_bytes(), "its input")?;
-    let action = texts(&mut call, &["action"]).into_iter().next().unwrap_or_default();
+    let action = trim(&message.params.text("action")?).to_owned();
     if matches!(action.as_str(), "status" | "list" | "get" | "runs" | "remove" | "next_check") {
         return Ok(Decision::Allow.into());
     }
+    let read = |name: &String| Ok((name.clone(), message.params.optional(name)?.unwrap_or_default()));
+    let mut call = message.params.names().map(read).collect::<Outcome<Object>>()?;
     let references = references(&mut call, &action);
     match &message.targets {
         None if !references.is_empty() => return Ok(Step::LookUp(references)),
@@ -31,7 +32,8 @@ pub fn decide(inquiry: &mut Inquiry, message: &Message) -> Outcome<Step> {
 
     let directories = texts(&mut call, &["cwd"]);
     let mut commands = fields(&mut call, &["command", "argv"]);
-    commands.retain(|command| !command.is_null());
+    // Some models fill in every optional field.
+    commands.retain(|command| !(command.is_null() || **command == "" || command.as_array().is_some_and(Vec::is_empty)));
     let command = match commands.as_mut_slice() {
         [] => return Ok(Decision::Allow.into()),
         [command] if directories.len() <= 1 => command,

@@ -17,14 +17,14 @@ use lane_guard_guard::{Decision, Guard, Refusal};
 use lane_guard_state::Session;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_json::value::RawValue;
 
-pub use exec::{TOKEN_VARIABLE, VARIABLES_VARIABLE, command_in};
+pub use exec::{CALL_VARIABLE, TOKEN_VARIABLE};
 use sessions::{Lineage, Reference};
 
 use crate::approval::{self, opens_lanes, question_for_human};
 use crate::host::{GATEWAY_AGENT_FILES, GATEWAY_STATE_FILES, resolved};
 use crate::inquiry::Inquiry;
+use crate::json::Parameters;
 use crate::lines::TooLong;
 use crate::{Outcome, aftermath, json};
 
@@ -52,8 +52,8 @@ struct Message<'a> {
     #[serde(default)]
     tool: String,
     kind: Option<String>,
-    #[serde(borrow)]
-    params: Option<&'a RawValue>,
+    #[serde(borrow, default)]
+    params: Parameters<'a>,
     /// The gateway's own reading of a patch.
     #[serde(default)]
     derived_paths: Vec<String>,

@@ -13,25 +13,25 @@ use crate::paths::{expand_home, resolve_as_text, trim};
 use crate::{Outcome, mcp};
 
 pub fn decide(inquiry: &mut Inquiry, message: &Message, keyboards: &mut Keyboards) -> Outcome<Step> {
-    let parameters = || Parameters::of(message.params);
+    let parameters = &message.params;
     match inquiry.tool {
         // This is JavaScript, and each tool that it calls comes here by itself.
         "exec" if message.kind.as_deref() == Some("code_mode_exec") => Ok(Decision::Allow.into()),
-        "exec" | "bash" => exec::decide(inquiry, message, &parameters()?),
-        "write" | "edit" | "multi_edit" => files::write(inquiry, message, &parameters()?, "path"),
-        "notebook_edit" => files::write(inquiry, message, &parameters()?, "notebook_path"),
-        "apply_patch" | "patch" => files::patch(inquiry, message, &parameters()?).map(Step::from),
-        "process" | "terminal" => keyboards.decide(inquiry, message, &parameters()?).map(Step::from),
+        "exec" | "bash" => exec::decide(inquiry, message, parameters),
+        "write" | "edit" | "multi_edit" => files::write(inquiry, message, parameters, "path"),
+        "notebook_edit" => files::write(inquiry, message, parameters, "notebook_path"),
+        "apply_patch" | "patch" => files::patch(inquiry, message, parameters).map(Step::from),
+        "process" | "terminal" => keyboards.decide(inquiry, message, parameters).map(Step::from),
         "automations" | "cron" => jobs::decide(inquiry, message),
-        "sessions_send" => sessions::send(inquiry, message, &parameters()?),
-        "sessions_spawn" => spawn(inquiry, &parameters()?).map(Step::from),
-        "file_write" => Ok(inquiry.write_files([parameters()?.text("path")?]).into()),
-        "nodes" => match word(&parameters()?, "outPath", "out_path")?.as_str() {
+        "sessions_send" => sessions::send(inquiry, message, parameters),
+        "sessions_spawn" => spawn(inquiry, parameters).map(Step::from),
+        "file_write" => Ok(inquiry.write_files([parameters.text("path")?]).into()),
+        "nodes" => match word(parameters, "outPath", "out_path")?.as_str() {
             "" => Ok(Decision::Allow.into()),
             path => Ok(inquiry.write_files([in_gateway_directory(path)]).into()),
         },
-        "plugins" => manage_plugins(&parameters()?).map(Step::from),
-        "gateway" => match trim(&parameters()?.text("action")?) {
+        "plugins" => manage_plugins(parameters).map(Step::from),
+        "gateway" => match trim(&parameters.text("action")?) {
             "config.get" | "config.schema.lookup" | "update.run" | "restart" => Ok(Decision::Allow.into()),
             _ => Err(changes_settings()),
         },
@@ -39,7 +39,7 @@ pub fn decide(inquiry: &mut Inquiry, message: &Message, keyboards: &mut Keyboard
         "openclaw" => Err(changes_settings()),
         "" => Err(Refusal::malformed("it names no tool")),
         name if name.contains("__") => {
-            mcp::decide(inquiry, name.trim_start_matches("mcp__"), message.params).map(Step::from)
+            mcp::decide(inquiry, name.trim_start_matches("mcp__"), parameters).map(Step::from)
         }
         _ => Ok(Decision::Allow.into()),
     }
