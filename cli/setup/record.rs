@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, ensure};
+use lane_guard_disk::locations::INSTALLED_NAME;
 use lane_guard_hosts::Host;
 use serde::{Deserialize, Serialize};
 
 use super::change::Change;
 use super::json_settings::Replaced;
 
-const FILE_NAME: &str = "installed.json";
 const VERSION: u32 = 1;
 
 /// The guard in one host.
@@ -51,7 +51,7 @@ pub struct Record {
 
 impl Record {
     pub fn beside(table: &Path) -> anyhow::Result<Record> {
-        let path = table.with_file_name(FILE_NAME);
+        let path = table.with_file_name(INSTALLED_NAME);
         let unusable = || format!("cannot use {} (fix: delete it, and install each host again)", path.display());
         let record: Record = match fs::read(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
@@ -76,7 +76,7 @@ impl Record {
     }
 
     pub fn change(&self, table: &Path) -> anyhow::Result<Option<Change>> {
-        let path = table.with_file_name(FILE_NAME);
+        let path = table.with_file_name(INSTALLED_NAME);
         if self.hosts.is_empty() {
             return Ok(Change::removal(&path));
         }

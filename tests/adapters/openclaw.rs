@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Plugin;
-use crate::support::{STANDARD_LANES, World};
+use crate::support::{Ran, STANDARD_LANES, World};
 
 #[track_caller]
 fn check(plugin: &mut Plugin, more: Value, cases: &[(&str, &str, Value)]) {
@@ -156,8 +156,10 @@ fn a_jobs_command_is_found_wherever_it_stands() {
     assert_eq!(plugin.call("automations", reminder), json!({"decision": "allow", "changes": {}}));
 
     world.guard(&["bind", "prod", "s1", "--only"]).exits(0);
-    let answer = plugin.call("cron", json!({"action": "add", "command": command, "cwd": cwd}));
-    let words = answer["changes"]["command"].as_array().unwrap();
+    let job = json!({"name": "é", "schedule": {"command": command, "cwd": cwd}});
+    let answer = plugin.call("cron", json!({"action": "add", "job": job}));
+    assert_eq!(answer["changes"]["job"]["name"], "é");
+    let words = answer["changes"]["job"]["schedule"]["command"].as_array().unwrap();
     assert_eq!(json!(words[1..]), json!(["fence", "--table", world.table(), "--session", "s1", "--", "rm", "a"]));
 }
 
@@ -264,4 +266,18 @@ fn openclaws_own_command_line_is_no_way_round() {
     ] {
         assert_eq!(decisions(command), ["allow", "allow"], "{command}");
     }
+}
+
+#[test]
+fn a_long_lived_hook_has_a_deadline_for_each_call_and_none_between_them() {
+    let world = World::standard();
+    let mut plugin = Plugin::start(&world);
+    plugin.token(&["s1"]);
+    // Reading a token's file that has become a pipe never ends.
+    let stall = "for token in ../state/users/*/tokens/*; do rm $token && mkfifo $token; done; sleep 7";
+    Ran::of(&mut world.command("sh", &["-c", stall])).exits(0);
+    assert_eq!(plugin.call("write", json!({"path": "{W}/work/a"}))["decision"], "allow");
+    let answer = plugin.0.call(json!({"event": "exec-env", "session": {"keys": ["s1"]}}));
+    assert!(answer["decision"] == "deny" && answer["reason"].as_str().unwrap().contains("too long"), "{answer}");
+    assert_eq!(plugin.0.child.wait().unwrap().code(), Some(2));
 }

@@ -24,11 +24,15 @@ pub fn explain(inquiry: &mut Inquiry, output: &str) -> Outcome<Option<Box<Refusa
         return Ok(None);
     }
     let words = complaints.iter().flat_map(|line| line.split(|character| "'\"‘’`:,()".contains(character)));
-    let mut words: Vec<&str> = words.flat_map(|piece| [piece.trim()].into_iter().chain(piece.split(' '))).collect();
-    words.retain(|word| !word.is_empty());
+    let words = words.flat_map(|piece| [piece.trim()].into_iter().chain(piece.split(' ')));
+    let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
     // Most like a path first: in a closed directory, any word names something closed.
-    words.sort_by_key(|word| (!word.starts_with('/'), word.contains(' '), !word.contains('/'), !word.contains('.')));
-    for word in words.into_iter().take(MOST_WORDS) {
+    let rank = |word: &str| {
+        let signs = [word.starts_with('/'), word.contains('/') && !word.contains(' '), word.contains('.'), true];
+        signs.iter().position(|&sign| sign)
+    };
+    let ranked = (0..4).flat_map(|wanted| words.iter().filter(move |word| rank(word) == Some(wanted)));
+    for &word in ranked.take(MOST_WORDS) {
         let Inquiry { tool, cwd, session, owner, .. } = *inquiry;
         let call = Call { tool, action: Action::Write(&[Target::contents(word)]), cwd, session, owner };
         if let (Decision::Deny(mut refusal) | Decision::Ask(mut refusal), _) = inquiry.guard.explain(&call)

@@ -6,9 +6,9 @@ use lane_guard_guard::{Action, Decision, Exec};
 
 use crate::approval::{can_arm, opens_lanes, question_for_human};
 use crate::inquiry::Inquiry;
-use crate::one_shot::{Event, Protocol, Reply, json_string, pre_tool_use, pre_tool_use_denial};
+use crate::one_shot::{Event, Protocol, Reply, pre_tool_use, pre_tool_use_denial};
 use crate::passes::Run;
-use crate::{Host, Outcome, mcp, wrapper};
+use crate::{Host, Outcome, json, mcp, wrapper};
 
 pub const PROTOCOL: Protocol = Protocol { host: Host::Claude, reply, denial: pre_tool_use_denial };
 pub const PREFIX_VARIABLE: &str = "CLAUDE_CODE_SHELL_PREFIX";
@@ -17,7 +17,7 @@ fn reply(inquiry: &mut Inquiry, event: &Event) -> Outcome<Reply> {
     // `allow` is never sent: it would skip the owner's prompt.
     Ok(match decide(inquiry, event)? {
         Decision::Ask(question) => {
-            Reply::Output(pre_tool_use("ask", "permissionDecisionReason", &json_string(&question_for_human(&question))))
+            Reply::Output(pre_tool_use("ask", "permissionDecisionReason", &json::text(&question_for_human(&question))))
         }
         decision => Reply::without_asking(decision),
     })

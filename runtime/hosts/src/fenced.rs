@@ -14,7 +14,7 @@ use lane_guard_state::{Access, Now, Session, Store};
 const USAGE: &str = "usage: lane-guard-hook fence [--table FILE] [--session KEY] [--ancestor KEY]... \
                      [--close PATH]... (-- PROGRAM [ARGUMENT]... | -c SCRIPT [NAME [ARGUMENT]...])";
 /// As shells report a command that they cannot run, and one that they cannot find.
-const CANNOT_RUN: u8 = 126;
+pub const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;
 
 /// The fence for one command.

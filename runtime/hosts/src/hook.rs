@@ -11,7 +11,7 @@ use lane_guard_guard::Guard;
 
 use crate::lines::{self, TooLong};
 use crate::openclaw::Gateway;
-use crate::{Host, claude, codex, fenced, gemini, native, one_shot, wrapper};
+use crate::{Host, claude, codex, fenced, gemini, json, last_words, native, one_shot, wrapper};
 
 const HELP: &str = r#"Judges an agent's tool calls before they run. `lane-guard install HOST` sets it up.
 
@@ -36,10 +36,10 @@ struct Options {
 pub fn main() -> ExitCode {
     let mut arguments = std::env::args_os().peekable();
     if arguments.next().is_some_and(|name| wrapper::is_named_by(&name)) {
-        return wrapper::main(arguments.collect());
+        return start_command(|| wrapper::main(arguments.collect()));
     }
     let done = match arguments.peek().and_then(|first| first.to_str()) {
-        Some("fence") => return fenced::main(arguments.skip(1)),
+        Some("fence") => return start_command(|| fenced::main(arguments.skip(1))),
         Some("-h" | "--help") => print(HELP),
         Some("-V" | "--version") => print(concat!("lane-guard-hook ", env!("CARGO_PKG_VERSION"), "\n")),
         _ => parse(arguments).map_err(|problem| io::Error::other(problem + "; see --help")).and_then(serve),
@@ -90,6 +90,14 @@ fn serve(options: Options) -> io::Result<ExitCode> {
     }
 }
 
-fn serve_lines(answer: impl FnMut(Result<&[u8], TooLong>, &mut Vec<u8>)) -> io::Result<ExitCode> {
-    lines::serve(io::stdin().lock(), io::stdout().lock(), answer).map(|()| ExitCode::SUCCESS)
+fn serve_lines(mut answer: impl FnMut(Result<&[u8], TooLong>, &mut Vec<u8>)) -> io::Result<ExitCode> {
+    last_words::prepare(format!("{{\"decision\":\"deny\",\"reason\":{}}}\n", json::text(last_words::REASON)), 2);
+    lines::serve(io::stdin().lock(), io::stdout().lock(), |line, reply| last_words::in_time(|| answer(line, reply)))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// For the ways into the fence, which answer only by their exit status.
+fn start_command(start: impl FnOnce() -> ExitCode) -> ExitCode {
+    last_words::exit_on_panic(String::new(), fenced::CANNOT_RUN);
+    start()
 }

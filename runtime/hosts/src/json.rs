@@ -1,6 +1,5 @@
 //! Reads a call without building a tree of it: a file's contents are skipped, not copied.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use lane_guard_guard::Refusal;
@@ -20,7 +19,7 @@ pub fn object<'a, T: Deserialize<'a>>(json: &'a [u8], subject: &str) -> Outcome<
 
 /// A tool's parameters, each read only when it is asked for.
 #[derive(Default)]
-pub struct Parameters<'a>(BTreeMap<String, &'a RawValue>);
+pub struct Parameters<'a>(Vec<(String, &'a RawValue)>);
 
 /// Input that is free text, or null, has no parameters: a guarded tool is then refused, and any other passes.
 impl<'de: 'a, 'a> Deserialize<'de> for Parameters<'a> {
@@ -37,8 +36,8 @@ impl<'de: 'a, 'a> Visitor<'de> for Parameters<'a> {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some((name, value)) = map.next_entry()? {
-            self.0.insert(name, value);
+        while let Some(entry) = map.next_entry()? {
+            self.0.push(entry);
         }
         Ok(self)
     }
@@ -53,14 +52,15 @@ impl<'de: 'a, 'a> Visitor<'de> for Parameters<'a> {
 }
 
 impl<'a> Parameters<'a> {
-    pub fn names(&self) -> impl Iterator<Item = &String> {
-        self.0.keys()
+    /// Each name, with its value as JSON.
+    pub fn all(&self) -> impl DoubleEndedIterator<Item = (&str, &'a str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.get()))
     }
 
     pub fn optional<T: Deserialize<'a>>(&self, name: &str) -> Outcome<Option<T>> {
-        let Some(value) = self.0.get(name) else { return Ok(None) };
+        let Some((_, value)) = self.all().rfind(|(found, _)| *found == name) else { return Ok(None) };
         // Serde's own message would quote the value, which may be long or secret.
-        serde_json::from_str(value.get()).map_err(|_| Refusal::malformed(format_args!("its `{name}` cannot be read")))
+        serde_json::from_str(value).map_err(|_| Refusal::malformed(format_args!("its `{name}` cannot be read")))
     }
 
     pub fn text(&self, name: &str) -> Outcome<String> {
@@ -73,9 +73,17 @@ impl<'a> Parameters<'a> {
 
     /// All of them as a JSON object, with `command` replaced.
     pub fn with_command(&self, command: &str) -> String {
-        let command = serde_json::value::to_raw_value(command).expect("strings always serialise");
-        let mut all = self.0.clone();
-        all.insert("command".into(), &command);
-        serde_json::to_string(&all).expect("JSON always serialises")
+        let command = text(command);
+        object_of(self.all().filter(|(name, _)| *name != "command").chain([("command", command.as_str())]))
     }
+}
+
+/// The JSON for a string.
+pub fn text(text: &str) -> String {
+    serde_json::to_string(text).expect("strings always serialise")
+}
+
+/// The JSON for an object, given each name and the JSON for its value.
+pub fn object_of<'a>(fields: impl Iterator<Item = (&'a str, &'a str)>) -> String {
+    format!("{{{}}}", fields.map(|(name, value)| format!("{}:{value}", text(name))).collect::<Vec<_>>().join(","))
 }

@@ -5,7 +5,6 @@
 
 use std::borrow::Cow;
 use std::io::{self, Read, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
 use lane_guard_guard::{Decision, Guard, Refusal};
@@ -16,7 +15,7 @@ use serde_json::value::RawValue;
 use crate::inquiry::Inquiry;
 use crate::json::Parameters;
 use crate::lines::{LONGEST_CALL, TooLong};
-use crate::{Host, Outcome, aftermath, deadline, json};
+use crate::{Host, Outcome, aftermath, json, last_words};
 
 #[derive(Deserialize)]
 pub struct Event<'a> {
@@ -66,10 +65,6 @@ pub struct Protocol {
     pub denial: fn(&str) -> String,
 }
 
-pub fn json_string(text: &str) -> String {
-    serde_json::to_string(text).expect("strings always serialise")
-}
-
 /// The answer to a `PreToolUse` event. Codex ignores one with any other key.
 pub fn pre_tool_use(decision: &str, key: &str, json: &str) -> String {
     format!(
@@ -82,21 +77,17 @@ pub fn pre_tool_use_denial(reason: &str) -> String {
 }
 
 pub fn serve(protocol: &Protocol, guard: &mut Guard) -> ExitCode {
-    const LATE: &str = "lane-guard: this call is refused because deciding on it took too long.";
-    deadline::start((protocol.denial)(&json_string(LATE)), LATE);
-    let reply = catch_unwind(AssertUnwindSafe(|| reply(protocol, guard)));
-    deadline::cancel();
+    last_words::prepare((protocol.denial)(&json::text(last_words::REASON)) + "\n", 2);
     let print = |json: String| io::stdout().write_all((json + "\n").as_bytes());
-    let refusal = match reply {
-        Ok(Reply::Neutral) => return ExitCode::SUCCESS,
-        Ok(Reply::Output(json)) => match print(json) {
+    let refusal = match last_words::in_time(|| reply(protocol, guard)) {
+        Reply::Neutral => return ExitCode::SUCCESS,
+        Reply::Output(json) => match print(json) {
             Ok(()) => return ExitCode::SUCCESS,
             Err(cause) => Refusal::fault(format_args!("the hook cannot answer: {cause}")),
         },
-        Ok(Reply::Deny(refusal)) => refusal,
-        Err(_) => Refusal::fault("deciding on this call failed"),
+        Reply::Deny(refusal) => refusal,
     };
-    let _ = print((protocol.denial)(&json_string(&refusal.reason)));
+    let _ = print((protocol.denial)(&json::text(&refusal.reason)));
     let _ = io::stderr().write_all((refusal.reason + "\n").as_bytes());
     ExitCode::from(2)
 }
@@ -129,6 +120,6 @@ fn explain(inquiry: &mut Inquiry, event: &str, response: Option<&RawValue>) -> O
     let response = response?.get();
     let from_gemini = || json::object::<Parameters>(response.as_bytes(), "it").ok()?.text("llmContent").ok();
     let output: String = serde_json::from_str(response).ok().or_else(from_gemini)?;
-    let note = json_string(&aftermath::explain(inquiry, &output).ok()??.reason);
+    let note = json::text(&aftermath::explain(inquiry, &output).ok()??.reason);
     Some(Reply::Output(format!(r#"{{"hookSpecificOutput":{{"hookEventName":"{event}","additionalContext":{note}}}}}"#)))
 }

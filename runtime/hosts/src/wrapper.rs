@@ -11,7 +11,7 @@ use lane_guard_fence::exec;
 use lane_guard_guard::{Guard, Loaded};
 use lane_guard_state::Session;
 
-use crate::fenced::{Fence, NotStarted};
+use crate::fenced::{CANNOT_RUN, Fence, NotStarted};
 use crate::openclaw::{CALL_VARIABLE, TOKEN_VARIABLE};
 use crate::passes::{Bearer, Run, Ticket};
 use crate::{Host, Setup, approval, claude};
@@ -23,7 +23,7 @@ pub fn is_named_by(program: &OsStr) -> bool {
 }
 
 fn not_started(message: String) -> NotStarted {
-    NotStarted { status: 126, message }
+    NotStarted { status: CANNOT_RUN, message }
 }
 
 pub fn main(arguments: Vec<OsString>) -> ExitCode {

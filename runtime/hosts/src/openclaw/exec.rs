@@ -40,20 +40,20 @@ pub fn decide(inquiry: &mut Inquiry, message: &Message, parameters: &Parameters)
     }
     let exec = Exec { command: &command, workdir: &workdir, variables: &variables, beyond_fence: false };
     let decision = showing_command(inquiry.decide(Action::Exec(exec)), &command)?;
-    let mut changes = Changes::new();
+    let mut changes = Changes::default();
     if inquiry.is_fenced(&decision)? || matches!(decision, Decision::Deny(_)) {
         return Ok(Step::Decided(decision, changes));
     }
     // A run can have a directory of its own that we are not told. With no fence behind us, ours must be the one.
     if workdir != given_workdir {
-        changes.insert("workdir".into(), format!("{workdir}/").into());
+        changes = changes.with("workdir", &format!("{workdir}/"));
     }
     if inquiry.guard.load()?.table.settings().fence {
         let call = secret().map_err(|cause| Refusal::fault(format_args!("there are no random numbers: {cause}")))?;
         let run = Run { session: inquiry.session, command: &command, directory: Path::new(&workdir), call: &call };
         run.settle(inquiry, &decision)?;
         environment.insert(CALL_VARIABLE.into(), format!("{call} {command}"));
-        changes.insert("env".into(), environment.into_iter().collect());
+        changes = changes.with_json("env", serde_json::to_string(&environment).expect("strings always serialise"));
     }
     Ok(Step::Decided(decision, changes))
 }

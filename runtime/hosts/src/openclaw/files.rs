@@ -1,5 +1,6 @@
 //! The file tools, with paths resolved as OpenClaw resolves them.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use lane_guard_guard::{Action, Decision, Refusal, Target, patch};
@@ -16,7 +17,7 @@ pub fn write(inquiry: &mut Inquiry, message: &Message, parameters: &Parameters, 
         return Err(Refusal::malformed(format_args!("its `{name}` is empty")));
     }
     let path = locate(inquiry.cwd, &given);
-    let (mut paths, mut changes) = (vec![path.clone()], Changes::new());
+    let (mut paths, mut changes) = (vec![path.clone()], Changes::default());
     // Claude CLI's tools read `file_path`, which the gateway copies to `path` for us.
     let has_original = parameters.optional::<String>("file_path")?.is_some();
     if !message.binds.is_empty() {
@@ -24,12 +25,10 @@ pub fn write(inquiry: &mut Inquiry, message: &Message, parameters: &Parameters, 
         paths.push(on_host(&message.binds, &path));
         paths.extend(has_original.then(|| parameters.text("file_path")).transpose()?);
     } else if path != given || has_original {
-        changes.extend(
-            [name]
-                .into_iter()
-                .chain(has_original.then_some("file_path"))
-                .map(|name| (name.into(), path.clone().into())),
-        );
+        changes = changes.with(name, &path);
+        if has_original {
+            changes = changes.with("file_path", &path);
+        }
     }
     Ok(Step::Decided(inquiry.write_files(paths), changes))
 }
@@ -41,7 +40,8 @@ pub fn patch(inquiry: &mut Inquiry, message: &Message, parameters: &Parameters) 
     for target in &mut targets {
         target.path = on_host(&message.binds, &resolve_as_text(inquiry.cwd, &expand_home(&target.path))).into();
     }
-    let found: std::collections::BTreeSet<&str> = targets.iter().map(|target| &*target.path).collect();
+    // The gateway does not say which of its paths are only removed, so those that we have found go by our reading.
+    let found: HashSet<&str> = targets.iter().map(|target| &*target.path).collect();
     let others: Vec<_> = message.derived_paths.iter().filter(|path| !found.contains(path.as_str())).collect();
     targets.extend(others.into_iter().map(Target::contents));
     Ok(inquiry.decide(Action::Write(&targets)))
@@ -89,7 +89,7 @@ fn from_file_url(text: &str) -> Option<String> {
 
 /// The text with each path in a container's mounts changed to the path on this machine.
 pub fn on_host(binds: &[String], text: &str) -> String {
-    let mut mounts: Vec<(&str, &str)> = binds
+    let mounts: Vec<(&str, &str)> = binds
         .iter()
         .filter_map(|bind| {
             let mut parts = bind.split(':');
@@ -99,14 +99,14 @@ pub fn on_host(binds: &[String], text: &str) -> String {
     if mounts.is_empty() {
         return text.to_owned();
     }
-    mounts.sort_by_key(|(_, inside)| std::cmp::Reverse(inside.len()));
     let ends_word = |character: char| character.is_whitespace() || "'\"=<>|&;()`".contains(character);
     let change = |word: &str| {
-        let changed = mounts.iter().find_map(|(outside, inside)| {
-            let rest = word.strip_prefix(inside).filter(|_| word.starts_with('/'))?;
-            rest.chars().next().is_none_or(|next| next == '/' || ends_word(next)).then(|| format!("{outside}{rest}"))
-        });
-        changed.unwrap_or_else(|| word.to_owned())
+        let holds_word = |(_, inside): &&(&str, &str)| {
+            let rest = word.strip_prefix(inside).filter(|_| word.starts_with('/'));
+            rest.is_some_and(|rest| rest.chars().next().is_none_or(|next| next == '/' || ends_word(next)))
+        };
+        let deepest = mounts.iter().filter(holds_word).max_by_key(|(_, inside)| inside.len());
+        deepest.map_or_else(|| word.to_owned(), |(outside, inside)| format!("{outside}{}", &word[inside.len()..]))
     };
     text.split_inclusive(ends_word).map(change).collect()
 }

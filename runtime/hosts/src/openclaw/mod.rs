@@ -9,14 +9,13 @@ mod sessions;
 mod tools;
 mod typing;
 
-use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
 use lane_guard_guard::{Decision, Guard, Refusal};
 use lane_guard_state::Session;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde::ser::Error as _;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::value::RawValue;
 
 pub use exec::{CALL_VARIABLE, TOKEN_VARIABLE};
 use sessions::{Lineage, Reference};
@@ -71,7 +70,26 @@ struct Message<'a> {
 }
 
 /// Parameters to set, so that what runs is what was judged.
-type Changes = BTreeMap<String, Value>;
+#[derive(Default)]
+struct Changes(Vec<(String, String)>);
+
+impl Changes {
+    fn with_json(mut self, name: &str, json: String) -> Changes {
+        self.0.push((name.to_owned(), json));
+        self
+    }
+
+    fn with(self, name: &str, text: &str) -> Changes {
+        self.with_json(name, json::text(text))
+    }
+}
+
+impl Serialize for Changes {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        let object = json::object_of(self.0.iter().map(|(name, json)| (name.as_str(), json.as_str())));
+        serde_json::from_str::<&RawValue>(&object).map_err(S::Error::custom)?.serialize(output)
+    }
+}
 
 enum Step {
     Decided(Decision, Changes),
@@ -81,7 +99,7 @@ enum Step {
 
 impl From<Decision> for Step {
     fn from(decision: Decision) -> Step {
-        Step::Decided(decision, Changes::new())
+        Step::Decided(decision, Changes::default())
     }
 }
 
@@ -93,7 +111,7 @@ enum Answer {
     },
     #[serde(rename = "allow")]
     Environment {
-        env: BTreeMap<&'static str, String>,
+        env: Changes,
     },
     #[serde(rename = "allow")]
     Note {
@@ -143,9 +161,8 @@ impl Gateway {
 
     /// Appends the answer to one line of input.
     pub fn answer(&mut self, line: Result<&[u8], TooLong>, reply: &mut Vec<u8>) {
-        let answer =
-            catch_unwind(AssertUnwindSafe(|| self.respond(&json::object(line.map_err(Refusal::malformed)?, "it")?)));
-        let answer = answer.unwrap_or_else(|_| Err(Refusal::fault("deciding on this call failed")));
+        let message = line.map_err(Refusal::malformed).and_then(|line| json::object(line, "it"));
+        let answer = message.and_then(|message| self.respond(&message));
         let answer = answer.unwrap_or_else(|refusal| Answer::Deny { reason: refusal.reason });
         serde_json::to_writer(reply, &answer).expect("answers always serialise");
     }
@@ -159,7 +176,7 @@ impl Gateway {
             Event::Probe => Ok(inquiry.guard.load()?.table.verify().map(|()| Answer::Note { note: None })?),
             Event::ExecEnv => {
                 let token = self.tokens.of(inquiry.guard.load()?.state_directory(), &session, &self.files)?;
-                Ok(Answer::Environment { env: [(TOKEN_VARIABLE, token)].into() })
+                Ok(Answer::Environment { env: Changes::default().with(TOKEN_VARIABLE, &token) })
             }
             Event::ToolResult => {
                 let refusal = aftermath::explain(&mut inquiry, &message.output)?;

@@ -9,11 +9,11 @@ use lane_guard_state::Session;
 use serde::{Deserialize, Serialize};
 
 use super::tools::word;
-use super::{Message, Step};
-use crate::Outcome;
+use super::{Changes, Message, Step};
 use crate::inquiry::Inquiry;
 use crate::json::Parameters;
 use crate::passes::{Bearer, TOKEN_LIFE};
+use crate::{Outcome, json};
 
 /// A session and those that it descends from, nearest first.
 #[derive(Default, Deserialize)]
@@ -44,7 +44,7 @@ pub fn binds_its_jobs(guard: &mut Guard, maker: &Session) -> bool {
 /// The tokens in use. They are replaced long before they expire, and all at once, which keeps the map small.
 #[derive(Default)]
 pub struct Tokens {
-    by_lineage: BTreeMap<Vec<String>, String>,
+    by_lineage: BTreeMap<String, String>,
     since: Option<Instant>,
 }
 
@@ -54,7 +54,7 @@ impl Tokens {
         if is_time_to_replace {
             *self = Tokens { by_lineage: BTreeMap::new(), since: Some(Instant::now()) };
         }
-        let lineage: Vec<String> = session.lineage().map(str::to_owned).collect();
+        let lineage: String = session.lineage().map(json::text).collect();
         if let Some(token) = self.by_lineage.get(&lineage).filter(|token| Bearer::of(state, token).is_some()) {
             return Ok(token.clone());
         }
@@ -91,7 +91,7 @@ pub fn send(inquiry: &mut Inquiry, message: &Message, parameters: &Parameters) -
         return Ok(Step::LookUp(vec![Reference { key, label, agent, ..Reference::default() }]));
     };
     let key = check_reach(inquiry, target)?;
-    Ok(Step::Decided(Decision::Allow, [("sessionKey".to_owned(), key.into())].into()))
+    Ok(Step::Decided(Decision::Allow, Changes::default().with("sessionKey", &key)))
 }
 
 /// Refuses to set to work a session that may write what the caller may not. Gives that session's key.

@@ -2,8 +2,6 @@
 //!
 //! It is judged as having no fence: a terminal has none, and a process keeps the one that it started with.
 
-use std::collections::BTreeMap;
-
 use lane_guard_guard::{Decision, Refusal};
 
 use super::Message;
@@ -16,9 +14,9 @@ use crate::paths::trim;
 const MOST_KEYBOARDS: usize = 1024;
 const LONGEST_KEPT: usize = 64 << 10;
 
-/// What has been typed at each process and still bears on the next line.
+/// What has been typed at each process and still bears on the next line, the latest last.
 #[derive(Default)]
-pub struct Keyboards(BTreeMap<String, Keyboard>);
+pub struct Keyboards(Vec<(String, Keyboard)>);
 
 #[derive(Clone, Default)]
 struct Keyboard {
@@ -31,7 +29,8 @@ impl Keyboards {
     pub fn decide(&mut self, inquiry: &mut Inquiry, message: &Message, parameters: &Parameters) -> Outcome<Decision> {
         let Some(keys) = keys(parameters)? else { return Ok(Decision::Allow) };
         let name = format!("{} {}", inquiry.tool, word(parameters, "sessionId", "session_id")?);
-        let mut keyboard = self.0.get(&name).cloned().unwrap_or_default();
+        let mut keyboard =
+            self.0.iter().rfind(|known| known.0 == name).map(|known| known.1.clone()).unwrap_or_default();
         let lines = keyboard.press(&keys);
         let decision = match lines.trim() {
             "" => Decision::Allow,
@@ -49,10 +48,9 @@ impl Keyboards {
         }
         // Keys that are refused are never typed.
         if !matches!(decision, Decision::Deny(_)) {
-            if self.0.len() == MOST_KEYBOARDS {
-                self.0.pop_first();
-            }
-            self.0.insert(name, keyboard);
+            self.0.retain(|known| known.0 != name);
+            self.0.drain(..self.0.len().saturating_sub(MOST_KEYBOARDS));
+            self.0.push((name, keyboard));
         }
         Ok(decision)
     }

@@ -1,0 +1,71 @@
+//! What the hook says when it panics or overruns. Hosts let a call through after most failures of a hook,
+//! so both end in a denial and an exit. An alarm costs less than a thread.
+#![allow(unsafe_code)]
+
+use std::io::Write;
+use std::sync::OnceLock;
+
+pub const REASON: &str = "lane-guard: this call is refused because deciding on it failed or took too long.";
+/// Shorter than the time that any host is told to wait.
+const SECONDS: u32 = 6;
+
+static WORDS: OnceLock<(String, i32)> = OnceLock::new();
+
+extern "C" fn say_and_exit(_signal: libc::c_int) {
+    let (output, status) = WORDS.get().map_or(("", 2), |(output, status)| (output, *status));
+    let _ = rustix::io::write(rustix::stdio::stdout(), output.as_bytes());
+    for text in [REASON, "\n"] {
+        let _ = rustix::io::write(rustix::stdio::stderr(), text.as_bytes());
+    }
+    // SAFETY: `_exit` may be called from a signal handler.
+    unsafe { libc::_exit(status) }
+}
+
+/// From now on a panic prints `output`, puts [`REASON`] on standard error, and exits with `status`.
+pub fn exit_on_panic(output: String, status: u8) {
+    WORDS.get_or_init(|| (output, status.into()));
+    std::panic::set_hook(Box::new(|panic| {
+        // The message could quote the call, which may be secret.
+        let _ = panic.location().map(|place| writeln!(std::io::stderr(), "lane-guard: panic at {place}"));
+        say_and_exit(0)
+    }));
+}
+
+/// The same for an overrun too. Not for a process that will become a command, which inherits an ignored signal.
+pub fn prepare(output: String, status: u8) {
+    exit_on_panic(output, status);
+    // SAFETY: the handler only reads a value that is already set, writes and exits.
+    unsafe { libc::signal(libc::SIGALRM, say_and_exit as *const () as libc::sighandler_t) };
+}
+
+/// Does the work, unless that takes too long.
+pub fn in_time<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: `alarm` has no preconditions.
+    let alarm = |seconds| unsafe { libc::alarm(seconds) };
+    alarm(SECONDS);
+    let result = work();
+    alarm(0);
+    result
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_panic_is_a_denial() {
+        const IS_CHILD: &str = "LANE_GUARD_TEST_PANICS";
+        if std::env::var_os(IS_CHILD).is_some() {
+            prepare("the denial\n".into(), 42);
+            in_time(|| panic!("a secret"));
+        }
+        let mut this_test = Command::new(std::env::current_exe().unwrap());
+        let output = this_test.args(["a_panic_is_a_denial", "--nocapture"]).env(IS_CHILD, "1").output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert_eq!(output.status.code(), Some(42));
+        assert!(stdout.ends_with("the denial\n"), "{stdout}");
+        assert!(stderr.contains(REASON) && !stderr.contains("a secret"), "{stderr}");
+    }
+}
