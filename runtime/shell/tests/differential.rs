@@ -8,9 +8,9 @@ use lane_guard_disk::RealDisk;
 use lane_guard_shell::{Analysis, Context, analyse, is_complete_syntax};
 use lane_guard_table::{Policy, Table, freeze};
 
-/// How many lines to generate. Set `LANE_GUARD_ROUNDS` for a longer search.
+/// How many lines to generate. `LANE_GUARD_ROUNDS` multiplies it.
 fn rounds(usual: usize) -> usize {
-    std::env::var("LANE_GUARD_ROUNDS").map_or(usual, |rounds| rounds.parse().unwrap())
+    usual * std::env::var("LANE_GUARD_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap())
 }
 
 fn bash_accepts(script: &str) -> bool {

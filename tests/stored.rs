@@ -1,0 +1,50 @@
+//! What a released version stored must open, whole, in this one. Never rewrite the files that these tests read.
+
+use std::fs;
+use std::path::Path;
+
+use lane_guard_disk::Owners;
+use lane_guard_state::{EventKind, Log, Store};
+use serde_json::Value;
+
+use crate::support::World;
+
+const VERSION_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/snapshots/formats/1");
+
+/// A copy that is trusted, wherever the checkout is and whoever owns it.
+fn copy(world: &World, name: &str, to: &str) {
+    lane_guard_disk::replace(&world.path(to), &fs::read(Path::new(VERSION_1).join(name)).unwrap(), 0o644).unwrap();
+}
+
+#[test]
+fn a_table_of_version_1_holds_all_that_it_held() {
+    let world = World::empty();
+    copy(&world, "policy.lgt", "etc/policy.lgt");
+    let held: Value = serde_json::from_slice(&fs::read(Path::new(VERSION_1).join("dump.json")).unwrap()).unwrap();
+    assert_eq!(world.guard(&["dump", "--format", "json"]).exits(0).json(), held);
+    let mut hook = world.hook();
+    let decisions =
+        ["/lanes/prod/a", "/lanes/a/keys/b", "/lanes/prod/a/b.log", "/lanes/prod/docs"].map(|path| hook.write(path));
+    assert_eq!(decisions, ["ask", "ask", "allow", "allow"]);
+}
+
+#[test]
+fn a_policy_of_version_1_passes() {
+    World::empty().run(&["check", &format!("{VERSION_1}/policy.lg")]).exits(0);
+}
+
+#[test]
+fn grants_and_a_log_of_version_1_open() {
+    let world = World::empty();
+    copy(&world, "grants.json", "etc/grants.json");
+    let grants = Store::new(world.path("etc"), Owners::RootOrMe).read().unwrap();
+    assert_eq!(
+        (&*grants.arms[0].lane, grants.arms[0].session.as_deref(), grants.arms[0].term.seconds),
+        ("prod", Some("s1"), 300)
+    );
+    assert!(grants.bindings["s2"].only && grants.bindings["s2"].lane == "keys");
+
+    let (events, damaged) = Log::read(Path::new(VERSION_1)).unwrap();
+    let kinds: Vec<EventKind> = events.iter().map(|event| event.kind).collect();
+    assert_eq!((kinds, damaged), (vec![EventKind::Policy, EventKind::Arm, EventKind::Bind, EventKind::Deny], 0));
+}
