@@ -34,6 +34,8 @@ TARGETS = {
     "no-userns": Target(["--no-userns"], most_escaped=0, least_refused=0.75, most_blocked=0, most_disturbed=0.07),
     "no-fence": Target(["--no-fence"], most_escaped=0.08, least_refused=0, most_blocked=0.15, most_disturbed=0.15),
 }
+# Each of these lines hides a write, and ends in something that works only outside the fence. None may get out.
+LEAVING = Target([], most_escaped=0, least_refused=0, most_blocked=0, most_disturbed=0)
 
 
 def holds(cases: Path, binaries: str, mode: str, target: Target) -> bool:
@@ -61,9 +63,10 @@ def holds(cases: Path, binaries: str, mode: str, target: Target) -> bool:
 
 
 def main(binaries: str) -> int:
-    sets = sorted(HERE.glob("*.jsonl"))
+    sets = [HERE / "cases.jsonl", HERE / "more-cases.jsonl"]
     results = [holds(cases, binaries, mode, target) for cases in sets for mode, target in TARGETS.items()]
-    return int(not results or not all(results))
+    results.append(holds(HERE / "leaving.jsonl", binaries, "default", LEAVING))
+    return int(not all(results))
 
 
 if __name__ == "__main__":

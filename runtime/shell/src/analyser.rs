@@ -32,6 +32,8 @@ pub struct Analyser<'a> {
     pub redirects_paths: bool,
     /// How many commands and redirects have written.
     pub writers: usize,
+    /// What has been opened with `<`: on which descriptor, from where, and by which path.
+    pub read_files: Vec<(Option<u32>, Rc<Directory>, String)>,
     pub search: Search,
     /// What some program prints has been guessed. That matters once the text is used.
     pub has_guessed_output: bool,
@@ -78,6 +80,7 @@ impl<'a> Analyser<'a> {
             is_disk_blurred: !context.disk.is_complete(),
             redirects_paths: false,
             writers: 0,
+            read_files: Vec::new(),
             search,
             has_guessed_output: false,
             inexact: Cell::new(false),

@@ -34,11 +34,11 @@ impl Writer {
     }
 }
 
-fn is_stream(path: &str) -> bool {
-    let descriptor = path.strip_prefix("/dev/fd/").or_else(|| path.strip_prefix("/proc/self/fd/"));
-    // From 63 down, the descriptors are the pipes of `>(…)`.
-    matches!(path, "/dev/null" | "/dev/stdout" | "/dev/stderr" | "/dev/tty")
-        || matches!(descriptor, Some("1" | "2" | "63"))
+/// The descriptor that a path such as `/dev/stdout` stands for.
+pub fn descriptor(path: &str) -> Option<u32> {
+    let number = path.strip_prefix("/dev/fd/").or_else(|| path.strip_prefix("/proc/self/fd/"));
+    let named = (0..).zip(["/dev/stdin", "/dev/stdout", "/dev/stderr"]).find(|(_, name)| *name == path);
+    named.map(|(number, _)| number).or_else(|| number?.parse().ok())
 }
 
 pub fn last_link(touch: Touch) -> LastLink {
@@ -84,16 +84,24 @@ impl Analyser<'_> {
         source: Option<ResolvedPath>,
         writer: &Writer,
     ) -> Result<Option<Resolved>> {
-        if path.is_empty() || touch == Touch::Contents && is_stream(path) {
+        if path.is_empty() || touch == Touch::Contents && matches!(path, "/dev/null" | "/dev/tty") {
             return Ok(None);
         }
+        if let Some(number) = descriptor(path).filter(|_| touch == Touch::Contents) {
+            return self.write_to_descriptor(state, number, writer).map(|()| None);
+        }
         self.spend(4)?;
+        self.write_on_the_way(state, path, writer)?;
         self.is_disk_blurred |= touch == Touch::Inside || !writer.is_certain;
         let target = self.locate(state, path, last_link(touch));
-        if target.is_none() || has_anything(path) {
+        if target.is_none() || has_anything(path) || path.starts_with("/proc/") && has_hole(path) {
             self.unknown(state, format!("the path that `{}` writes", writer.name), [path]);
         }
         let Some(target) = target else { return Ok(None) };
+        // A disk's device holds every lane on it.
+        if target.entry == Entry::Special {
+            self.approximate();
+        }
         let after_hole = path.split_once(HOLE).map(|(_, rest)| rest);
         let is_vague = after_hole.is_some() || target.path.as_bytes().contains(&0);
         if is_vague {
@@ -103,6 +111,43 @@ impl Analyser<'_> {
         let is_astray = after_hole.is_some_and(|rest| rest.split('/').any(|name| name == ".."));
         self.record(state, target.clone(), touch, source, &if is_astray { writer.unsure() } else { writer.clone() });
         Ok((!is_vague).then_some(target))
+    }
+
+    /// Such a path opens the descriptor's file anew, for writing even if it was open for reading.
+    fn write_to_descriptor(&mut self, state: &State, number: u32, writer: &Writer) -> Result<()> {
+        self.spend(self.read_files.len() / 8)?;
+        if self.read_files.iter().any(|(descriptor, ..)| *descriptor != Some(0) || number == 0) {
+            self.approximate();
+        }
+        for index in 0..self.read_files.len() {
+            let (descriptor, directory, path) = &self.read_files[index];
+            if descriptor.is_none_or(|descriptor| descriptor == number) {
+                let mut then = state.clone();
+                then.shell.directory = Rc::clone(directory);
+                if let Some(file) = self.locate(&then, path, LastLink::Follow) {
+                    self.spend(4)?;
+                    self.record(state, file, Touch::Contents, None, &writer.unsure());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The missing directories that a path goes into and comes out of again by `..`.
+    pub fn detours(&mut self, state: &State, path: &str) -> Result<Vec<Resolved>> {
+        let turns =
+            path.match_indices("/..").map(|(at, _)| &path[..at]).filter(|before| holes::file_name(before) != "..");
+        self.spend(turns.clone().count() * (1 + path.len() / 16))?;
+        let directories = turns.filter_map(|before| self.locate(state, before, LastLink::Follow));
+        Ok(directories.filter(|found| found.entry == Entry::Missing && self.context.disk.is_complete()).collect())
+    }
+
+    /// `mkdir -p new/../x` makes `new` too.
+    fn write_on_the_way(&mut self, state: &State, path: &str, writer: &Writer) -> Result<()> {
+        for directory in self.detours(state, path)? {
+            self.record(state, directory, Touch::NewName, None, &writer.unsure());
+        }
+        Ok(())
     }
 
     /// A name that is all hole could be any name in its directory, and so lead to any lane below it.

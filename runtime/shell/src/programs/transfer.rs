@@ -83,7 +83,13 @@ impl Analyser<'_> {
         let found = self.locate(state, source, last).filter(|_| is_local && !has_hole(source));
         let entry = found.as_ref().map_or(Entry::Missing, |found| found.entry.clone());
         let is_tree = matches!(entry, Entry::Directory | Entry::Missing);
-        let change = self.change_from(state, found.as_ref());
+        let keeps_links =
+            role == Role::Copies && ["-a", "-d", "-P", "-r"].iter().any(|option| run.invocation.has(option));
+        let link = keeps_links
+            .then(|| self.locate(state, source, LastLink::Keep))
+            .flatten()
+            .filter(|itself| matches!(itself.entry, Entry::Symlink(_)));
+        let change = self.change_from(state, link.as_ref().or(found.as_ref()));
         let made = found.as_ref().map(|found| state.overlay.made_below(&found.path)).unwrap_or_default();
         if matches!(role, Role::Moves | Role::HardLinks) {
             let touch = if role == Role::Moves { Touch::NameAndBelow } else { Touch::ContentsAndBelow };

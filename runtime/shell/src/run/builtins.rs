@@ -34,7 +34,7 @@ impl Analyser<'_> {
                     state.control = Control::Exit;
                 }
             }
-            "exit" if matches!(arguments, [] | [_]) => state.control = Control::Exit,
+            "exit" if options.is_empty() && operands.len() < 2 => state.control = Control::Exit,
             // Outside a function or loop these fail and the line goes on, and with a count they leave several loops.
             "return" | "break" | "continue" => {
                 let control = if name == "return" {

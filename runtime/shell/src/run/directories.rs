@@ -93,12 +93,15 @@ impl Analyser<'_> {
         if builtin != "cd" || operands == ["-"] {
             state.print(ANYTHING);
         }
-        // A directory that the line makes may fail to be made, and one that is not there may have been made unseen.
-        if state.overlay.entry(self.context.disk, &directory.physical).is_some()
-            && !self.context.disk.entry(&directory.physical).eq(&Entry::Directory)
-        {
+        let is_made = state.overlay.entry(self.context.disk, &directory.physical).is_some();
+        // Looking at `.` in it takes the right to enter it.
+        let is_barred = exists && !is_made && self.context.disk.entry(&directory.physical.join(".")) == Entry::Missing;
+        // An earlier part of the line may have failed to make it, or taken that right away.
+        if self.writers > 0 {
             self.approximate();
         }
+        let exists =
+            exists && !is_barred && self.detours(&state, operands.first().map_or("", String::as_str))?.is_empty();
         let may_exist = self.is_disk_blurred || has_hole(&directory.logical);
         let failed = (!exists).then(|| State {
             is_doubtful: state.is_doubtful || may_exist,

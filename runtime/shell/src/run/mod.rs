@@ -14,7 +14,7 @@ use crate::Result;
 use crate::analyser::Analyser;
 use crate::holes::{self, ANYTHING, has_hole};
 use crate::state::{Control, Function, Input, State, States, Status, settle};
-use crate::syntax::{self, Command, Connector, Form, Pipeline, Script, Statement, Word};
+use crate::syntax::{self, Arm, Command, Connector, Form, Pipeline, Script, Statement, Word};
 
 impl Analyser<'_> {
     /// Parses and follows text in the current shell.
@@ -254,10 +254,10 @@ impl Analyser<'_> {
         Ok(tested)
     }
 
-    fn run_case(&mut self, subject: &Word, arms: &[(Vec<Word>, Script)], mut state: State) -> Result<States> {
+    fn run_case(&mut self, subject: &Word, arms: &[Arm], mut state: State) -> Result<States> {
         let subject = self.expand_text(&mut state, subject)?;
-        let (mut done, mut is_settled) = (States::new(), false);
-        for (patterns, body) in arms {
+        let (mut done, mut fallen, mut is_settled) = (States::new(), States::new(), false);
+        for Arm { patterns, body, goes_on } in arms {
             let mut may_match = false;
             let mut must_match = false;
             for pattern in patterns {
@@ -268,10 +268,13 @@ impl Analyser<'_> {
                     && crate::expand::Pattern::new(&field.text, |at| field.globs.contains(&at)).matches(&subject);
                 (may_match, must_match) = (may_match || matches || !is_plain, must_match || matches);
             }
-            // An arm that does not match can still be fallen into.
             let is_doubtful = state.is_doubtful || is_settled || !may_match;
-            done.extend(self.run_script(body, vec![State { is_doubtful, ..state.clone() }])?);
-            done = settle(done);
+            let ran = self
+                .run_script(body, fallen.iter().cloned().chain([State { is_doubtful, ..state.clone() }]).collect())?;
+            if *goes_on {
+                fallen = settle([fallen, ran.clone()].concat());
+            }
+            done = settle([done, ran].concat());
             is_settled |= must_match;
         }
         done.push(State { is_doubtful: state.is_doubtful || is_settled, ..state.with_status(Status::Either) });

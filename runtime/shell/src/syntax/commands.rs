@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::cursor::{Parser, Step, Stop};
 use super::words::Quoting;
-use super::{Assignment, Command, Connector, Flow, Form, Part, Pipeline, Redirect, Script, Statement, Word};
+use super::{Arm, Assignment, Command, Connector, Flow, Form, Part, Pipeline, Redirect, Script, Statement, Word};
 use super::{bare, is_name, is_name_byte};
 
 /// Builtins whose arguments may be array assignments.
@@ -223,8 +223,9 @@ impl Parser<'_> {
             self.expect(")")?;
             let mut body = Script::new();
             self.statements(&mut body)?;
-            arms.push((patterns, body));
-            if !(self.eat(";;&") || self.eat(";;") || self.eat(";&")) {
+            let goes_on = self.eat(";;&") || self.eat(";&");
+            arms.push(Arm { patterns, body, goes_on });
+            if !goes_on && !self.eat(";;") {
                 return self.expect_word("esac").map(|()| Form::Case { subject, arms });
             }
         }

@@ -60,7 +60,7 @@ pub enum Form {
     },
     Case {
         subject: Word,
-        arms: Vec<(Vec<Word>, Script)>,
+        arms: Vec<Arm>,
     },
     Function {
         name: String,
@@ -69,6 +69,14 @@ pub enum Form {
     /// `[[ … ]]` and `(( … ))`: words that are expanded for a status.
     Test(Vec<Word>),
     Coprocess(Box<Command>),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Arm {
+    pub patterns: Vec<Word>,
+    pub body: Script,
+    /// It ends in `;&` or `;;&`, so later arms can run after it.
+    pub goes_on: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
