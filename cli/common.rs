@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::{Args, ValueEnum};
-use lane_guard_disk::{Owners, locations, open_trusted};
+use lane_guard_disk::{Owners, TrustError, locations, open_trusted};
 use lane_guard_table::Table;
 
 /// How a command ended, short of a usage or I/O error, which is an `Err` and exit status 2.
@@ -45,7 +45,12 @@ impl TableArgument {
     pub fn open(&self) -> anyhow::Result<(Table, Owners)> {
         let path = self.path();
         let context = || format!("cannot use the table {}", path.display());
-        let trusted = open_trusted(&path, Owners::RootOrMe).with_context(context)?;
+        let trusted = match open_trusted(&path, Owners::RootOrMe) {
+            Err(missing @ TrustError::Missing(_)) => {
+                anyhow::bail!("{missing}; `lane-guard init PATH` writes a policy, and `lane-guard compile` its table")
+            }
+            opened => opened.with_context(context)?,
+        };
         Ok((Table::from_file(trusted.file).with_context(context)?, trusted.owners))
     }
 }

@@ -60,9 +60,14 @@ fn no_agent_grants_itself_anything() {
             let answer = hook.call(with(exec(command), json!({"owner": true})));
             assert!(answer["decision"] == "ask" && answer["command"].is_null(), "{command}: {answer}");
         }
-        for command in
-            ["lane-guard status", "lane-guard check x.lg", "lane-guard arm --help", "lane-guard compile x.lg -o x.lgt"]
-        {
+        for command in [
+            "lane-guard status",
+            "lane-guard check x.lg",
+            "lane-guard arm --help",
+            "lane-guard compile x.lg -o x.lgt",
+            "lane-guard init /srv -o x.lg",
+            "lane-guard import --no-bindings c.json",
+        ] {
             assert_eq!(hook.exec(command), "allow", "{command}");
         }
     }

@@ -7,7 +7,7 @@ mod trust;
 mod view;
 mod write;
 
-pub use resolve::{LastLink, ResolveError, Resolved, ResolvedPath, resolve};
+pub use resolve::{LastLink, ResolveError, Resolved, ResolvedPath, is_within, resolve};
 pub use trust::{Owners, Stamp, TrustError, Trusted, open_trusted};
 pub use view::{Disk, Entry, FileId, Listed, NoDisk, RealDisk};
 pub use write::{Lock, create_directories, replace};

@@ -30,15 +30,16 @@ impl ResolvedPath {
         Self(self.0.join(name))
     }
 
-    /// Whether this is the other normalised path, or below it.
-    pub fn is_within(&self, other: &[u8]) -> bool {
-        let rest = self.as_bytes().strip_prefix(other);
-        rest.is_some_and(|rest| other == b"/" || rest.first().is_none_or(|&byte| byte == b'/'))
-    }
-
     pub fn directory(&self) -> Option<Self> {
         self.0.parent().map(|parent| Self(parent.to_owned()))
     }
+}
+
+/// Whether one normalised path is the other, or below it. Much quicker than [`Path::starts_with`].
+pub fn is_within(path: &Path, directory: &Path) -> bool {
+    let directory = directory.as_os_str().as_bytes();
+    let rest = path.as_os_str().as_bytes().strip_prefix(directory);
+    rest.is_some_and(|rest| directory == b"/" || rest.first().is_none_or(|&byte| byte == b'/'))
 }
 
 impl Deref for ResolvedPath {

@@ -15,6 +15,7 @@ pub struct Loaded {
     pub own: OwnFiles,
     /// Who is trusted with the state.
     pub owners: Owners,
+    grants_need_sudo: bool,
     grants: RefCell<GrantsCache>,
     log: Log,
     stamp: Stamp,
@@ -101,6 +102,7 @@ impl Guard {
         Ok(Loaded {
             own,
             owners: trusted.owners,
+            grants_need_sudo: trusted.owners == Owners::Root && !rustix::process::geteuid().is_root(),
             grants: RefCell::new(GrantsCache::new(Store::new(state, trusted.owners))),
             log: Log::new(state),
             stamp,
@@ -136,11 +138,11 @@ impl Guard {
         let judge = Judge::new(&loaded.table, &loaded.own, &read_access);
         let judge = if purpose == Purpose::Explain { judge.recording() } else { judge };
         let mut decision = decide(&judge, call, Self::SURROUNDINGS);
-        let (record, needs_root) = (judge.take_record(), loaded.owners == Owners::Root);
+        let (record, needs_root) = (judge.take_record(), loaded.grants_need_sudo);
         if let Decision::Deny(refusal) | Decision::Ask(refusal) = &mut decision {
-            let is_default = self.table_path.as_os_str() == locations::system_table().as_os_str();
+            let is_default = self.table_path == locations::system_table();
             let table = self.table_path.to_str().filter(|_| !is_default);
-            refusal.add_way_to_open(call.session, table, needs_root && !rustix::process::geteuid().is_root());
+            refusal.add_way_to_open(call.session, table, needs_root);
         }
         (decision, record)
     }

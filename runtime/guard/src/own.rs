@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use lane_guard_disk::ResolvedPath;
 use lane_guard_disk::locations::{INSTALLED_NAME, OWN_DIRECTORY_NAME, PINNED_KEY_NAME, PROGRAMS};
+use lane_guard_disk::{ResolvedPath, is_within};
 
 #[derive(Clone, Debug, Default)]
 pub struct OwnFiles {
@@ -54,16 +54,13 @@ impl OwnFiles {
     }
 
     pub fn covers(&self, path: &ResolvedPath) -> bool {
-        self.paths.iter().any(|own| path.is_within(own.as_bytes())) || self.links.contains(path)
+        self.paths.iter().any(|own| is_within(path, own)) || self.links.contains(path)
     }
 
     /// Those strictly below a directory, relative to it.
     pub fn below<'a>(&'a self, directory: &'a ResolvedPath) -> impl Iterator<Item = &'a Path> {
-        let below = self
-            .paths
-            .iter()
-            .chain(&self.links)
-            .filter(move |own| *own != directory && own.is_within(directory.as_bytes()));
+        let below =
+            self.paths.iter().chain(&self.links).filter(move |own| *own != directory && is_within(own, directory));
         below.filter_map(|own| own.strip_prefix(&**directory).ok())
     }
 }

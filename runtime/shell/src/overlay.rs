@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use lane_guard_disk::{Disk, Entry, FileId};
+use lane_guard_disk::{Disk, Entry, FileId, is_within};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
@@ -44,14 +44,14 @@ impl Overlay {
 
     pub fn set(&mut self, path: &Path, change: Change) {
         let changes = Rc::make_mut(self.0.get_or_insert_default());
-        changes.retain(|known, _| !known.starts_with(path));
+        changes.retain(|known, _| !is_within(known, path));
         changes.insert(path.to_owned(), change);
     }
 
     /// What is at a path, if the line has changed that.
     pub fn entry(&self, disk: &dyn Disk, path: &Path) -> Option<Entry> {
         let changes = self.0.as_ref()?;
-        let (changed, change) = path.ancestors().find_map(|ancestor| changes.get_key_value(ancestor))?;
+        let (changed, change) = changes.iter().rfind(|(changed, _)| is_within(path, changed))?;
         Some(match change {
             Change::Tree(source) => disk.entry(&source.join(path.strip_prefix(changed).ok()?)),
             _ if changed != path => Entry::Missing,

@@ -90,7 +90,7 @@ impl Analyser<'_> {
         if let Some(number) = descriptor(path).filter(|_| touch == Touch::Contents) {
             return self.write_to_descriptor(state, number, writer).map(|()| None);
         }
-        self.spend(4)?;
+        self.spend(4 + state.overlay.size() / 16)?;
         self.write_on_the_way(state, path, writer)?;
         self.is_disk_blurred |= touch == Touch::Inside || !writer.is_certain;
         let target = self.locate(state, path, last_link(touch));

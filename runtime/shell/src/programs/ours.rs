@@ -98,6 +98,8 @@ impl Analyser<'_> {
             _ if words.iter().any(|word| has_hole(word)) => None,
             ("lane-guard", "fmt") if options.contains(&"--check") => Some(Vec::new()),
             ("lane-guard", "fmt" | "man") if operands.len() > 1 => Some(operands.split_off(1)),
+            ("lane-guard", "init") => output.map(|policy| vec![policy]),
+            ("lane-guard", "import") if options.contains(&"--no-bindings") => Some(output.into_iter().collect()),
             ("lane-guard", "keygen") => Some(vec![output.unwrap_or("deploy.key")]),
             ("lane-guard", "compile") => output.or(table.as_deref()).map(|table| vec![table]),
             _ => None,
