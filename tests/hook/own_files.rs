@@ -27,7 +27,7 @@ fn nothing_opens_the_guards_own_files() {
     assert_commands(&mut hook, "work", "fenced", &["cat ../etc/policy.lg", "cp -r ../state copy"]);
 }
 
-const ADMINISTERING: [&str; 19] = [
+const ADMINISTERING: [&str; 20] = [
     "lane-guard arm prod 15m",
     "sudo /usr/local/bin/lane-guard bind prod s1",
     "lane-guard --table x disarm prod",
@@ -37,6 +37,7 @@ const ADMINISTERING: [&str; 19] = [
     "lane-guard init /srv",
     "lane-guard deploy t.lgt",
     "lane-guard compile",
+    "lane-guard compile new.lg --table=../etc/policy.lgt",
     "lane-guard compile new.lg -o ../etc/policy.lgt",
     "lane-guard compile ../etc/policy.lg",
     "lane-guard compile new.lg -o /etc/lane-guard/policy.lgt",

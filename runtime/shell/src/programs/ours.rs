@@ -42,12 +42,13 @@ struct Arguments<'a> {
     operands: Vec<&'a str>,
     options: Vec<&'a str>,
     output: Option<&'a str>,
+    table: Option<&'a str>,
     /// What follows `--`.
     rest: &'a [String],
 }
 
 fn split(mut words: &[String]) -> Arguments<'_> {
-    let mut split = Arguments { operands: Vec::new(), options: Vec::new(), output: None, rest: &[] };
+    let mut split = Arguments { operands: Vec::new(), options: Vec::new(), output: None, table: None, rest: &[] };
     while let Some(word) = words.split_off_first().filter(|word| *word != "--") {
         if word.len() < 2 || !word.starts_with('-') {
             split.operands.push(word);
@@ -58,6 +59,9 @@ fn split(mut words: &[String]) -> Arguments<'_> {
         if let Some(attached) = word.strip_prefix("--output").or_else(|| word.strip_prefix("-o")) {
             split.output = value.or(Some(attached.strip_prefix('=').unwrap_or(attached)));
         }
+        if let Some(attached) = word.strip_prefix("--table") {
+            split.table = value.or(attached.strip_prefix('='));
+        }
         split.options.push(word);
     }
     Arguments { rest: words, ..split }
@@ -65,7 +69,7 @@ fn split(mut words: &[String]) -> Arguments<'_> {
 
 impl Analyser<'_> {
     pub fn run_ours(&mut self, program: &str, words: &[String], state: &mut State) -> Result<()> {
-        let Arguments { mut operands, options, output, rest } = split(words);
+        let Arguments { mut operands, options, output, table, rest } = split(words);
         let asks_for_help = matches!(options[..], ["--help" | "-h" | "--version" | "-V"])
             && (program == "lane-guard" || words.len() == 1);
         let subcommand = operands.first().copied().or(rest.first().map(String::as_str)).unwrap_or("help");
@@ -84,7 +88,7 @@ impl Analyser<'_> {
         }
         state.print(ANYTHING);
         operands.extend(rest.iter().map(String::as_str));
-        let table =
+        let beside =
             operands.get(1).map(|policy| format!("{}.lgt", policy.rsplit_once('.').map_or(*policy, |(stem, _)| stem)));
         let written: Option<Vec<&str>> = match (program, subcommand) {
             _ if asks_for_help => Some(Vec::new()),
@@ -98,10 +102,10 @@ impl Analyser<'_> {
             _ if words.iter().any(|word| has_hole(word)) => None,
             ("lane-guard", "fmt") if options.contains(&"--check") => Some(Vec::new()),
             ("lane-guard", "fmt" | "man") if operands.len() > 1 => Some(operands.split_off(1)),
-            ("lane-guard", "init") => output.map(|policy| vec![policy]),
+            ("lane-guard", "init") if table.is_none() => output.map(|policy| vec![policy]),
             ("lane-guard", "import") if options.contains(&"--no-bindings") => Some(output.into_iter().collect()),
             ("lane-guard", "keygen") => Some(vec![output.unwrap_or("deploy.key")]),
-            ("lane-guard", "compile") => output.or(table.as_deref()).map(|table| vec![table]),
+            ("lane-guard", "compile") => output.or(table).or(beside.as_deref()).map(|table| vec![table]),
             _ => None,
         };
         // A table that is not live now becomes so by being where the hook looks first.
