@@ -47,7 +47,8 @@ impl Origin {
         let Some(users) = places.find(|policy| policy.exists()) else { return Ok(None) };
         let (original, destination) = (read_policy(&users)?, table.with_file_name(locations::POLICY_NAME));
         let copy = Source::new(&destination, original.text().to_owned());
-        let meaning = |source| Policy { origin: Default::default(), ..check(source, &Context::here()).policy };
+        let meaning =
+            |source| Policy { origin: Default::default(), own: Vec::new(), ..check(source, &Context::here()).policy };
         if meaning(&original) != meaning(&copy) {
             bail!("{} has relative paths: make them absolute in a copy at {}", users.display(), destination.display());
         }

@@ -1,12 +1,13 @@
 // Root-owned installs with unprivileged hosts. `.ci/hosts` gives this suite a throwaway /etc, /usr/local and /var/lib.
 
 import assert from "node:assert/strict";
-import { existsSync, readdirSync, statSync } from "node:fs";
+import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { describe, it } from "node:test";
 import { CLAUDE, CODEX, GEMINI } from "./support/coding-agents.js";
 import { gatewayHost } from "./support/gateway.js";
 import { keepsItsPromises, writeThreeWays } from "./support/promises.js";
 import { terminalHost } from "./support/terminal-host.js";
+import { World } from "./support/world.js";
 
 const skip = !process.env.LANE_GUARD_THROWAWAY_SYSTEM && "SKIPPED: a system install needs root";
 assert(!(skip && process.env.LANE_GUARD_NO_SKIPS), "this suite must run in CI, as root");
@@ -35,7 +36,7 @@ function installForSystem(world, host) {
 }
 
 function uninstall(world, host) {
-  const env = { ...world.env, SUDO_USER: `${host}-user` };
+  const env = { ...world.env, ...(world.user.uid && { SUDO_USER: `${host}-user` }) };
   assert.equal(world.run("/usr/local/bin/lane-guard", ["uninstall", host, "--system"], { env }).status, 0);
   const left = ["/usr/local/bin", "/etc/sudoers.d", "/etc/apparmor.d"].flatMap((directory) => readdirSync(directory));
   assert.deepEqual(
@@ -43,6 +44,23 @@ function uninstall(world, host) {
     [],
   );
 }
+
+describe("a first system install", { skip }, () => {
+  it("adopts the user's policy, unless it would mean something else in /etc", (test) => {
+    const world = new World();
+    test.after(() => world.remove());
+    const run = (...args) => world.run(world.path("download/lane-guard"), args);
+    world.write(world.table.slice(0, -1), 'lane prod "../../../prod"');
+    assert.match(run("install", "gemini", "--system").stderr, /relative paths/);
+    rmSync(world.table.slice(0, -1));
+    assert.equal(run("init", world.path("prod"), "--table", world.table).status, 0);
+    assert.match(run("install", "gemini", "--system", "--dry-run").stdout, /would create .etc.lane-guard.policy.lg/);
+    assert(!existsSync("/etc/lane-guard"));
+    assert.equal(run("install", "gemini", "--system").status, 0);
+    assert.match(run("doctor").stdout, /etc.lane-guard.policy.lgt is sound.*the fence stopped a write/s);
+    uninstall(world, "gemini");
+  });
+});
 
 describe("OpenClaw, installed by root for an unprivileged gateway", { skip }, () => {
   const host = gatewayHost({

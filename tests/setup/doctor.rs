@@ -4,7 +4,7 @@ use std::net::TcpListener;
 use serde_json::Value;
 
 use super::HOSTS;
-use crate::support::{Ran, STANDARD_LANES, World, skip};
+use crate::support::{LANE_GUARD, Ran, STANDARD_LANES, World, skip};
 
 fn checks(world: &World, status: &str) -> Vec<Value> {
     let ran = world.guard(&["doctor", "--format", "json"]);
@@ -58,7 +58,7 @@ fn each_fault_is_found_and_its_fix_mends_it() {
     ] {
         let Some(world) = healthy("claude") else { return };
         let shell = |script: &str| {
-            let named = format!("lane-guard() {{ {} \"$@\"; }}; {script}", crate::support::LANE_GUARD);
+            let named = format!("lane-guard() {{ {LANE_GUARD} \"$@\"; }}; {script}");
             Ran::of(&mut world.command("bash", &["-c", &named])).exits(0)
         };
         shell(damage);
@@ -115,4 +115,24 @@ fn without_a_host_or_a_fence_doctor_says_what_is_not_held() {
     find(&world, "note", "no host is installed");
     find(&world, "note", "it is off");
     find(&world, "ok", "the hook refused a write");
+}
+
+#[test]
+fn under_landlock_install_and_doctor_name_the_frozen_directories() {
+    let world = World::standard();
+    let without_namespaces = |arguments: &[&str]| {
+        let script = "echo 0 > /proc/sys/user/max_user_namespaces && exec setpriv --bounding-set=-all \"$@\"";
+        let launcher =
+            ["--map-root-user", "sh", "-c", script, "-", LANE_GUARD, arguments[0], "--table={W}/etc/policy.lgt"];
+        Ran::of(&mut world.command("unshare", &[&launcher, &arguments[1..]].concat()))
+    };
+    if !cfg!(target_os = "linux") || without_namespaces(&["run", "--", "true"]).status != Some(0) {
+        return skip("this needs a user namespace to refuse others in, and Landlock");
+    }
+    for command in [&["install", "codex"][..], &["doctor"]] {
+        let said = without_namespaces(command).exits(0).stdout;
+        let frozen = said.lines().find(|line| line.contains("Landlock") && line.contains("freezes"));
+        assert!(frozen.is_some_and(|line| line.contains(&world.expand("{W}, "))), "{said}");
+        assert!(said.contains("cure: "), "{said}");
+    }
 }

@@ -138,3 +138,19 @@ fn install_needs_the_hook_beside_it() {
     assert!(ran.exits(2).stderr.contains("lane-guard-hook, which must lie beside"));
     assert!(!world.path("home/.codex").exists());
 }
+
+#[test]
+fn a_deployed_table_stands_in_for_the_policy() {
+    let world = World::empty();
+    world.write("work/policy.lg", "settings { state-dir \"{W}/state\" }\nlane work \"{W}/work\"");
+    world.run(&["keygen"]).exits(0);
+    fs::rename(world.path("work/deploy.pub"), world.path("etc/deploy.pub")).unwrap();
+    assert!(world.guard(&["install", "claude"]).exits(2).stderr.contains("lane-guard deploy"));
+    world.run(&["compile", "policy.lg", "--sign", "deploy.key", "--serial", "7", "-o", "signed"]).exits(0);
+    world.guard(&["deploy", "signed"]).exits(0);
+    world.guard(&["install", "claude"]).exits(0);
+    assert!(world.guard(&["install", "claude"]).exits(0).stdout.contains("nothing to change"));
+    let mut hook = world.hook();
+    assert_eq!(["a", "../home/.claude/settings.json", "../etc/deployed.lgs"].map(|path| hook.write(path)), ["deny"; 3]);
+    assert!(world.guard(&["doctor"]).stdout.contains("serial 7"));
+}

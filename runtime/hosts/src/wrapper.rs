@@ -61,7 +61,7 @@ fn openclaw_shell(setup: &Setup, arguments: &[OsString]) -> NotStarted {
         || arguments.first().is_some_and(|first| first == "-c")
         || env::var_os("OPENCLAW_SHELL").is_some_and(|purpose| purpose == "exec");
     if !is_for_an_agent {
-        // The operator's terminal, or the gateway asking a login shell for its environment.
+        // The operator's terminal.
         return start_unfenced(prepared(Command::new(&setup.bash)).args(arguments));
     }
     let mut shell = prepared(bash(setup));
