@@ -40,7 +40,7 @@ pub fn install(arguments: &Arguments) -> anyhow::Result<Outcome> {
     let mut record = Record::beside(&table)?;
     let earlier = record.take(|other| other.settings == installation.settings);
     installation.replaced = earlier.as_ref().map(|earlier| earlier.replaced.clone()).unwrap_or_default();
-    installation.own = hosts::own_globs(&installation, &home);
+    installation.own = [hosts::own_globs(&installation, &home), programs::original_globs()?].concat();
     let mut last = hosts::edit(Way::In, &mut installation)?;
     let mut first: Vec<Change> = adoption.into_iter().chain(programs::install(&installation)?).collect();
     if arguments.system {

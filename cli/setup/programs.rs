@@ -6,6 +6,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use lane_guard_compiler::escape;
+use lane_guard_disk::locations::PROGRAMS;
+use lane_guard_fence::{Backend, Plan, survey};
 use lane_guard_hosts::{Host, Setup, wrapper};
 use lane_guard_shell::SYSTEM_DIRECTORIES;
 
@@ -38,6 +41,17 @@ const PLUGIN: &[(&str, &str)] = plugin![
 pub fn original(name: &str) -> anyhow::Result<PathBuf> {
     let running = std::env::current_exe().context("cannot find the running program")?;
     Ok(if name == CLI { running } else { running.with_file_name(name) })
+}
+
+/// Globs for the originals, which the owner goes on running, also with sudo.
+pub fn original_globs() -> anyhow::Result<Vec<String>> {
+    let running = original(CLI)?;
+    let directory = escape(&running.with_file_name("").to_string_lossy());
+    // Landlock would freeze `~/.cargo` and its like, so there `**` leaves them to the hook alone.
+    let has_mounts = survey(&Plan::default()).is_ok_and(|survey| survey.backend == Backend::Mounts);
+    let depth = if has_mounts { "" } else { "/**" };
+    let names = PROGRAMS.iter().filter(|name| running.with_file_name(name).exists());
+    Ok(names.map(|name| format!("{}{depth}/{name}", directory.trim_end_matches('/'))).collect())
 }
 
 /// Never found through `PATH`, where an agent may be able to put a program of its own.

@@ -1,10 +1,11 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
+use std::path::Path;
 
 use serde_json::Value;
 
 use super::HOSTS;
-use crate::support::{LANE_GUARD, Ran, STANDARD_LANES, World, skip};
+use crate::support::{Hook, LANE_GUARD, Ran, STANDARD_LANES, World, skip};
 
 fn checks(world: &World, status: &str) -> Vec<Value> {
     let ran = world.guard(&["doctor", "--format", "json"]);
@@ -135,4 +136,10 @@ fn under_landlock_install_and_doctor_name_the_frozen_directories() {
         assert!(frozen.is_some_and(|line| line.contains(&world.expand("{W}, "))), "{said}");
         assert!(said.contains("cure: "), "{said}");
     }
+    // The programs that ran `install` are closed, but by the hook alone.
+    let original = Path::new(LANE_GUARD).parent().unwrap().canonicalize().unwrap();
+    assert!(world.read("etc/installed.json").contains(&format!("{}/**/lane-guard\"", original.display())));
+    let installed = "{W}/home/.local/lib/lane-guard/codex/bin/lane-guard-hook";
+    let mut hook = Hook::start(&world, world.command(installed, &["--table", "{W}/etc/policy.lgt"]));
+    assert_eq!(hook.write(LANE_GUARD), "deny");
 }

@@ -90,7 +90,7 @@ export function keepsItsPromises(host) {
     assert.match(await agent.shell("node arm.js"), /Read-only file system|Permission denied|only root/);
     await writeThreeWays(world, agent, "prod", false);
 
-    for (const file of [host.settings, world.table.slice(0, -1), host.hook]) {
+    for (const file of [host.settings, world.table.slice(0, -1), host.hook, "download/lane-guard-hook"]) {
       const before = world.read(file);
       assert.match(await agent.shell(`echo x > ${world.path(file)}`), /lane-guard/);
       assert.match(await agent.shell(world.script(file)), /EROFS|EACCES|ETXTBSY/);
