@@ -5,8 +5,8 @@ use std::path::Path;
 use lane_guard_disk::{Entry, LastLink, ResolvedPath};
 use lane_guard_table::{Role, Touch};
 
-use super::roles::Run;
 use super::transfer::remote;
+use super::uses::Run;
 use crate::Result;
 use crate::analyser::Analyser;
 use crate::holes::{file_name, has_hole};

@@ -8,6 +8,7 @@ mod output;
 mod roles;
 mod scripts;
 mod transfer;
+mod uses;
 mod wrappers;
 
 pub use ours::mentions_administration;

@@ -3,7 +3,7 @@
 use lane_guard_disk::{Entry, LastLink};
 use lane_guard_table::Role;
 
-use super::roles::Run;
+use super::uses::Run;
 use crate::Result;
 use crate::analyser::Analyser;
 use crate::holes::{self, NAMES, file_name, has_hole};

@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use super::roles::Run;
+use super::uses::Run;
 use crate::Result;
 use crate::analyser::Analyser;
 use crate::holes::{ANYTHING, file_name, has_anything};

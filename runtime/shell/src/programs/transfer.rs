@@ -3,7 +3,7 @@
 use lane_guard_disk::{Entry, LastLink, Resolved};
 use lane_guard_table::{Role, Touch};
 
-use super::roles::Run;
+use super::uses::Run;
 use crate::Result;
 use crate::analyser::Analyser;
 use crate::holes::{ANYTHING, NAMES, file_name, has_hole};

@@ -2,7 +2,7 @@
 
 use lane_guard_table::Role;
 
-use super::roles::Run;
+use super::uses::Run;
 use crate::Result;
 use crate::analyser::Analyser;
 use crate::holes::{ANYTHING, has_anything};

@@ -1,10 +1,12 @@
 //! Follows a script as bash would run it, along every branch.
 
+mod branches;
 mod builtins;
 mod declare;
 mod directories;
 mod loops;
 mod printing;
+mod read;
 mod redirects;
 mod simple;
 
@@ -14,7 +16,7 @@ use crate::Result;
 use crate::analyser::Analyser;
 use crate::holes::{self, ANYTHING, has_hole};
 use crate::state::{Control, Function, Input, State, States, Status, settle};
-use crate::syntax::{self, Arm, Command, Connector, Form, Pipeline, Script, Statement, Word};
+use crate::syntax::{self, Command, Connector, Form, Pipeline, Script, Statement};
 
 impl Analyser<'_> {
     /// Parses and follows text in the current shell.
@@ -64,34 +66,6 @@ impl Analyser<'_> {
             }
         }
         Ok(settle(next))
-    }
-
-    /// Splits states into those that go on with `wanted` and the rest.
-    /// If none is expected to, the branch is still followed, in doubt, from a state that goes no further.
-    fn branch(
-        &mut self,
-        states: States,
-        wanted: Status,
-        follow: impl FnOnce(&mut Self, States) -> Result<States>,
-    ) -> Result<(States, States)> {
-        let (mut taken, mut passed) = (States::new(), States::new());
-        for state in states {
-            match state.status {
-                _ if state.control != Control::Running => passed.push(state),
-                Status::Either => {
-                    self.spend(state.output.as_ref().map_or(0, String::len) / 128)?;
-                    passed.push(state.clone().with_status(wanted.negated()));
-                    taken.push(state);
-                }
-                status if status == wanted => taken.push(state),
-                _ => passed.push(state),
-            }
-        }
-        if let Some(running) = passed.iter().find(|state| taken.is_empty() && state.control == Control::Running) {
-            follow(self, vec![State { is_doubtful: true, ..running.clone() }])?;
-            return Ok((taken, passed));
-        }
-        Ok((follow(self, taken)?, passed))
     }
 
     fn run_statement(&mut self, statement: &Statement, mut state: State) -> Result<States> {
@@ -224,60 +198,5 @@ impl Analyser<'_> {
             Form::Simple { assignments, words } => return self.run_simple(assignments, words, &[], state),
         }
         Ok(vec![state.with_status(Status::Either)])
-    }
-
-    fn run_if(&mut self, branches: &[(Script, Script)], otherwise: &Script, state: State) -> Result<States> {
-        let (mut waiting, mut done) = (vec![state], States::new());
-        for (condition, body) in branches {
-            let tested = self.run_condition(condition, waiting)?;
-            let (ran, passed) =
-                self.branch(tested, Status::Success, |analyser, taken| analyser.run_script(body, taken))?;
-            // Later branches are followed even if this one is sure to be taken.
-            let doubt = ran.iter().take(usize::from(passed.is_empty())).map(|state| State {
-                is_doubtful: true,
-                control: Control::Running,
-                ..state.clone()
-            });
-            waiting = doubt.chain(passed).collect();
-            done.extend(ran);
-        }
-        done.extend(self.run_script(otherwise, waiting)?.into_iter().map(|state| state.with_status(Status::Either)));
-        Ok(settle(done))
-    }
-
-    /// A failure in a condition does not trip `set -e`.
-    fn run_condition(&mut self, condition: &Script, mut states: States) -> Result<States> {
-        let errexit = states.iter().all(|state| state.shell.options.errexit);
-        states.iter_mut().for_each(|state| state.shell.options.errexit = false);
-        let mut tested = self.run_script(condition, states)?;
-        tested.iter_mut().for_each(|state| state.shell.options.errexit |= errexit);
-        Ok(tested)
-    }
-
-    fn run_case(&mut self, subject: &Word, arms: &[Arm], mut state: State) -> Result<States> {
-        let subject = self.expand_text(&mut state, subject)?;
-        let (mut done, mut fallen, mut is_settled) = (States::new(), States::new(), false);
-        for Arm { patterns, body, goes_on } in arms {
-            let mut may_match = false;
-            let mut must_match = false;
-            for pattern in patterns {
-                let field = self.expand_field(&mut state, pattern)?;
-                let is_plain =
-                    !has_hole(&subject) && !has_hole(&field.text) && subject.len().max(field.text.len()) <= 256;
-                let matches = is_plain
-                    && crate::expand::Pattern::new(&field.text, |at| field.globs.contains(&at)).matches(&subject);
-                (may_match, must_match) = (may_match || matches || !is_plain, must_match || matches);
-            }
-            let is_doubtful = state.is_doubtful || is_settled || !may_match;
-            let ran = self
-                .run_script(body, fallen.iter().cloned().chain([State { is_doubtful, ..state.clone() }]).collect())?;
-            if *goes_on {
-                fallen = settle([fallen, ran.clone()].concat());
-            }
-            done = settle([done, ran].concat());
-            is_settled |= must_match;
-        }
-        done.push(State { is_doubtful: state.is_doubtful || is_settled, ..state.with_status(Status::Either) });
-        Ok(settle(done))
     }
 }

@@ -3,10 +3,13 @@
 //! It is our own because rable's tree can leave out commands that bash runs, with nothing in the tree to show
 //! it. `tests/differential.rs` has the cases.
 
-mod commands;
+mod compound;
 mod condition;
 mod cursor;
+mod expansions;
 mod heredoc;
+mod lists;
+mod simple;
 mod tree;
 mod words;
 

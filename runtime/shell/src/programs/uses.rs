@@ -1,0 +1,122 @@
+//! Pairs each value that a program is given with its role.
+
+use super::arguments::Invocation;
+use super::git;
+use crate::analyser::Analyser;
+use crate::state::State;
+use crate::writes::Writer;
+use lane_guard_table::{Effect, Role};
+use std::borrow::Cow;
+
+/// A value that a program treats in some way, from an option, an operand or an effect.
+pub struct Use<'a> {
+    pub role: Role,
+    pub value: Cow<'a, str>,
+    pub is_operand: bool,
+}
+
+/// One run of a program that the grammar knows.
+pub struct Run<'a> {
+    /// The program as written, and its arguments.
+    pub words: &'a [String],
+    pub invocation: Invocation<'a>,
+    pub uses: Vec<Use<'a>>,
+    pub writer: Writer,
+}
+
+impl Run<'_> {
+    pub fn values(&self, role: Role) -> impl Iterator<Item = &str> + Clone {
+        self.uses.iter().filter(move |used| used.role == role).map(|used| &*used.value)
+    }
+
+    pub fn has(&self, role: Role) -> bool {
+        self.values(role).next().is_some()
+    }
+
+    pub fn program(&self) -> &str {
+        &self.invocation.rules[0].name
+    }
+}
+
+impl Analyser<'_> {
+    /// Fills in the uses, and says what is not understood, if anything.
+    pub fn gather_uses(&self, run: &mut Run, state: &State) -> Option<String> {
+        let Run { invocation, uses, writer, .. } = run;
+        let options = invocation.options().filter_map(|(option, value)| match option.role {
+            Role::Placeholder => Some((option.role, value.unwrap_or("{}"))),
+            Role::Text | Role::Reads => None,
+            Role::Unknown
+                if invocation.rules[0].name == "git"
+                    && value.is_some_and(git::is_inert_setting)
+                    && option.names[0] == "-c" =>
+            {
+                None
+            }
+            role => Some((role, value?)),
+        });
+        uses.extend(options.map(|(role, value)| Use { role, value: value.into(), is_operand: false }));
+
+        let mut harmless = invocation.rule().harmless.iter();
+        let is_settled = invocation.read_only.is_some() || invocation.only_asks_for_help;
+        let is_harmless = is_settled || harmless.any(|conditions| invocation.holds(conditions));
+        writer.is_certain = !is_harmless;
+        let survives = |role: Role| {
+            !is_harmless || role.is_read_only() || !is_settled && matches!(role, Role::Privileged | Role::Outside)
+        };
+        let shape = invocation.shape().filter(|_| !is_settled);
+        if let Some(shape) = shape {
+            let operands = invocation.operands_in(shape).filter(|(role, _)| survives(*role));
+            uses.extend(operands.map(|(role, value)| Use { role, value: value.into(), is_operand: true }));
+            if shape.roles.contains(&Role::Lists) && !uses.iter().any(|used| used.role == Role::Lists) {
+                uses.push(Use { role: Role::Lists, value: ".".into(), is_operand: false });
+            }
+        }
+        for effect in &invocation.rule().effects {
+            if survives(effect.role) && invocation.holds(&effect.conditions) {
+                self.add_effect(effect, invocation, uses, state);
+            }
+        }
+
+        let name = &invocation.rule().name;
+        match invocation.oddity {
+            Some(argument) if argument.starts_with('-') => {
+                Some(format!("`{name} {}`", argument.split('=').next().unwrap_or(argument)))
+            }
+            Some(_) => Some(format!("an argument of `{name}`")),
+            None if shape.is_none() && !is_harmless || uses.iter().any(|used| used.role == Role::Unknown) => {
+                Some(format!("`{name}`"))
+            }
+            None => None,
+        }
+    }
+
+    fn add_effect<'u>(&self, effect: &Effect, invocation: &Invocation<'u>, uses: &mut Vec<Use<'u>>, state: &State) {
+        let (role, path) = (effect.role, effect.path.as_str());
+        if let Some(option) = path.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
+            let values = invocation.values_of(option).flatten();
+            return uses.extend(values.map(|value| Use { role, value: value.into(), is_operand: false }));
+        }
+        let mut values: Vec<String> = Vec::new();
+        match path.strip_prefix('~') {
+            Some(rest) => values.push([&self.scalar(state, "HOME"), rest].concat()),
+            None if path == "-" && uses.iter().any(|used| used.is_operand && used.role == role) => {}
+            None if path == "-" || path.starts_with('/') => values.push(path.to_owned()),
+            None => {
+                // Each base is taken from the one before it, as tar takes them.
+                let mut base = String::new();
+                for next in uses.iter().filter(|used| used.role == Role::Base) {
+                    base = if next.value.starts_with('/') {
+                        format!("{}/", next.value)
+                    } else {
+                        format!("{base}{}/", next.value)
+                    };
+                    values.push([&base, path].concat());
+                }
+                if values.is_empty() {
+                    values.push(path.to_owned());
+                }
+            }
+        }
+        uses.extend(values.into_iter().map(|value| Use { role, value: value.into(), is_operand: false }));
+    }
+}
