@@ -111,5 +111,5 @@ pub fn decision(table: &Table, action: Action) -> Decision {
     let access = || Access::without_grants(&session);
     let call = Call { tool: "fuzz", action, cwd: "/w/work", session: &session, owner: false };
     let environment = |name: &str| (name == "HOME").then(|| "/w".to_owned());
-    decide(&Judge::new(table, &own, &access), &call, Surroundings { disk: &ImaginaryDisk, environment: &environment })
+    decide(&Judge::new(table, &own, &access), &call, Surroundings::imagined(&ImaginaryDisk, &environment))
 }

@@ -128,11 +128,8 @@ fn the_table_agrees_with_an_obvious_reading_of_the_policy() {
                 (OwnFiles::default(), || Access::new(Ok(Rc::clone(&grants)), &session, table.settings(), NOW));
             let action = Action::Write(&[Target::contents(&path)]);
             let call = Call { tool: "write", action, cwd: "/", session: &session, owner: false };
-            let decision = decide(
-                &Judge::new(&table, &own, &access),
-                &call,
-                Surroundings { disk: &NoDisk, environment: &|_| None },
-            );
+            let decision =
+                decide(&Judge::new(&table, &own, &access), &call, Surroundings::imagined(&NoDisk, &|_| None));
 
             let owner = owner(&lanes, &exclusions, &path);
             let closed = owner.filter(|lane| !is_open(lane, &grants, lineage)).map(|lane| vec![lane.name.clone()]);

@@ -93,7 +93,7 @@ impl Expectations {
                 false => Action::Write(&targets),
             };
             let call = Call { tool: "expect", action, cwd: &expected.directory, session: &session, owner: false };
-            let decision = decide(&judge, &call, Surroundings { disk: &NoDisk, environment: &environment });
+            let decision = decide(&judge, &call, Surroundings::imagined(&NoDisk, &environment));
             let weighed: Vec<Verdict> = judge.take_record().into_iter().map(|(_, verdict)| verdict).collect();
             expected.failure(&decision, &judge, &weighed)
         };

@@ -58,6 +58,15 @@ pub struct Surroundings<'a> {
     pub disk: &'a dyn Disk,
     /// The environment that commands inherit. `HOME` gives `~` its meaning.
     pub environment: &'a dyn Fn(&str) -> Option<String>,
+    /// False where the fence is Landlock, which lets changes of mode and time through. Asked only if that matters.
+    pub fence_has_mounts: &'a dyn Fn() -> bool,
+}
+
+impl<'a> Surroundings<'a> {
+    /// For a decision that depends on nothing else about this machine.
+    pub fn imagined(disk: &'a dyn Disk, environment: &'a dyn Fn(&str) -> Option<String>) -> Self {
+        Surroundings { disk, environment, fence_has_mounts: &|| true }
+    }
 }
 
 #[must_use]

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use lane_guard_disk::{Entry, LastLink, Resolved, resolve};
-use lane_guard_shell::{Analysis, Context, ShellError, Unknown, analyse, mentions_administration, named_paths};
+use lane_guard_shell::{Analysis, Context, HeldBy, ShellError, Unknown, analyse, mentions_administration, named_paths};
 use lane_guard_table::Touch;
 
 use crate::decide::{Case, Outcome};
@@ -24,8 +24,12 @@ impl Holder {
         self == Holder::Nothing || matches!(&hit.verdict, Verdict::Closed(lane, ..) if lane.strict)
     }
 
-    fn unless_outside(self, outside: bool) -> Holder {
-        if outside { Holder::Nothing } else { self }
+    fn of_part(self, held_by: HeldBy, case: &Case) -> Holder {
+        match held_by {
+            HeldBy::Nothing => Holder::Nothing,
+            HeldBy::Mounts if self == Holder::Fence && !(case.surroundings.fence_has_mounts)() => Holder::Nothing,
+            HeldBy::Mounts | HeldBy::AnyFence => self,
+        }
     }
 }
 
@@ -93,7 +97,7 @@ pub fn check_unforeseen(case: &mut Case, analysis: &Analysis, holder: Holder) ->
     let has_strict_lanes = case.judge.table.has_strict_lanes();
     let needs_look = |holder: Holder| holder == Holder::Nothing || has_strict_lanes;
     for write in analysis.writes.iter().filter(|write| !write.certain || write.touch == Touch::Inside) {
-        let holder = holder.unless_outside(write.outside);
+        let holder = holder.of_part(write.held_by, case);
         if needs_look(holder) {
             for hit in case.hits(&write.target, write.touch, write.source.as_ref(), |hit| holder.fails(hit))? {
                 case.refuse(&format!("`{}` may write", shown(&write.by)), hit, Cause::NotUnderstood)?;
@@ -101,7 +105,7 @@ pub fn check_unforeseen(case: &mut Case, analysis: &Analysis, holder: Holder) ->
         }
     }
     for unknown in &analysis.unknowns {
-        let holder = holder.unless_outside(unknown.outside);
+        let holder = holder.of_part(unknown.held_by, case);
         if needs_look(holder) {
             check_unknown(case, unknown, holder)?;
         }

@@ -2,8 +2,10 @@
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use lane_guard_disk::{Entry, LastLink, Owners, RealDisk, ResolvedPath, Stamp, locations, open_trusted, resolve};
+use lane_guard_fence::{Backend, Plan, survey};
 use lane_guard_state::{Access, Event, EventKind, GrantsCache, Log, Now, Session, Store};
 use lane_guard_table::Table;
 
@@ -44,7 +46,8 @@ pub struct Guard {
 }
 
 impl Guard {
-    pub const SURROUNDINGS: Surroundings<'static> = Surroundings { disk: &RealDisk, environment: &variable };
+    pub const SURROUNDINGS: Surroundings<'static> =
+        Surroundings { disk: &RealDisk, environment: &variable, fence_has_mounts: &fence_has_mounts };
 
     /// Reads nothing until it is asked.
     pub fn new(table_path: &Path) -> Guard {
@@ -168,6 +171,11 @@ impl Guard {
 enum Purpose {
     Enforce,
     Explain,
+}
+
+fn fence_has_mounts() -> bool {
+    static ANSWER: OnceLock<bool> = OnceLock::new();
+    *ANSWER.get_or_init(|| survey(&Plan::new(Vec::new())).is_ok_and(|found| found.backend == Backend::Mounts))
 }
 
 fn variable(name: &str) -> Option<String> {

@@ -9,7 +9,7 @@ use lane_guard_disk::{Entry, LastLink, ResolvedPath, is_within, resolve};
 use crate::holes::{self, ANYTHING, has_hole};
 use crate::overlay::Overlay;
 use crate::state::{Control, Directory, Input, Shell, State, Status};
-use crate::{Analysis, Context, Result, ShellError, Unknown};
+use crate::{Analysis, Context, HeldBy, Result, ShellError, Unknown};
 
 /// One step is about one word, one path or one command.
 const MOST_STEPS: usize = 1_000_000;
@@ -20,8 +20,8 @@ const DEEPEST_NESTING: usize = 128;
 pub struct Analyser<'a> {
     pub context: Context<'a>,
     pub found: Analysis,
-    /// What is being followed runs beyond the fence.
-    pub is_outside: bool,
+    /// What would hold the part that is being followed.
+    pub held_by: HeldBy,
     /// What is being followed was read from a script on disk.
     pub is_in_script: bool,
     /// The functions and scripts being followed, outermost first.
@@ -74,7 +74,7 @@ impl<'a> Analyser<'a> {
         Analyser {
             context,
             found: Analysis::default(),
-            is_outside: false,
+            held_by: HeldBy::AnyFence,
             is_in_script: false,
             calls: Vec::new(),
             is_disk_blurred: !context.disk.is_complete(),
@@ -178,7 +178,7 @@ impl<'a> Analyser<'a> {
             what: holes::flatten(&what),
             directory: Some(state.shell.directory.physical.clone()),
             texts,
-            outside: self.is_outside,
+            held_by: self.held_by,
         });
     }
 }

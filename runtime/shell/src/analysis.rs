@@ -21,14 +21,23 @@ pub struct Analysis {
     pub rules: Vec<SourceLine>,
 }
 
+/// Which fence would stop a part of the line, from the hardest to hold to the easiest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum HeldBy {
+    /// A process outside the fence does the work.
+    Nothing,
+    /// It changes modes, owners or times, which Landlock lets through.
+    Mounts,
+    AnyFence,
+}
+
 #[derive(Clone, Debug)]
 pub struct Write {
     pub target: Resolved,
     pub touch: Touch,
     /// Seen to be written, as opposed to possibly written.
     pub certain: bool,
-    /// Made by a process that the fence does not hold.
-    pub outside: bool,
+    pub held_by: HeldBy,
     /// For a copied or moved tree: below the target, only what exists below this source is written.
     pub source: Option<ResolvedPath>,
     /// The program, or `>` for a redirect.
@@ -48,7 +57,7 @@ pub struct Unknown {
     pub directory: Option<ResolvedPath>,
     /// Its arguments, input and code, in which it may name paths.
     pub texts: Vec<Rc<str>>,
-    pub outside: bool,
+    pub held_by: HeldBy,
 }
 
 #[derive(Clone, Debug)]

@@ -23,7 +23,7 @@ use lane_guard_disk::Disk;
 use lane_guard_table::{Table, TableError};
 
 pub use analyser::analyse;
-pub use analysis::{Analysis, Program, Unknown, Write};
+pub use analysis::{Analysis, HeldBy, Program, Unknown, Write};
 pub use holes::HOLE;
 pub use names::named_paths;
 pub use programs::mentions_administration;

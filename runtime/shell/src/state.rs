@@ -70,6 +70,7 @@ pub enum Status {
     Success,
     Failure,
     Either,
+    Probably { succeeds: bool },
 }
 
 impl Status {
@@ -78,6 +79,7 @@ impl Status {
             Status::Success => Status::Failure,
             Status::Failure => Status::Success,
             Status::Either => Status::Either,
+            Status::Probably { succeeds } => Status::Probably { succeeds: !succeeds },
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::analyser::{Analyser, Search};
 use crate::holes::{self, HOLE, has_anything, has_hole, starts_with_anything};
 use crate::overlay::Change;
 use crate::state::State;
-use crate::{Result, ShellError, Write};
+use crate::{HeldBy, Result, ShellError, Write};
 
 /// The overlay is copied at each branch, so it keeps only so much, and beyond that only what can redirect a path.
 const MOST_PLAIN_CHANGES: usize = 128;
@@ -181,7 +181,7 @@ impl Analyser<'_> {
             target,
             touch,
             certain: writer.is_certain && !state.is_doubtful && !self.is_in_script,
-            outside: self.is_outside,
+            held_by: self.held_by,
             source,
             by: Rc::clone(&writer.name),
             by_us: writer.is_us,
@@ -221,7 +221,7 @@ impl Analyser<'_> {
 
     /// The text of a script on disk, where it is worth reading.
     pub fn script_text(&self, state: &State, path: &str) -> Option<String> {
-        let wanted = self.context.reads_scripts || self.is_outside;
+        let wanted = self.context.reads_scripts || self.held_by == HeldBy::Nothing;
         let file = wanted.then(|| self.locate(state, path, LastLink::Follow)).flatten()?;
         self.context.disk.read(&file.path, LONGEST_SCRIPT_FILE).filter(|text| !has_hole(text))
     }

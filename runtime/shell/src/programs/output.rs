@@ -71,6 +71,13 @@ impl Analyser<'_> {
             "readlink" if ["-f", "-e", "-m"].iter().any(|option| invocation.has(option)) => {
                 operands.iter().map(real).collect::<Option<Vec<_>>>().map(lines)
             }
+            "readlink" if is_plain => {
+                let target = |path: &&str| match self.locate(state, path, LastLink::Keep)?.entry {
+                    Entry::Symlink(target) => Some(lossy(target.as_os_str().as_encoded_bytes())),
+                    _ => None,
+                };
+                operands.iter().map(target).collect::<Option<Vec<_>>>().map(lines)
+            }
             "git rev-parse" if run.words.last().is_some_and(|last| last == "--show-toplevel") => {
                 self.repository(state, ".").and_then(|repository| repository.work_tree).map(|top| lines([top]))
             }

@@ -7,16 +7,13 @@ use lane_guard_table::{Command, Role, Touch};
 
 use super::arguments::Invocation;
 use super::uses::{Run, Use};
-use crate::Result;
 use crate::analyser::Analyser;
 use crate::holes::ANYTHING;
 use crate::languages::{self, Deeds};
 use crate::overlay::Change;
 use crate::state::{Input, State};
 use crate::writes::Writer;
-
-/// These write a file's mode or times, so a script keeps the text that the line gave it.
-const KEEP_TEXT: [&str; 4] = ["chmod", "chown", "chgrp", "touch"];
+use crate::{HeldBy, Result};
 
 impl Analyser<'_> {
     /// `index` is the program's place among those found.
@@ -29,8 +26,8 @@ impl Analyser<'_> {
         self.found.programs[index].has_hooks = run.has(Role::Hooks);
         self.found.privileged |= run.has(Role::Privileged) && !self.is_in_script;
 
-        let (was_outside, directory) = (self.is_outside, Rc::clone(&state.shell.directory));
-        self.is_outside |= run.has(Role::Outside);
+        let (was_held_by, directory) = (self.held_by, Rc::clone(&state.shell.directory));
+        self.held_by = self.held_by.min(run.held_by());
         for path in run.values(Role::Enters).filter(|path| !path.is_empty()) {
             state.shell.directory = self.physical_directory(state, path).0;
         }
@@ -40,7 +37,7 @@ impl Analyser<'_> {
         let writes = self.found.writes.len();
         let followed = self.follow_uses(&run, state);
         self.writers += usize::from(self.found.writes[writes..].iter().any(|write| write.by == run.writer.name));
-        (self.is_outside, state.shell.directory) = (was_outside, directory);
+        (self.held_by, state.shell.directory) = (was_held_by, directory);
         followed
     }
 
@@ -103,9 +100,7 @@ impl Analyser<'_> {
             }
             Role::Removes if !is_new && target.entry != Entry::Directory => Change::Removed,
             Role::RemovesTree if !is_new => Change::Removed,
-            Role::Writes | Role::Replaces
-                if target.entry != Entry::Directory && (is_new || !KEEP_TEXT.contains(&run.program())) =>
-            {
+            Role::Writes | Role::Replaces if target.entry != Entry::Directory && (is_new || !run.keeps_contents()) => {
                 Change::File(ANYTHING.into())
             }
             _ => return Ok(()),
@@ -173,9 +168,9 @@ impl Analyser<'_> {
         if is_read_only || !source.contains(['/', '\0']) && !source.starts_with('.') {
             return Ok(());
         }
-        let was_outside = std::mem::replace(&mut self.is_outside, true);
+        let was_held_by = std::mem::replace(&mut self.held_by, HeldBy::Nothing);
         let written = self.write(state, source, Touch::ContentsAndBelow, &writer.unsure());
-        self.is_outside = was_outside;
+        self.held_by = was_held_by;
         written.map(drop)
     }
 }

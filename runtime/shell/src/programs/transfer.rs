@@ -4,12 +4,12 @@ use lane_guard_disk::{Entry, LastLink, Resolved};
 use lane_guard_table::{Role, Touch};
 
 use super::uses::Run;
-use crate::Result;
 use crate::analyser::Analyser;
 use crate::holes::{ANYTHING, NAMES, file_name, has_hole};
 use crate::overlay::Change;
 use crate::quote::lossy;
 use crate::state::State;
+use crate::{HeldBy, Result};
 
 fn is_source(role: Role) -> bool {
     matches!(role, Role::Copies | Role::Moves | Role::HardLinks | Role::Symlinks | Role::Syncs | Role::Mirrors)
@@ -31,14 +31,14 @@ impl Analyser<'_> {
         let syncs = matches!(first.role, Role::Syncs | Role::Mirrors);
         if let Some((host, path)) = remote(place).filter(|_| syncs) {
             if matches!(host, "localhost" | "127.0.0.1") {
-                let was_outside = std::mem::replace(&mut self.is_outside, true);
+                let was_held_by = std::mem::replace(&mut self.held_by, HeldBy::Nothing);
                 let path = if path.starts_with('/') {
                     path.to_owned()
                 } else {
                     format!("{}/{}", self.scalar(state, "HOME"), path.trim_start_matches("~/"))
                 };
                 self.write(state, &path, Touch::Inside, &run.writer)?;
-                self.is_outside = was_outside;
+                self.held_by = was_held_by;
             }
             return Ok(());
         }
@@ -102,6 +102,10 @@ impl Analyser<'_> {
         let touch = match (role, is_tree) {
             (Role::Moves | Role::HardLinks, false) => Touch::Name,
             (Role::Moves, true) => Touch::NameAndBelow,
+            (Role::Syncs | Role::Mirrors, false) if !run.invocation.has("--inplace") && run.program() == "rsync" => {
+                Touch::Name
+            }
+            (_, false) if run.program() == "install" || run.invocation.has("--remove-destination") => Touch::Name,
             (_, false) => Touch::Contents,
             (_, true) => Touch::ContentsAndBelow,
         };

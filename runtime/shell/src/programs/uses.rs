@@ -2,6 +2,7 @@
 
 use super::arguments::Invocation;
 use super::git;
+use crate::HeldBy;
 use crate::analyser::Analyser;
 use crate::state::State;
 use crate::writes::Writer;
@@ -31,6 +32,19 @@ impl Run<'_> {
 
     pub fn has(&self, role: Role) -> bool {
         self.values(role).next().is_some()
+    }
+
+    /// Whether what it writes is a file's mode, owner, times or attributes.
+    pub fn keeps_contents(&self) -> bool {
+        matches!(self.program(), "chmod" | "chown" | "chgrp" | "touch" | "chattr" | "setfacl" | "setfattr")
+    }
+
+    pub fn held_by(&self) -> HeldBy {
+        match (self.has(Role::Outside), self.keeps_contents()) {
+            (true, _) => HeldBy::Nothing,
+            (_, true) => HeldBy::Mounts,
+            _ => HeldBy::AnyFence,
+        }
     }
 
     pub fn program(&self) -> &str {

@@ -15,13 +15,15 @@ impl Analyser<'_> {
         wanted: Status,
         follow: impl FnOnce(&mut Self, States) -> Result<States>,
     ) -> Result<(States, States)> {
+        let expected = Status::Probably { succeeds: wanted == Status::Success };
         let (mut taken, mut passed) = (States::new(), States::new());
         for state in states {
             match state.status {
                 _ if state.control != Control::Running => passed.push(state),
-                Status::Either => {
+                Status::Either | Status::Probably { .. } => {
                     self.spend(state.output.as_ref().map_or(0, String::len) / 128)?;
-                    passed.push(state.clone().with_status(wanted.negated()));
+                    let is_doubtful = state.is_doubtful || state.status == expected;
+                    passed.push(State { is_doubtful, status: wanted.negated(), ..state.clone() });
                     taken.push(state);
                 }
                 status if status == wanted => taken.push(state),
@@ -32,7 +34,12 @@ impl Analyser<'_> {
             follow(self, vec![State { is_doubtful: true, ..running.clone() }])?;
             return Ok((taken, passed));
         }
-        Ok((follow(self, taken)?, passed))
+        // An unlikely branch of the line itself still shows intent, but one in a function or script is just unused.
+        let is_unlikely = taken.iter().all(|state| state.status == expected.negated());
+        taken.iter_mut().for_each(|state| state.is_doubtful |= is_unlikely && !self.calls.is_empty());
+        let mut ran = follow(self, taken)?;
+        ran.iter_mut().for_each(|state| state.is_doubtful |= is_unlikely);
+        Ok((ran, passed))
     }
 
     pub fn run_if(&mut self, branches: &[(Script, Script)], otherwise: &Script, state: State) -> Result<States> {

@@ -87,6 +87,10 @@ impl Analyser<'_> {
             }
             "alias" | "bg" | "caller" | "dirs" | "disown" | "fg" | "hash" | "help" | "history" | "jobs" | "times"
             | "type" | "ulimit" | "umask" | "unalias" | "wait" => state.print(ANYTHING),
+            "test" | "[" => {
+                self.run_pure(name, arguments, &mut state)?;
+                status = self.foresee_test(&state, arguments);
+            }
             _ if self.run_pure(name, arguments, &mut state)? => {}
             _ => self.run_program(words, &mut state)?,
         }

@@ -84,8 +84,10 @@ impl Analyser<'_> {
                 None => states.into_iter().map(|state| state.with_status(Status::Either)).collect(),
             };
             // `read` knows when its input ends, so such a loop need not guess.
-            let reads_on =
-                |state: &State| state.status != Status::Either && before.iter().all(|old| old.input != state.input);
+            let reads_on = |state: &State| {
+                matches!(state.status, Status::Success | Status::Failure)
+                    && before.iter().all(|old| old.input != state.input)
+            };
             if !(self.is_thorough() && tested.iter().all(reads_on)) {
                 open_rounds += 1;
                 seen.extend(before.iter().cloned());

@@ -2,6 +2,7 @@
 
 mod branches;
 mod builtins;
+mod conditions;
 mod declare;
 mod directories;
 mod loops;
