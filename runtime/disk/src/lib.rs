@@ -2,11 +2,13 @@
 #![forbid(unsafe_code)]
 
 pub mod locations;
+mod lookups;
 mod resolve;
 mod trust;
 mod view;
 mod write;
 
+pub use lookups::Lookups;
 pub use resolve::{LastLink, ResolveError, Resolved, ResolvedPath, is_within, resolve};
 pub use trust::{Owners, Stamp, TrustError, Trusted, open_trusted};
 pub use view::{Disk, Entry, FileId, Listed, NoDisk, RealDisk};

@@ -39,6 +39,11 @@ pub struct Listed {
 pub trait Disk {
     fn entry(&self, path: &Path) -> Entry;
 
+    /// True if this is a directory with no symlink on the way, and that can be told in one step.
+    fn is_plain_directory(&self, _path: &Path) -> bool {
+        false
+    }
+
     /// The names in a directory, in no order. `None` if there are more than `limit`.
     fn list(&self, directory: &Path, limit: usize) -> Option<Vec<Listed>>;
 
@@ -69,6 +74,13 @@ impl Entry {
 impl Disk for RealDisk {
     fn entry(&self, path: &Path) -> Entry {
         fs::symlink_metadata(path).map_or(Entry::Missing, |metadata| Entry::of(path, &metadata))
+    }
+
+    #[cfg(target_os = "linux")]
+    fn is_plain_directory(&self, path: &Path) -> bool {
+        use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS).is_ok()
     }
 
     fn list(&self, directory: &Path, limit: usize) -> Option<Vec<Listed>> {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use lane_guard_disk::{LastLink, Resolved, ResolvedPath, resolve};
+use lane_guard_disk::{LastLink, Lookups, Resolved, ResolvedPath, resolve};
 use lane_guard_shell::last_link;
 use lane_guard_table::{OnClosed, TableError, Touch};
 
@@ -21,7 +21,7 @@ impl From<TableError> for Box<Refusal> {
 }
 
 pub fn decide(judge: &Judge, call: &Call, surroundings: Surroundings) -> Decision {
-    let mut case = Case { judge, call, surroundings, question: None };
+    let mut case = Case { judge, call, surroundings, lookups: Lookups::new(surroundings.disk), question: None };
     let decision = match call.action {
         Action::Exec(command) => exec::decide(&mut case, command),
         Action::Write(targets) => case.file_tool(targets),
@@ -41,6 +41,7 @@ pub struct Case<'a, 'j> {
     pub judge: &'a Judge<'j>,
     pub call: &'a Call<'a>,
     pub surroundings: Surroundings<'a>,
+    lookups: Lookups<'a>,
     /// With `on-closed ask`: the closed lanes met so far.
     question: Option<Box<Refusal>>,
 }
@@ -76,7 +77,8 @@ impl Case<'_, '_> {
     }
 
     pub fn resolve(&self, absolute: &str, last: LastLink) -> Outcome<Resolved> {
-        resolve(&ResolvedPath::root(), Path::new(absolute), last, |path| self.surroundings.disk.entry(path))
+        self.lookups.expect(absolute);
+        resolve(&ResolvedPath::root(), Path::new(absolute), last, |path| self.lookups.entry(path))
             .map_err(|cause| Refusal::malformed(format_args!("{} cannot be judged: {cause}", shown(absolute))))
     }
 

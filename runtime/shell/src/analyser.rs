@@ -1,10 +1,10 @@
 //! The analyser's own bookkeeping: what it has found, where it is, and how much work it may still do.
 
-use std::cell::{Cell, RefCell};
-use std::path::{Path, PathBuf};
+use std::cell::Cell;
+use std::path::Path;
 use std::rc::Rc;
 
-use lane_guard_disk::{Entry, LastLink, ResolvedPath, is_within, resolve};
+use lane_guard_disk::{Entry, LastLink, Lookups, ResolvedPath, resolve};
 
 use crate::holes::{self, ANYTHING, has_hole};
 use crate::overlay::Overlay;
@@ -39,8 +39,7 @@ pub struct Analyser<'a> {
     pub has_guessed_output: bool,
     /// Becomes [`Analysis::inexact`]; a cell, since resolving a path can find out.
     inexact: Cell<bool>,
-    /// The last few directories found on disk. Most paths of a line share their first segments with one.
-    directories: RefCell<[PathBuf; 3]>,
+    pub lookups: Lookups<'a>,
     steps: usize,
     depth: usize,
 }
@@ -84,15 +83,17 @@ impl<'a> Analyser<'a> {
             search,
             has_guessed_output: false,
             inexact: Cell::new(false),
-            directories: RefCell::default(),
+            lookups: Lookups::new(context.disk),
             steps: 0,
             depth: 0,
         }
     }
 
     fn run_line(&mut self, script: &str) -> Result<()> {
-        let cwd =
-            resolve(&ResolvedPath::root(), self.context.cwd.as_ref(), LastLink::Follow, |path| self.on_disk(path));
+        self.lookups.expect(&[self.context.cwd, "/"].concat());
+        let cwd = resolve(&ResolvedPath::root(), self.context.cwd.as_ref(), LastLink::Follow, |path| {
+            self.lookups.entry(path)
+        });
         let physical = cwd.map_err(|_| ShellError::Limit("its directory cannot be resolved"))?.path;
         let directory = Directory { logical: crate::quote::lossy(physical.as_bytes()), physical, is_known: true };
         let mut state = State {
@@ -146,27 +147,12 @@ impl<'a> Analyser<'a> {
 
     /// What will be at a path by this point in the line.
     pub fn entry(&self, state: &State, path: &Path) -> Entry {
-        let Some(changed) = state.overlay.entry(self.context.disk, path) else { return self.on_disk(path) };
+        let Some(changed) = state.overlay.entry(self.context.disk, path) else { return self.lookups.entry(path) };
         // If the earlier part fails, the symlink will still be there.
-        if matches!(self.on_disk(path), Entry::Symlink(_)) {
+        if matches!(self.lookups.entry(path), Entry::Symlink(_)) {
             self.approximate();
         }
         changed
-    }
-
-    fn on_disk(&self, path: &Path) -> Entry {
-        let mut known = self.directories.borrow_mut();
-        if known.iter().any(|directory| is_within(directory, path)) {
-            return Entry::Directory;
-        }
-        let entry = self.context.disk.entry(path);
-        if entry == Entry::Directory {
-            if !is_within(path, &known[0]) {
-                known.rotate_right(1);
-            }
-            path.clone_into(&mut known[0]);
-        }
-        entry
     }
 
     pub fn unknown<T: AsRef<str>>(&mut self, state: &State, what: String, texts: impl IntoIterator<Item = T>) {

@@ -60,6 +60,7 @@ impl Analyser<'_> {
         if path.is_empty() || starts_with_anything(path) || !path.starts_with('/') && !directory.is_known {
             return None;
         }
+        self.lookups.expect(path);
         let flattened = has_hole(path).then(|| holes::flatten(path));
         resolve(&directory.physical, Path::new(flattened.as_deref().unwrap_or(path)), last, |step| {
             self.entry(state, step)

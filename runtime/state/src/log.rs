@@ -72,13 +72,7 @@ enum Location {
 
 pub struct Log {
     location: Location,
-    open: Option<OpenLog>,
-}
-
-struct OpenLog {
-    file: File,
-    path: PathBuf,
-    inode: u64,
+    open: Option<File>,
 }
 
 impl Log {
@@ -108,32 +102,29 @@ impl Log {
     }
 
     fn current(&mut self) -> io::Result<&File> {
-        let still_current = self.open.take().filter(|open| {
-            fs::symlink_metadata(&open.path).is_ok_and(|now| now.ino() == open.inode && now.len() < Self::FILE_LIMIT)
-        });
-        let open = still_current.map_or_else(|| self.reopen(), Ok)?;
-        Ok(&self.open.insert(open).file)
+        // Whoever sets a file aside does so because it is full.
+        let has_room = |file: &File| file.metadata().is_ok_and(|now| now.nlink() > 0 && now.len() < Self::FILE_LIMIT);
+        let file = self.open.take().filter(has_room).map_or_else(|| self.reopen(), Ok)?;
+        Ok(self.open.insert(file))
     }
 
-    fn reopen(&self) -> io::Result<OpenLog> {
+    fn reopen(&self) -> io::Result<File> {
         let directory = match &self.location {
             Location::State(state) => user_directory(state)?,
             Location::Directory(directory) => directory.clone(),
         };
         let path = directory.join(CURRENT);
-        let open = || {
-            let file = File::options().create(true).append(true).mode(0o600).custom_flags(cautious()).open(&path)?;
-            file.metadata().map(|metadata| (file, metadata))
-        };
-        let (mut file, mut metadata) = open()?;
+        let open = || File::options().create(true).append(true).mode(0o600).custom_flags(cautious()).open(&path);
+        let file = open()?;
+        let metadata = file.metadata()?;
         // Only one process may set a full file aside, or the second would overwrite it with an empty one.
         if metadata.len() >= Self::FILE_LIMIT && file.try_lock().is_ok() {
             if fs::symlink_metadata(&path)?.ino() == metadata.ino() {
                 fs::rename(&path, directory.join(PREVIOUS))?;
             }
-            (file, metadata) = open()?;
+            return open();
         }
-        Ok(OpenLog { file, path, inode: metadata.ino() })
+        Ok(file)
     }
 
     /// The directories of every user's log. Only root can read the others'.

@@ -1,0 +1,87 @@
+//! Looks at the disk for one decision, in as few system calls as it can: they are most of a decision's time.
+
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+
+use crate::{Disk, Entry, is_within};
+
+pub struct Lookups<'a> {
+    disk: &'a dyn Disk,
+    /// The last few directories found, which have no symlink on the way. Most paths begin as one of them does.
+    directories: RefCell<[PathBuf; 3]>,
+}
+
+impl<'a> Lookups<'a> {
+    /// With fewer unknown segments than this, one look at each is quicker.
+    const WORTH_A_SHORTCUT: usize = 3;
+
+    pub fn new(disk: &'a dyn Disk) -> Self {
+        Lookups { disk, directories: RefCell::default() }
+    }
+
+    /// What is at a path whose directory is resolved.
+    pub fn entry(&self, path: &Path) -> Entry {
+        if self.is_known(path) {
+            return Entry::Directory;
+        }
+        let entry = self.disk.entry(path);
+        if entry == Entry::Directory {
+            self.remember(path);
+        }
+        entry
+    }
+
+    /// Says that this path is about to be resolved, so that the directories before its last slash can be
+    /// checked at once.
+    pub fn expect(&self, path: &str) {
+        let Some(relative) = path.strip_prefix('/') else { return };
+        let (mut end, mut unknown) = (0, 0);
+        let directories = relative.rsplit_once('/').map_or("", |(directories, _)| directories).split('/');
+        for name in directories.take_while(|name| !matches!(*name, "" | "." | "..")) {
+            end += 1 + name.len();
+            unknown += usize::from(unknown > 0 || !self.is_known(path[..end].as_ref()));
+        }
+        if unknown >= Self::WORTH_A_SHORTCUT && self.disk.is_plain_directory(path[..end].as_ref()) {
+            self.remember(path[..end].as_ref());
+        }
+    }
+
+    fn is_known(&self, path: &Path) -> bool {
+        self.directories.borrow().iter().any(|directory| is_within(directory, path))
+    }
+
+    fn remember(&self, directory: &Path) {
+        let mut known = self.directories.borrow_mut();
+        if !is_within(directory, &known[0]) {
+            known.rotate_right(1);
+        }
+        directory.clone_into(&mut known[0]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{LastLink, RealDisk, ResolvedPath, resolve};
+
+    #[test]
+    fn shortcuts_change_no_answer() {
+        let scratch = tempfile::tempdir().unwrap();
+        let top = scratch.path().canonicalize().unwrap();
+        std::fs::create_dir_all(top.join("a/b/a/b")).unwrap();
+        std::fs::write(top.join("a/b/f"), "").unwrap();
+        std::os::unix::fs::symlink("b/a", top.join("a/l")).unwrap();
+
+        let names = ["a", "b", "f", "l", "..", ".", ""];
+        let lookups = Lookups::new(&RealDisk);
+        for number in 0..names.len().pow(5) {
+            let tail: String =
+                (0..5).map(|digit| format!("/{}", names[number / names.len().pow(digit) % names.len()])).collect();
+            let path = format!("{}/a{tail}", top.display());
+            let resolved =
+                |entry: &dyn Fn(&Path) -> Entry| resolve(&ResolvedPath::root(), path.as_ref(), LastLink::Keep, entry);
+            lookups.expect(&path);
+            assert_eq!(resolved(&|step| lookups.entry(step)), resolved(&|step| RealDisk.entry(step)), "{path}");
+        }
+    }
+}
