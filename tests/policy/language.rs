@@ -139,3 +139,31 @@ fn gates_are_stored_in_one_form() {
         assert_eq!(codes(&found), if is_origin { vec![] } else { vec!["bad-gate"] }, "{url}");
     }
 }
+
+#[test]
+fn expectations_know_the_directories_that_the_policy_implies() {
+    let policy = r#"
+        lane prod    "/srv/prod"
+        lane docs    "/srv/prod/docs" unprotected
+        lane secrets "/srv/*/secrets"
+        expect allow exec "cp /srv/prod/a /srv/work" in "/"
+        expect allow exec "cp -r /srv/prod {W}" in "/"
+        lane keys    "/srv/prod/docs/keys"
+        expect allow exec "mv a /srv/prod/docs" in "/home"
+        expect deny  exec "mv prod /srv" in "/home"
+        expect deny  exec "cp -r secrets /srv/work" in "/home"
+        expect deny  exec "cp a /srv/prod" in "/home"
+        expect deny  exec "rm -r /srv/work""#;
+    let found = findings(&World::empty(), policy);
+    assert!(found.is_empty(), "{found:#?}");
+}
+
+#[test]
+fn a_key_that_no_secret_key_has_is_refused() {
+    let world = World::empty();
+    // Not in canonical form; outside the group that keys are made in.
+    for key in ["ff".repeat(32), format!("03{}", "00".repeat(31))] {
+        let found = findings(&world, &format!("gate g {{ url \"https://gate.example\"; key \"{key}\" }}"));
+        assert_eq!(super::codes(&found), ["bad-gate"], "{key}");
+    }
+}

@@ -104,3 +104,11 @@ fn only_rules_that_change_nothing_are_called_shadowed() {
         );
     }
 }
+
+#[test]
+fn what_the_analyser_knows_to_run_or_grant_is_never_read_only() {
+    let world = World::empty();
+    for program in ["eval", "exec", "command", "source", ".", "trap", "lane-guard", "lane-guard-arm"] {
+        assert_eq!(codes(&findings(&world, &format!("read-only {program}"))), ["unsafe-read-only"], "{program}");
+    }
+}

@@ -2,13 +2,13 @@
 
 use std::ops::ControlFlow;
 
-use lane_guard_disk::NoDisk;
 use lane_guard_grammar::tree::Expectation;
 use lane_guard_grammar::{Span, Text};
 use lane_guard_guard::{Action, Call, Decision, Exec, Judge, OwnFiles, Surroundings, Target, Verdict, decide};
 use lane_guard_state::{Access, Session};
 use lane_guard_table::{PathRule, Table, freeze};
 
+use super::implied::ImpliedDisk;
 use crate::ground::{Ground, too_complex};
 use crate::lower::Lowering;
 use crate::sets::{Effort, Entry, Meeting, Search, TooComplex, Trie, join};
@@ -73,7 +73,7 @@ impl Expectations {
         findings
     }
 
-    /// Asks the hook's own decision code, with no grants and no disk.
+    /// Asks the hook's own decision code, with no grants and no real disk.
     fn run_calls(&self, ground: &Ground, home: Option<&str>) -> Vec<Finding> {
         let Some(first) = self.calls.first() else { return Vec::new() };
         let table = match freeze(ground.policy).and_then(Table::from_bytes) {
@@ -86,6 +86,8 @@ impl Expectations {
         let access = || Access::without_grants(&session);
         let judge = Judge::new(&table, &own, &access).recording();
         let environment = |name: &str| home.filter(|_| name == "HOME").map(String::from);
+        let own_files = Trie::new(Entry::all(None, &ground.policy.own));
+        let patterns = [&ground.lanes, &ground.exclusions, &own_files];
         let run = |expected: &ExpectedCall| {
             let targets = [Target::contents(&expected.subject)];
             let action = match expected.is_command {
@@ -93,7 +95,8 @@ impl Expectations {
                 false => Action::Write(&targets),
             };
             let call = Call { tool: "expect", action, cwd: &expected.directory, session: &session, owner: false };
-            let decision = decide(&judge, &call, Surroundings::imagined(&NoDisk, &environment));
+            let disk = ImpliedDisk { patterns, cwd: expected.directory.as_ref() };
+            let decision = decide(&judge, &call, Surroundings::imagined(&disk, &environment));
             let weighed: Vec<Verdict> = judge.take_record().into_iter().map(|(_, verdict)| verdict).collect();
             expected.failure(&decision, &judge, &weighed)
         };

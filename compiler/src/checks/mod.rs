@@ -1,6 +1,7 @@
 //! Everything that can be said of a policy without looking at the disk.
 
 mod expect;
+mod implied;
 pub mod overlap;
 pub mod rules;
 pub mod shadow;

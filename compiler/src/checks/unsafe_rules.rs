@@ -18,6 +18,24 @@ const FIND_ACTIONS: [&str; 9] = [
     "-fls file",
 ];
 
+/// What the analyser knows to write or run, with no rule in the grammar, and arguments that show it.
+const BUILT_IN: [(&str, &str); 14] = [
+    (".", "script"),
+    ("builtin", "eval rm file"),
+    ("command", "rm file"),
+    ("coproc", "rm file"),
+    ("eval", "rm file"),
+    ("exec", "rm file"),
+    ("source", "script"),
+    ("trap", "'rm file' EXIT"),
+    ("lane-guard", "arm prod 15m"),
+    ("lane-guard-arm", "15 prod"),
+    ("lane-guard-bind", "prod session"),
+    ("lane-guard-hook", "fence -- rm file"),
+    ("lane-guard-lane", "prod /srv/prod false"),
+    ("lane-guard-shell", "'rm file'"),
+];
+
 pub fn check(lowering: &Lowering) -> Vec<Finding> {
     if !lowering.uses_standard {
         return Vec::new();
@@ -37,6 +55,11 @@ pub fn check(lowering: &Lowering) -> Vec<Finding> {
 
 fn unsafe_read_only(owner: &OwnerReadOnly) -> Option<Finding> {
     let (commands, name, except) = (&standard().commands, &owner.name, &owner.rule.except);
+    if let Some((_, arguments)) = BUILT_IN.iter().find(|(built_in, _)| built_in == name) {
+        let message = format!("`{name}` is not read-only: it can {}", deed(Role::Unknown));
+        let finding = Finding::new(Code::UnsafeReadOnly, owner.span, message).witness(format!("{name} {arguments}"));
+        return Some(finding.help("remove this rule: the hook judges this command itself, whatever the policy says"));
+    }
     let admitted: Vec<&Command> = commands.get(name).into_iter().chain(subcommands(name)).collect();
     let mut all: Vec<Breach> = admitted.iter().flat_map(|command| breaches(command, &command.name, except)).collect();
     if admitted.is_empty() {

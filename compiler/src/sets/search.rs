@@ -113,7 +113,7 @@ pub fn sample(pattern: &Pattern) -> Vec<u8> {
 pub fn covers(outer: &Pattern, inner: &Pattern) -> bool {
     let includes = |outer: &Segment, inner: &Segment| match (outer, inner) {
         (_, Segment::Literal(name)) => matches(outer, name),
-        (Segment::Glob(tokens), Segment::Glob(_)) => tokens == &[Token::Star] || outer == inner,
+        (Segment::Glob(outer), Segment::Glob(inner)) => outer == inner || widens(outer, inner),
         _ => false,
     };
     let starts = |piece: &[Segment], rest: &[Segment]| {
@@ -125,4 +125,10 @@ pub fn covers(outer: &Pattern, inner: &Pattern) -> bool {
         let start = (0..=last_start).find(|start| starts(piece, &rest[*start..]));
         start.inspect(|start| rest = &rest[start + piece.len()..]).is_some()
     })
+}
+
+/// Whether `outer` is `inner` with a `*` in place of some stretch, as `app*` is of `app-[0-9]*`.
+fn widens(outer: &[Token], inner: &[Token]) -> bool {
+    let fits = |star: usize| inner.strip_prefix(&outer[..star]).is_some_and(|rest| rest.ends_with(&outer[star + 1..]));
+    (0..outer.len()).filter(|at| outer[*at] == Token::Star).any(fits)
 }

@@ -96,6 +96,14 @@ impl<'p> Trie<'p> {
         id
     }
 
+    /// Whether a pattern names this path on its way to a longer one. `**` names nothing.
+    pub fn goes_on_below(&self, path: &[u8]) -> bool {
+        let step = |active: Vec<usize>, name| {
+            active.into_iter().flat_map(|id| self.nodes[id].edges.matching(name)).map(|edge| edge.child).collect()
+        };
+        segments(path).fold(vec![0], step).into_iter().any(|id| !self.nodes[id].below.is_empty())
+    }
+
     /// The entries that cover a path, the shallowest first.
     pub fn covering(&self, path: &[u8]) -> impl Iterator<Item = Entry<'p>> + use<'_, 'p> {
         let mut found = Vec::new();
