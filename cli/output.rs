@@ -1,4 +1,4 @@
-//! Standard output, for readers that may leave early, as `head` does.
+//! Standard output and error, for readers that may leave early, as `head` does.
 
 use std::io::{self, Write};
 
@@ -21,10 +21,15 @@ pub fn print_json(value: &impl Serialize) -> io::Result<()> {
     print(&(terminal::json(&serde_json::to_string(value)?).into_owned() + "\n"))
 }
 
+/// Prints one line on standard error. If that is closed, nobody is left to tell.
+pub fn note(line: &str) {
+    let _ = writeln!(io::stderr(), "lane-guard: {}", terminal::line(line));
+}
+
 /// Says why a change was not made.
 pub fn refuse(message: &str, format: Format) -> anyhow::Result<Outcome> {
     match format {
-        Format::Human => eprintln!("lane-guard: {}", terminal::line(message)),
+        Format::Human => note(message),
         Format::Json => print_json(&serde_json::json!({"ok": false, "message": message}))?,
     }
     Ok(Outcome::Refused)

@@ -10,7 +10,7 @@ use lane_guard_table::Gate;
 use serde_json::{Value, json};
 
 use super::answer::Answer;
-use crate::terminal;
+use crate::output;
 
 const FORMAT_VERSION: u64 = 1;
 
@@ -35,7 +35,7 @@ pub(super) fn keep(gate: &Gate, job: &Job, answer: &Answer, receipt: Option<&Rec
         Log::in_directory(directory).append(Event::now(EventKind::Airlock, describe(gate, job, answer)))
     };
     if let Err(error) = directory().ok_or_else(|| io::Error::other("there is no home directory")).and_then(write) {
-        eprintln!("airlock: the run could not be recorded: {}", terminal::line(&error.to_string()));
+        output::note(&format!("the run could not be recorded: {error}"));
     }
 }
 

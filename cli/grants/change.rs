@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lane_guard_grammar::{did_you_mean, format_duration, nearest, parse_duration};
+use lane_guard_grammar::{DurationError, did_you_mean, format_duration, nearest, parse_duration};
 use lane_guard_state::{Arm, Binding, Event, EventKind, Log, StateError, Store, Term};
 use lane_guard_table::{Lane, Table, TableError};
 use serde_json::json;
@@ -82,7 +82,7 @@ pub fn apply(table: &TableArgument, change: Change, format: Format) -> anyhow::R
     if done.changed
         && let Err(error) = Log::new(state).append(event)
     {
-        eprintln!("lane-guard: the change is made, but could not be logged: {}", terminal::line(&error.to_string()));
+        output::note(&format!("the change is made, but could not be logged: {error}"));
     }
     let expires_at = done.term.map(|term| expiry(term.granted_at_ms, Duration::from_secs(term.seconds)));
     match format {
@@ -114,8 +114,10 @@ fn check_session(key: &str) -> Result<(), Failure> {
 
 /// The seconds in a duration that is no longer than the cap which `setting` sets.
 fn capped(duration: &str, cap: u64, setting: &str) -> Result<u64, Failure> {
-    let seconds = parse_duration(duration);
-    let seconds = seconds.map_err(|fault| Failure::Refused(format!("{fault}: write it as 90s, 15m or 2h")))?;
+    let seconds = parse_duration(duration).map_err(|fault| match fault {
+        DurationError::Malformed(cause) => Failure::Error(anyhow::anyhow!("{cause}: write it as 90s, 15m or 2h")),
+        DurationError::OutOfRange(cause) => Failure::Refused(cause),
+    })?;
     if seconds > cap {
         return Err(Failure::Refused(format!(
             "{duration} is over the cap of {} that {setting} sets",

@@ -42,7 +42,7 @@ pub struct Arguments {
     #[arg(long = "event", value_name = "KIND", value_delimiter = ',', value_parser = kind_parser())]
     kinds: Vec<EventKind>,
     /// Only events no older than this, such as 2h
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    #[arg(long, value_name = "DURATION", value_parser = |text: &str| parse_duration(text).map_err(String::from))]
     since: Option<u64>,
     /// Only the latest N that match
     #[arg(short = 'n', long, value_name = "N")]
@@ -122,7 +122,7 @@ fn read(directory: &Path) -> Vec<Event> {
         Err(error) => (Vec::new(), Some(format!("left out: {error}"))),
     };
     if let Some(fault) = fault {
-        eprintln!("lane-guard: {}", terminal::line(&format!("the log in {}: {fault}", directory.display())));
+        output::note(&format!("the log in {}: {fault}", directory.display()));
     }
     events
 }

@@ -6,7 +6,7 @@ use clap::Args;
 use lane_guard_compiler::{Context, check};
 
 use super::report::{Report, ReportFormat};
-use super::{default_policy, read_policy};
+use super::{default_policy, read_policy_or_input};
 use crate::common::Outcome;
 
 #[derive(Args)]
@@ -14,7 +14,7 @@ use crate::common::Outcome;
     after_help = "Examples:\n  lane-guard check policy.lg\n  lane-guard check policy.lg --format github --deny-warnings"
 )]
 pub struct Arguments {
-    /// The policies [default: policy.lg beside the default table]
+    /// The policies; `-` is standard input [default: policy.lg beside the default table]
     #[arg(value_name = "POLICY")]
     policies: Vec<PathBuf>,
     /// How to print the findings
@@ -29,7 +29,7 @@ pub fn run(Arguments { mut policies, format, deny_warnings }: Arguments) -> anyh
     if policies.is_empty() {
         policies.push(default_policy());
     }
-    let sources = policies.iter().map(|path| read_policy(path)).collect::<anyhow::Result<Vec<_>>>()?;
+    let sources = policies.iter().map(|path| read_policy_or_input(path)).collect::<anyhow::Result<Vec<_>>>()?;
     let context = Context::here();
     let reports: Vec<Report> =
         sources.iter().map(|source| Report { source, findings: check(source, &context).findings }).collect();

@@ -11,9 +11,10 @@ use lane_guard_table::{Policy, freeze};
 use serde_json::json;
 
 use super::report::{Report, counted};
-use super::{default_policy, note, read_policy, say};
+use super::{default_policy, read_policy, say};
 use crate::common::{Format, FormatArgument, Outcome};
-use crate::{output, signing};
+use crate::output::{self, note};
+use crate::signing;
 
 const PINNED_KEY_NAME: &str = "deploy.pub";
 
@@ -47,8 +48,8 @@ pub fn compile(policy: &Path, table: &Path, format: Format) -> anyhow::Result<Ou
     let real = policy.canonicalize().with_context(|| format!("cannot read the policy {}", policy.display()))?;
     let is_policy = table.canonicalize().is_ok_and(|table| table == real || table.extension() == Some("lg".as_ref()));
     ensure!(!is_policy, "the table would overwrite the policy {}: choose another with -o", table.display());
-    if refuses_local_changes(table) {
-        return Ok(Outcome::Refused);
+    if let Some(reason) = bar_to_local_changes(table) {
+        return output::refuse(&reason, format);
     }
     let locked = LockedTable::acquire(table)?;
     let source = read_policy(policy)?;
@@ -77,15 +78,12 @@ pub fn pinned_key(table: &Path) -> PathBuf {
     table.with_file_name(PINNED_KEY_NAME)
 }
 
-/// Whether only signed tables may be put at `table`. If so, says so.
-pub fn refuses_local_changes(table: &Path) -> bool {
+/// Why only signed tables may be put at `table`, if that is so.
+pub fn bar_to_local_changes(table: &Path) -> Option<String> {
     let names = [Some(table.to_owned()), table.canonicalize().ok()];
-    let key = names.iter().flatten().map(|name| pinned_key(name)).find(|key| key.symlink_metadata().is_ok());
-    if let Some(key) = &key {
-        let cure = "change the policy where it is signed, then run `lane-guard deploy`";
-        note(&format!("{} is pinned, so only signed tables are accepted here: {cure}", key.display()));
-    }
-    key.is_some()
+    let key = names.iter().flatten().map(|name| pinned_key(name)).find(|key| key.symlink_metadata().is_ok())?;
+    let cure = "change the policy where it is signed, then run `lane-guard deploy`";
+    Some(format!("{} is pinned, so only signed tables are accepted here: {cure}", key.display()))
 }
 
 /// The right to replace a table and edit its policy.

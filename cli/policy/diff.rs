@@ -6,8 +6,8 @@ use anyhow::Context as _;
 use clap::{Args, ValueEnum};
 use lane_guard_compiler::{Change, Context, Diff, Direction, Subject, check, diff};
 
+use super::read_policy_or_input;
 use super::report::{Report, ReportFormat};
-use super::{read_policy, refuse};
 use crate::common::Outcome;
 use crate::{output, terminal};
 
@@ -41,7 +41,7 @@ enum DiffFormat {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
-    let (mut old, new) = (read_policy(&arguments.old)?, read_policy(&arguments.new)?);
+    let (mut old, new) = (read_policy_or_input(&arguments.old)?, read_policy_or_input(&arguments.new)?);
     old.path.clone_from(&new.path);
     let context = Context::here();
     let checked = [&old, &new].map(|source| check(source, &context));
@@ -53,7 +53,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
             DiffFormat::Json => ReportFormat::Json.print(&reports)?,
             _ => reports.iter().for_each(Report::warn),
         }
-        return refuse("a policy with these errors cannot be compared");
+        output::note("a policy with these errors cannot be compared");
+        return Ok(Outcome::Refused);
     }
     let diff = diff(&checked[0], &checked[1]).context("the globs of these policies are too intricate to compare")?;
     match arguments.format {

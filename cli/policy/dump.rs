@@ -1,26 +1,20 @@
 //! `lane-guard dump`.
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
-
-use anyhow::Context;
 use clap::{Args, ValueEnum};
 use lane_guard_compiler::written;
-use lane_guard_table::{FORMAT_VERSION, PathRule, Policy, Table};
+use lane_guard_table::{FORMAT_VERSION, PathRule, Policy};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::common::{Outcome, TableArgument};
+use super::shown::Shown;
+use crate::common::Outcome;
 use crate::{output, terminal};
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  lane-guard dump | jq .lanes\n  lane-guard dump --table policy.lgt --format toml")]
 pub struct Arguments {
-    /// The same as --table
-    #[arg(value_name = "TABLE", conflicts_with = "given")]
-    path: Option<PathBuf>,
     #[command(flatten)]
-    table: TableArgument,
+    shown: Shown,
     /// How to print it
     #[arg(long, value_enum, default_value_t)]
     format: DumpFormat,
@@ -43,7 +37,8 @@ impl Serialize for Document {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
-    let mut document = document(&thaw(&arguments.path.unwrap_or_else(|| arguments.table.path()))?);
+    let Some(policy) = arguments.shown.read()? else { return Ok(Outcome::Refused) };
+    let mut document = document(&policy);
     let text = match arguments.format {
         DumpFormat::Json => serde_json::to_string_pretty(&document)?,
         DumpFormat::Toml => {
@@ -54,12 +49,6 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     // Both formats spell a character as `\uXXXX`.
     output::print(&text.lines().map(|line| terminal::json(line) + "\n").collect::<String>())?;
     Ok(Outcome::Success)
-}
-
-/// A table's whole policy. It is only shown, so it need not be one that the hook would trust.
-pub fn thaw(path: &Path) -> anyhow::Result<Policy> {
-    let thawed = File::open(path).map_err(Into::into).and_then(Table::from_file).and_then(|table| table.thaw());
-    thawed.with_context(|| format!("cannot use the table {}", path.display()))
 }
 
 fn document(policy: &Policy) -> Document {

@@ -1,14 +1,14 @@
 //! `lane-guard fmt`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::Context;
 use clap::Args;
-use lane_guard_compiler::{Finding, Source, read_text};
+use lane_guard_compiler::Finding;
+use serde_json::json;
 
 use super::report::Report;
-use super::{default_policy, read_policy, say, write_policy};
-use crate::common::Outcome;
+use super::{STANDARD_INPUT, default_policy, read_policy_or_input, say, write_policy};
+use crate::common::{Format, FormatArgument, Outcome};
 use crate::output;
 
 #[derive(Args)]
@@ -20,33 +20,46 @@ pub struct Arguments {
     /// Write nothing, and fail if a policy would change
     #[arg(long)]
     check: bool,
+    #[command(flatten)]
+    format: FormatArgument,
 }
 
-pub fn run(Arguments { mut policies, check }: Arguments) -> anyhow::Result<Outcome> {
+pub fn run(Arguments { mut policies, check, format: FormatArgument { format } }: Arguments) -> anyhow::Result<Outcome> {
     if policies.is_empty() {
         policies.push(default_policy());
     }
-    let mut outcome = Outcome::Success;
+    let (mut outcome, mut files, mut findings) = (Outcome::Success, Vec::new(), Vec::new());
+    let is_human = format == Format::Human;
     for path in &policies {
-        let is_piped = path == Path::new("-");
-        let source = match is_piped {
-            true => Source::new(path, read_text(std::io::stdin()).context("cannot read standard input")?),
-            false => read_policy(path)?,
-        };
-        match lane_guard_grammar::format(source.text()) {
+        let source = read_policy_or_input(path)?;
+        let text = match lane_guard_grammar::format(source.text()) {
+            Ok(text) => text,
             Err(errors) => {
-                Report { source: &source, findings: errors.into_iter().map(Finding::from).collect() }.warn();
+                let report = Report { source: &source, findings: errors.into_iter().map(Finding::from).collect() };
+                match format {
+                    Format::Human => report.warn(),
+                    Format::Json => findings.extend(report.json().map(|finding| json!(finding))),
+                }
                 outcome = Outcome::Refused;
+                continue;
             }
-            Ok(text) if is_piped && !check => output::print(&text)?,
-            Ok(text) if text == source.text() => {}
-            Ok(text) if check => {
+        };
+        let (differs, is_piped) = (text != source.text(), path == STANDARD_INPUT && !check);
+        if is_piped && is_human {
+            output::print(&text)?;
+        } else if differs && check {
+            outcome = Outcome::Refused;
+            if is_human {
                 let same = text.bytes().zip(source.text().bytes()).take_while(|(new, old)| new == old).count();
                 say(&format!("{}:{}: not formatted", source.name, source.line_number(same)))?;
-                outcome = Outcome::Refused;
             }
-            Ok(text) => write_policy(path, &text)?,
+        } else if differs && !is_piped {
+            write_policy(path, &text)?;
         }
+        files.push(json!({"file": source.name, "differs": differs, "text": is_piped.then_some(text)}));
+    }
+    if !is_human {
+        output::print_json(&json!({"files": files, "findings": findings}))?;
     }
     Ok(outcome)
 }

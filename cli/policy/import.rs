@@ -10,11 +10,12 @@ use lane_guard_compiler::{Context, LiveBinding, Source, check, import, live_bind
 use lane_guard_disk::{Owners, TrustError, locations, open_trusted};
 use lane_guard_state::{Binding, Event, EventKind, Log, Now, Store, Term};
 use lane_guard_table::Policy;
+use serde_json::json;
 
 use super::report::{Report, counted};
-use super::{note, refuse, say, write_policy};
-use crate::common::Outcome;
-use crate::output;
+use super::write_policy;
+use crate::common::{Format, FormatArgument, Outcome};
+use crate::output::{self, note, refuse};
 
 const BINDINGS_NAME: &str = "bindings.json";
 
@@ -34,13 +35,17 @@ pub struct Arguments {
     /// Leave the bindings behind
     #[arg(long)]
     no_bindings: bool,
+    #[command(flatten)]
+    format: FormatArgument,
 }
 
-pub fn run(Arguments { config, output, force, no_bindings }: Arguments) -> anyhow::Result<Outcome> {
+pub fn run(Arguments { config, output, force, no_bindings, format }: Arguments) -> anyhow::Result<Outcome> {
+    let format = format.format;
     let json = File::open(&config).and_then(read_text).with_context(|| format!("cannot read {}", config.display()))?;
     let about_config = |text: &String| note(&format!("{}: {text}", config.display()));
     let imported = match import(&json) {
         Ok(imported) => imported,
+        Err(faults) if format == Format::Json => return refuse(&faults.join("; "), format),
         Err(faults) => {
             faults.iter().for_each(about_config);
             return Ok(Outcome::Refused);
@@ -50,19 +55,29 @@ pub fn run(Arguments { config, output, force, no_bindings }: Arguments) -> anyho
     let source = Source::new(output.as_deref().unwrap_or(Path::new(locations::POLICY_NAME)), imported.policy);
     let checked = check(&source, &Context::Portable);
     let report = Report { source: &source, findings: checked.findings };
-    report.warn();
     if report.has_errors() {
-        return refuse(&format!("mend these lanes in {}, and import it again", config.display()));
+        return report.refuse(&format!("mend these lanes in {}, and import it again", config.display()), format);
     }
+    let lanes = counted(checked.policy.lanes.len(), "lane");
     match &output {
         Some(path) if !force && path.symlink_metadata().is_ok() => {
-            return refuse(&format!("{} exists: replace it with --force", path.display()));
+            return refuse(&format!("{} exists: replace it with --force", path.display()), format);
         }
         Some(path) => {
             write_policy(path, source.text())?;
-            say(&format!("wrote {} with {}", path.display(), counted(checked.policy.lanes.len(), "lane")))?;
+            report.confirm(
+                &format!("wrote {} with {lanes}", path.display()),
+                json!({"policy": path.to_string_lossy()}),
+                format,
+            )?;
         }
-        None => output::print(source.text())?,
+        None if format == Format::Json => {
+            report.confirm(&format!("converted {lanes}"), json!({"text": source.text()}), format)?;
+        }
+        None => {
+            report.warn();
+            output::print(source.text())?;
+        }
     }
     if !no_bindings && (output.is_some() || !std::io::stdout().is_terminal()) {
         // The policy is good without them, and a missing binding only keeps a lane closed.

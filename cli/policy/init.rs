@@ -1,14 +1,17 @@
 //! `lane-guard init`.
 
-use std::path::PathBuf;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use lane_guard_compiler::{Context, Source, check, glob_for_argument, starter};
 use lane_guard_disk::locations;
+use serde_json::json;
 
 use super::report::{Report, counted};
-use super::{default_policy, refuse, say, write_policy};
-use crate::common::Outcome;
+use super::{default_policy, say, write_policy};
+use crate::common::{Format, FormatArgument, Outcome};
+use crate::output::refuse;
 
 #[derive(Args)]
 #[command(
@@ -30,30 +33,42 @@ pub struct Arguments {
     /// Replace a policy that is already there
     #[arg(long)]
     force: bool,
+    #[command(flatten)]
+    format: FormatArgument,
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
+    let format = arguments.format.format;
     let is_installable = arguments.output.is_none() && arguments.table.is_none();
     let table = arguments.table.or(arguments.system.then(locations::system_table));
     let path = arguments.output.or(table.map(|table| table.with_extension("lg"))).unwrap_or_else(default_policy);
     if !arguments.force && path.symlink_metadata().is_ok() {
         let cure = "add to it with `lane-guard lane add NAME PATH`, or replace it with --force";
-        return refuse(&format!("{} exists: {cure}", path.display()));
+        return refuse(&format!("{} exists: {cure}", path.display()), format);
     }
-    let globs = match arguments.paths.iter().map(|path| glob_for_argument(path)).collect::<Result<Vec<_>, _>>() {
+    // Two names of one directory would be two lanes that overlap.
+    let mut directories = HashSet::new();
+    let is_new = |path: &&String| Path::new(path).canonicalize().map_or(true, |real| directories.insert(real));
+    let globs = match arguments
+        .paths
+        .iter()
+        .filter(is_new)
+        .map(|path| glob_for_argument(path))
+        .collect::<Result<Vec<_>, _>>()
+    {
         Ok(globs) => globs,
-        Err(fault) => return refuse(&fault),
+        Err(fault) => return refuse(&fault, format),
     };
     let source = Source::new(&path, starter(&globs));
     let checked = check(&source, &Context::here());
     let report = Report { source: &source, findings: checked.findings };
-    report.warn();
     if report.has_errors() {
-        return Ok(Outcome::Refused);
+        return report.refuse("nothing was written", format);
     }
     write_policy(&path, source.text())?;
-    say(&format!("wrote {} with {}", path.display(), counted(checked.policy.lanes.len(), "lane")))?;
-    if is_installable {
+    let message = format!("wrote {} with {}", path.display(), counted(checked.policy.lanes.len(), "lane"));
+    report.confirm(&message, json!({"policy": path.to_string_lossy()}), format)?;
+    if is_installable && format == Format::Human {
         let scope = if arguments.system { " --system" } else { "" };
         say(&format!("next: lane-guard install HOST{scope}, where HOST is openclaw, claude, codex or gemini"))?;
     }

@@ -12,10 +12,10 @@ use lane_guard_grammar::{nearest, parse, tree};
 use lane_guard_table::{Origin, Table};
 use serde_json::json;
 
-use super::compile::{LockedTable, refuses_local_changes};
-use super::{note, read_policy, refuse, say, write_policy};
-use crate::common::{Format, FormatArgument, Outcome, TableArgument};
-use crate::output;
+use super::compile::{LockedTable, bar_to_local_changes};
+use super::{read_policy, write_policy};
+use crate::common::{FormatArgument, Outcome, TableArgument};
+use crate::output::{note, refuse};
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  lane-guard lane add billing /srv/billing\n  lane-guard lane unprotect billing")]
@@ -60,8 +60,9 @@ struct NewLane {
 pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let beside_policy = arguments.policy.as_ref().map(|policy| policy.with_extension("lgt"));
     let table = arguments.table.given.clone().or(beside_policy).unwrap_or_else(|| arguments.table.path());
-    if refuses_local_changes(&table) {
-        return Ok(Outcome::Refused);
+    let format = arguments.format.format;
+    if let Some(reason) = bar_to_local_changes(&table) {
+        return refuse(&reason, format);
     }
     let recorded =
         origin(&table).map(|origin| PathBuf::from(origin.path)).filter(|path| path.is_absolute() && path.exists());
@@ -72,12 +73,11 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let old = read_policy(&path)?;
     let edited = match arguments.edit.apply(&old) {
         Ok(edited) => edited,
-        Err(reason) => return refuse(&reason),
+        Err(reason) => return refuse(&reason, format),
     };
     let new = Source::new(&path, edited.text);
     let (report, policy) = locked.prepare(&new)?;
-    report.warn();
-    let Some(policy) = policy else { return refuse("nothing was changed") };
+    let Some(policy) = policy else { return report.refuse("nothing was changed", format) };
     if origin(&table).is_some_and(|origin| origin.digest != old.digest()) {
         note(&format!("{} has been edited since it was compiled, and those edits now count too", path.display()));
     }
@@ -87,13 +87,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
         write_policy(&path, old.text()).with_context(|| format!("{failure:#}, and the edit cannot be undone"))?;
         return Err(failure);
     }
-    match arguments.format.format {
-        Format::Human => say(&edited.summary)?,
-        Format::Json => {
-            output::print_json(&json!({"lane": edited.name, "protected": edited.protected, "added": edited.is_new}))?
-        }
-    }
-    Ok(Outcome::Success)
+    let details = json!({"lane": edited.name, "protected": edited.protected, "added": edited.is_new});
+    report.confirm(&edited.summary, details, format)
 }
 
 fn origin(table: &Path) -> Option<Origin> {

@@ -1,17 +1,13 @@
 //! `lane-guard map`.
 
-use std::path::{Path, PathBuf};
-
 use clap::Args;
-use lane_guard_compiler::{Context, check, written};
+use lane_guard_compiler::written;
 use lane_guard_table::{Lane, PathRule, Policy, Segment};
 use serde::Serialize;
 use serde_json::json;
 
-use super::dump::thaw;
-use super::report::Report;
-use super::{default_policy, read_policy};
-use crate::common::{Format, FormatArgument, Outcome, TableArgument};
+use super::shown::Shown;
+use crate::common::{Format, FormatArgument, Outcome};
 use crate::{output, terminal};
 
 /// A longer name does not push the other rows' notes to the right.
@@ -22,11 +18,8 @@ const WIDEST_COLUMN: usize = 56;
     after_help = "Shows the policy with nothing armed or bound; `status` shows the grants.\n\nExamples:\n  lane-guard map\n  lane-guard map policy.lg"
 )]
 pub struct Arguments {
-    /// A policy to draw in place of the table
-    #[arg(conflicts_with = "given")]
-    policy: Option<PathBuf>,
     #[command(flatten)]
-    table: TableArgument,
+    shown: Shown,
     #[command(flatten)]
     format: FormatArgument,
 }
@@ -47,28 +40,13 @@ struct Mark<'a> {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
-    let table = arguments.table.path();
-    let is_uncompiled = arguments.table.given.is_none() && !table.exists();
-    let path = arguments.policy.unwrap_or_else(|| if is_uncompiled { default_policy() } else { table.clone() });
-    let is_table = path == table || path.extension().is_some_and(|extension| extension == "lgt");
-    let Some(policy) = (if is_table { Some(thaw(&path)?) } else { lower(&path)? }) else { return Ok(Outcome::Refused) };
+    let Some(policy) = arguments.shown.read()? else { return Ok(Outcome::Refused) };
     let marks = marks(&policy);
     match arguments.format.format {
         Format::Human => output::print(&drawing(&marks))?,
         Format::Json => output::print_json(&json!({"paths": marks}))?,
     }
     Ok(Outcome::Success)
-}
-
-fn lower(path: &Path) -> anyhow::Result<Option<Policy>> {
-    let source = read_policy(path)?;
-    let checked = check(&source, &Context::here());
-    let report = Report { source: &source, findings: checked.findings };
-    if report.has_errors() {
-        report.warn();
-        return Ok(None);
-    }
-    Ok(Some(checked.policy))
 }
 
 fn marks(policy: &Policy) -> Vec<Mark<'_>> {

@@ -12,17 +12,20 @@ mod lsp;
 mod map;
 mod render;
 pub mod report;
+mod shown;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::Subcommand;
-use lane_guard_compiler::Source;
+use lane_guard_compiler::{Source, read_text};
 use lane_guard_disk::{create_directories, locations, replace};
 
 use crate::common::Outcome;
 use crate::{output, terminal};
+
+const STANDARD_INPUT: &str = "-";
 
 #[derive(Subcommand)]
 pub enum PolicyCommand {
@@ -68,6 +71,14 @@ pub fn default_policy() -> PathBuf {
     locations::default_table().with_file_name(locations::POLICY_NAME)
 }
 
+/// A policy that is only looked at, which may therefore come from standard input.
+fn read_policy_or_input(path: &Path) -> anyhow::Result<Source> {
+    match path == STANDARD_INPUT {
+        true => Ok(Source::new(path, read_text(std::io::stdin()).context("cannot read standard input")?)),
+        false => read_policy(path),
+    }
+}
+
 pub fn read_policy(path: &Path) -> anyhow::Result<Source> {
     Source::read(path).with_context(|| format!("cannot read the policy {}", path.display()))
 }
@@ -83,14 +94,4 @@ fn write_policy(path: &Path, text: &str) -> anyhow::Result<()> {
 /// Prints one line of a result.
 fn say(line: &str) -> std::io::Result<()> {
     output::print(&format!("{}\n", terminal::line(line)))
-}
-
-/// Prints one line on standard error.
-fn note(line: &str) {
-    eprintln!("lane-guard: {}", terminal::line(line));
-}
-
-fn refuse(reason: &str) -> anyhow::Result<Outcome> {
-    note(reason);
-    Ok(Outcome::Refused)
 }

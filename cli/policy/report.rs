@@ -9,6 +9,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::render::render;
+use super::say;
+use crate::common::{Format, Outcome};
 use crate::{output, terminal};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
@@ -71,6 +73,29 @@ impl Report<'_> {
             // Nobody is left to tell if standard error is closed.
             let _ = io::stderr().write_all(self.human(io::stderr().is_terminal()).as_bytes());
         }
+    }
+
+    /// Says why these findings stop a change.
+    pub fn refuse(&self, message: &str, format: Format) -> anyhow::Result<Outcome> {
+        if format == Format::Human {
+            self.warn();
+            return output::refuse(message, format);
+        }
+        output::print_json(&json!({"ok": false, "message": message, "findings": self.json().collect::<Vec<_>>()}))?;
+        Ok(Outcome::Refused)
+    }
+
+    /// Says that a change is made. For a program, `details` gains the message and the findings.
+    pub fn confirm(&self, message: &str, mut details: Value, format: Format) -> anyhow::Result<Outcome> {
+        if format == Format::Human {
+            self.warn();
+            say(message)?;
+        } else {
+            (details["ok"], details["message"]) = (true.into(), message.into());
+            details["findings"] = json!(self.json().collect::<Vec<_>>());
+            output::print_json(&details)?;
+        }
+        Ok(Outcome::Success)
     }
 
     fn human(&self, is_terminal: bool) -> String {

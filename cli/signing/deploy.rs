@@ -64,7 +64,7 @@ pub fn deploy(signed: &Path, table: &Path, format: Format) -> anyhow::Result<Out
             output::print_json(&json!({"ok": true, "message": message, "serial": serial, "warnings": warnings}))?
         }
         Format::Human => {
-            warnings.iter().for_each(|warning| eprintln!("lane-guard: warning: {}", terminal::line(warning)));
+            warnings.iter().for_each(|warning| output::note(&format!("warning: {warning}")));
             output::print(&format!("{}\n", terminal::line(&message)))?;
         }
     }

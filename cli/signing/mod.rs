@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use clap::Subcommand;
 
 use crate::common::{FormatArgument, Outcome, TableArgument};
+pub use envelope::Envelope;
 pub use sign::{Signature, compile};
 
 #[derive(Subcommand)]

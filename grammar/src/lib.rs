@@ -12,7 +12,7 @@ mod text;
 mod tokens;
 pub mod tree;
 
-pub use duration::{format_duration, parse_duration};
+pub use duration::{DurationError, format_duration, parse_duration};
 pub use error::SyntaxError;
 pub use format::format;
 pub use keywords::{Block, Keyword};

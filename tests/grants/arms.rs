@@ -94,9 +94,11 @@ fn the_policys_caps_hold_when_an_arm_is_given_and_when_it_is_read() {
 #[test]
 fn bad_arms_are_refused_and_write_nothing() {
     let world = World::standard();
-    for duration in ["0m", "0", "15", "-5m", "1.5h", "abc", "", "99999999999999999999999h", "5124095576030432h"] {
-        let refused = world.guard(&["arm", "prod", "--", duration]).exits(1);
-        assert_eq!(refused.stdout, "", "{duration}");
+    let malformed = ["0", "15", "-5m", "1.5h", "abc", "99999999999999999999999h"];
+    for (durations, status) in [(&["0m", "", "5124095576030432h"][..], 1), (&malformed, 2)] {
+        for duration in durations {
+            assert_eq!(world.guard(&["arm", "prod", "--", duration]).exits(status).stdout, "", "{duration}");
+        }
     }
     world.guard(&["arm", "prod"]).exits(2);
     world.guard(&["arm", "prod", "61m"]).exits(1);

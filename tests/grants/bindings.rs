@@ -59,8 +59,8 @@ fn children_look_up_their_nearest_ancestors_binding_at_each_call() {
 fn a_binding_is_capped_when_it_is_given_and_when_it_is_read() {
     let world = World::standard();
     assert!(world.guard(&["bind", "prod", "s1", "--ttl", "25h"]).exits(1).stderr.contains("bind-ttl"));
-    for ttl in ["--ttl=100000h", "--ttl=0h", "--ttl=-1h", "--ttl=1.5", "--ttl=abc"] {
-        world.guard(&["bind", "prod", "s1", ttl]).exits(1);
+    for (ttl, status) in [("--ttl=100000h", 1), ("--ttl=0h", 1), ("--ttl=-1h", 2), ("--ttl=1.5", 2), ("--ttl=abc", 2)] {
+        world.guard(&["bind", "prod", "s1", ttl]).exits(status);
     }
     world.guard(&["bind", "prod", " "]).exits(1);
     world.guard(&["bind", "prod", &"k".repeat(1025)]).exits(1);

@@ -87,16 +87,18 @@ fn dump_gives_the_same_in_json_and_toml() {
     ] {
         assert_eq!(json.pointer(pointer).unwrap(), toml.pointer(pointer).unwrap(), "{pointer}");
     }
-    assert!(world.run(&["dump", "{W}/etc/policy.lg"]).exits(2).stderr.contains("not a lane-guard table"));
+    assert!(world.run(&["dump", "--table", "{W}/etc/policy.lg"]).exits(2).stderr.contains("not a lane-guard table"));
 }
 
 #[test]
 fn init_protects_the_paths_as_they_were_typed() {
     let world = World::empty();
     ["work/My App", "work/[id]", "other/My App"].into_iter().for_each(|name| world.make_directory(name));
-    let paths = ["My App/", "./My App", "[id]", "../other/My App", "/srv/*/secrets", "~/.ssh"];
+    world.symlink("My App", "work/link");
+    let paths = ["My App/", "./My App", "link", "[id]", "../other/My App", "/srv/*/secrets", "~/.ssh"];
     world.run(&[&["init", "-o", "{W}/etc/policy.lg"], &paths[..]].concat()).exits(0);
     world.run(&["fmt", "--check", "{W}/etc/policy.lg"]).exits(0);
+    assert!(!world.read("etc/policy.lg").contains("/link"), "two lanes on one directory would not compile");
     let closed = ["{W}/work/My App", "{W}/work/[[]id]", "{W}/other/My App", "/srv/a/secrets", "{W}/home/.ssh"];
     let expectations: String = closed.iter().map(|path| format!("expect closed \"{path}\"\n")).collect();
     let policy = world.read("etc/policy.lg");

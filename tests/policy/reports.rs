@@ -72,3 +72,48 @@ fn fmt_lays_a_policy_out() {
     assert!(world.run(&["fmt", "policy.lg"]).exits(1).stderr.contains("error[syntax]"));
     assert_eq!(world.read("work/policy.lg"), "lane   a /a");
 }
+
+#[test]
+fn commands_that_write_a_policy_answer_in_json_too() {
+    let world = World::standard();
+    let answer = |words: &[&str], status| world.run(&[words, &["--format", "json"]].concat()).exits(status).json();
+    assert_eq!(answer(&["init", "{W}/prod", "-o", "new.lg"], 0)["policy"], "new.lg");
+    assert_eq!(answer(&["init", "{W}/prod", "-o", "new.lg"], 1)["ok"], false);
+    world.write("work/config.json", r#"{"lanes": [{"name": "a", "path": "/a"}]}"#);
+    assert!(answer(&["import", "config.json", "--no-bindings"], 0)["text"].as_str().unwrap().contains("lane a"));
+    world.write("work/config.json", "{");
+    assert_eq!(answer(&["import", "config.json"], 1)["ok"], false);
+    world.write("work/new.lg", "lane   a \"/a\"");
+    assert_eq!(answer(&["fmt", "--check", "new.lg"], 1)["files"][0]["differs"], true);
+    assert_eq!(answer(&["fmt", "new.lg"], 0)["files"][0]["differs"], true);
+    assert_eq!(answer(&["fmt", "--check", "new.lg"], 0)["files"][0]["differs"], false);
+    let twin = answer(&["lane", "add", "twin", "{W}/prod", "--table", "{W}/etc/policy.lgt"], 1);
+    assert_eq!(twin["findings"][0]["code"], "overlap");
+    world.write("etc/deploy.pub", "");
+    assert_eq!(answer(&["compile", "{W}/etc/policy.lg"], 1)["ok"], false);
+}
+
+#[test]
+fn a_policy_a_table_and_a_signed_table_are_all_shown() {
+    let world = World::standard();
+    world.run(&["keygen"]).exits(0);
+    world.run(&["compile", "{W}/etc/policy.lg", "--sign", "deploy.key", "--serial", "1", "-o", "signed"]).exits(0);
+    let piped = |words: &[&str]| {
+        Ran::of(world.command(LANE_GUARD, words).stdin(std::fs::File::open(world.path("etc/policy.lg")).unwrap()))
+    };
+    for file in ["{W}/etc/policy.lg", "{W}/etc/policy.lgt", "signed", "-"] {
+        assert_eq!(piped(&["dump", file]).exits(0).json()["lanes"][1]["name"], "billing", "{file}");
+        assert!(piped(&["map", file]).exits(0).stdout.contains("lane billing"), "{file}");
+    }
+    piped(&["check", "-"]).exits(0);
+    piped(&["diff", "{W}/etc/policy.lg", "-"]).exits(0);
+}
+
+#[test]
+fn a_closed_standard_error_changes_no_outcome() {
+    let world = World::standard();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut command = world.command(LANE_GUARD, &["lane", "add", "twin", "{W}/prod", "--table", "{W}/etc/policy.lgt"]);
+    Ran::of(command.stderr(writer)).exits(1);
+}

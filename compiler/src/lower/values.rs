@@ -91,7 +91,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn set_duration(&mut self, seconds: &mut u64, text: &Text, code: Code) {
-        match parse_duration(text) {
+        match parse_duration(text).map_err(String::from) {
             Ok(parsed) => *seconds = parsed,
             Err(message) => self.findings.push(
                 Finding::new(code, text.span, message).help("write whole numbers with units: 90s, 15m, 1h30m, 7d"),
