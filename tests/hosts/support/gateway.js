@@ -91,7 +91,13 @@ function agent(model, call) {
   };
 }
 
-export const agentOfTurn = (model, turn) => agent(model, (name, input) => turn.call(name, input));
+/** The gateway drops a call if a message arrives just then, as a finished subagent's report does. */
+async function callUntilRun(turn, name, input) {
+  const result = await turn.call(name, input);
+  return result.startsWith("Skipped to process an incoming message") ? callUntilRun(turn, name, input) : result;
+}
+
+export const agentOfTurn = (model, turn) => agent(model, (name, input) => callUntilRun(turn, name, input));
 
 class Gateway {
   #sessions = 0;
@@ -147,7 +153,7 @@ class Gateway {
     const call = async (name, input) => {
       const turn = this.model.turn();
       const said = client.say(key, turn.marker);
-      const result = await turn.call(name, input);
+      const result = await callUntilRun(turn, name, input);
       await turn.end();
       await said;
       return result;
