@@ -4,7 +4,7 @@ use std::process::Stdio;
 use serde_json::json;
 
 use super::*;
-use crate::support::{HOOK, Ran, STANDARD_LANES, World};
+use crate::support::{HOOK, Ran, STANDARD_LANES, World, skip};
 
 #[test]
 fn each_line_gets_one_answer_and_the_end_of_input_is_success() {
@@ -60,6 +60,18 @@ fn the_command_in_a_reason_opens_the_lane_for_that_session_alone() {
     let opener = reason.split_once("another terminal: lane-guard").unwrap().1;
     Ran::of(&mut world.command("bash", &["-c", &format!("{}{opener}", crate::support::LANE_GUARD)])).exits(0);
     assert_eq!((hook.decide(call), hook.write("../prod/a")), ("allow".into(), "deny".into()));
+}
+
+#[test]
+fn a_long_command_full_of_quotes_still_fits_and_runs_unchanged() {
+    let world = World::standard();
+    let text = "print('a', 'é\\n', \"$b\")\n".repeat(4000);
+    let answer = world.hook().call(exec(&format!("cat > out <<'EOF'\n{text}EOF")));
+    let ran = Ran::of(&mut world.command("bash", &["-c", answer["command"].as_str().unwrap()]));
+    if ran.status == Some(126) {
+        return skip(&ran.stderr);
+    }
+    assert!(world.read("work/out") == text);
 }
 
 #[test]

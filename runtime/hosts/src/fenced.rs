@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::Command;
 
 use lane_guard_disk::{Disk, Entry, LastLink, RealDisk, ResolvedPath, locations, resolve};
 use lane_guard_fence::{Boundary, Plan, exec, raise};
@@ -99,12 +99,12 @@ pub fn bash(script_and_parameters: impl IntoIterator<Item = OsString>) -> Comman
 }
 
 /// `lane-guard-hook fence`, given the arguments after that word.
-pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let not_started = match parse(arguments.into_iter()) {
         Ok((fence, mut command)) => fence.run(&mut command),
         Err(problem) => NotStarted { status: 2, message: format!("{problem}; {USAGE}") },
     };
-    not_started.report().into()
+    not_started.report()
 }
 
 fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<(Fence, Command), String> {

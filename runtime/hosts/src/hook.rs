@@ -4,7 +4,6 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use lane_guard_disk::locations;
 use lane_guard_guard::Guard;
@@ -33,7 +32,8 @@ struct Options {
     gateway_config: Option<PathBuf>,
 }
 
-pub fn main() -> ExitCode {
+/// The status to exit with. Standard output has been flushed.
+pub fn main() -> u8 {
     let mut arguments = std::env::args_os().peekable();
     if arguments.next().is_some_and(|name| wrapper::is_named_by(&name)) {
         return start_command(|| wrapper::main(arguments.collect()));
@@ -46,12 +46,12 @@ pub fn main() -> ExitCode {
     };
     done.unwrap_or_else(|error| {
         let _ = writeln!(io::stderr(), "lane-guard-hook: {error}");
-        ExitCode::from(2)
+        2
     })
 }
 
-fn print(text: &str) -> io::Result<ExitCode> {
-    io::stdout().write_all(text.as_bytes()).map(|()| ExitCode::SUCCESS)
+fn print(text: &str) -> io::Result<u8> {
+    io::stdout().write_all(text.as_bytes()).map(|()| 0)
 }
 
 fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<Options, String> {
@@ -76,7 +76,7 @@ fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<Options, Strin
     Ok(options)
 }
 
-fn serve(options: Options) -> io::Result<ExitCode> {
+fn serve(options: Options) -> io::Result<u8> {
     let mut guard = Guard::new(&options.table.unwrap_or_else(locations::default_table_without_environment));
     match options.host {
         None => serve_lines(|line, reply| native::answer(&mut guard, line, reply)),
@@ -90,14 +90,14 @@ fn serve(options: Options) -> io::Result<ExitCode> {
     }
 }
 
-fn serve_lines(mut answer: impl FnMut(Result<&[u8], TooLong>, &mut Vec<u8>)) -> io::Result<ExitCode> {
+fn serve_lines(mut answer: impl FnMut(Result<&[u8], TooLong>, &mut Vec<u8>)) -> io::Result<u8> {
     last_words::prepare(format!("{{\"decision\":\"deny\",\"reason\":{}}}\n", json::text(last_words::REASON)), 2);
     lines::serve(io::stdin().lock(), io::stdout().lock(), |line, reply| last_words::in_time(|| answer(line, reply)))?;
-    Ok(ExitCode::SUCCESS)
+    Ok(0)
 }
 
 /// For the ways into the fence, which answer only by their exit status.
-fn start_command(start: impl FnOnce() -> ExitCode) -> ExitCode {
+fn start_command(start: impl FnOnce() -> u8) -> u8 {
     last_words::exit_on_panic(String::new(), fenced::CANNOT_RUN);
     start()
 }

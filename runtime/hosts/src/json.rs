@@ -3,7 +3,7 @@
 use std::fmt;
 
 use lane_guard_guard::Refusal;
-use serde::de::{MapAccess, Visitor};
+use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
@@ -21,7 +21,7 @@ pub fn object<'a, T: Deserialize<'a>>(json: &'a [u8], subject: &str) -> Outcome<
 #[derive(Default)]
 pub struct Parameters<'a>(Vec<(String, &'a RawValue)>);
 
-/// Input that is free text, or null, has no parameters: a guarded tool is then refused, and any other passes.
+/// Input that is free text, a list or null has no parameters: a guarded tool is then refused, and any other passes.
 impl<'de: 'a, 'a> Deserialize<'de> for Parameters<'a> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         input.deserialize_any(Parameters::default())
@@ -42,6 +42,10 @@ impl<'de: 'a, 'a> Visitor<'de> for Parameters<'a> {
         Ok(self)
     }
 
+    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Self, A::Error> {
+        IgnoredAny.visit_seq(items).map(|_| self)
+    }
+
     fn visit_str<E>(self, _: &str) -> Result<Self, E> {
         Ok(self)
     }
@@ -53,12 +57,17 @@ impl<'de: 'a, 'a> Visitor<'de> for Parameters<'a> {
 
 impl<'a> Parameters<'a> {
     /// Each name, with its value as JSON.
-    pub fn all(&self) -> impl DoubleEndedIterator<Item = (&str, &'a str)> {
+    pub fn all(&self) -> impl Iterator<Item = (&str, &'a str)> {
         self.0.iter().map(|(name, value)| (name.as_str(), value.get()))
     }
 
     pub fn optional<T: Deserialize<'a>>(&self, name: &str) -> Outcome<Option<T>> {
-        let Some((_, value)) = self.all().rfind(|(found, _)| *found == name) else { return Ok(None) };
+        let mut values = self.all().filter(|(found, _)| *found == name);
+        let Some((_, value)) = values.next() else { return Ok(None) };
+        // Hosts differ in which of the two they would take.
+        if values.next().is_some() {
+            return Err(Refusal::malformed(format_args!("it has `{name}` twice")));
+        }
         // Serde's own message would quote the value, which may be long or secret.
         serde_json::from_str(value).map_err(|_| Refusal::malformed(format_args!("its `{name}` cannot be read")))
     }

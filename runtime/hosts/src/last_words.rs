@@ -36,6 +36,9 @@ pub fn prepare(output: String, status: u8) {
     exit_on_panic(output, status);
     // SAFETY: the handler only reads a value that is already set, writes and exits.
     unsafe { libc::signal(libc::SIGALRM, say_and_exit as *const () as libc::sighandler_t) };
+    // A host that has stopped reading one stream must still get the exit status, not a signal.
+    // SAFETY: this installs no handler.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
 }
 
 /// Does the work, unless that takes too long.

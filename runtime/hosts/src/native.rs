@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use lane_guard_guard::{Action, Decision, Exec, Guard, Refusal};
+use lane_guard_shell::quote_compactly;
 use lane_guard_state::Session;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use crate::Outcome;
 use crate::inquiry::Inquiry;
-use crate::json::object;
+use crate::json::{Parameters, object};
 use crate::lines::TooLong;
 use crate::rewrite::fenced_command;
 
@@ -18,30 +18,12 @@ use crate::rewrite::fenced_command;
 struct Request<'a> {
     #[serde(borrow)]
     tool: Cow<'a, str>,
-    /// Read only once the tool is known to be guarded.
-    #[serde(borrow)]
-    params: Option<&'a RawValue>,
+    #[serde(borrow, default)]
+    params: Parameters<'a>,
     cwd: Option<String>,
     session: Option<String>,
     ancestors: Option<Vec<String>>,
     owner: Option<bool>,
-}
-
-#[derive(Deserialize)]
-struct ExecParameters {
-    command: String,
-    workdir: Option<String>,
-    env: Option<BTreeMap<String, String>>,
-}
-
-#[derive(Deserialize)]
-struct WriteParameters {
-    path: String,
-}
-
-#[derive(Deserialize)]
-struct PatchParameters {
-    input: String,
 }
 
 #[derive(Serialize)]
@@ -83,28 +65,24 @@ pub fn answer(guard: &mut Guard, line: Result<&[u8], TooLong>, reply: &mut Vec<u
 
 /// The decision, and the command to run in place of the original.
 fn decide(guard: &mut Guard, request: &Request, session: &Session) -> Outcome<(Decision, Option<String>)> {
-    const SUBJECT: &str = "its `params`";
     let tool = request.tool.trim().to_ascii_lowercase();
-    let parameters = request.params.map_or("", RawValue::get).as_bytes();
+    let parameters = &request.params;
     let (cwd, owner) = (request.cwd.as_deref().unwrap_or_default(), request.owner.unwrap_or(false));
     let mut inquiry = Inquiry { guard, tool: &tool, cwd, session, owner };
     match tool.as_str() {
-        "write" | "edit" => {
-            let WriteParameters { path } = object(parameters, SUBJECT)?;
-            Ok((inquiry.write_files([path]), None))
-        }
-        "apply_patch" | "patch" => {
-            let PatchParameters { input } = object(parameters, SUBJECT)?;
-            Ok((inquiry.decide(Action::Patch(&input)), None))
-        }
+        "write" | "edit" => Ok((inquiry.write_files([parameters.text("path")?]), None)),
+        "apply_patch" | "patch" => Ok((inquiry.decide(Action::Patch(&parameters.text("input")?)), None)),
         "exec" => {
-            let ExecParameters { command, workdir, env } = object(parameters, SUBJECT)?;
-            let variables: Vec<_> = env.into_iter().flatten().collect();
-            let workdir = workdir.as_deref().unwrap_or_default().trim();
+            let (command, workdir) = (parameters.text("command")?, parameters.text_or_empty("workdir")?);
+            let variables: Vec<_> = parameters.optional::<BTreeMap<_, _>>("env")?.into_iter().flatten().collect();
+            let workdir = workdir.trim();
             let exec = Exec { command: &command, workdir, variables: &variables, beyond_fence: false };
             let decision = inquiry.decide(Action::Exec(exec));
             let is_fenced = inquiry.is_fenced(&decision)?;
-            Ok((decision, is_fenced.then(|| fenced_command(guard, session, &[], &command)).transpose()?))
+            Ok((
+                decision,
+                is_fenced.then(|| fenced_command(guard, session, &[], &command, quote_compactly)).transpose()?,
+            ))
         }
         "" => Err(Refusal::malformed("it names no tool")),
         _ => Ok((Decision::Allow, None)),

@@ -5,7 +5,6 @@
 
 use std::borrow::Cow;
 use std::io::{self, Read, Write};
-use std::process::ExitCode;
 
 use lane_guard_guard::{Decision, Guard, Refusal};
 use lane_guard_state::Session;
@@ -76,20 +75,20 @@ pub fn pre_tool_use_denial(reason: &str) -> String {
     pre_tool_use("deny", "permissionDecisionReason", reason)
 }
 
-pub fn serve(protocol: &Protocol, guard: &mut Guard) -> ExitCode {
+pub fn serve(protocol: &Protocol, guard: &mut Guard) -> u8 {
     last_words::prepare((protocol.denial)(&json::text(last_words::REASON)) + "\n", 2);
     let print = |json: String| io::stdout().write_all((json + "\n").as_bytes());
     let refusal = match last_words::in_time(|| reply(protocol, guard)) {
-        Reply::Neutral => return ExitCode::SUCCESS,
+        Reply::Neutral => return 0,
         Reply::Output(json) => match print(json) {
-            Ok(()) => return ExitCode::SUCCESS,
+            Ok(()) => return 0,
             Err(cause) => Refusal::fault(format_args!("the hook cannot answer: {cause}")),
         },
         Reply::Deny(refusal) => refusal,
     };
     let _ = print((protocol.denial)(&json::text(&refusal.reason)));
     let _ = io::stderr().write_all((refusal.reason + "\n").as_bytes());
-    ExitCode::from(2)
+    2
 }
 
 fn reply(protocol: &Protocol, guard: &mut Guard) -> Reply {

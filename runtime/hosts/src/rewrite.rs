@@ -1,5 +1,6 @@
 //! The way into the fence for hosts that let the hook change a command.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 
 use lane_guard_guard::{Action, Decision, Exec, Guard, Refusal};
@@ -30,13 +31,20 @@ pub fn fence_words<'a>(guard: &'a Guard, session: &'a Session, close: &'a [PathB
 }
 
 /// A shell line that does so for a command.
-pub fn fenced_command(guard: &Guard, session: &Session, close: &[PathBuf], command: &str) -> Outcome<String> {
+pub fn fenced_command(
+    guard: &Guard,
+    session: &Session,
+    close: &[PathBuf],
+    command: &str,
+    quote_command: fn(&str) -> Cow<str>,
+) -> Outcome<String> {
     let mut line = String::with_capacity(command.len() + 256);
     line.push_str("exec");
     for word in fence_words(guard, session, close)? {
         line.extend([" ", &quote(word)]);
     }
-    line.extend([" bash -c ", if command.starts_with(['-', '+']) { "-- " } else { "" }, &quote(command)]);
+    line.extend([" bash -c ", if command.starts_with(['-', '+']) { "-- " } else { "" }]);
+    line.push_str(&quote_command(command));
     Ok(line)
 }
 
@@ -51,7 +59,7 @@ pub fn with_tail(
     match inquiry.decide(Action::Exec(exec)) {
         Decision::Fenced => {
             let project_files = host.project_files_around(inquiry.cwd.as_ref());
-            let fenced = fenced_command(inquiry.guard, inquiry.session, &project_files, exec.command)?;
+            let fenced = fenced_command(inquiry.guard, inquiry.session, &project_files, exec.command, quote)?;
             answer(&format!("{fenced} || exit 126\n{}", exec.command)).map(Reply::Output)
         }
         other => Ok(Reply::without_asking(other)),

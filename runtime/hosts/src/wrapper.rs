@@ -5,7 +5,7 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Command, Stdio};
 
 use lane_guard_fence::exec;
 use lane_guard_guard::{Guard, Loaded};
@@ -26,13 +26,13 @@ fn not_started(message: String) -> NotStarted {
     NotStarted { status: CANNOT_RUN, message }
 }
 
-pub fn main(arguments: Vec<OsString>) -> ExitCode {
+pub fn main(arguments: Vec<OsString>) -> u8 {
     let failure = match env::current_exe().and_then(|program| Setup::beside(&program)) {
         Err(cause) => not_started(format!("the command was not run, because {cause}; run `lane-guard install` again")),
         Ok(setup) if setup.host == Host::Openclaw => openclaw_shell(&setup, &arguments),
         Ok(setup) => claude_prefix(&setup, &arguments),
     };
-    failure.report().into()
+    failure.report()
 }
 
 fn redeem(state: &Path, session: &Session, command: &str, call: &str) -> Option<Ticket> {

@@ -27,7 +27,7 @@ pub use analysis::{Analysis, HeldBy, Program, Unknown, Write};
 pub use holes::HOLE;
 pub use names::named_paths;
 pub use programs::mentions_administration;
-pub use quote::{quote, unescape};
+pub use quote::{quote, quote_compactly, unescape};
 pub use writes::last_link;
 
 pub const SYSTEM_DIRECTORIES: [&str; 6] =

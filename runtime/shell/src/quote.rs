@@ -14,6 +14,16 @@ pub fn quote(text: &str) -> Cow<'_, str> {
     format!("'{}'", text.replace('\'', r#"'"'"'"#)).into()
 }
 
+/// As [`quote`], for bash alone. Linux limits an argument to 128 KiB, so in long text a quote costs one byte, not four.
+pub fn quote_compactly(text: &str) -> Cow<'_, str> {
+    const LONG: usize = 16 << 10;
+    let count = |byte| memchr::memchr_iter(byte, text.as_bytes()).count();
+    if text.len() < LONG || count(b'\\') >= count(b'\'') * 3 {
+        return quote(text);
+    }
+    format!("$'{}'", text.replace('\\', r"\\").replace('\'', r"\'")).into()
+}
+
 /// Decodes C-style backslash escapes, as in `$'…'`. The result ends at a NUL, and bytes that are not UTF-8 are holes.
 pub fn unescape(text: &str) -> String {
     let mut bytes = Vec::with_capacity(text.len());
