@@ -3,6 +3,7 @@
 pub mod airlock;
 pub mod common;
 pub mod grants;
+mod leading_options;
 mod manual;
 pub mod output;
 pub mod policy;
@@ -11,6 +12,7 @@ mod setup;
 pub mod signing;
 pub mod terminal;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -67,7 +69,8 @@ pub fn main() -> ExitCode {
 fn finish(result: anyhow::Result<Outcome>) -> ExitCode {
     result.map_or_else(
         |error| {
-            eprintln!("lane-guard: {}", terminal::block(&format!("{error:#}")));
+            // If standard error is closed, nobody is left to tell.
+            let _ = writeln!(io::stderr(), "lane-guard: {}", terminal::block(&format!("{error:#}")));
             ExitCode::from(2)
         },
         ExitCode::from,

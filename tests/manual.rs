@@ -29,3 +29,13 @@ fn every_command_has_a_man_page_and_an_example() {
     let bare: Vec<_> = pages.filter(|page| !fs::read_to_string(page).unwrap().contains("Example")).collect();
     assert!(bare.is_empty(), "these have no example in their --help: {bare:#?}");
 }
+
+#[test]
+fn shared_options_may_stand_before_the_command() {
+    let world = World::standard();
+    let armed = world.run(&["--table", "{W}/etc/policy.lgt", "--format=json", "arm", "prod", "5m"]).exits(0);
+    assert_eq!(armed.json()["lane"], "prod");
+    world.run(&["--format", "json", "check", "{W}/etc/policy.lg"]).exits(0).json();
+    world.run(&["--table", "{W}/etc/policy.lgt", "lane", "protect", "docs"]).exits(0);
+    world.run(&["--table", "status"]).exits(2);
+}

@@ -80,7 +80,7 @@ pub fn run(command: Command) -> anyhow::Result<Outcome> {
 /// Runs the command line that this process stands for, which under an alias or the gateway's sudo is not as given.
 pub fn with_arguments(run: impl FnOnce(Vec<OsString>) -> anyhow::Result<Outcome>) -> anyhow::Result<Outcome> {
     match aliases::translate(std::env::args_os().collect())? {
-        Ok(arguments) => run(delegation::restrict(arguments)?),
+        Ok(arguments) => run(delegation::restrict(crate::leading_options::after_command(arguments))?),
         Err(aliases::Usage(usage)) => output::refuse(usage, Format::Human),
     }
 }
