@@ -22,8 +22,14 @@ fn changing_a_directory_writes_the_lanes_below_it() {
         "rm -r ../apps/*",
     ];
     assert_commands(&mut hook, "work", "deny", &writes);
-    let harmless =
-        ["rm -rf ../apps/two", "cp -r plain ../apps/three", "cp -r ../apps copy", "chmod 755 ../apps", "mkdir ../not"];
+    let harmless = [
+        "rm -rf ../apps/two",
+        "cp -r plain ../apps/three",
+        "cp bundle ../apps/three",
+        "cp -r ../apps copy",
+        "chmod 755 ../apps",
+        "mkdir ../not",
+    ];
     assert_commands(&mut hook, "work", "fenced", &harmless);
 }
 

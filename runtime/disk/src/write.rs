@@ -55,6 +55,8 @@ impl Lock {
     /// Locks the file at `path`, which only its owner can open, so that no other user can hold it.
     pub fn acquire(path: &Path) -> io::Result<Lock> {
         let file = File::options().create(true).append(true).mode(0o600).open(path)?;
+        // Whatever the umask, the next writer must be able to open it.
+        file.set_permissions(Permissions::from_mode(0o600))?;
         let start = Instant::now();
         loop {
             match file.try_lock() {

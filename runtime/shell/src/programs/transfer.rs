@@ -82,7 +82,10 @@ impl Analyser<'_> {
         let is_local = !(matches!(role, Role::Syncs | Role::Mirrors) && remote(source).is_some());
         let found = self.locate(state, source, last).filter(|_| is_local && !has_hole(source));
         let entry = found.as_ref().map_or(Entry::Missing, |found| found.entry.clone());
-        let is_tree = matches!(entry, Entry::Directory | Entry::Missing);
+        let recurses = role != Role::Copies
+            || ["-r", "-a"].iter().any(|option| run.invocation.has(option))
+            || !matches!(run.program(), "cp" | "install");
+        let is_tree = recurses && matches!(entry, Entry::Directory | Entry::Missing);
         let keeps_links =
             role == Role::Copies && ["-a", "-d", "-P", "-r"].iter().any(|option| run.invocation.has(option));
         let link = keeps_links
