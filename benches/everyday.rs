@@ -96,7 +96,7 @@ fn edit(tools: &Tools, site: &Site, lanes: usize) -> Duration {
             format!("Content-Length: {}\r\n\r\n{body}", body.len())
         };
         let input = site.file(&messages.into_iter().map(frame).collect::<String>());
-        [site.run(&tools.lane_guard(), &["lsp"]).reading(input).printing("publishDiagnostics", edits as usize)]
+        [site.run(&tools.lane_guard(), &["lsp"]).reading(input).printing("\"contents\"", edits as usize)]
     };
     let [many, one] = race([&session(EDITS + 1), &session(1)]);
     many.saturating_sub(one) / EDITS
