@@ -1,8 +1,9 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 
-use lane_guard_guard::{Action, Call, Decision, Exec, Guard, Target};
-use lane_guard_state::Session;
+use lane_guard_guard::{Action, Call, Decision, Exec, Guard, Judge, OwnFiles, Target, decide};
+use lane_guard_state::{Access, Session};
+use lane_guard_table::Table;
 use serde_json::json;
 
 use super::*;
@@ -14,7 +15,13 @@ fn set_mode(world: &World, path: &str, mode: u32) {
 
 #[test]
 fn without_a_sound_table_every_write_and_command_is_denied() {
-    let faults: [fn(&World); 5] = [
+    let faults: [fn(&World); 6] = [
+        |world| {
+            let mut table = fs::read(world.table()).unwrap();
+            let middle = table.len() / 2;
+            table[middle] ^= 1;
+            fs::write(world.table(), table).unwrap();
+        },
         |world| fs::remove_file(world.table()).unwrap(),
         |world| world.write("etc/policy.lgt", ""),
         |world| world.write("etc/policy.lgt", "lane prod \"/srv/prod\" # a policy is not a table"),
@@ -82,13 +89,13 @@ fn no_change_of_one_byte_and_no_truncation_of_a_table_gives_a_new_allow() {
         .map(|path| [Target::contents(path)]);
     let commands = ["cat a", "frob", "echo > a"].map(|command| Action::Exec(Exec { command, ..Exec::default() }));
     let actions: Vec<Action> = targets.iter().map(|target| Action::Write(target)).chain(commands).collect();
-    let allowed = |table: &[u8]| -> Vec<bool> {
-        fs::write(world.table(), table).unwrap();
-        let mut guard = Guard::new(&world.table());
-        // `explain` decides as the hook does, and logs nothing.
-        let mut decide =
-            |action| guard.explain(&Call { tool: "test", action, cwd: &cwd, session: &session, owner: false }).0;
-        actions.iter().map(|action| decide(*action) == Decision::Allow).collect()
+    // Not through the hook, which would verify so small a table whole: this is how it reads a large one.
+    let allowed = |bytes: &[u8]| -> Vec<bool> {
+        let Ok(table) = Table::from_bytes(bytes.to_vec()) else { return Vec::new() };
+        let (own, access) = (OwnFiles::default(), || Access::without_grants(&session));
+        let call = |action| Call { tool: "test", action, cwd: &cwd, session: &session, owner: false };
+        let decision = |action| decide(&Judge::new(&table, &own, &access), &call(action), Guard::SURROUNDINGS);
+        actions.iter().map(|action| decision(*action) == Decision::Allow).collect()
     };
 
     let table = fs::read(world.table()).unwrap();

@@ -133,7 +133,7 @@ impl Guard {
     }
 
     fn weigh(&mut self, call: &Call, purpose: Purpose) -> (Decision, Vec<(ResolvedPath, crate::Verdict)>) {
-        let loaded = match self.load() {
+        let loaded = match self.load().and_then(|loaded| Ok(loaded.table.verify_if_small().map(|()| loaded)?)) {
             Ok(loaded) => loaded,
             Err(refusal) => return (Decision::Deny(refusal), Vec::new()),
         };

@@ -99,9 +99,7 @@ impl Pages {
         let payload = PAYLOAD.min(self.stream_length - index * PAYLOAD);
         let mut page = vec![0; payload + CHECKSUM].into_boxed_slice();
         self.source.fill(&mut page, index * PAGE)?;
-        if page[payload..] != checksum(&page[..payload], self.identity, index) {
-            return Err(TableError::Damaged);
-        }
+        self.check(&page, index)?;
         Ok(&slot.get_or_init(|| page)[..payload])
     }
 
@@ -129,7 +127,24 @@ impl Pages {
         T::read_from_bytes(&self.bytes(offset, size_of::<T>())?).map_err(|_| TableError::Damaged)
     }
 
+    pub fn file_length(&self) -> usize {
+        file_length(self.stream_length)
+    }
+
+    fn check(&self, page: &[u8], index: usize) -> Result<()> {
+        let (payload, stored) = page.split_at(page.len() - CHECKSUM);
+        if *stored == checksum(payload, self.identity, index) { Ok(()) } else { Err(TableError::Damaged) }
+    }
+
+    /// Keeps nothing, so that it touches little memory.
     pub fn verify(&self) -> Result<()> {
-        (0..self.stream_length.div_ceil(PAYLOAD)).try_for_each(|index| self.page(index).map(drop))
+        const PAGES_AT_ONCE: usize = 8;
+        let mut buffer = [0; PAGE * PAGES_AT_ONCE];
+        for start in (0..self.file_length()).step_by(buffer.len()) {
+            let pages = &mut buffer[..(self.file_length() - start).min(PAGE * PAGES_AT_ONCE)];
+            self.source.fill(pages, start)?;
+            (start / PAGE..).zip(pages.chunks(PAGE)).try_for_each(|(index, page)| self.check(page, index))?;
+        }
+        Ok(())
     }
 }

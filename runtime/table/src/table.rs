@@ -1,6 +1,6 @@
 //! Reads a table in place.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::rc::Rc;
@@ -16,6 +16,7 @@ pub struct Table {
     pages: Pages,
     header: Header,
     settings: Settings,
+    is_verified: Cell<bool>,
     commands: RefCell<BTreeMap<String, Rc<Command>>>,
     unfenced: OnceCell<Vec<Unfenced>>,
     routes: OnceCell<Vec<Route>>,
@@ -40,6 +41,7 @@ impl Table {
             pages,
             header,
             settings: Settings::default(),
+            is_verified: Cell::new(false),
             commands: RefCell::default(),
             unfenced: OnceCell::new(),
             routes: OnceCell::new(),
@@ -51,6 +53,17 @@ impl Table {
     /// Checks every page, not only those that lookups have touched.
     pub fn verify(&self) -> Result<()> {
         self.pages.verify()
+    }
+
+    /// The same, for a table so small that this adds no noticeable time to the hook's start. Each time after the
+    /// first success costs nothing.
+    pub fn verify_if_small(&self) -> Result<()> {
+        const SMALL: usize = 512 << 10;
+        if !self.is_verified.get() && self.pages.file_length() <= SMALL {
+            self.verify()?;
+            self.is_verified.set(true);
+        }
+        Ok(())
     }
 
     pub fn settings(&self) -> &Settings {
