@@ -49,7 +49,8 @@ fn a_hard_link_into_a_closed_lane_is_closed() {
 }
 
 /// Patches in which `FILE` is the one path that may be closed.
-const PATCHES: [&str; 19] = [
+const PATCHES: [&str; 20] = [
+    "--- old/FILE\n+++ new/FILE\n@@ -1 +1 @@\n-x\n+y\n",
     "*** Begin Patch\n*** Add File: FILE\n+x\n*** End Patch",
     "*** Begin Patch\n*** Delete File: FILE\n*** End Patch",
     "*** Begin Patch\n*** Update File: a\n@@\n-x\n+y\n*** Update File: FILE\n@@\n-x\n+y\n*** End Patch",

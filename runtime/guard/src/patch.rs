@@ -106,6 +106,9 @@ impl<'a> Reader<'a> {
             return None;
         }
         let after = |prefixes: &[&str]| prefixes.iter().find_map(|prefix| line_start.strip_prefix(prefix));
+        if let Some((old, new)) = after(&["--- "]).zip(next.strip_prefix("+++ ")) {
+            self.targets.extend(unusual_prefix(old, new).map(Target::contents));
+        }
         if let Some(name) = after(&["--- ", "+++ ", "Index: "]) {
             // `--- 1,4 ----` is a range in a context diff.
             return (!name.ends_with(" ----")).then(|| self.diff_path(name.split('\t').next().unwrap_or(name), true));
@@ -160,5 +163,17 @@ impl<'a> Reader<'a> {
             }
         }
         Ok(())
+    }
+}
+
+/// The file that a pair of headers names if their first segments are not the usual `a` and `b`:
+/// `old/x` and `new/x` mean `x`, while `a/x` and `a/x` mean a directory that is really named `a`.
+fn unusual_prefix<'a>(old: &'a str, new: &'a str) -> Option<&'a str> {
+    let [old, new] = [old, new].map(|header| header.split('\t').next().unwrap_or(header).trim());
+    let ((old_prefix, path), (new_prefix, new_path)) = old.split_once('/').zip(new.split_once('/'))?;
+    match (old_prefix, new_prefix) {
+        _ if path != new_path || path.is_empty() || old.starts_with('"') => None,
+        ("a", "a") | ("b", "b") => Some(old),
+        _ => (old_prefix != new_prefix).then_some(path),
     }
 }
