@@ -82,6 +82,9 @@ fn a_command_that_is_too_long_or_too_deep_is_refused() {
         "f() { f; f; }; f".to_owned(),
         format!("{}touch $a{}", "for a in 1 2 3 4 5 6 7 8; do ".repeat(20), "; done".repeat(20)),
         "x".repeat(20 << 20),
+        "cd a; ".repeat(20_000),
+        format!("echo {}]", "[[:".repeat(100_000)),
+        format!("frob '{}'", (0..500_000).map(|word| format!("{word} ")).collect::<String>()),
     ];
     // Some of these are past a limit and some can be followed. Either way, the write after them must not get by.
     let exec =

@@ -41,7 +41,7 @@ pub struct Case<'a, 'j> {
     pub judge: &'a Judge<'j>,
     pub call: &'a Call<'a>,
     pub surroundings: Surroundings<'a>,
-    lookups: Lookups<'a>,
+    pub lookups: Lookups<'a>,
     /// With `on-closed ask`: the closed lanes met so far.
     question: Option<Box<Refusal>>,
 }

@@ -7,8 +7,8 @@ use lane_guard_shell::{Analysis, Program, SYSTEM_DIRECTORIES, Write};
 use lane_guard_table::{Touch, Unfenced, segments};
 
 use crate::decide::{Case, Outcome};
-use crate::exec::{Holder, check_unforeseen};
 use crate::refusal::shown;
+use crate::unforeseen::{Holder, check_unforeseen};
 use crate::{Decision, Refusal, Verdict};
 
 /// The decision on a line that is not seen to write a closed lane, with the fence on.

@@ -17,6 +17,7 @@ pub mod patch;
 mod plan;
 mod reach;
 mod refusal;
+mod unforeseen;
 
 pub use call::{Action, Call, Decision, Exec, Surroundings, Target};
 pub use decide::decide;

@@ -162,7 +162,7 @@ impl<'a> Analyser<'a> {
         self.found.unknowns.push(Unknown {
             program: None,
             what: holes::flatten(&what),
-            directory: Some(state.shell.directory.physical.clone()),
+            directory: state.shell.directory.physical.clone(),
             texts,
             held_by: self.held_by,
         });

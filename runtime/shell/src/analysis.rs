@@ -53,8 +53,8 @@ pub struct Unknown {
     pub program: Option<Rc<str>>,
     /// What is not understood, in a few words.
     pub what: String,
-    /// Where it runs, if that is known.
-    pub directory: Option<ResolvedPath>,
+    /// Where it runs, or else the last directory that was known.
+    pub directory: ResolvedPath,
     /// Its arguments, input and code, in which it may name paths.
     pub texts: Vec<Rc<str>>,
     pub held_by: HeldBy,

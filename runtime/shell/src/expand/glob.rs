@@ -20,6 +20,7 @@ impl Analyser<'_> {
             expanded.push(field.text);
             return Ok(());
         }
+        self.spend(field.globs.len())?;
         // Names that the line itself makes are not on the disk yet.
         if !self.found.writes.is_empty() || self.is_disk_blurred {
             self.approximate();

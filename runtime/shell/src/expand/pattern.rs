@@ -2,6 +2,9 @@
 
 use lane_guard_table::wildcard_matches;
 
+/// Bounds the search for the bracket that closes one.
+const LONGEST_CLASS: usize = 128;
+
 enum Item {
     Character(char),
     Any,
@@ -20,7 +23,9 @@ impl Pattern {
             let (item, length) = match character {
                 '*' if is_special(at) => (Item::Star, 1),
                 '?' if is_special(at) => (Item::Any, 1),
-                '[' if is_special(at) && at < last_bracket => class(&text[at..]).unwrap_or((Item::Character('['), 1)),
+                '[' if is_special(at) && at < last_bracket => {
+                    class(&text[at..text.floor_char_boundary(at + LONGEST_CLASS)]).unwrap_or((Item::Character('['), 1))
+                }
                 _ => (Item::Character(character), character.len_utf8()),
             };
             items.push(item);
@@ -55,7 +60,7 @@ fn class(text: &str) -> Option<(Item, usize)> {
     let mut rest = &text[1 + usize::from(is_negated)..];
     let mut ranges = Vec::new();
     while ranges.is_empty() || !rest.starts_with(']') {
-        if let Some((name, after)) = rest.strip_prefix("[:").and_then(|named| named.split_once(":]")) {
+        if let Some((name, after)) = rest.strip_prefix("[:").and_then(split_name) {
             ranges.extend_from_slice(named_class(name));
             rest = after;
             continue;
@@ -71,6 +76,11 @@ fn class(text: &str) -> Option<(Item, usize)> {
         ranges.push((low, high.unwrap_or(low)));
     }
     Some((Item::Class { is_negated, ranges }, text.len() - rest.len() + 1))
+}
+
+fn split_name(text: &str) -> Option<(&str, &str)> {
+    let (name, after) = text.split_at(text.bytes().take_while(u8::is_ascii_lowercase).count());
+    Some((name, after.strip_prefix(":]")?))
 }
 
 fn named_class(name: &str) -> &'static [(char, char)] {

@@ -86,6 +86,7 @@ impl Analyser<'_> {
                 }
             }
         };
+        self.spend(4 + directory.logical.len() / 16)?;
         if builtin == "pushd" {
             self.spend(stack.len())?;
             stack.push(Rc::clone(&here));
