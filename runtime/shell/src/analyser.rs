@@ -24,6 +24,8 @@ pub struct Analyser<'a> {
     pub held_by: HeldBy,
     /// What is being followed was read from a script on disk.
     pub is_in_script: bool,
+    /// What is being followed runs for files that may or may not be found.
+    pub is_only_possible: bool,
     /// The functions and scripts being followed, outermost first.
     pub calls: Vec<Rc<str>>,
     /// Something so far may have changed the disk in ways that the overlay lacks.
@@ -75,6 +77,7 @@ impl<'a> Analyser<'a> {
             found: Analysis::default(),
             held_by: HeldBy::AnyFence,
             is_in_script: false,
+            is_only_possible: false,
             calls: Vec::new(),
             is_disk_blurred: !context.disk.is_complete(),
             redirects_paths: false,

@@ -181,8 +181,9 @@ impl Analyser<'_> {
         self.found.writes.push(Write {
             target,
             touch,
-            certain: writer.is_certain && !state.is_doubtful && !self.is_in_script,
-            held_by: self.held_by,
+            certain: writer.is_certain && !state.is_doubtful && !self.is_in_script && !self.is_only_possible,
+            // A change of mode that will probably not be reached is not worth refusing the line for.
+            held_by: if state.is_doubtful && self.held_by == HeldBy::Mounts { HeldBy::AnyFence } else { self.held_by },
             source,
             by: Rc::clone(&writer.name),
             by_us: writer.is_us,

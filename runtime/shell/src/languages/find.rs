@@ -48,12 +48,12 @@ impl Analyser<'_> {
             let (found, is_whole) = self.search_disk(state, start, &expression, follows_links)?;
             for (action, matches) in expression.actions.iter().zip(found) {
                 self.act(action, &matches.sure, state)?;
-                let was_doubtful = std::mem::replace(&mut state.is_doubtful, true);
+                let was_possible = std::mem::replace(&mut self.is_only_possible, true);
                 // A list has no way to say that a name is doubtful.
                 if !matches!(action, Action::Print) {
                     self.act(action, &matches.possible, state)?;
                 }
-                state.is_doubtful = was_doubtful;
+                self.is_only_possible = was_possible;
                 let is_exact = is_whole && matches.possible.is_empty();
                 if !is_exact || matches.sure.is_empty() {
                     let entry = self.locate(state, start, LastLink::Keep).map(|found| found.entry);

@@ -96,7 +96,7 @@ impl Analyser<'_> {
             Flow::Read(word) | Flow::DuplicateInput(word) => {
                 let path = self.expand_text(state, word)?;
                 *may_fail |= path != "/dev/null";
-                let text = self.written_text(state, &path);
+                let text = if path == "/dev/null" { Some("".into()) } else { self.written_text(state, &path) };
                 self.read_files.push((redirect.descriptor, Rc::clone(&state.shell.directory), path));
                 return Ok(text.map_or(Opened::Other, Opened::Text));
             }
