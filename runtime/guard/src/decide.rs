@@ -104,7 +104,7 @@ impl Case<'_, '_> {
 
     /// Ends the deciding with a denial, unless the owner is to be asked about this lane.
     pub fn refuse(&mut self, deed: &str, hit: Hit, cause: Cause) -> Outcome<()> {
-        let lines = self.judge.lines(&hit.verdict)?;
+        let lines = if self.judge.is_recording() { self.judge.lines(&hit.verdict)? } else { Vec::new() };
         let mut refusal = Refusal::closed(deed, hit, cause);
         refusal.lines = lines;
         if !self.asks() || refusal.arm.is_none() {

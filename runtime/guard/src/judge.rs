@@ -47,6 +47,10 @@ impl<'a> Judge<'a> {
         Judge { record: Some(RefCell::default()), ..self }
     }
 
+    pub(crate) fn is_recording(&self) -> bool {
+        self.record.is_some()
+    }
+
     pub fn take_record(&self) -> Vec<(ResolvedPath, Verdict)> {
         self.record.as_ref().map(RefCell::take).unwrap_or_default()
     }

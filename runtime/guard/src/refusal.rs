@@ -58,7 +58,7 @@ pub struct Refusal {
     pub summary: String,
     /// The summary, and what the agent and the owner can do about it.
     pub reason: String,
-    /// The policy lines behind it.
+    /// The policy lines behind it. For a closed path they are looked up only if the judge is recording.
     pub lines: Vec<SourceLine>,
     pub(crate) arm: Option<(String, u64)>,
 }
