@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, ensure};
 use clap::Args;
 use lane_guard_compiler::{Context, Source, check};
+use lane_guard_disk::locations::PINNED_KEY_NAME;
 use lane_guard_disk::{Lock, Owners, create_directories, open_trusted, replace};
 use lane_guard_state::{Event, EventKind, Log, Store};
 use lane_guard_table::{Policy, freeze};
@@ -15,8 +16,6 @@ use super::{default_policy, read_policy, say};
 use crate::common::{Format, FormatArgument, Outcome};
 use crate::output::{self, note};
 use crate::signing;
-
-const PINNED_KEY_NAME: &str = "deploy.pub";
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  lane-guard compile\n  lane-guard compile policy.lg -o policy.lgt")]

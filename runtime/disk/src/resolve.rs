@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use crate::Entry;
+use crate::{Disk, Entry, RealDisk};
 
 /// Linux's own limits: `MAXSYMLINKS` and `PATH_MAX`.
 const MOST_LINKS: usize = 40;
@@ -133,6 +133,11 @@ pub fn resolve(
     }
     let entry = found.unwrap_or_else(|| entry(&here));
     Ok(Resolved { path: ResolvedPath(here), entry, links })
+}
+
+/// Where an absolute path leads on this machine, through every symlink.
+pub fn resolve_on_disk(path: &Path) -> Result<Resolved, ResolveError> {
+    resolve(&ResolvedPath::root(), path, LastLink::Follow, |step| RealDisk.entry(step))
 }
 
 #[cfg(test)]

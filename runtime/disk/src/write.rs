@@ -6,12 +6,12 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsE
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use crate::{Disk, LastLink, RealDisk, ResolvedPath, resolve};
+use crate::resolve_on_disk;
 
 /// Replaces the file behind `path` atomically and durably. It gets exactly `mode`, and keeps its owner.
 pub fn replace(path: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
     let absolute = std::path::absolute(path)?;
-    let real = resolve(&ResolvedPath::root(), &absolute, LastLink::Follow, |step| RealDisk.entry(step));
+    let real = resolve_on_disk(&absolute);
     let real = real.map_err(io::Error::other)?.path;
     let directory = real.parent().ok_or(io::ErrorKind::IsADirectory)?;
     let mut draft = tempfile::Builder::new().prefix(".lane-guard-").tempfile_in(directory)?;

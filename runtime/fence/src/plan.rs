@@ -62,9 +62,7 @@ impl Plan {
 impl Boundary {
     /// Whether `path` is at or below this boundary.
     pub(crate) fn covers(&self, path: &Path) -> bool {
-        let own = self.path.as_os_str().as_bytes();
-        let rest = path.as_os_str().as_bytes().strip_prefix(own);
-        rest.is_some_and(|rest| matches!(rest, [] | [b'/', ..]) || own == b"/")
+        lane_guard_disk::is_within(path, &self.path)
     }
 }
 

@@ -1,7 +1,11 @@
 //! Decides on a shell command.
 
-use lane_guard_shell::{Analysis, Context, ShellError, analyse};
-use lane_guard_table::Touch;
+use std::cell::LazyCell;
+use std::ffi::OsStr;
+
+use lane_guard_disk::ResolvedPath;
+use lane_guard_shell::{Analysis, Context, Program, ShellError, analyse};
+use lane_guard_table::{Route, Touch};
 
 use crate::decide::{Case, Outcome};
 use crate::reach::{Hit, Way};
@@ -23,7 +27,7 @@ pub fn decide(case: &mut Case, exec: Exec) -> Outcome<Decision> {
 
     let routes = table.routes()?;
     for program in analysis.programs.iter().filter(|program| !program.in_script) {
-        if let Some(route) = routes.iter().find(|route| is_routed(case, program, &route.program)) {
+        if let Some(route) = route_of(case, routes, program) {
             return Err(Refusal::routed(route, exec.command));
         }
     }
@@ -39,18 +43,23 @@ pub fn decide(case: &mut Case, exec: Exec) -> Outcome<Decision> {
 }
 
 /// A route covers a program under its own name, with a version after it, and through a symlink by another name.
-fn is_routed(case: &Case, program: &lane_guard_shell::Program, routed: &str) -> bool {
-    let is_named = |name: &str| {
-        let version = name.strip_prefix(routed);
-        version.is_some_and(|version| version.bytes().all(|byte| byte == b'.' || byte.is_ascii_digit()))
-    };
-    let real = || leave::locate(case, &program.name, program.directory.as_ref());
-    is_named(program.file_name())
-        || real().is_some_and(|real| {
-            real.file_name().and_then(|name| name.to_str()).is_some_and(is_named)
-                // Every applet of a multi-call binary has the same real path.
-                || !real.ends_with("busybox") && !real.ends_with("coreutils") && leave::locate(case, routed, None) == Some(real)
-        })
+fn route_of<'r>(case: &Case, routes: &'r [Route], program: &Program) -> Option<&'r Route> {
+    let real = LazyCell::new(|| leave::locate(case, &program.name, program.directory.as_ref()));
+    routes.iter().find(|route| {
+        let is_named = |name: &str| {
+            let version = name.strip_prefix(&route.program);
+            version.is_some_and(|version| version.bytes().all(|byte| byte == b'.' || byte.is_ascii_digit()))
+        };
+        let is_same_file = |real: &ResolvedPath| {
+            // Every applet of a multi-call binary has the same real path.
+            let is_multi_call = real.ends_with("busybox") || real.ends_with("coreutils");
+            !is_multi_call && leave::locate(case, &route.program, None).as_ref() == Some(real)
+        };
+        is_named(program.file_name())
+            || real.as_ref().is_some_and(|real| {
+                real.file_name().and_then(OsStr::to_str).is_some_and(is_named) || is_same_file(real)
+            })
+    })
 }
 
 fn check_seen_writes(case: &mut Case, analysis: &mut Analysis) -> Outcome<()> {

@@ -93,15 +93,14 @@ impl<'a> Judge<'a> {
 
     /// The lines of the policy behind a verdict, the deciding one first.
     pub fn lines(&self, verdict: &Verdict) -> Result<Vec<SourceLine>> {
-        let lane_line = |hit: &LaneHit| Ok(self.table.lane_path(hit.lane, hit.path)?.line);
-        let lines: Result<Vec<SourceLine>> = match verdict {
-            Verdict::Outside | Verdict::Own(None) => Ok(Vec::new()),
-            Verdict::Own(Some(index)) => Ok(vec![self.table.own(*index)?.line]),
-            Verdict::Excluded(exclusion, hit) => {
-                lane_line(hit).and_then(|lane| Ok(vec![self.table.exclusion(exclusion.index)?.line, lane]))
-            }
-            Verdict::Open(_, hit, _) | Verdict::Closed(_, hit, _) => lane_line(hit).map(|line| vec![line]),
+        let lane_line = |hit: &LaneHit| self.table.lane_path(hit.lane, hit.path).map(|path| path.line);
+        let mut lines = match verdict {
+            Verdict::Outside | Verdict::Own(None) => Vec::new(),
+            Verdict::Own(Some(index)) => vec![self.table.own(*index)?.line],
+            Verdict::Excluded(exclusion, hit) => vec![self.table.exclusion(exclusion.index)?.line, lane_line(hit)?],
+            Verdict::Open(_, hit, _) | Verdict::Closed(_, hit, _) => vec![lane_line(hit)?],
         };
-        Ok(lines?.into_iter().filter(|line| line.number != 0).collect())
+        lines.retain(|line| line.number != 0);
+        Ok(lines)
     }
 }

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use lane_guard_disk::{Disk, Entry, LastLink, RealDisk, ResolvedPath, locations, resolve};
+use lane_guard_disk::{Entry, locations, resolve_on_disk};
 use lane_guard_fence::{Boundary, Plan, exec, raise};
 use lane_guard_guard::{Guard, Judge};
 use lane_guard_state::{Access, Now, Session, Store};
@@ -84,7 +84,7 @@ impl Fence {
 /// The real path if it exists, and the symlinks that lead to it.
 fn with_its_links(path: &Path) -> Vec<Boundary> {
     let Ok(absolute) = std::path::absolute(path) else { return Vec::new() };
-    let found = resolve(&ResolvedPath::root(), &absolute, LastLink::Follow, |step| RealDisk.entry(step));
+    let found = resolve_on_disk(&absolute);
     let Some(found) = found.ok().filter(|found| found.entry != Entry::Missing) else { return Vec::new() };
     let closed = |path: &Path, is_directory| Boundary { path: path.to_owned(), is_closed: true, is_directory };
     let links = found.links.iter().map(|(link, _)| closed(link, false));
@@ -111,8 +111,7 @@ fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<(Fence, Comman
     let (mut table, mut session, mut close) = (None, Session::default(), Vec::new());
     let command = loop {
         let argument = arguments.next().ok_or("no command is given")?;
-        let mut parts = argument.as_bytes().splitn(2, |&byte| byte == b'=').map(std::ffi::OsStr::from_bytes);
-        let (option, attached) = (parts.next().unwrap_or_default(), parts.next());
+        let (option, attached) = crate::options::split(&argument);
         let mut value = || {
             let value = attached.map(OsString::from).or_else(|| arguments.next());
             value.ok_or_else(|| format!("`{}` needs a value", argument.display()))

@@ -1,6 +1,6 @@
 //! The command line of `lane-guard-hook`, parsed by hand because it is read before every tool call.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -57,8 +57,7 @@ fn print(text: &str) -> io::Result<u8> {
 fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<Options, String> {
     let mut options = Options::default();
     while let Some(argument) = arguments.next() {
-        let mut parts = argument.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
-        let (name, attached) = (parts.next().unwrap_or_default(), parts.next());
+        let (name, attached) = crate::options::split(&argument);
         let mut value =
             || attached.map(OsString::from).or_else(|| arguments.next()).ok_or(format!("{name:?} needs a value"));
         match name.as_bytes() {

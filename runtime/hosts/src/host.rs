@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use lane_guard_disk::{Disk, LastLink, RealDisk, ResolvedPath, resolve};
+use lane_guard_disk::{ResolvedPath, resolve_on_disk};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,7 +65,6 @@ pub const GATEWAY_STATE_FILES: [&str; 4] = [".env", "extensions", "state", "tmp/
 pub const GATEWAY_AGENT_FILES: [&str; 2] = ["agent", "sessions"];
 
 pub fn resolved(paths: &[PathBuf]) -> Vec<ResolvedPath> {
-    let real =
-        |path: &PathBuf| resolve(&ResolvedPath::root(), path, LastLink::Follow, |step| RealDisk.entry(step)).ok();
+    let real = |path: &PathBuf| resolve_on_disk(path).ok();
     paths.iter().filter_map(real).map(|found| found.path).collect()
 }

@@ -16,6 +16,7 @@ mod mcp;
 pub mod native;
 mod one_shot;
 mod openclaw;
+mod options;
 mod passes;
 mod paths;
 mod rewrite;
