@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use lane_guard_airlock::{
-    Blocked, Client, Keys, LONGEST_ANSWER, Reason, Receipt, ReceiptId, judge_saved, parse_object,
+    Blocked, Client, Keys, MAX_ANSWER_LENGTH, Reason, Receipt, ReceiptId, judge_saved, parse_object,
 };
 use lane_guard_table::Gate;
 
@@ -33,7 +33,7 @@ pub fn last(gate: &Gate) -> Result<Answer, Blocked> {
 
 pub fn verify(gate: &Gate, file: &Path) -> Result<Answer, Blocked> {
     let keys = Keys::parse(&gate.keys)?;
-    let bytes = source::read(file, LONGEST_ANSWER)?;
+    let bytes = source::read(file, MAX_ANSWER_LENGTH)?;
     let bytes = bytes.ok_or_else(|| Reason::Json.because(format!("{} is larger than 8 MiB", source::name(file))))?;
     let saved = parse_object(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))?;
     Ok(Answer::of_receipt(&judge_saved(saved, &keys)?))

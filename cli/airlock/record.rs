@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use lane_guard_airlock::{Blocked, Job, LONGEST_ANSWER, Object, Reason, Receipt, digest, parse_object};
+use lane_guard_airlock::{Blocked, Job, MAX_ANSWER_LENGTH, Object, Reason, Receipt, digest, parse_object};
 use lane_guard_disk::{Disk, RealDisk, create_directories, locations, replace};
 use lane_guard_state::{Event, EventKind, Log};
 use lane_guard_table::Gate;
@@ -52,7 +52,7 @@ fn describe(gate: &Gate, job: &Job, answer: &Answer) -> String {
 }
 
 pub(super) fn last_receipt(gate: &Gate) -> Result<Object, Blocked> {
-    let text = directory().and_then(|directory| RealDisk.read(&last_file(&directory, gate), LONGEST_ANSWER));
+    let text = directory().and_then(|directory| RealDisk.read(&last_file(&directory, gate), MAX_ANSWER_LENGTH));
     let none = || Reason::NoReceipt.because(format!("no run through the gate `{}` has left a receipt", gate.name));
     let stored = Value::from(parse_object(text.ok_or_else(none)?.as_bytes())?);
     match stored["receipt"].as_object() {

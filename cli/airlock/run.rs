@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use lane_guard_airlock::{Blocked, Client, Job, Keys, LONGEST_CODE, LONGEST_INPUT, Reason, fresh_nonce};
+use lane_guard_airlock::{Blocked, Client, Job, Keys, MAX_CODE_LENGTH, MAX_INPUT_LENGTH, Reason, fresh_nonce};
 use lane_guard_table::{Gate, GateLanguage};
 
 use super::answer::Answer;
@@ -40,7 +40,9 @@ impl Arguments {
             (Some(file), ..) if source::is_stdin(file) && self.input.as_deref().is_some_and(source::is_stdin) => {
                 Err(Reason::Usage.because("--script and --input cannot both read standard input"))
             }
-            (Some(file), ..) => Ok(read_text(file, LONGEST_CODE)?.trim_start_matches('\u{feff}').replace("\r\n", "\n")),
+            (Some(file), ..) => {
+                Ok(read_text(file, MAX_CODE_LENGTH)?.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+            }
             (None, [script], _) => Ok(script.clone()),
             (None, words, GateLanguage::Bash) => {
                 Ok(words.iter().map(|word| lane_guard_shell::quote(word)).collect::<Vec<_>>().join(" "))
@@ -66,7 +68,7 @@ pub fn run(gate: &Gate, arguments: &Arguments) -> Answer {
 fn send(gate: &Gate, arguments: &Arguments) -> Result<Answer, Blocked> {
     let keys = gate.verify.then(|| Keys::parse(&gate.keys)).transpose()?;
     let code = arguments.code(gate.language)?;
-    let input = arguments.input.as_ref().map(|file| read_text(file, LONGEST_INPUT)).transpose()?.unwrap_or_default();
+    let input = arguments.input.as_ref().map(|file| read_text(file, MAX_INPUT_LENGTH)).transpose()?.unwrap_or_default();
     // A tag that nobody checks would only use up room.
     let nonce = (gate.tag && gate.verify).then(fresh_nonce).transpose()?;
     let job = Job { language: gate.language, code: &code, input: &input, nonce, long: arguments.long };

@@ -11,7 +11,7 @@ use super::wording::{audience, expiry};
 use crate::common::{Format, Outcome, TableArgument};
 use crate::{output, terminal};
 
-const LONGEST_SESSION_KEY: usize = 1024;
+const MAX_SESSION_KEY_LENGTH: usize = 1024;
 
 pub enum Change {
     /// Without a session, for everyone.
@@ -107,8 +107,8 @@ pub fn apply(table: &TableArgument, change: Change, format: Format) -> anyhow::R
 fn check_session(key: &str) -> Result<(), Failure> {
     match key.len() {
         _ if key.trim().is_empty() => Err(Failure::Refused("the session key is empty".into())),
-        ..=LONGEST_SESSION_KEY => Ok(()),
-        _ => Err(Failure::Refused(format!("a session key has at most {LONGEST_SESSION_KEY} bytes"))),
+        ..=MAX_SESSION_KEY_LENGTH => Ok(()),
+        _ => Err(Failure::Refused(format!("a session key has at most {MAX_SESSION_KEY_LENGTH} bytes"))),
     }
 }
 
@@ -143,7 +143,7 @@ impl Grantor<'_> {
     }
 
     fn lane(&self, name: &str) -> Result<Lane, Failure> {
-        const MOST_LISTED: usize = 12;
+        const MAX_LISTED: usize = 12;
         if let Some(index) = self.table.lane_index(name)? {
             return Ok(self.table.lane(index)?);
         }
@@ -151,7 +151,7 @@ impl Grantor<'_> {
         let names: Vec<&str> = lanes.iter().map(|lane| lane.name.as_str()).collect();
         let help = match (nearest(name, names.iter().copied()), names.len()) {
             (Some(near), _) => did_you_mean(name, &[near]),
-            (None, 1..=MOST_LISTED) => did_you_mean(name, &names),
+            (None, 1..=MAX_LISTED) => did_you_mean(name, &names),
             (None, _) => "`lane-guard status` lists the lanes".to_owned(),
         };
         Err(Failure::Refused(format!("there is no lane `{name}`: {help}")))

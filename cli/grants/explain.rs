@@ -8,7 +8,7 @@ use clap::{Args, ValueEnum};
 use lane_guard_disk::ResolvedPath;
 use lane_guard_guard::{Action, Call, Decision, Exec, Guard, Judge, Loaded, Target, Verdict};
 use lane_guard_shell::{Context, HOLE, analyse};
-use lane_guard_state::{Closure, Opening, Session};
+use lane_guard_state::{ClosedReason, Opening, Session};
 use lane_guard_table::{SourceLine, Table};
 use serde::Serialize;
 
@@ -210,9 +210,9 @@ fn why(verdict: &Verdict, table: &Table) -> anyhow::Result<String> {
         }
         Verdict::Closed(lane, _, closure) => {
             let how = match closure {
-                Closure::Protected => "protected, and neither armed nor bound".to_owned(),
-                Closure::OnlyLane(only) => format!("closed to a session that is bound to `{only}` and no other"),
-                Closure::BadState(_) => "closed, because the grants cannot be used".to_owned(),
+                ClosedReason::Protected => "protected, and neither armed nor bound".to_owned(),
+                ClosedReason::OnlyLane(only) => format!("closed to a session that is bound to `{only}` and no other"),
+                ClosedReason::BadState(_) => "closed, because the grants cannot be used".to_owned(),
             };
             format!("in the lane `{}`, which is {how}", lane.name)
         }

@@ -81,7 +81,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let status = Status {
         table: arguments.common.table.path().to_string_lossy().into_owned(),
         serial: table.origin()?.serial,
-        fence: settings.fence,
+        fence: settings.fence.is_on(),
         fault: stored.err(),
         session: session.lineage().next(),
         lanes: lanes

@@ -14,7 +14,7 @@ use crate::{output, terminal};
 const NO_CHANGE: &str = "No change in meaning.";
 const TRUNCATED: &str = "More paths changed than are listed.";
 /// GitHub takes comments of up to 65,536 characters.
-const LONGEST_TABLE: usize = 60_000;
+const MAX_TABLE_LENGTH: usize = 60_000;
 
 #[derive(Args)]
 #[command(
@@ -104,7 +104,7 @@ fn markdown(diff: &Diff) -> String {
         text += "\n| | Witness | Change | Lines |\n|---|---|---|---|\n";
     }
     for (shown, change) in diff.changes.iter().enumerate() {
-        if text.len() > LONGEST_TABLE {
+        if text.len() > MAX_TABLE_LENGTH {
             return format!("{text}\n{} more are not shown.\n", diff.changes.len() - shown);
         }
         let emphasis = if change.direction == Direction::Opened { "**" } else { "" };

@@ -57,7 +57,7 @@ fn document(policy: &Policy) -> Document {
     Document(vec![
         ("version", json!(FORMAT_VERSION)),
         ("origin", json!(origin)),
-        ("settings", json!(settings)),
+        ("settings", settings_as_json(settings)),
         ("lanes", lanes.collect()),
         ("exclusions", spelled_out(exclusions)),
         ("own", spelled_out(own)),
@@ -91,4 +91,11 @@ fn drop_nulls(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(drop_nulls),
         _ => {}
     }
+}
+
+/// Scripts read `fence` as a flag.
+fn settings_as_json(settings: &lane_guard_table::Settings) -> serde_json::Value {
+    let mut shown = json!(settings);
+    shown["fence"] = settings.fence.is_on().into();
+    shown
 }

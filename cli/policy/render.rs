@@ -11,7 +11,7 @@ use miette::{
 use crate::terminal;
 
 /// A longer line is named, not drawn.
-const LONGEST_DRAWN_LINE: usize = 400;
+const MAX_DRAWN_LINE_LENGTH: usize = 400;
 
 pub fn render(source: &Source, findings: &[Finding], is_terminal: bool) -> String {
     if findings.is_empty() {
@@ -54,7 +54,7 @@ impl<'a> Lines<'a> {
 
     fn can_draw(&self, label: &Label) -> bool {
         let line = self.source.line_span(self.line_of(label));
-        (1..=LONGEST_DRAWN_LINE).contains(&line.range().len()) && self.source.span(label.site).end <= line.end
+        (1..=MAX_DRAWN_LINE_LENGTH).contains(&line.range().len()) && self.source.span(label.site).end <= line.end
     }
 }
 

@@ -23,7 +23,7 @@ pub fn restrict(mut arguments: Vec<OsString>) -> anyhow::Result<Vec<OsString>> {
     ensure!(!rest.iter().any(names_table), "the gateway's copy of lane-guard takes no --table");
     let (table, _) = TableArgument { given: Some(setup.table.clone()) }.open()?;
     ensure!(
-        table.settings().fence || std::env::var_os("SUDO_UID").is_none(),
+        table.settings().fence.is_on() || std::env::var_os("SUDO_UID").is_none(),
         "with the fence off an agent could run this too, so it is refused: use `sudo lane-guard` in a terminal"
     );
     Ok([arguments, vec!["--table".into(), setup.table.into()], rest].concat())

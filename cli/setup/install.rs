@@ -16,7 +16,7 @@ use super::change::{Change, nearest_existing};
 use super::doctor::{self, Findings};
 use super::record::{Installation, Record};
 use super::table::{self, Origin};
-use super::{Arguments, Way, hosts, programs, system};
+use super::{Arguments, Direction, hosts, programs, system};
 use crate::common::{Format, Outcome, TableArgument};
 use crate::policy::compile::LockedTable;
 use crate::{output, terminal};
@@ -41,12 +41,12 @@ pub fn install(arguments: &Arguments) -> anyhow::Result<Outcome> {
     let earlier = record.take(|other| other.settings == installation.settings);
     installation.replaced = earlier.as_ref().map(|earlier| earlier.replaced.clone()).unwrap_or_default();
     installation.own = [hosts::own_globs(&installation, &home), programs::original_globs()?].concat();
-    let mut last = hosts::edit(Way::In, &mut installation)?;
+    let mut last = hosts::edit(Direction::Install, &mut installation)?;
     let mut first: Vec<Change> = adoption.into_iter().chain(programs::install(&installation)?).collect();
     if arguments.system {
-        first.extend(system::commands(Way::In)?);
+        first.extend(system::commands(Direction::Install)?);
         let user = gateway_user(arguments, &installation).filter(|_| has_fence);
-        first.extend(system_files(Way::In, &installation, user.as_deref())?);
+        first.extend(system_files(Direction::Install, &installation, user.as_deref())?);
     }
     record.add(installation.clone());
     first.extend(record.change(&table)?);
@@ -67,7 +67,7 @@ pub fn install(arguments: &Arguments) -> anyhow::Result<Outcome> {
     first.extend(is_compiled.then(|| Change::compilation(&table)));
     first.append(&mut last);
     let findings = if arguments.dry_run { Findings::default() } else { doctor::limits(&installation) };
-    report(Way::In, arguments, &installation, &first, &findings)
+    report(Direction::Install, arguments, &installation, &first, &findings)
 }
 
 pub fn uninstall(arguments: &Arguments) -> anyhow::Result<Outcome> {
@@ -83,14 +83,14 @@ pub fn uninstall(arguments: &Arguments) -> anyhow::Result<Outcome> {
         |record: &mut Record| record.take(|other| arguments.dir.is_some() && other.folder == expected.folder);
     let recorded = record.take(|other| other.settings == expected.settings).or_else(|| by_folder(&mut record));
     let mut installation = recorded.unwrap_or(expected);
-    let mut changes = hosts::edit(Way::Out, &mut installation)?;
+    let mut changes = hosts::edit(Direction::Uninstall, &mut installation)?;
     if !record.hosts.values().any(|other| other.folder == installation.folder) {
         changes.extend(programs::uninstall(&installation));
     }
     if installation.system {
-        changes.extend(system_files(Way::Out, &installation, None)?);
+        changes.extend(system_files(Direction::Uninstall, &installation, None)?);
         if !record.hosts.values().any(|other| other.system) {
-            changes.extend(system::commands(Way::Out)?);
+            changes.extend(system::commands(Direction::Uninstall)?);
         }
     }
     changes.extend(record.change(&table)?);
@@ -114,7 +114,7 @@ pub fn uninstall(arguments: &Arguments) -> anyhow::Result<Outcome> {
         };
         findings.note(other.host.name(), format!("the guard is still in {}", other.settings.display()), cure);
     }
-    report(Way::Out, arguments, &installation, &changes, &findings)
+    report(Direction::Uninstall, arguments, &installation, &changes, &findings)
 }
 
 /// Where everything goes, and the home of the user that it is for.
@@ -161,9 +161,9 @@ fn lock(arguments: &Arguments, table: &Path) -> anyhow::Result<Option<LockedTabl
     (!arguments.dry_run).then(|| LockedTable::acquire(table)).transpose()
 }
 
-fn system_files(way: Way, installation: &Installation, user: Option<&str>) -> anyhow::Result<Vec<Change>> {
+fn system_files(direction: Direction, installation: &Installation, user: Option<&str>) -> anyhow::Result<Vec<Change>> {
     let profile = format!("lane-guard-{}", installation.host.name());
-    let mut changes = system::apparmor(way, &profile, &installation.folder.join("bin"));
+    let mut changes = system::apparmor(direction, &profile, &installation.folder.join("bin"));
     if installation.host == Host::Openclaw {
         changes.extend(system::sudoers(installation, user)?);
     }
@@ -178,14 +178,14 @@ fn gateway_user(arguments: &Arguments, installation: &Installation) -> Option<St
 }
 
 fn report(
-    way: Way,
+    direction: Direction,
     arguments: &Arguments,
     installation: &Installation,
     changes: &[Change],
     findings: &Findings,
 ) -> anyhow::Result<Outcome> {
     let host = installation.host;
-    let verb = if way == Way::In { "install" } else { "uninstall" };
+    let verb = if direction == Direction::Install { "install" } else { "uninstall" };
     if !arguments.dry_run && !changes.is_empty() {
         log(installation, format!("{verb} {}", host.name()));
     }
@@ -203,11 +203,11 @@ fn report(
     }
     text += &findings.for_human();
     let title = hosts::title(host);
-    text += &match way {
+    text += &match direction {
         _ if changes.is_empty() => "nothing to change\n".to_owned(),
         _ if arguments.dry_run => String::new(),
-        Way::In => format!("Restart {title}, then run `lane-guard doctor`.\n"),
-        Way::Out => format!("Restart {title}: a running session may still look for the hook.\n"),
+        Direction::Install => format!("Restart {title}, then run `lane-guard doctor`.\n"),
+        Direction::Uninstall => format!("Restart {title}: a running session may still look for the hook.\n"),
     };
     output::print(&text)?;
     Ok(findings.outcome())

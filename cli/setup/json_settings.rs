@@ -10,7 +10,7 @@ use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode
 use lane_guard_compiler::read_text;
 use serde_json::Value;
 
-use super::Way;
+use super::Direction;
 use super::change::Change;
 
 /// The values that were there before ours, by their dotted names. `null` stands for none.
@@ -63,21 +63,27 @@ impl JsonSettings {
     }
 
     /// Going in, sets a value and remembers what it first replaced. Going out, puts that back if ours is still there.
-    pub fn keep_value(&mut self, way: Way, name: &[&str], ours: Value, replaced: &mut Replaced) -> anyhow::Result<()> {
+    pub fn keep_value(
+        &mut self,
+        direction: Direction,
+        name: &[&str],
+        ours: Value,
+        replaced: &mut Replaced,
+    ) -> anyhow::Result<()> {
         let (key, found) = (name.join("."), self.get(name).unwrap_or_default());
-        match way {
-            Way::In => {
+        match direction {
+            Direction::Install => {
                 replaced.entry(key).or_insert_with(|| found.clone());
                 if found != ours {
                     self.set(name, &ours)?;
                 }
             }
-            Way::Out if found == ours => match replaced.get(&key).filter(|before| !before.is_null()) {
+            Direction::Uninstall if found == ours => match replaced.get(&key).filter(|before| !before.is_null()) {
                 Some(before) if *before == ours => {}
                 Some(before) => self.set(name, before)?,
                 None => self.remove(name),
             },
-            Way::Out => {}
+            Direction::Uninstall => {}
         }
         Ok(())
     }

@@ -64,9 +64,9 @@ fn host_parser() -> impl TypedValueParser<Value = Host> {
 
 /// Whether the guard is going into a host or coming out.
 #[derive(Clone, Copy, PartialEq)]
-enum Way {
-    In,
-    Out,
+enum Direction {
+    Install,
+    Uninstall,
 }
 
 pub fn run(command: Command) -> anyhow::Result<Outcome> {

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::ensure;
 
-use super::Way;
+use super::Direction;
 use super::aliases;
 use super::change::Change;
 use super::delegation::GRANT_COMMANDS;
@@ -32,12 +32,12 @@ pub fn check_folder(folder: &Path) -> anyhow::Result<()> {
 }
 
 /// `lane-guard` and the predecessor's three commands, where `sudo` finds them. All hosts share them.
-pub fn commands(way: Way) -> anyhow::Result<Vec<Change>> {
+pub fn commands(direction: Direction) -> anyhow::Result<Vec<Change>> {
     let bin = Path::new(LIBRARY).join("bin");
     let cli = bin.join(CLI);
     let links = aliases::NAMES.iter().flat_map(|name| [bin.join(name), Path::new(LINKS).join(name)]);
     let mut changes = Vec::new();
-    if way == Way::Out {
+    if direction == Direction::Uninstall {
         let ours =
             links.chain([Path::new(LINKS).join(CLI)]).filter(|link| fs::read_link(link).is_ok_and(|to| to == cli));
         changes.extend(ours.chain([bin.join(HOOK), cli.clone()]).map(|path| Change::removal(&path)));
@@ -52,7 +52,7 @@ pub fn commands(way: Way) -> anyhow::Result<Vec<Change>> {
         let on_path = Path::new(LINKS).join(CLI);
         changes.push(Change::link(&on_path, &cli).filter(|_| !on_path.exists()));
     }
-    Ok(changes.into_iter().flatten().chain(apparmor(way, CLI, &bin)).collect())
+    Ok(changes.into_iter().flatten().chain(apparmor(direction, CLI, &bin)).collect())
 }
 
 /// Lets the gateway's `user` change grants, or with `None` nobody.
@@ -71,10 +71,10 @@ pub fn sudoers(installation: &Installation, user: Option<&str>) -> anyhow::Resul
 }
 
 /// A profile that confines nothing, and lets the programs in `bin` make a user namespace.
-pub fn apparmor(way: Way, name: &str, bin: &Path) -> Vec<Change> {
+pub fn apparmor(direction: Direction, name: &str, bin: &Path) -> Vec<Change> {
     let directory = Path::new(APPARMOR);
     let (profile, disabled) = (directory.join(name), directory.join("disable").join(name));
-    if way == Way::Out || !directory.exists() {
+    if direction == Direction::Uninstall || !directory.exists() {
         return [disabled, profile].iter().filter_map(|path| Change::removal(path)).collect();
     }
     let text = format!(

@@ -59,14 +59,14 @@ impl Origin {
     /// Whether the fence is on. `None` if the policy has errors, which are then printed.
     pub fn check(&self) -> Option<bool> {
         match self {
-            Origin::Deployed(policy) => Some(policy.settings.fence),
+            Origin::Deployed(policy) => Some(policy.settings.fence.is_on()),
             Origin::Policy(source) => {
                 let checked = check(source, &Context::here());
                 if checked.has_errors() {
                     Report { source, findings: checked.findings }.warn();
                     return None;
                 }
-                Some(checked.policy.settings.fence)
+                Some(checked.policy.settings.fence.is_on())
             }
         }
     }

@@ -9,9 +9,9 @@ use sha2::{Digest, Sha256};
 
 use crate::{Finding, Site};
 
-const LARGEST_FILE: u64 = 64 << 20;
+const MAX_FILE_SIZE: u64 = 64 << 20;
 /// Of a longer line the table keeps only the rule itself, or ten thousand rules on one line would each store it.
-const LONGEST_KEPT_LINE: usize = 200;
+const MAX_KEPT_LINE_LENGTH: usize = 200;
 
 pub struct Source {
     /// As the user gave it.
@@ -25,8 +25,8 @@ pub struct Source {
 /// The text of a policy or a configuration.
 pub fn read_text(reader: impl Read) -> io::Result<String> {
     let mut bytes = Vec::new();
-    if reader.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64 > LARGEST_FILE {
-        return Err(io::Error::other(format!("it is larger than {} MiB", LARGEST_FILE >> 20)));
+    if reader.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_SIZE {
+        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_SIZE >> 20)));
     }
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     text.ok_or_else(|| io::Error::other("it is not UTF-8 text (fix: save it as UTF-8)"))
@@ -97,7 +97,7 @@ impl Source {
     pub(crate) fn source_line(&self, span: Span) -> SourceLine {
         let number = self.line_number(span.start);
         let line = self.line_span(number);
-        let kept = if line.range().len() <= LONGEST_KEPT_LINE { line } else { span };
+        let kept = if line.range().len() <= MAX_KEPT_LINE_LENGTH { line } else { span };
         SourceLine { number, text: self.text[kept.range()].trim().into() }
     }
 }

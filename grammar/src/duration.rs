@@ -2,7 +2,7 @@
 
 const UNITS: [(char, u64); 4] = [('d', 24 * 60 * 60), ('h', 60 * 60), ('m', 60), ('s', 1)];
 /// Ten years: far enough, and far from any overflow.
-const LONGEST: u64 = 3650 * UNITS[0].1;
+const MAX_LENGTH: u64 = 3650 * UNITS[0].1;
 
 /// What is wrong with a duration, in words.
 #[derive(Debug, PartialEq, Eq)]
@@ -33,8 +33,8 @@ pub fn parse_duration(text: &str) -> Result<u64, DurationError> {
     }
     match seconds {
         0 => Err(DurationError::OutOfRange("a duration must be at least one second".into())),
-        1..=LONGEST => Ok(seconds),
-        _ => Err(DurationError::OutOfRange(format!("a duration can be at most {}", format_duration(LONGEST)))),
+        1..=MAX_LENGTH => Ok(seconds),
+        _ => Err(DurationError::OutOfRange(format!("a duration can be at most {}", format_duration(MAX_LENGTH)))),
     }
 }
 

@@ -12,13 +12,13 @@ use crate::{Block, Span, SyntaxError, Text};
 pub(crate) struct PolicyParser;
 
 /// A file with more errors than this is not a policy, and the rest of it is not read.
-const MOST_ERRORS: usize = 100;
+const MAX_ERRORS: usize = 100;
 
 /// All that could be read, and an error for each line that could not.
 pub fn parse(source: &str) -> (Tree<'_>, Vec<SyntaxError>) {
     let mut builder = Builder { source, offset: 0, tree: Tree::default(), errors: Vec::new() };
     builder.skip(Rule::blank);
-    while builder.offset < source.len() && builder.errors.len() < MOST_ERRORS {
+    while builder.offset < source.len() && builder.errors.len() < MAX_ERRORS {
         match PolicyParser::parse(Rule::item, &source[builder.offset..]) {
             Ok(mut pairs) => {
                 let item = pairs.next().expect("a parse that succeeds has its rule's pair");
@@ -32,7 +32,7 @@ pub fn parse(source: &str) -> (Tree<'_>, Vec<SyntaxError>) {
             }
         }
     }
-    builder.errors.truncate(MOST_ERRORS);
+    builder.errors.truncate(MAX_ERRORS);
     (builder.tree, builder.errors)
 }
 
@@ -161,7 +161,7 @@ impl<'a> Builder<'a> {
         for part in statement.into_inner() {
             match part.as_rule() {
                 Rule::open | Rule::close | Rule::end => {}
-                Rule::stray if self.errors.len() >= MOST_ERRORS => {}
+                Rule::stray if self.errors.len() >= MAX_ERRORS => {}
                 Rule::stray => self.errors.push(SyntaxError::in_block(self.source, self.span(&part), block)),
                 _ => parts.push(part),
             }

@@ -39,7 +39,7 @@ fn a_call_that_is_too_long_or_too_deep_is_refused() {
     let write = |path: String| call(&world, "write", json!({"path": path}));
     let patch = |input: String| call(&world, "apply_patch", json!({"input": input}));
     let lines = [
-        format!(r#"{{"tool":"read","params":"{}"}}"#, "x".repeat(lane_guard_hosts::lines::LONGEST_CALL)),
+        format!(r#"{{"tool":"read","params":"{}"}}"#, "x".repeat(lane_guard_hosts::lines::MAX_CALL_LENGTH)),
         format!(r#"{{"tool":"write","params":{}}}"#, "[".repeat(1_000_000)),
         format!(r#"{{"tool":"write","params":{{"path":{}{}}}}}"#, "[".repeat(1_000_000), "]".repeat(1_000_000)),
         write("a/".repeat(1_000_000)),

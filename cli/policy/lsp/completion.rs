@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::document::{Document, Lead};
 use super::hover::is_path;
 
-const LARGEST_DIRECTORY: usize = 10_000;
+const MAX_DIRECTORY_SIZE: usize = 10_000;
 /// The protocol's `CompletionItemKind`s.
 const KEYWORD: u8 = 14;
 const FILE: u8 = 17;
@@ -81,7 +81,7 @@ fn entries(document: &Document, typed: &str) -> Option<Vec<(String, u8)>> {
         (Some(rest), Context::Local { home }) => home.as_ref()?.join(rest),
         _ => document.source.path.parent()?.join(Path::new(typed)),
     };
-    let listed = RealDisk.list(&directory, LARGEST_DIRECTORY)?.into_iter().filter_map(|entry| {
+    let listed = RealDisk.list(&directory, MAX_DIRECTORY_SIZE)?.into_iter().filter_map(|entry| {
         let quoted = quote(&escape(entry.name.to_str()?)[1..]);
         Some((quoted[1..quoted.len() - 1].to_owned(), if entry.is_directory { FOLDER } else { FILE }))
     });

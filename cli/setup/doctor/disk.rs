@@ -14,8 +14,8 @@ use super::Findings;
 use crate::policy::read_policy;
 use crate::setup::record::Installation;
 
-const MOST_FILES: usize = 2_000_000;
-const MOST_LINKS_SHOWN: usize = 5;
+const MAX_FILES: usize = 2_000_000;
+const MAX_LINKS_SHOWN: usize = 5;
 
 fn shell_word(path: &Path) -> String {
     quote(&path.to_string_lossy()).into_owned()
@@ -78,7 +78,7 @@ pub fn check_state(loaded: &Loaded, findings: &mut Findings) {
         }
         (_, Err(fault)) => {
             let problem = format!("no log, token or ticket can be kept in {}: {fault}", state.display());
-            findings.fault("state", problem, "remove what is in the way, then run `lane-guard compile`");
+            findings.fault("state", problem, "remove what is in the direction, then run `lane-guard compile`");
         }
         (Ok(_), Ok(_)) => findings.ok("state", format!("{} is sound", state.display())),
     }
@@ -123,16 +123,16 @@ pub fn check_hard_links(loaded: &Loaded, findings: &mut Findings) -> anyhow::Res
             *left = left.saturating_sub(1);
         }
         files += 1;
-        if files > MOST_FILES { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if files > MAX_FILES { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
     if gave_up.is_some() {
-        let limit = format!("the closed lanes hold more than {MOST_FILES} files, too many to search for hard links");
+        let limit = format!("the closed lanes hold more than {MAX_FILES} files, too many to search for hard links");
         findings.note("links", limit, "find LANE -type f -links +1");
         return Ok(());
     }
     let mut linked: Vec<PathBuf> = unseen.into_values().filter(|(left, _)| *left > 0).map(|(_, path)| path).collect();
     linked.sort();
-    for path in linked.iter().take(MOST_LINKS_SHOWN) {
+    for path in linked.iter().take(MAX_LINKS_SHOWN) {
         let file = shell_word(path);
         let problem =
             format!("{} has a hard link outside the closed lanes, which writes through the fence", path.display());
@@ -144,10 +144,10 @@ pub fn check_hard_links(loaded: &Loaded, findings: &mut Findings) -> anyhow::Res
     }
     match linked.len() {
         0 => findings.ok("links", "no hard link leads into a closed lane"),
-        1..=MOST_LINKS_SHOWN => {}
+        1..=MAX_LINKS_SHOWN => {}
         all => findings.fault(
             "links",
-            format!("so do {} more files", all - MOST_LINKS_SHOWN),
+            format!("so do {} more files", all - MAX_LINKS_SHOWN),
             "find LANE -type f -links +1",
         ),
     }

@@ -9,7 +9,7 @@ use lane_guard_state::Session;
 use super::Findings;
 use crate::setup::system::APPARMOR_RESTRICTION;
 
-const MOST_DIRECTORIES_SHOWN: usize = 12;
+const MAX_DIRECTORIES_SHOWN: usize = 12;
 
 /// Gives what the fence closes, if there is one.
 pub fn describe(table: &Path, findings: &mut Findings) -> Option<Plan> {
@@ -43,7 +43,7 @@ fn report(survey: &Survey, findings: &mut Findings) {
     );
     if !survey.frozen.is_empty() {
         let shown: Vec<_> =
-            survey.frozen.iter().take(MOST_DIRECTORIES_SHOWN).map(|path| path.to_string_lossy()).collect();
+            survey.frozen.iter().take(MAX_DIRECTORIES_SHOWN).map(|path| path.to_string_lossy()).collect();
         let more = if survey.frozen.len() > shown.len() { ", and others" } else { "" };
         limit += &format!(
             ", and it freezes these directories, so that no command can create or remove a name directly in them: {}{more}",

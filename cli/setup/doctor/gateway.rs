@@ -9,7 +9,7 @@ use crate::setup::hosts::openclaw::address;
 use crate::setup::record::Installation;
 
 const PATIENCE: Duration = Duration::from_secs(60);
-const LONGEST_ANSWER: u64 = 64 << 10;
+const MAX_ANSWER_LENGTH: u64 = 64 << 10;
 const BY_HAND: &str = "look for lane-guard under plugins.loaded in `openclaw health --json`";
 
 pub fn check(installation: &Installation, findings: &mut Findings) {
@@ -43,6 +43,6 @@ fn ask(port: u16) -> io::Result<String> {
     stream.set_read_timeout(Some(PATIENCE))?;
     stream.write_all(format!("GET /lane-guard/probe HTTP/1.0\r\nHost: 127.0.0.1:{port}\r\n\r\n").as_bytes())?;
     let mut answer = Vec::new();
-    stream.take(LONGEST_ANSWER).read_to_end(&mut answer)?;
+    stream.take(MAX_ANSWER_LENGTH).read_to_end(&mut answer)?;
     Ok(String::from_utf8_lossy(&answer).into_owned())
 }

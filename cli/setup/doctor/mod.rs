@@ -16,7 +16,7 @@ use serde_json::json;
 pub use findings::Findings;
 
 use super::record::{Installation, Record};
-use super::{Way, hosts, programs, table};
+use super::{Direction, hosts, programs, table};
 use crate::common::{Format, FormatArgument, Outcome, TableArgument};
 use crate::output;
 
@@ -99,7 +99,7 @@ fn reinstall(installation: &Installation) -> String {
 /// The settings and the folder are right if installing again would leave them alone.
 fn check_installation(installation: &mut Installation, fix: &str, findings: &mut Findings) {
     let host = installation.host.name();
-    match hosts::edit(Way::In, installation) {
+    match hosts::edit(Direction::Install, installation) {
         Err(fault) => findings.fault(host, format!("{fault:#}"), format!("mend that, then run: {fix}")),
         Ok(changes) if changes.is_empty() => {
             findings.ok(host, format!("{} loads the guard", installation.settings.display()))

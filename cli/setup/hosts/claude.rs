@@ -7,7 +7,7 @@ use lane_guard_hosts::{PREFIX_VARIABLE, Setup, wrapper};
 use serde_json::{Value, json};
 
 use super::{TIMEOUT_SECONDS, check_strictness, keep_group, note_project_limit, place_in};
-use crate::setup::Way;
+use crate::setup::Direction;
 use crate::setup::change::Change;
 use crate::setup::doctor::Findings;
 use crate::setup::json_settings::{Dialect, JsonSettings};
@@ -30,8 +30,8 @@ pub fn owners_prefix(installation: &Installation) -> Option<String> {
     (!prefix.is_empty()).then(|| prefix.to_owned())
 }
 
-pub fn edit(way: Way, installation: &mut Installation) -> anyhow::Result<Option<Change>> {
-    if way == Way::Out && installation.system {
+pub fn edit(direction: Direction, installation: &mut Installation) -> anyhow::Result<Option<Change>> {
+    if direction == Direction::Uninstall && installation.system {
         return Ok(Change::removal(&installation.settings));
     }
     let mut settings = JsonSettings::read(&installation.settings, Dialect::Comments)?;
@@ -44,22 +44,28 @@ pub fn edit(way: Way, installation: &mut Installation) -> anyhow::Result<Option<
     });
     let after = json!({"matcher": "Bash", "hooks": [handler]});
     handler["onFailure"] = "block".into();
-    keep_group(&mut settings, way, "PreToolUse", json!({"matcher": "*", "hooks": [handler]}))?;
-    keep_group(&mut settings, way, installation.host.event_after_command(), after)?;
+    keep_group(&mut settings, direction, "PreToolUse", json!({"matcher": "*", "hooks": [handler]}))?;
+    keep_group(&mut settings, direction, installation.host.event_after_command(), after)?;
 
     let found = settings.get(&PREFIX).and_then(|prefix| prefix.as_str().map(PathBuf::from));
     let earlier = found.filter(|prefix| wrapper::is_named_by(prefix.as_os_str()));
-    let ours = earlier.clone().filter(|_| way == Way::Out).unwrap_or_else(|| installation.program(wrapper::NAME));
+    let ours = earlier
+        .clone()
+        .filter(|_| direction == Direction::Uninstall)
+        .unwrap_or_else(|| installation.program(wrapper::NAME));
     // An earlier wrapper of ours knows what it replaced, even if it was installed with another table.
     let inherited =
         earlier.map(|earlier| Setup::beside(&earlier).map_or(owners_prefix(installation), |setup| setup.prefix));
     let found = json!(inherited.map_or_else(|| settings.get(&PREFIX), |prefix| prefix.map(Value::from)));
     installation.replaced.insert(PREFIX.join("."), found);
-    settings.keep_value(way, &PREFIX, json!(ours), &mut installation.replaced)?;
+    settings.keep_value(direction, &PREFIX, json!(ours), &mut installation.replaced)?;
     // Claude Code takes what follows ` -` for options.
     for prefix in [ours.to_string_lossy().into_owned()].into_iter().chain(owners_prefix(installation)) {
         let advice = "put it in a script whose path has none";
-        ensure!(way == Way::Out || !prefix.contains(" -"), "the shell prefix `{prefix}` holds ` -`: {advice}");
+        ensure!(
+            direction == Direction::Uninstall || !prefix.contains(" -"),
+            "the shell prefix `{prefix}` holds ` -`: {advice}"
+        );
     }
     Ok(settings.into_change())
 }

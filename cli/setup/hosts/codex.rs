@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
 
 use super::{TIMEOUT_SECONDS, check_strictness, hook_line, is_our_group, keep_group, note_project_limit, place_in};
-use crate::setup::Way;
+use crate::setup::Direction;
 use crate::setup::change::Change;
 use crate::setup::doctor::Findings;
 use crate::setup::json_settings::{Dialect, JsonSettings};
@@ -41,7 +41,7 @@ struct Group {
     definition: Value,
 }
 
-pub fn edit(way: Way, installation: &mut Installation) -> anyhow::Result<Vec<Option<Change>>> {
+pub fn edit(direction: Direction, installation: &mut Installation) -> anyhow::Result<Vec<Option<Change>>> {
     let mut handler = json!({"type": "command", "command": hook_line(installation), "timeout": TIMEOUT_SECONDS});
     let after = json!({"matcher": "Bash", "hooks": [handler]});
     handler["onFailure"] = "block".into();
@@ -55,18 +55,18 @@ pub fn edit(way: Way, installation: &mut Installation) -> anyhow::Result<Vec<Opt
     ];
     if installation.system {
         let mut requirements = TomlSettings::read(&installation.settings)?;
-        groups.iter().try_for_each(|group| require(&mut requirements, way, group))?;
-        pin_feature(&mut requirements, way, installation)?;
+        groups.iter().try_for_each(|group| require(&mut requirements, direction, group))?;
+        pin_feature(&mut requirements, direction, installation)?;
         return Ok(vec![requirements.into_change()]);
     }
     let mut hooks = JsonSettings::read(&installation.settings, Dialect::Comments)?;
     let mut config = TomlSettings::read(&installation.settings.with_file_name(CONFIG))?;
     for group in &groups {
-        let Some(place) = keep_group(&mut hooks, way, group.event, group.definition.clone())? else { continue };
+        let Some(place) = keep_group(&mut hooks, direction, group.event, group.definition.clone())? else { continue };
         let key = |place: usize, handler: usize| {
             format!("{}:{}:{place}:{handler}", installation.settings.display(), group.trust_name)
         };
-        if way == Way::In {
+        if direction == Direction::Install {
             trust(&mut config, &key(place, 0), group)?;
             continue;
         }
@@ -99,13 +99,14 @@ fn trust(config: &mut TomlSettings, key: &str, group: &Group) -> anyhow::Result<
 }
 
 /// Keeps a group in the system's requirements, where it needs no trust, or takes it out.
-fn require(requirements: &mut TomlSettings, way: Way, group: &Group) -> anyhow::Result<()> {
+fn require(requirements: &mut TomlSettings, direction: Direction, group: &Group) -> anyhow::Result<()> {
     let name = ["hooks", group.event];
     let misshapen = || format!("{REQUIREMENTS} is left as it is, because {} is not a list of tables", name.join("."));
     let found = requirements.get(&name).cloned().map(|item| item.into_array_of_tables().ok().with_context(misshapen));
     let mut groups = found.transpose()?.unwrap_or_else(ArrayOfTables::new);
     let ours: DocumentMut = toml::to_string(&json!({"group": [group.definition]}))?.parse()?;
-    let ours = ours["group"].as_array_of_tables().and_then(|groups| groups.get(0)).filter(|_| way == Way::In);
+    let ours =
+        ours["group"].as_array_of_tables().and_then(|groups| groups.get(0)).filter(|_| direction == Direction::Install);
     let meaning = |group: &Table| toml::from_str(&DocumentMut::from(group.clone()).to_string()).unwrap_or(Value::Null);
     if groups.iter().map(meaning).filter(is_our_group).eq(ours.map(meaning)) {
         return Ok(());
@@ -120,10 +121,14 @@ fn require(requirements: &mut TomlSettings, way: Way, group: &Group) -> anyhow::
 }
 
 /// Unless hooks are pinned on, a project can turn off even the system's.
-fn pin_feature(requirements: &mut TomlSettings, way: Way, installation: &mut Installation) -> anyhow::Result<()> {
+fn pin_feature(
+    requirements: &mut TomlSettings,
+    direction: Direction,
+    installation: &mut Installation,
+) -> anyhow::Result<()> {
     let found = requirements.get(&FEATURE).and_then(Item::as_bool);
     let before = installation.replaced.entry(FEATURE.join(".")).or_insert(json!(found)).as_bool();
-    match if way == Way::In { Some(true) } else { before } {
+    match if direction == Direction::Install { Some(true) } else { before } {
         wanted if wanted == found => {}
         Some(wanted) => requirements.set(&FEATURE, value(wanted))?,
         None => drop(requirements.remove(&FEATURE)),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::{TIMEOUT_SECONDS, hook_line, keep_group, place_in};
-use crate::setup::Way;
+use crate::setup::Direction;
 use crate::setup::change::Change;
 use crate::setup::doctor::Findings;
 use crate::setup::json_settings::{Dialect, JsonSettings};
@@ -28,7 +28,7 @@ pub fn user_files(home: &Path) -> [PathBuf; 4] {
         .map(|name| settings_file(false, home).with_file_name(name))
 }
 
-pub fn edit(way: Way, installation: &mut Installation) -> anyhow::Result<Option<Change>> {
+pub fn edit(direction: Direction, installation: &mut Installation) -> anyhow::Result<Option<Change>> {
     let mut settings = JsonSettings::read(&installation.settings, Dialect::Comments)?;
     // Gemini runs the call if a hook hangs, dies or fails silently, so the shell turns each into a denial.
     let timeout =
@@ -36,11 +36,11 @@ pub fn edit(way: Way, installation: &mut Installation) -> anyhow::Result<Option<
     let limit = timeout.unwrap_or_default();
     let command = format!("{limit}{} || {{ echo lane-guard refused this call >&2; exit 2; }}", hook_line(installation));
     let handler = json!({"name": NAME, "type": "command", "timeout": TIMEOUT_SECONDS * 1000, "command": command});
-    keep_group(&mut settings, way, "BeforeTool", json!({"matcher": ".*", "hooks": [handler]}))?;
+    keep_group(&mut settings, direction, "BeforeTool", json!({"matcher": ".*", "hooks": [handler]}))?;
     let handler = json!({"name": "lane-guard-explain", "type": "command", "command": hook_line(installation)});
     let after = json!({"matcher": "run_shell_command", "hooks": [handler]});
-    keep_group(&mut settings, way, installation.host.event_after_command(), after)?;
-    settings.keep_value(way, &ENABLED, true.into(), &mut installation.replaced)?;
+    keep_group(&mut settings, direction, installation.host.event_after_command(), after)?;
+    settings.keep_value(direction, &ENABLED, true.into(), &mut installation.replaced)?;
     settings.keep_item(&DISABLED, None, |name| name == NAME)?;
     Ok(settings.into_change())
 }

@@ -12,7 +12,7 @@ use lane_guard_hosts::Host;
 use lane_guard_shell::quote;
 use serde_json::Value;
 
-use super::Way;
+use super::Direction;
 use super::change::Change;
 use super::doctor::Findings;
 use super::json_settings::{JsonSettings, read_settings};
@@ -57,12 +57,12 @@ pub fn own_globs(installation: &Installation, home: &Path) -> Vec<String> {
     globs
 }
 
-pub fn edit(way: Way, installation: &mut Installation) -> anyhow::Result<Vec<Change>> {
+pub fn edit(direction: Direction, installation: &mut Installation) -> anyhow::Result<Vec<Change>> {
     let changes = match installation.host {
-        Host::Openclaw => vec![openclaw::edit(way, installation)?],
-        Host::Claude => vec![claude::edit(way, installation)?],
-        Host::Codex => codex::edit(way, installation)?,
-        Host::Gemini => vec![gemini::edit(way, installation)?],
+        Host::Openclaw => vec![openclaw::edit(direction, installation)?],
+        Host::Claude => vec![claude::edit(direction, installation)?],
+        Host::Codex => codex::edit(direction, installation)?,
+        Host::Gemini => vec![gemini::edit(direction, installation)?],
     };
     Ok(changes.into_iter().flatten().collect())
 }
@@ -101,8 +101,13 @@ fn is_our_group(group: &Value) -> bool {
 }
 
 /// Keeps our group in an event's list, or takes it out. Gives the place that it has or had.
-fn keep_group(settings: &mut JsonSettings, way: Way, event: &str, group: Value) -> anyhow::Result<Option<usize>> {
-    settings.keep_item(&["hooks", event], (way == Way::In).then_some(group), is_our_group)
+fn keep_group(
+    settings: &mut JsonSettings,
+    direction: Direction,
+    event: &str,
+    group: Value,
+) -> anyhow::Result<Option<usize>> {
+    settings.keep_item(&["hooks", event], (direction == Direction::Install).then_some(group), is_our_group)
 }
 
 /// Claude Code and Codex ignore a settings file that is not strict JSON, and say nothing.

@@ -7,7 +7,7 @@ use lane_guard_hosts::{GATEWAY_AGENT_FILES, GATEWAY_STATE_FILES, Setup};
 use serde_json::{Value, json};
 
 use super::place_in;
-use crate::setup::Way;
+use crate::setup::Direction;
 use crate::setup::change::Change;
 use crate::setup::doctor::Findings;
 use crate::setup::json_settings::{Dialect, JsonSettings};
@@ -60,7 +60,7 @@ fn included(file: &Path, depth: usize) -> Vec<PathBuf> {
     [files, deeper].concat()
 }
 
-pub fn edit(way: Way, installation: &mut Installation) -> anyhow::Result<Option<Change>> {
+pub fn edit(direction: Direction, installation: &mut Installation) -> anyhow::Result<Option<Change>> {
     let mut config = read(&installation.settings)?;
     let folder = json!(installation.folder);
     // Two plugins cannot share an id, so the predecessor's folder and any earlier one of ours must go.
@@ -70,16 +70,21 @@ pub fn edit(way: Way, installation: &mut Installation) -> anyhow::Result<Option<
     };
     let has_our_setup =
         |path: &Value| path.as_str().is_some_and(|path| Path::new(path).join("bin").join(Setup::FILE_NAME).exists());
-    let is_ours = |path: &Value| *path == folder || has_our_id(path) && (way == Way::In || has_our_setup(path));
-    let place = config.keep_item(&["plugins", "load", "paths"], (way == Way::In).then(|| folder.clone()), is_ours)?;
+    let is_ours =
+        |path: &Value| *path == folder || has_our_id(path) && (direction == Direction::Install || has_our_setup(path));
+    let place = config.keep_item(
+        &["plugins", "load", "paths"],
+        (direction == Direction::Install).then(|| folder.clone()),
+        is_ours,
+    )?;
     let allowed = config.list(&ALLOW);
     // An empty list allows every plugin, so ours is never the first to be added nor the last to be taken out.
     if place.is_some() && allowed.iter().any(|id| id != ID) {
-        config.keep_item(&ALLOW, (way == Way::In).then(|| ID.into()), |id| id == ID)?;
+        config.keep_item(&ALLOW, (direction == Direction::Install).then(|| ID.into()), |id| id == ID)?;
     }
-    if way == Way::In {
+    if direction == Direction::Install {
         config.keep_item(&["plugins", "deny"], None, |id| id == ID)?;
-        config.keep_value(way, &["plugins", "entries", ID, "enabled"], true.into(), &mut Default::default())?;
+        config.keep_value(direction, &["plugins", "entries", ID, "enabled"], true.into(), &mut Default::default())?;
     } else if place.is_some() {
         config.remove(&["plugins", "entries", ID, "enabled"]);
     }

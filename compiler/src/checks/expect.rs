@@ -9,8 +9,8 @@ use lane_guard_state::{Access, Session};
 use lane_guard_table::{PathRule, Table, freeze};
 
 use super::implied::ImpliedDisk;
-use crate::ground::{Ground, too_complex};
 use crate::lower::Lowering;
+use crate::path_index::{PathIndex, too_complex};
 use crate::sets::{Effort, Entry, Meeting, Search, TooComplex, Trie, join};
 use crate::{Code, Finding, Site, Spans};
 
@@ -60,23 +60,23 @@ impl Expectations {
         all
     }
 
-    pub fn check(&self, ground: &Ground, spans: &Spans, home: Option<&str>, effort: &Effort) -> Vec<Finding> {
-        let mut findings = self.run_calls(ground, home);
+    pub fn check(&self, path_index: &PathIndex, spans: &Spans, home: Option<&str>, effort: &Effort) -> Vec<Finding> {
+        let mut findings = self.run_calls(path_index, home);
         let Some(first) = self.closed_spans.first() else { return findings };
-        match self.open_paths(ground, effort) {
+        match self.open_paths(path_index, effort) {
             Err(TooComplex) => findings.push(too_complex(Site::Span(*first))),
             Ok(paths) => {
                 let failed = self.closed_spans.iter().zip(paths).filter_map(|(span, path)| Some((span, path?)));
-                findings.extend(failed.map(|(span, path)| not_closed(ground, spans, *span, &path)));
+                findings.extend(failed.map(|(span, path)| not_closed(path_index, spans, *span, &path)));
             }
         }
         findings
     }
 
     /// Asks the hook's own decision code, with no grants and no real disk.
-    fn run_calls(&self, ground: &Ground, home: Option<&str>) -> Vec<Finding> {
+    fn run_calls(&self, path_index: &PathIndex, home: Option<&str>) -> Vec<Finding> {
         let Some(first) = self.calls.first() else { return Vec::new() };
-        let table = match freeze(ground.policy).and_then(Table::from_bytes) {
+        let table = match freeze(path_index.policy).and_then(Table::from_bytes) {
             Ok(table) => table,
             Err(cause) => {
                 return vec![Finding::new(Code::ExpectFailed, first.span, format!("there is no table: {cause}"))];
@@ -86,8 +86,8 @@ impl Expectations {
         let access = || Access::without_grants(&session);
         let judge = Judge::new(&table, &own, &access).recording();
         let environment = |name: &str| home.filter(|_| name == "HOME").map(String::from);
-        let own_files = Trie::new(Entry::all(None, &ground.policy.own));
-        let patterns = [&ground.lanes, &ground.exclusions, &own_files];
+        let own_files = Trie::new(Entry::all(None, &path_index.policy.own));
+        let patterns = [&path_index.lanes, &path_index.exclusions, &own_files];
         let run = |expected: &ExpectedCall| {
             let targets = [Target::contents(&expected.subject)];
             let action = match expected.is_command {
@@ -104,20 +104,21 @@ impl Expectations {
     }
 
     /// For each `expect closed` line, a path that it covers and that is open.
-    fn open_paths(&self, ground: &Ground, effort: &Effort) -> Result<Vec<Option<Vec<u8>>>, TooComplex> {
+    fn open_paths(&self, path_index: &PathIndex, effort: &Effort) -> Result<Vec<Option<Vec<u8>>>, TooComplex> {
         let expected = Trie::new(Entry::all(None, &self.closed));
-        let own = Trie::new(Entry::all(None, &ground.policy.own));
+        let own = Trie::new(Entry::all(None, &path_index.policy.own));
         let own_file = |path: &[u8]| own.covering(path).next();
         let mut open = vec![None; self.closed.len()];
         // If anything below a root is in no lane, so is the root.
         for entry in &expected.entries {
             if open[entry.index].is_none() {
-                let holder = |path: &[u8]| own_file(path).or_else(|| ground.lanes.covering(path).next());
+                let holder = |path: &[u8]| own_file(path).or_else(|| path_index.lanes.covering(path).next());
                 open[entry.index] = Search::roots_of(entry.pattern).find(effort, holder)?;
             }
         }
-        let unprotected = Trie::new(ground.lanes.entries.iter().filter(|entry| !ground.protects(entry)).copied());
-        for openers in [&unprotected, &ground.exclusions] {
+        let unprotected =
+            Trie::new(path_index.lanes.entries.iter().filter(|entry| !path_index.protects(entry)).copied());
+        for openers in [&unprotected, &path_index.exclusions] {
             join(&expected, openers, Meeting::Anywhere, effort, |entries, met| {
                 effort.spend(entries.len())?;
                 for entry in &expected.entries[entries] {
@@ -125,7 +126,7 @@ impl Expectations {
                         if open[entry.index].is_some() {
                             break;
                         }
-                        let rival = |path: &[u8]| opener.lane.and_then(|_| ground.rival(opener, path));
+                        let rival = |path: &[u8]| opener.lane.and_then(|_| path_index.rival(opener, path));
                         let closer = |path: &[u8]| own_file(path).or_else(|| rival(path));
                         open[entry.index] = Search::common(entry.pattern, opener.pattern, effort, closer)?;
                     }
@@ -171,13 +172,13 @@ impl ExpectedCall {
     }
 }
 
-fn not_closed(ground: &Ground, spans: &Spans, span: Span, path: &[u8]) -> Finding {
+fn not_closed(path_index: &PathIndex, spans: &Spans, span: Span, path: &[u8]) -> Finding {
     let finding = Finding::new(Code::ExpectFailed, span, "expected all of this to be closed, but some of it is open");
-    match ground.decider(path) {
+    match path_index.decider(path) {
         None => finding.help("the witness is in no lane"),
         Some(opener) => finding.related(
             spans.site(&opener),
-            ground
+            path_index
                 .lane(&opener)
                 .map_or("this exclusion opens it".into(), |lane| format!("`{}` is unprotected", lane.name)),
         ),

@@ -10,9 +10,9 @@ mod unsafe_rules;
 use lane_guard_grammar::parse;
 use lane_guard_table::Policy;
 
-use crate::ground::{Ground, effort_for};
 use crate::lower::Lowering;
 use crate::machine::declared_own_files;
+use crate::path_index::{PathIndex, effort_for};
 use crate::{Code, Context, Finding, Source, Spans};
 
 pub struct Checked {
@@ -49,12 +49,12 @@ pub fn check(source: &Source, context: &Context) -> Checked {
 
     let effort = effort_for([&policy]);
     if !is_too_large && let Some(narrower) = overlap::rank(&mut policy, &spans, &effort, &mut findings) {
-        let ground = Ground::of(&policy);
-        shadow::Shadows { ground: &ground, spans: &spans, effort: &effort, findings: &mut findings }
+        let path_index = PathIndex::of(&policy);
+        shadow::Shadows { path_index: &path_index, spans: &spans, effort: &effort, findings: &mut findings }
             .check(&narrower, is_whole);
-        findings.extend(shadow::lanes_in_own_files(&ground, &spans));
+        findings.extend(shadow::lanes_in_own_files(&path_index, &spans));
         if is_whole {
-            findings.extend(expectations.check(&ground, &spans, context.home(), &effort));
+            findings.extend(expectations.check(&path_index, &spans, context.home(), &effort));
         }
     }
     source.sort(&mut findings);

@@ -5,12 +5,12 @@ use std::ops::ControlFlow;
 
 use lane_guard_table::{Pattern, Policy};
 
-use crate::ground::too_complex;
+use crate::path_index::too_complex;
 use crate::sets::{Effort, Entry, Meeting, Search, TooComplex, Trie, covers, join};
 use crate::{Code, Finding, Site, Spans};
 
 /// A thousand lanes on one path are half a million overlaps.
-const MOST_OVERLAPS: usize = 10_000;
+const MAX_OVERLAPS: usize = 10_000;
 
 pub type RuleId = (Option<usize>, usize);
 
@@ -52,7 +52,7 @@ fn compare_all(policy: &Policy, spans: &Spans, effort: &Effort, findings: &mut V
                         overlaps += 1;
                     }
                 }
-                if overlaps == MOST_OVERLAPS {
+                if overlaps == MAX_OVERLAPS {
                     return Ok(ControlFlow::Break(()));
                 }
             }

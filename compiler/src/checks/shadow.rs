@@ -5,12 +5,12 @@ use std::ops::ControlFlow;
 use lane_guard_table::{Lane, Pattern, Segment, Token, segments};
 
 use super::overlap::Narrower;
-use crate::ground::{Ground, too_complex};
+use crate::path_index::{PathIndex, too_complex};
 use crate::sets::{Effort, Entry, Meeting, Search, TooComplex, Trie, covers, join, sample};
 use crate::{Code, Finding, Site, Spans, escape};
 
 pub struct Shadows<'a, 'p> {
-    pub ground: &'a Ground<'p>,
+    pub path_index: &'a PathIndex<'p>,
     pub spans: &'a Spans,
     pub effort: &'a Effort,
     pub findings: &'a mut Vec<Finding>,
@@ -25,9 +25,9 @@ impl<'p> Shadows<'_, 'p> {
     }
 
     fn lanes(&mut self, narrower: &Narrower) -> Result<(), Site> {
-        let ground = self.ground;
-        for entry in Entry::of_lanes(ground.policy).filter(Entry::is_first) {
-            let lane = ground.lane(&entry).expect("it is a lane's entry");
+        let path_index = self.path_index;
+        for entry in Entry::of_lanes(path_index.policy).filter(Entry::is_first) {
+            let lane = path_index.lane(&entry).expect("it is a lane's entry");
             let finding = match self.shadowed(lane, entry, narrower) {
                 Ok(None) if lane.protected => self.hollow(lane, entry),
                 other => other,
@@ -42,8 +42,8 @@ impl<'p> Shadows<'_, 'p> {
         let taker = |path: &[u8]| {
             let depth = segments(path).count();
             let wins = |other: &Entry| other.depth() == depth && narrower.contains(&(other.id(), entry.id()));
-            let other_lane = || (!narrower.is_empty()).then(|| self.ground.lanes.covering(path).find(wins))?;
-            self.ground.exclusion(path).or_else(other_lane)
+            let other_lane = || (!narrower.is_empty()).then(|| self.path_index.lanes.covering(path).find(wins))?;
+            self.path_index.exclusion(path).or_else(other_lane)
         };
         let Some(takers) = self.cover(&entry.rule.patterns, taker)? else { return Ok(None) };
         let message = match lane.paths.len() {
@@ -65,7 +65,7 @@ impl<'p> Shadows<'_, 'p> {
     fn hollow(&self, lane: &Lane, entry: Entry) -> Result<Option<Finding>, TooComplex> {
         let children = |pattern: &Pattern| Pattern([&pattern.0[..], &[Segment::Glob(vec![Token::Star])]].concat());
         let inside: Vec<Pattern> = entry.rule.patterns.iter().map(children).collect();
-        let Some(takers) = self.cover(&inside, |path| self.ground.exclusion(path))? else { return Ok(None) };
+        let Some(takers) = self.cover(&inside, |path| self.path_index.exclusion(path))? else { return Ok(None) };
         let message = format!("everything inside this path of lane `{}` is excluded", lane.name);
         let finding = Finding::new(Code::HollowLane, self.spans.site(&entry), message)
             .label("only the name itself is protected")
@@ -75,9 +75,9 @@ impl<'p> Shadows<'_, 'p> {
     }
 
     fn exclusions(&mut self, is_whole: bool) -> Result<(), Site> {
-        let Ground { policy, exclusions, .. } = self.ground;
+        let PathIndex { policy, exclusions, .. } = self.path_index;
         let mut is_useless = vec![false; policy.exclusions.len()];
-        let touches = touching_a_lane(self.ground, self.effort);
+        let touches = touching_a_lane(self.path_index, self.effort);
         // From the last, and without those already reported, so that all that are reported can be removed together.
         for (index, rule) in policy.exclusions.iter().enumerate().rev() {
             let site = self.spans.site(&Entry { pattern: &rule.patterns[0], rule, lane: None, index });
@@ -127,15 +127,16 @@ impl<'p> Shadows<'_, 'p> {
     fn blame(&self, finding: Finding, takers: &[Entry]) -> Finding {
         let share = if takers.len() == 1 { "it" } else { "part of it" };
         takers.iter().fold(finding, |finding, taker| {
-            let by = self.ground.lane(taker).map_or("this exclusion".into(), |lane| format!("lane `{}`", lane.name));
+            let by =
+                self.path_index.lane(taker).map_or("this exclusion".into(), |lane| format!("lane `{}`", lane.name));
             finding.related(self.spans.site(taker), format!("{by} covers {share}"))
         })
     }
 }
 
 /// For each exclusion, whether it covers a path that some lane covers.
-pub fn touching_a_lane(ground: &Ground, effort: &Effort) -> Result<Vec<bool>, TooComplex> {
-    let Ground { policy, lanes, exclusions } = ground;
+pub fn touching_a_lane(path_index: &PathIndex, effort: &Effort) -> Result<Vec<bool>, TooComplex> {
+    let PathIndex { policy, lanes, exclusions } = path_index;
     // For each entry, the furthest end of a range that starts there.
     let mut ends = vec![0; exclusions.entries.len()];
     join(lanes, exclusions, Meeting::Anywhere, effort, |_, met| {
@@ -151,20 +152,20 @@ pub fn touching_a_lane(ground: &Ground, effort: &Effort) -> Result<Vec<bool>, To
 }
 
 /// Lanes inside the guard's own files, which no grant opens.
-pub fn lanes_in_own_files(ground: &Ground, spans: &Spans) -> Vec<Finding> {
-    let own = Trie::new(Entry::all(None, &ground.policy.own));
+pub fn lanes_in_own_files(path_index: &PathIndex, spans: &Spans) -> Vec<Finding> {
+    let own = Trie::new(Entry::all(None, &path_index.policy.own));
     let finding = |entry: Entry| {
-        let (lane, path) = (ground.lane(&entry)?, sample(entry.pattern));
+        let (lane, path) = (path_index.lane(&entry)?, sample(entry.pattern));
         let holder = own.covering(&path).find(|holder| covers(holder.pattern, entry.pattern))?;
         let message = format!("lane `{}` lies within {}, which is lane-guard's own", lane.name, holder.rule.glob);
         let finding = Finding::new(Code::LaneInOwnFiles, spans.site(&entry), message)
             .label("nothing can open this")
             .witness(path)
             .help("the state directory is closed whole, and so is the policy's if it is named `lane-guard`: move one");
-        Some(match spans.state_dir.filter(|_| holder.rule.glob == escape(&ground.policy.settings.state_dir)) {
+        Some(match spans.state_dir.filter(|_| holder.rule.glob == escape(&path_index.policy.settings.state_dir)) {
             Some(span) => finding.related(span, "the state directory"),
             None => finding,
         })
     };
-    Entry::of_lanes(ground.policy).filter_map(finding).collect()
+    Entry::of_lanes(path_index.policy).filter_map(finding).collect()
 }

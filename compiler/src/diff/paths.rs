@@ -12,16 +12,16 @@ use lane_guard_table::{Lane, Policy};
 use super::{Change, Direction, Subject};
 use crate::checks::overlap::RuleId;
 use crate::finding::readable;
-use crate::ground::{Ground, effort_for};
+use crate::path_index::{PathIndex, effort_for};
 use crate::sets::{Effort, Entry, Meeting, Search, TooComplex, Trie, join};
 
-const MOST_LISTED: usize = 20_000;
+const MAX_LISTED: usize = 20_000;
 
 /// What settles a path in the old policy and in the new: a lane's path, an exclusion or nothing.
 type Owners<'p> = [Option<Entry<'p>>; 2];
 
 struct Comparison<'a, 'p> {
-    grounds: &'a [Ground<'p>; 2],
+    grounds: &'a [PathIndex<'p>; 2],
     successors: &'a [Option<usize>],
     effort: &'a Effort,
     changes: Vec<Change>,
@@ -31,7 +31,7 @@ struct Comparison<'a, 'p> {
 
 /// The changes, and whether some are left out.
 pub fn changes(old: &Policy, new: &Policy, successors: &[Option<usize>]) -> Result<(Vec<Change>, bool), TooComplex> {
-    let (grounds, effort) = (&[Ground::of(old), Ground::of(new)], &effort_for([old, new]));
+    let (grounds, effort) = (&[PathIndex::of(old), PathIndex::of(new)], &effort_for([old, new]));
     let mut comparison =
         Comparison { grounds, successors, effort, changes: Vec::new(), reported: HashSet::new(), has_opened: false };
     let [(old_kept, old_lanes), (_, new_lanes)] = comparison.split_lanes();
@@ -74,7 +74,7 @@ impl<'p> Comparison<'_, 'p> {
     }
 
     fn is_full(&self) -> bool {
-        self.changes.len() >= MOST_LISTED
+        self.changes.len() >= MAX_LISTED
     }
 
     /// `lanes` are from the policy on `side`, and `others` from the other one.
@@ -130,9 +130,9 @@ impl<'p> Comparison<'_, 'p> {
     /// A path with exactly these owners.
     fn witness(&self, owners: Owners<'p>) -> Result<Option<Vec<u8>>, TooComplex> {
         let blocker = |path: &[u8]| {
-            self.grounds.iter().zip(&owners).find_map(|(ground, owner)| match owner {
-                None => ground.decider(path),
-                Some(entry) => entry.lane.and_then(|_| ground.rival(entry, path)),
+            self.grounds.iter().zip(&owners).find_map(|(path_index, owner)| match owner {
+                None => path_index.decider(path),
+                Some(entry) => entry.lane.and_then(|_| path_index.rival(entry, path)),
             })
         };
         match owners {

@@ -82,7 +82,7 @@ fn settings(old: &Settings, new: &Settings) -> Vec<Change> {
     values.text("state-dir", &old.state_dir, &new.state_dir, Direction::Changed);
     values.cap("arm-max", old.arm_max_seconds, new.arm_max_seconds);
     values.cap("bind-ttl", old.bind_ttl_seconds, new.bind_ttl_seconds);
-    values.safeguard("fence", old.fence, new.fence);
+    values.safeguard("fence", old.fence.is_on(), new.fence.is_on());
     let [was, is] = [old, new].map(|settings| if settings.on_closed == OnClosed::Ask { "ask" } else { "deny" });
     values.text("on-closed", was, is, Direction::opened_if(new.on_closed == OnClosed::Ask));
     values.changes

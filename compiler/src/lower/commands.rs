@@ -9,8 +9,8 @@ use lane_guard_table::{Command, ReadOnly, Syntax};
 use super::{Lowering, standard};
 use crate::{Code, Finding};
 
-const MOST_NAMES: usize = 4096;
-const MOST_NAME_WORDS: usize = 16;
+const MAX_NAMES: usize = 4096;
+const MAX_NAME_WORDS: usize = 16;
 /// Roughly the bytes that a rule takes for each name, and for each of its options and lines.
 const NAME_COST: usize = 1000;
 const PART_COST: usize = 200;
@@ -135,8 +135,8 @@ impl Lowering<'_> {
     /// with so many `parts`.
     fn names(&mut self, words: &[Alternatives], parts: usize) -> Vec<(String, Span)> {
         let count = words.iter().fold(1usize, |count, choices| count.saturating_mul(choices.len()));
-        if count > MOST_NAMES || words.len() > MOST_NAME_WORDS {
-            let message = format!("a rule can name at most {MOST_NAMES} commands of {MOST_NAME_WORDS} words");
+        if count > MAX_NAMES || words.len() > MAX_NAME_WORDS {
+            let message = format!("a rule can name at most {MAX_NAMES} commands of {MAX_NAME_WORDS} words");
             return self.drop_with(Finding::new(Code::BadRule, words[0][0].span, message)).unwrap_or_default();
         }
         if let Err(fault) = self.afford(count * (NAME_COST + PART_COST * parts)) {

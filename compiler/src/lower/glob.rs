@@ -7,9 +7,9 @@ use regex_syntax::hir::{ClassBytes, ClassBytesRange};
 
 use super::path::Fault;
 
-const MOST_ALTERNATIVES: usize = 1024;
+const MAX_ALTERNATIVES: usize = 1024;
 /// Alternatives times their length.
-const LARGEST_EXPANSION: usize = 1 << 17;
+const MAX_EXPANSION_SIZE: usize = 1 << 17;
 /// How globset writes `/**/`, and `**/` at the start of an alternative.
 const ANY_DEPTH_BETWEEN: &str = "(?:/|/.*/)";
 const ANY_DEPTH_FIRST: &str = "(?:/?|.*/)";
@@ -79,7 +79,7 @@ fn append(tree: &Ast, regex: &str, alternatives: &mut Vec<Vec<Atom>>) -> Result<
                 let mut continued = before.clone();
                 append(choice, regex, &mut continued)?;
                 alternatives.append(&mut continued);
-                if alternatives.len() > MOST_ALTERNATIVES {
+                if alternatives.len() > MAX_ALTERNATIVES {
                     return Err(too_many());
                 }
             }
@@ -95,13 +95,13 @@ fn append(tree: &Ast, regex: &str, alternatives: &mut Vec<Vec<Atom>>) -> Result<
     };
     alternatives.iter_mut().for_each(|alternative| alternative.extend_from_slice(atoms));
     match alternatives.iter().map(Vec::len).sum::<usize>() {
-        0..=LARGEST_EXPANSION => Ok(()),
+        0..=MAX_EXPANSION_SIZE => Ok(()),
         _ => Err(too_many()),
     }
 }
 
 fn too_many() -> Fault {
-    let message = format!("this glob expands to more than {MOST_ALTERNATIVES} paths or {LARGEST_EXPANSION} bytes");
+    let message = format!("this glob expands to more than {MAX_ALTERNATIVES} paths or {MAX_EXPANSION_SIZE} bytes");
     Fault::too_complex(message, "use `*` or `[a-z]` in place of some of the braces")
 }
 

@@ -12,8 +12,8 @@ use crate::finding::readable;
 use crate::{Code, Finding, Source};
 
 /// Linux's `PATH_MAX`.
-const LONGEST_PATH: usize = 4095;
-const MOST_SEGMENTS: usize = 256;
+const MAX_PATH_LENGTH: usize = 4095;
+const MAX_SEGMENTS: usize = 256;
 const GLOB_CHARACTERS: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
 
 pub struct Fault {
@@ -90,8 +90,8 @@ fn split<'a>(
 ) -> Result<(Vec<&'a str>, Vec<&'a str>), Fault> {
     refuse_slips(text)?;
     let (base, rest) = anchor(text, anchors)?;
-    if base.len() + rest.len() > LONGEST_PATH {
-        return Err(Fault::new(format!("this path is longer than {LONGEST_PATH} bytes"), "no file can have it"));
+    if base.len() + rest.len() > MAX_PATH_LENGTH {
+        return Err(Fault::new(format!("this path is longer than {MAX_PATH_LENGTH} bytes"), "no file can have it"));
     }
     let (mut literal, mut globbed) = (Vec::new(), Vec::new());
     // The base is a real directory, whatever characters it has.
@@ -104,8 +104,8 @@ fn split<'a>(
             _ => literal.push(name),
         }
     }
-    if literal.len() + globbed.len() > MOST_SEGMENTS {
-        return Err(Fault::new(format!("this path has more than {MOST_SEGMENTS} segments"), "name a parent of it"));
+    if literal.len() + globbed.len() > MAX_SEGMENTS {
+        return Err(Fault::new(format!("this path has more than {MAX_SEGMENTS} segments"), "name a parent of it"));
     }
     Ok((literal, globbed))
 }

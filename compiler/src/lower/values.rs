@@ -4,21 +4,23 @@ use std::collections::HashMap;
 
 use lane_guard_grammar::tree::Property;
 use lane_guard_grammar::{Span, Text, nearest, one_of, parse_duration};
-use lane_guard_table::OnClosed;
+use lane_guard_table::{FenceSetting, OnClosed};
 
 use super::Lowering;
 use crate::{Code, Finding};
 
 const LANGUAGE_VERSION: &str = "1";
-const LONGEST_NAME: usize = 128;
+const MAX_NAME_LENGTH: usize = 128;
 
 /// Why a lane or a gate cannot have this name. Names go on command lines, so they need no quoting.
 pub fn name_fault(name: &str) -> Option<String> {
     let is_valid = name.starts_with(char::is_alphanumeric)
-        && name.len() <= LONGEST_NAME
+        && name.len() <= MAX_NAME_LENGTH
         && name.chars().all(|character| character.is_alphanumeric() || matches!(character, '-' | '_' | '.'));
     (!is_valid).then(|| {
-        format!("a name is up to {LONGEST_NAME} letters, digits, `-`, `_` and `.`, and starts with a letter or digit")
+        format!(
+            "a name is up to {MAX_NAME_LENGTH} letters, digits, `-`, `_` and `.`, and starts with a letter or digit"
+        )
     })
 }
 
@@ -35,7 +37,11 @@ impl Lowering<'_> {
                 }
                 "arm-max" => self.set_duration(&mut lowered.arm_max_seconds, value, Code::BadValue),
                 "bind-ttl" => self.set_duration(&mut lowered.bind_ttl_seconds, value, Code::BadValue),
-                "fence" => lowered.fence = self.switch(value, Code::BadValue),
+                "fence" => {
+                    let choices =
+                        [("on", FenceSetting::On), ("off", FenceSetting::Off), ("fixed", FenceSetting::Fixed)];
+                    lowered.fence = self.choice(value, &choices, Code::BadValue);
+                }
                 "std" => self.uses_standard = self.switch(value, Code::BadValue),
                 "on-closed" => {
                     let choices = [("deny", OnClosed::Deny), ("ask", OnClosed::Ask)];

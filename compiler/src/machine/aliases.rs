@@ -10,7 +10,7 @@ use lane_guard_table::{PathRule, Pattern, Segment};
 
 use super::links::{Link, Survey, survey};
 use crate::finding::readable;
-use crate::ground::{Ground, effort_for, too_complex};
+use crate::path_index::{PathIndex, effort_for, too_complex};
 use crate::sets::{Effort, Entry, Meeting, TooComplex, Trie, join, sample};
 use crate::{Code, Finding, Spans, literal_path, written};
 
@@ -51,26 +51,26 @@ pub fn of_own_files(own: &[PathRule]) -> Vec<PathRule> {
 }
 
 /// `lanes` is the survey of the ground's lanes.
-pub fn of_ground(ground: &Ground, lanes: &Survey, spans: &Spans, findings: &mut Vec<Finding>) -> Vec<Alias> {
+pub fn of_policy(path_index: &PathIndex, lanes: &Survey, spans: &Spans, findings: &mut Vec<Finding>) -> Vec<Alias> {
     let (mut closing, mut opening): (Vec<_>, Vec<_>) =
-        crossings(&ground.lanes, lanes).partition(|(entry, _)| ground.protects(entry));
-    let exclusions = survey(&ground.exclusions);
-    opening.extend(crossings(&ground.exclusions, &exclusions));
+        crossings(&path_index.lanes, lanes).partition(|(entry, _)| path_index.protects(entry));
+    let exclusions = survey(&path_index.exclusions);
+    opening.extend(crossings(&path_index.exclusions, &exclusions));
     // A link that another rule takes from the lane is not the lane's.
     closing.retain(|(entry, link)| {
-        ground.rival(entry, &link.written).is_none_or(|rival| rival.lane.is_some() && entry.depth() > link.depth)
+        path_index.rival(entry, &link.written).is_none_or(|rival| rival.lane.is_some() && entry.depth() > link.depth)
     });
     let mut aliases: Vec<Alias> = closing.iter().map(|(entry, link)| Alias::new(entry, link)).collect();
     if opening.is_empty() {
-        return without_twins(ground, aliases);
+        return without_twins(path_index, aliases);
     }
 
-    let written = ground.lanes.entries.iter().filter(|entry| ground.protects(entry)).copied();
+    let written = path_index.lanes.entries.iter().filter(|entry| path_index.protects(entry)).copied();
     let protected = Trie::new(written.chain(aliases.iter().map(Alias::entry)));
     let links =
         aliases.iter().zip(&closing).map(|(alias, (_, link))| (std::ptr::from_ref(&alias.rule), &link.location));
     let links: HashMap<_, _> = links.collect();
-    let effort = effort_for([ground.policy]);
+    let effort = effort_for([path_index.policy]);
     let (mut safe, mut victims) = (Vec::new(), HashMap::new());
     for (entry, link) in opening {
         let alias = Alias::new(entry, link);
@@ -84,7 +84,9 @@ pub fn of_ground(ground: &Ground, lanes: &Survey, spans: &Spans, findings: &mut 
             Ok(None) => safe.push(alias),
             // On the very same path, the two lanes are reported as overlapping.
             Ok(Some(other)) if alias.lane.is_some() && other.pattern == alias.entry().pattern => safe.push(alias),
-            Ok(Some(other)) if alias.is_spelled_out => findings.push(unfollowed(ground, spans, entry, link, &other)),
+            Ok(Some(other)) if alias.is_spelled_out => {
+                findings.push(unfollowed(path_index, spans, entry, link, &other))
+            }
             Ok(Some(_)) => {}
             Err(TooComplex) => {
                 findings.push(too_complex(spans.site(entry)));
@@ -93,7 +95,7 @@ pub fn of_ground(ground: &Ground, lanes: &Survey, spans: &Spans, findings: &mut 
         }
     }
     aliases.append(&mut safe);
-    without_twins(ground, aliases)
+    without_twins(path_index, aliases)
 }
 
 /// A protected path that `opener` would take from, other than those that reach it through the same link.
@@ -121,14 +123,14 @@ fn victim<'p>(
 }
 
 /// Drops the aliases that their lane has already. One that a wildcard met also gives way to another lane's.
-fn without_twins(ground: &Ground, mut aliases: Vec<Alias>) -> Vec<Alias> {
+fn without_twins(path_index: &PathIndex, mut aliases: Vec<Alias>) -> Vec<Alias> {
     if aliases.is_empty() {
         return Vec::new();
     }
-    let entries = || ground.lanes.entries.iter().chain(&ground.exclusions.entries);
+    let entries = || path_index.lanes.entries.iter().chain(&path_index.exclusions.entries);
     let mut in_lane: HashSet<_> = entries().map(|entry| (entry.lane, entry.pattern.clone())).collect();
-    let mut claimed: HashSet<_> = ground.lanes.entries.iter().map(|entry| entry.pattern.clone()).collect();
-    let is_open = |alias: &Alias| alias.lane.is_none_or(|lane| !ground.policy.lanes[lane].protected);
+    let mut claimed: HashSet<_> = path_index.lanes.entries.iter().map(|entry| entry.pattern.clone()).collect();
+    let is_open = |alias: &Alias| alias.lane.is_none_or(|lane| !path_index.policy.lanes[lane].protected);
     aliases.sort_by_key(|alias| (!alias.is_spelled_out, is_open(alias)));
     aliases.retain(|alias| {
         let pattern = &alias.rule.patterns[0];
@@ -138,8 +140,8 @@ fn without_twins(ground: &Ground, mut aliases: Vec<Alias>) -> Vec<Alias> {
     aliases
 }
 
-fn unfollowed(ground: &Ground, spans: &Spans, entry: &Entry, link: &Link, holder: &Entry) -> Finding {
-    let lane = ground.lane(holder).map_or("", |lane| &lane.name);
+fn unfollowed(path_index: &PathIndex, spans: &Spans, entry: &Entry, link: &Link, holder: &Entry) -> Finding {
+    let lane = path_index.lane(holder).map_or("", |lane| &lane.name);
     let message =
         format!("{} is a symlink into lane `{lane}`, where it opens nothing", readable(link.location.as_bytes()));
     Finding::new(Code::UnfollowedLink, spans.site(entry), message)

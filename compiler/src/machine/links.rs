@@ -10,7 +10,7 @@ use lane_guard_disk::{Disk, Entry as OnDisk, LastLink, RealDisk, ResolvedPath, r
 use crate::sets::{Node, Trie};
 
 /// With more names than this to look for, one listing is quicker than a look at each.
-const MOST_LOOKED_UP: usize = 32;
+const MAX_LOOKED_UP: usize = 32;
 
 /// A symlink that some patterns lead through.
 pub struct Link {
@@ -81,7 +81,7 @@ impl Walk<'_, '_> {
     /// Each name in the directory that an edge matches, with the node behind that edge.
     fn children(&mut self, node: &Node, directory: &ResolvedPath) -> Vec<(Vec<u8>, usize, fs::FileType)> {
         let mut children = Vec::new();
-        if !node.edges.globs.is_empty() || node.edges.literals.len() > MOST_LOOKED_UP {
+        if !node.edges.globs.is_empty() || node.edges.literals.len() > MAX_LOOKED_UP {
             match fs::read_dir(&**directory) {
                 Ok(listing) => {
                     for (name, kind) in

@@ -10,33 +10,33 @@ use lane_guard_grammar::nearest;
 use lane_guard_table::{Pattern, Segment};
 
 use super::links::Survey;
-use crate::ground::Ground;
+use crate::path_index::PathIndex;
 use crate::sets::Entry;
 use crate::{Code, Finding, Spans, literal_path, written};
 
 /// Past this many, the policy is for another machine, and one more finding says so.
-const MOST_REPORTED: usize = 20;
-const LARGEST_LISTING: usize = 100_000;
+const MAX_REPORTED: usize = 20;
+const MAX_LISTING_SIZE: usize = 100_000;
 
-pub fn missing_lanes(ground: &Ground, survey: &Survey, spans: &Spans) -> Vec<Finding> {
+pub fn missing_lanes(path_index: &PathIndex, survey: &Survey, spans: &Spans) -> Vec<Finding> {
     let mut rules: BTreeMap<_, Option<&Entry>> = BTreeMap::new();
-    for (entry, may_exist) in ground.lanes.entries.iter().zip(&survey.may_exist) {
+    for (entry, may_exist) in path_index.lanes.entries.iter().zip(&survey.may_exist) {
         let missing = rules.entry(entry.id()).or_insert(Some(entry));
         missing.take_if(|_| *may_exist);
     }
     let missing: Vec<&Entry> = rules.into_values().flatten().collect();
     let mut listings = Listings::default();
     let mut findings: Vec<Finding> =
-        missing.iter().take(MOST_REPORTED).map(|entry| finding(ground, spans, entry, &mut listings)).collect();
-    if let Some(next) = missing.get(MOST_REPORTED) {
-        let message = format!("{} more lane paths do not exist on this machine", missing.len() - MOST_REPORTED);
+        missing.iter().take(MAX_REPORTED).map(|entry| finding(path_index, spans, entry, &mut listings)).collect();
+    if let Some(next) = missing.get(MAX_REPORTED) {
+        let message = format!("{} more lane paths do not exist on this machine", missing.len() - MAX_REPORTED);
         findings.push(Finding::new(Code::MissingLane, spans.site(next), message).label("this is the first of them"));
     }
     findings
 }
 
-fn finding(ground: &Ground, spans: &Spans, entry: &Entry, listings: &mut Listings) -> Finding {
-    let name = ground.lane(entry).map_or("", |lane| &lane.name);
+fn finding(path_index: &PathIndex, spans: &Spans, entry: &Entry, listings: &mut Listings) -> Finding {
+    let name = path_index.lane(entry).map_or("", |lane| &lane.name);
     let path = literal_path(&entry.pattern.0);
     let fault = if path.is_some() { "does not exist" } else { "matches nothing" };
     let finding = Finding::new(
@@ -70,7 +70,7 @@ impl Listings {
     }
 
     fn names(&mut self, directory: &Path) -> &[String] {
-        let listing = || RealDisk.list(directory, LARGEST_LISTING).unwrap_or_default().into_iter();
+        let listing = || RealDisk.list(directory, MAX_LISTING_SIZE).unwrap_or_default().into_iter();
         self.0
             .entry(directory.into())
             .or_insert_with(|| listing().filter_map(|listed| listed.name.into_string().ok()).collect())

@@ -15,7 +15,7 @@ use lane_guard_table::Policy;
 pub use own::declared as declared_own_files;
 
 use crate::checks::{overlap, shadow};
-use crate::ground::{Ground, effort_for};
+use crate::path_index::{PathIndex, effort_for};
 use crate::{Checked, Code, Finding, Site, Source, Spans};
 
 impl Checked {
@@ -27,7 +27,7 @@ impl Checked {
         let mut rules = self.policy.lanes.iter().flat_map(|lane| &lane.paths).chain(&self.policy.exclusions);
         if self.findings.iter().any(is_idle_exclusion) && rules.any(|rule| rule.alias_of.is_some()) {
             // Through a symlink, an exclusion may touch a lane after all.
-            let touches = shadow::touching_a_lane(&Ground::of(&self.policy), &effort_for([&self.policy]));
+            let touches = shadow::touching_a_lane(&PathIndex::of(&self.policy), &effort_for([&self.policy]));
             let touching =
                 self.policy.exclusions.iter().zip(touches.unwrap_or_default()).filter(|(_, touches)| *touches);
             let globs: HashSet<&String> =
@@ -55,12 +55,12 @@ pub fn localise(policy: &mut Policy, spans: &Spans, table: &Path) -> io::Result<
     policy.own = [own::declared(policy), own::installed(table)?].concat();
     policy.own.extend(aliases::of_own_files(&policy.own));
 
-    let ground = Ground::of(policy);
-    let survey = links::survey(&ground.lanes);
-    let mut findings = missing::missing_lanes(&ground, &survey, spans);
-    findings.extend(shadow::lanes_in_own_files(&ground, spans));
-    let aliases = aliases::of_ground(&ground, &survey, spans, &mut findings);
-    drop(ground);
+    let path_index = PathIndex::of(policy);
+    let survey = links::survey(&path_index.lanes);
+    let mut findings = missing::missing_lanes(&path_index, &survey, spans);
+    findings.extend(shadow::lanes_in_own_files(&path_index, spans));
+    let aliases = aliases::of_policy(&path_index, &survey, spans, &mut findings);
+    drop(path_index);
     if !aliases.is_empty() {
         let mut spans = spans.clone();
         for aliases::Alias { lane, original, rule, .. } in aliases {
@@ -74,7 +74,7 @@ pub fn localise(policy: &mut Policy, spans: &Spans, table: &Path) -> io::Result<
         let finding = Finding::new(Code::NothingProtected, Site::Line(1), "this policy protects nothing");
         findings.push(finding.help("add a lane: lane prod \"/srv/prod\""));
     }
-    if policy.settings.fence && !cfg!(target_os = "linux") {
+    if policy.settings.fence.is_on() && !cfg!(target_os = "linux") {
         let finding = Finding::new(Code::NoFence, Site::Line(1), "only Linux has the fence");
         findings.push(finding.help("to go on with the hook alone, add: settings { fence off }"));
     }

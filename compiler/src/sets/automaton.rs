@@ -14,8 +14,8 @@ use super::names::{Validity, bytes_by_preference};
 use super::{Effort, TooComplex};
 
 /// For one glob by itself, and for a product.
-const MOST_GLOB_STATES: usize = 20_000;
-const MOST_PRODUCT_STATES: usize = 200_000;
+const MAX_GLOB_STATES: usize = 20_000;
+const MAX_PRODUCT_STATES: usize = 200_000;
 const CACHE_BYTES: usize = 32 << 20;
 /// With fewer wildcards of fixed width after a `*` or `**`, a glob cannot have too many states.
 const RISKY_WILDCARDS: usize = 16;
@@ -137,7 +137,7 @@ pub fn shortest(
             }
         }
         effort.spend(TRANSITION * alphabet.len())?;
-        if queue.len() > MOST_PRODUCT_STATES {
+        if queue.len() > MAX_PRODUCT_STATES {
             return Err(TooComplex);
         }
         at += 1;
@@ -172,7 +172,7 @@ fn explore(pattern: &Pattern, effort: &Effort) -> Result<(), TooComplex> {
         }
         // Here no transition has been found before.
         effort.spend(DETERMINISATION * alphabet.len())?;
-        if seen.len() > MOST_GLOB_STATES {
+        if seen.len() > MAX_GLOB_STATES {
             return Err(TooComplex);
         }
     }

@@ -82,8 +82,8 @@ impl Reason {
 
 /// The start of a text from the gate, short enough to quote in a message.
 pub(crate) fn excerpt(text: &str) -> String {
-    const LONGEST: usize = 400;
-    match text.char_indices().nth(LONGEST) {
+    const MAX_LENGTH: usize = 400;
+    match text.char_indices().nth(MAX_LENGTH) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
     }

@@ -17,8 +17,8 @@ use crate::token::Token;
 use crate::{Blocked, Judgement, Keys, Object, Reason, ReceiptId, Request, judge, parse_object};
 
 /// Twice what a gate sends for a job that fills all 64 artifacts with text.
-pub const LONGEST_ANSWER: u64 = 8 << 20;
-const LONGEST_ERROR_PAGE: u64 = 64 << 10;
+pub const MAX_ANSWER_LENGTH: u64 = 8 << 20;
+const MAX_ERROR_PAGE_LENGTH: u64 = 64 << 10;
 
 /// A conversation with one gate, all of which must fit into the gate's `timeout`.
 pub struct Client<'a> {
@@ -104,15 +104,15 @@ impl<'a> Client<'a> {
             return Err(self.refusal(response));
         }
         let mut body = Vec::new();
-        let read = response.into_body().into_reader().take(LONGEST_ANSWER + 1).read_to_end(&mut body);
+        let read = response.into_body().into_reader().take(MAX_ANSWER_LENGTH + 1).read_to_end(&mut body);
         let length = read.map_err(|error| self.transport_failure(error.into()))?;
-        Reason::Json.unless(length as u64 <= LONGEST_ANSWER, "the answer is larger than 8 MiB")?;
+        Reason::Json.unless(length as u64 <= MAX_ANSWER_LENGTH, "the answer is larger than 8 MiB")?;
         Ok(body)
     }
 
     fn refusal(&self, mut response: Response<Body>) -> Blocked {
         let status = response.status().as_u16();
-        let page = response.body_mut().with_config().limit(LONGEST_ERROR_PAGE).read_to_vec().unwrap_or_default();
+        let page = response.body_mut().with_config().limit(MAX_ERROR_PAGE_LENGTH).read_to_vec().unwrap_or_default();
         let page = serde_json::Value::from(parse_object(&page).unwrap_or_default());
         let is_busy = status == 503 && page["error"] == "busy";
         let meaning = match status {

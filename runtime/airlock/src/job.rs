@@ -6,9 +6,9 @@ use serde_json::json;
 use crate::{Blocked, Reason, digest};
 
 /// In characters, as the gate counts.
-pub const LONGEST_CODE: usize = 8192;
-pub const LONGEST_INPUT: usize = 32768;
-const LONGEST_BODY_BYTES: usize = 98304;
+pub const MAX_CODE_LENGTH: usize = 8192;
+pub const MAX_INPUT_LENGTH: usize = 32768;
+const MAX_BODY_BYTES: usize = 98304;
 
 /// The names of the files that our own lines leave in the sandbox's `/work/out`.
 pub(crate) const TAG_ARTIFACT: &str = ".lane-guard";
@@ -57,14 +57,14 @@ impl Job<'_> {
         let code = tag.as_deref().map(|tag| self.tag_line(tag)).unwrap_or_default() + &self.redirected_code();
 
         let own = self.code.chars().count();
-        within("the command", own, LONGEST_CODE - (code.chars().count() - own), "characters")?;
-        within("the input", self.input.chars().count(), LONGEST_INPUT, "characters")?;
+        within("the command", own, MAX_CODE_LENGTH - (code.chars().count() - own), "characters")?;
+        within("the input", self.input.chars().count(), MAX_INPUT_LENGTH, "characters")?;
         let mut body = json!({"lang": language, "code": code});
         if !self.input.is_empty() {
             body["input_text"] = self.input.into();
         }
         let body = body.to_string();
-        within("the request, with command and input,", body.len(), LONGEST_BODY_BYTES, "bytes")?;
+        within("the request, with command and input,", body.len(), MAX_BODY_BYTES, "bytes")?;
         Ok(Request { language, code, body, tag, long: self.long })
     }
 

@@ -10,7 +10,7 @@ use crate::{Blocked, Reason};
 
 pub type Object = serde_json::Map<String, Value>;
 
-const LARGEST_INTEGER: u64 = 1 << 53;
+const MAX_INTEGER: u64 = 1 << 53;
 
 /// One object, with no duplicate name, negative zero, integer beyond ±2^53, lone surrogate or trailing text.
 pub fn parse_object(bytes: &[u8]) -> Result<Object, Blocked> {
@@ -34,7 +34,7 @@ fn has_inexact_integer(mut rest: &[u8]) -> bool {
             b'0'..=b'9' if !is_in_string => {
                 length = rest.iter().take_while(|byte| byte.is_ascii_digit() || b".eE+-".contains(byte)).count();
                 let token = &rest[..length];
-                let is_exact = || String::from_utf8_lossy(token).parse().is_ok_and(|n: u64| n <= LARGEST_INTEGER);
+                let is_exact = || String::from_utf8_lossy(token).parse().is_ok_and(|n: u64| n <= MAX_INTEGER);
                 if token.iter().all(u8::is_ascii_digit) && !is_exact() {
                     return true;
                 }

@@ -14,8 +14,8 @@ mod tls;
 mod token;
 
 pub use blocked::{Blocked, Reason};
-pub use client::{Client, Health, LONGEST_ANSWER};
-pub use job::{Job, LONGEST_CODE, LONGEST_INPUT, Nonce, Request, fresh_nonce};
+pub use client::{Client, Health, MAX_ANSWER_LENGTH};
+pub use job::{Job, MAX_CODE_LENGTH, MAX_INPUT_LENGTH, Nonce, Request, fresh_nonce};
 pub use json::{Object, parse_object};
 pub use output::Finished;
 pub use receipt::{Keys, Receipt, ReceiptId};

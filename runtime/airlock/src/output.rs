@@ -8,9 +8,9 @@ use crate::{Blocked, Reason, digest};
 
 /// What a gate appends to a stream that it cut. A job can print it too, so it only words the message.
 const CUT_MARKER: &str = "\n…[truncated]";
-const LONGEST_STDOUT: usize = 4096;
-const LONGEST_STDERR: usize = 2048;
-const LONGEST_ARTIFACT: u64 = 65536;
+const MAX_STDOUT_LENGTH: usize = 4096;
+const MAX_STDERR_LENGTH: usize = 2048;
+const MAX_ARTIFACT_LENGTH: u64 = 65536;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finished {
@@ -31,8 +31,8 @@ impl Finished {
     }
 
     pub(crate) fn check_streams(&self, signed: &Value) -> Result<(), Blocked> {
-        check_stream("stdout", &self.stdout, LONGEST_STDOUT, signed)?;
-        check_stream("stderr", &self.stderr, LONGEST_STDERR, signed)
+        check_stream("stdout", &self.stdout, MAX_STDOUT_LENGTH, signed)?;
+        check_stream("stderr", &self.stderr, MAX_STDERR_LENGTH, signed)
     }
 
     /// Adds what a `long` job wrote to its output file. `signed` is `None` when verification is off.
@@ -49,8 +49,8 @@ impl Finished {
         let whole = [&file["text"], &file["preview"]].into_iter().filter_map(Value::as_str).find(is_whole);
         let text = whole.or(file["text"].as_str().filter(|_| signed.is_none())).ok_or_else(|| {
             Reason::Output.because(match file["size"].as_u64() {
-                Some(size) if size > LONGEST_ARTIFACT => {
-                    format!("stdout is too long to verify: the gate returns at most {LONGEST_ARTIFACT} bytes")
+                Some(size) if size > MAX_ARTIFACT_LENGTH => {
+                    format!("stdout is too long to verify: the gate returns at most {MAX_ARTIFACT_LENGTH} bytes")
                 }
                 Some(_) if file["text"].is_null() => {
                     "the gate did not return stdout: it is not UTF-8 text, or the gate is too old for --long".into()

@@ -8,7 +8,7 @@ use lane_guard_table::Gate;
 
 use crate::{Blocked, Reason};
 
-const LONGEST: usize = 16 * 1024;
+const MAX_LENGTH: usize = 16 * 1024;
 
 /// Has neither `Debug` nor `Display`, so that it cannot slip into a message.
 pub struct Token(String);
@@ -28,7 +28,7 @@ impl Token {
         let text = text.map_err(|error| unusable(&error.to_string()))?;
         match text.trim_start_matches('\u{feff}').trim() {
             "" => Err(unusable("it is empty or not set")),
-            _ if text.len() > LONGEST => Err(unusable("it is longer than 16 KiB")),
+            _ if text.len() > MAX_LENGTH => Err(unusable("it is longer than 16 KiB")),
             token if token.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(Some(Token(token.to_owned()))),
             _ => Err(unusable("a token is one word of printable ASCII")),
         }
@@ -53,5 +53,5 @@ fn read_private(path: &str) -> io::Result<String> {
     if file.metadata()?.mode() & 0o077 != 0 {
         return Err(io::Error::other("other users have access to it (fix: chmod 600 on it)"));
     }
-    io::read_to_string(file.take(LONGEST as u64 + 1))
+    io::read_to_string(file.take(MAX_LENGTH as u64 + 1))
 }

@@ -8,8 +8,8 @@ use std::path::{Component, Path, PathBuf};
 use crate::{Disk, Entry, RealDisk};
 
 /// Linux's own limits: `MAXSYMLINKS` and `PATH_MAX`.
-const MOST_LINKS: usize = 40;
-const LONGEST_PATH: usize = 4095;
+const MAX_LINKS: usize = 40;
+const MAX_PATH_LENGTH: usize = 4095;
 
 /// Absolute, with `.`, `..` and symlinks resolved.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -67,9 +67,9 @@ pub struct Resolved {
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ResolveError {
-    #[error("it leads through more than {MOST_LINKS} symlinks")]
+    #[error("it leads through more than {MAX_LINKS} symlinks")]
     TooManyLinks,
-    #[error("it is longer than {LONGEST_PATH} bytes")]
+    #[error("it is longer than {MAX_PATH_LENGTH} bytes")]
     TooLong,
     #[error("it leads through /proc/self, which is a different place for each process")]
     ProcessRelative,
@@ -105,7 +105,7 @@ pub fn resolve(
             }
             Component::Normal(name) => {
                 here.push(name);
-                if here.as_os_str().len() > LONGEST_PATH {
+                if here.as_os_str().len() > MAX_PATH_LENGTH {
                     return Err(ResolveError::TooLong);
                 }
                 if matches!(here.as_os_str().as_bytes(), b"/proc/self" | b"/proc/thread-self") {
@@ -113,7 +113,7 @@ pub fn resolve(
                 }
                 match if missing > 0 { Entry::Missing } else { entry(&here) } {
                     Entry::Symlink(target) if follow_last || pending.clone().next().is_some() => {
-                        if links.len() == MOST_LINKS {
+                        if links.len() == MAX_LINKS {
                             return Err(ResolveError::TooManyLinks);
                         }
                         let rest = pending.as_path().to_owned();

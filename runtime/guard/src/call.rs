@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use lane_guard_disk::Disk;
 use lane_guard_state::Session;
-use lane_guard_table::Touch;
+use lane_guard_table::WriteKind;
 
 use crate::Refusal;
 
@@ -43,12 +43,12 @@ pub struct Exec<'a> {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Target<'a> {
     pub path: Cow<'a, str>,
-    pub touch: Touch,
+    pub touch: WriteKind,
 }
 
 impl<'a> Target<'a> {
     pub fn contents(path: impl Into<Cow<'a, str>>) -> Self {
-        Target { path: path.into(), touch: Touch::Contents }
+        Target { path: path.into(), touch: WriteKind::Contents }
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use lane_guard_disk::{LastLink, Lookups, Resolved, ResolvedPath, resolve};
 use lane_guard_shell::last_link;
-use lane_guard_table::{OnClosed, TableError, Touch};
+use lane_guard_table::{OnClosed, TableError, WriteKind};
 
 use crate::reach::{Hit, Reach};
 use crate::refusal::shown;
@@ -86,7 +86,7 @@ impl Case<'_, '_> {
     pub fn hits(
         &self,
         target: &Resolved,
-        touch: Touch,
+        touch: WriteKind,
         source: Option<&ResolvedPath>,
         matter: impl Fn(&Hit) -> bool,
     ) -> Outcome<Vec<Hit>> {

@@ -5,19 +5,19 @@ use std::ffi::OsStr;
 
 use lane_guard_disk::ResolvedPath;
 use lane_guard_shell::{Analysis, Context, Program, ShellError, analyse};
-use lane_guard_table::{Route, Touch};
+use lane_guard_table::{Route, WriteKind};
 
 use crate::decide::{Case, Outcome};
-use crate::reach::{Hit, Way};
+use crate::reach::{Hit, Via};
 use crate::refusal::shown;
-use crate::unforeseen::{Holder, check_unforeseen};
+use crate::unknown_writes::{Holder, check_unknown_writes};
 use crate::{Cause, Decision, Exec, Refusal, Verdict, leave};
 
 pub fn decide(case: &mut Case, exec: Exec) -> Outcome<Decision> {
     let table = case.judge.table;
     let cwd = case.absolute(exec.workdir)?;
     let (disk, inherited) = (case.surroundings.disk, case.surroundings.environment);
-    let fenced = table.settings().fence && !exec.beyond_fence;
+    let fenced = table.settings().fence.is_on() && !exec.beyond_fence;
     let reads_scripts = !fenced || table.has_strict_lanes();
     let context = Context { table, disk, cwd: &cwd, inherited, variables: exec.variables, reads_scripts };
     let mut analysis = analyse(exec.command, context).map_err(|error| match error {
@@ -32,7 +32,7 @@ pub fn decide(case: &mut Case, exec: Exec) -> Outcome<Decision> {
         }
     }
     check_seen_writes(case, &mut analysis)?;
-    check_unforeseen(case, &analysis, if fenced { Holder::Fence } else { Holder::Nothing })?;
+    check_unknown_writes(case, &analysis, if fenced { Holder::Fence } else { Holder::Nothing })?;
 
     match &analysis.administers {
         Some(command) if case.call.owner => Ok(Decision::Ask(Refusal::administers(command, true))),
@@ -65,7 +65,7 @@ fn route_of<'r>(case: &Case, routes: &'r [Route], program: &Program) -> Option<&
 fn check_seen_writes(case: &mut Case, analysis: &mut Analysis) -> Outcome<()> {
     for write in analysis.writes.iter().filter(|write| write.certain) {
         // Of what lies below a directory that is only filled, nothing is certain.
-        let is_seen = |hit: &Hit| write.touch != Touch::Inside || !matches!(hit.way, Way::Below(_));
+        let is_seen = |hit: &Hit| write.touch != WriteKind::Inside || !matches!(hit.via, Via::Below(_));
         for hit in case.hits(&write.target, write.touch, write.source.as_ref(), is_seen)? {
             if write.by_us && matches!(hit.verdict, Verdict::Own(_)) {
                 analysis.administers.get_or_insert_with(|| write.by.to_string());

@@ -9,7 +9,7 @@ use crate::reach::join_plainly;
 use crate::{Judge, Verdict, matches_on_disk};
 
 /// Looking through this many names takes about half a second.
-const MOST_NAMES: usize = 500_000;
+const MAX_NAMES: usize = 500_000;
 
 pub enum Linked {
     No,
@@ -25,7 +25,7 @@ pub fn closed_name(judge: &Judge, disk: &dyn Disk, id: FileId) -> Result<Linked>
         if inode == id.inode && matches!(disk.entry(path), Entry::File { id: other, .. } if other == id) {
             return ControlFlow::Break(Linked::At(path.clone()));
         }
-        match names > MOST_NAMES {
+        match names > MAX_NAMES {
             true => ControlFlow::Break(Linked::PerhapsIn(path.clone())),
             false => ControlFlow::Continue(()),
         }

@@ -3,7 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 
 use lane_guard_disk::ResolvedPath;
-use lane_guard_state::{Access, Closure, Opening};
+use lane_guard_state::{Access, ClosedReason, Opening};
 use lane_guard_table::{ExclusionHit, Lane, LaneHit, Place, Result, SourceLine, Table};
 
 use crate::OwnFiles;
@@ -18,7 +18,7 @@ pub enum Verdict {
     /// An exclusion opens it, in this lane.
     Excluded(ExclusionHit, LaneHit),
     Open(Lane, LaneHit, Opening),
-    Closed(Lane, LaneHit, Closure),
+    Closed(Lane, LaneHit, ClosedReason),
 }
 
 impl Verdict {
@@ -87,7 +87,7 @@ impl<'a> Judge<'a> {
         let lane = self.table.lane(hit.lane)?;
         Ok(match self.access().opens(&lane) {
             Ok(opening) => Verdict::Open(lane, hit, opening),
-            Err(closure) => Verdict::Closed(lane, hit, closure),
+            Err(reason) => Verdict::Closed(lane, hit, reason),
         })
     }
 

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use lane_guard_disk::{Entry, LastLink, ResolvedPath, resolve};
 use lane_guard_shell::{Analysis, Program, SYSTEM_DIRECTORIES, Write};
-use lane_guard_table::{Touch, Unfenced, segments};
+use lane_guard_table::{Unfenced, WriteKind, segments};
 
 use crate::decide::{Case, Outcome};
 use crate::refusal::shown;
-use crate::unforeseen::{Holder, check_unforeseen};
+use crate::unknown_writes::{Holder, check_unknown_writes};
 use crate::{Decision, Refusal, Verdict};
 
 /// The decision on a line that is not seen to write a closed lane, with the fence on.
@@ -26,7 +26,7 @@ pub fn decide(case: &mut Case, analysis: &Analysis) -> Outcome<Decision> {
     match obstacle(case, analysis, &unfenced) {
         Some(obstacle) if analysis.privileged => Ok(Decision::Ask(Refusal::privileged(&obstacle))),
         Some(_) => Ok(Decision::Fenced),
-        None => check_unforeseen(case, analysis, Holder::Nothing).map(|()| Decision::Unfenced),
+        None => check_unknown_writes(case, analysis, Holder::Nothing).map(|()| Decision::Unfenced),
     }
 }
 
@@ -37,7 +37,7 @@ fn obstacle(case: &Case, analysis: &Analysis, unfenced: &[&Program]) -> Option<S
     {
         return Some(format!("{} is not understood", shown(&unknown.what)));
     }
-    let is_vague = |write: &&Write| (!write.certain || write.touch == Touch::Inside) && !is_excused(&write.by);
+    let is_vague = |write: &&Write| (!write.certain || write.touch == WriteKind::Inside) && !is_excused(&write.by);
     if let Some(write) = analysis.writes.iter().find(is_vague) {
         return Some(format!("it is not known just what `{}` writes", shown(&write.by)));
     }
@@ -87,7 +87,7 @@ fn matches_rule(case: &Case, rule: &Unfenced, program: &Program) -> bool {
 /// or it makes or removes the very root of an open place, which takes writing the closed directory around it.
 fn is_closed_by_fence_alone(case: &Case, write: &Write) -> Outcome<bool> {
     let path = &write.target.path;
-    if write.touch == Touch::NewName && write.target.entry != Entry::Missing {
+    if write.touch == WriteKind::NewName && write.target.entry != Entry::Missing {
         return Ok(false);
     }
     let root_depth = match case.judge.verdict_in_fence(path)? {
@@ -99,7 +99,7 @@ fn is_closed_by_fence_alone(case: &Case, write: &Write) -> Outcome<bool> {
     let depth = segments(path.as_bytes()).count();
     let root = (root_depth..depth).try_fold(path.clone(), |below, _| below.directory());
     let Some((around, root)) = root.and_then(|root| Some((root.directory()?, root))) else { return Ok(false) };
-    let changes_root = depth == root_depth && matches!(write.touch, Touch::Name | Touch::NameAndBelow);
+    let changes_root = depth == root_depth && matches!(write.touch, WriteKind::Name | WriteKind::NameAndBelow);
     Ok(case.judge.verdict_in_fence(&around)?.is_closed()
         && (changes_root || case.surroundings.disk.entry(&root) == Entry::Missing))
 }

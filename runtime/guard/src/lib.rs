@@ -17,7 +17,7 @@ pub mod patch;
 mod plan;
 mod reach;
 mod refusal;
-mod unforeseen;
+mod unknown_writes;
 
 pub use call::{Action, Call, Decision, Exec, Surroundings, Target};
 pub use decide::decide;

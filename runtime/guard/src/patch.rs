@@ -2,17 +2,17 @@
 
 use std::borrow::Cow;
 
-use lane_guard_table::Touch;
+use lane_guard_table::WriteKind;
 
 use crate::Target;
 
-const MOST_TARGETS: usize = 100_000;
+const MAX_TARGETS: usize = 100_000;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PatchError {
     #[error("the patch names no file")]
     NoFile,
-    #[error("the patch names more than {MOST_TARGETS} files")]
+    #[error("the patch names more than {MAX_TARGETS} files")]
     TooManyFiles,
     #[error("line {0} of the patch names a file in a way that cannot be read")]
     BadName(usize),
@@ -29,7 +29,7 @@ pub fn targets(input: &str) -> Result<Vec<Target<'_>>, PatchError> {
             .or_else(|| reader.diff_line(line, next))
             .unwrap_or(Ok(()))
             .map_err(|BadName| PatchError::BadName(number))?;
-        if reader.targets.len() > MOST_TARGETS {
+        if reader.targets.len() > MAX_TARGETS {
             return Err(PatchError::TooManyFiles);
         }
     }
@@ -62,17 +62,17 @@ impl<'a> Reader<'a> {
         let (verb, path) = header.split_once(':')?;
         let path = trim(path);
         match verb {
-            "Add File" => self.envelope_path(path, Touch::Contents),
-            "Delete File" => self.envelope_path(path, Touch::Name),
+            "Add File" => self.envelope_path(path, WriteKind::Contents),
+            "Delete File" => self.envelope_path(path, WriteKind::Name),
             "Update File" => {
                 self.updated = Some(path);
-                self.envelope_path(path, Touch::Contents);
+                self.envelope_path(path, WriteKind::Contents);
             }
             "Move to" => {
                 if let Some(moved) = self.updated.take() {
-                    self.envelope_path(moved, Touch::Name);
+                    self.envelope_path(moved, WriteKind::Name);
                 }
-                self.envelope_path(path, Touch::Contents);
+                self.envelope_path(path, WriteKind::Contents);
             }
             _ => return None,
         }
@@ -80,7 +80,7 @@ impl<'a> Reader<'a> {
         Some(if path.is_empty() { Err(BadName) } else { Ok(()) })
     }
 
-    fn envelope_path(&mut self, path: &'a str, touch: Touch) {
+    fn envelope_path(&mut self, path: &'a str, touch: WriteKind) {
         // OpenClaw drops a leading `@`.
         for reading in std::iter::once(path).chain(path.strip_prefix('@')).filter(|reading| !reading.is_empty()) {
             self.targets.push(Target { path: reading.into(), touch });
@@ -156,7 +156,7 @@ impl<'a> Reader<'a> {
         let unprefixed = name.strip_prefix("a/").or_else(|| name.strip_prefix("b/"));
         let path = unprefixed.filter(|rest| has_prefix && !rest.is_empty()).unwrap_or(&name);
         // Tools differ in whether they write through a symlink or replace it.
-        for touch in [Touch::Contents, Touch::Name] {
+        for touch in [WriteKind::Contents, WriteKind::Name] {
             let target = Target { path: path.to_owned().into(), touch };
             if path != "/dev/null" && !self.targets.iter().rev().take(4).any(|known| *known == target) {
                 self.targets.push(target);

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use lane_guard_disk::{Disk, Entry, Resolved, ResolvedPath};
-use lane_guard_table::{Place, Result, Segment, Token, Touch, segments};
+use lane_guard_table::{Place, Result, Segment, Token, WriteKind, segments};
 
 use crate::hard_links::{self, Linked};
 use crate::{Judge, Verdict, matches_on_disk};
@@ -14,11 +14,11 @@ use crate::{Judge, Verdict, matches_on_disk};
 pub struct Hit {
     pub path: ResolvedPath,
     pub verdict: Verdict,
-    pub way: Way,
+    pub via: Via,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Way {
+pub enum Via {
     Direct,
     /// It lies below this directory, which is written whole.
     Below(ResolvedPath),
@@ -40,47 +40,49 @@ impl Reach<'_, '_> {
     pub fn hits(
         &self,
         target: &Resolved,
-        touch: Touch,
+        touch: WriteKind,
         source: Option<&ResolvedPath>,
         found: &mut dyn FnMut(Hit) -> bool,
     ) -> Result<()> {
-        if touch == Touch::NewName && target.entry != Entry::Missing {
+        if touch == WriteKind::NewName && target.entry != Entry::Missing {
             return Ok(());
         }
         let place = self.judge.table.place(target.path.as_bytes())?;
         let verdict = self.judge.verdict_at(&target.path, &place)?;
         self.judge.note(&target.path, &verdict);
         let hit = match verdict.is_closed() {
-            true => Some(Hit { path: target.path.clone(), verdict, way: Way::Direct }),
+            true => Some(Hit { path: target.path.clone(), verdict, via: Via::Direct }),
             false => self.through_links(target, touch, &verdict)?,
         };
         if !hit.is_none_or(&mut *found) {
             return Ok(());
         }
         // A symlink on the way to a lane stands for the directory that it leads to.
-        let reaches_below = matches!(touch, Touch::NameAndBelow | Touch::ContentsAndBelow | Touch::Inside)
-            || touch == Touch::Name && matches!(target.entry, Entry::Symlink(_));
+        let reaches_below = matches!(touch, WriteKind::NameAndBelow | WriteKind::ContentsAndBelow | WriteKind::Inside)
+            || touch == WriteKind::Name && matches!(target.entry, Entry::Symlink(_));
         if reaches_below { self.below(target, &place, source, found) } else { Ok(()) }
     }
 
-    fn through_links(&self, target: &Resolved, touch: Touch, verdict: &Verdict) -> Result<Option<Hit>> {
+    fn through_links(&self, target: &Resolved, touch: WriteKind, verdict: &Verdict) -> Result<Option<Hit>> {
         // A lane named through a symlink stays guarded if the link has changed since the table was compiled.
         for (link, rest) in target.links.iter().filter(|_| *verdict == Verdict::Outside) {
             let Some(spelled) = join_plainly(link, rest) else { continue };
             let verdict = self.judge.verdict(&spelled)?;
             if matches!(&verdict, Verdict::Closed(_, hit, _) if hit.depth >= segments(link.as_bytes()).count()) {
-                return Ok(Some(Hit { path: spelled, verdict, way: Way::Direct }));
+                return Ok(Some(Hit { path: spelled, verdict, via: Via::Direct }));
             }
         }
-        let (Entry::File { id, links: 2.. }, Touch::Contents | Touch::ContentsAndBelow) = (&target.entry, touch) else {
+        let (Entry::File { id, links: 2.. }, WriteKind::Contents | WriteKind::ContentsAndBelow) =
+            (&target.entry, touch)
+        else {
             return Ok(None);
         };
-        let (path, way) = match hard_links::closed_name(self.judge, self.disk, *id)? {
+        let (path, via) = match hard_links::closed_name(self.judge, self.disk, *id)? {
             Linked::No => return Ok(None),
-            Linked::At(path) => (path, Way::HardLink(target.path.clone())),
-            Linked::PerhapsIn(path) => (path, Way::PerhapsHardLink(target.path.clone())),
+            Linked::At(path) => (path, Via::HardLink(target.path.clone())),
+            Linked::PerhapsIn(path) => (path, Via::PerhapsHardLink(target.path.clone())),
         };
-        Ok(Some(Hit { verdict: self.judge.verdict(&path)?, path, way }))
+        Ok(Some(Hit { verdict: self.judge.verdict(&path)?, path, via }))
     }
 
     fn below(
@@ -98,7 +100,7 @@ impl Reach<'_, '_> {
                 return Ok(true);
             }
             self.judge.note(&path, &verdict);
-            Ok(found(Hit { path, verdict, way: Way::Below(target.path.clone()) }))
+            Ok(found(Hit { path, verdict, via: Via::Below(target.path.clone()) }))
         };
         for root in self.judge.table.roots_below(place) {
             let root = root?;

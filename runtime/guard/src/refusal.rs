@@ -4,11 +4,11 @@ use std::fmt::Write as _;
 use std::path::Path;
 
 use lane_guard_shell::{HOLE, quote};
-use lane_guard_state::{Closure, Session};
+use lane_guard_state::{ClosedReason, Session};
 use lane_guard_table::{Lane, Route, SourceLine};
 
 use crate::Verdict;
-use crate::reach::{Hit, Way};
+use crate::reach::{Hit, Via};
 
 const NO_WORKAROUND: &str = "Do not try to get around this block by another tool, path or script.";
 const SUGGESTED_ARM_SECONDS: u64 = 15 * 60;
@@ -65,16 +65,16 @@ pub struct Refusal {
 
 /// A path or word as a reason shows it: on one line, with `*` for what is not known.
 pub fn shown(text: &str) -> String {
-    const LONGEST: usize = 300;
-    let mut shown = String::with_capacity(text.len().min(LONGEST));
-    for character in text[..text.floor_char_boundary(LONGEST)].chars() {
+    const MAX_LENGTH: usize = 300;
+    let mut shown = String::with_capacity(text.len().min(MAX_LENGTH));
+    for character in text[..text.floor_char_boundary(MAX_LENGTH)].chars() {
         match character {
             HOLE => shown.push('*'),
             _ if character.is_control() => shown.extend(character.escape_default()),
             _ => shown.push(character),
         }
     }
-    if text.len() > LONGEST { shown + "…" } else { shown }
+    if text.len() > MAX_LENGTH { shown + "…" } else { shown }
 }
 
 fn shown_path(path: &Path) -> String {
@@ -100,16 +100,16 @@ impl Refusal {
     /// `deed` says what is done to the place, such as "`rm` would write".
     pub(crate) fn closed(deed: &str, hit: Hit, cause: Cause) -> Box<Refusal> {
         let path = shown_path(&hit.path);
-        let place = match &hit.way {
-            Way::Direct => path.clone(),
-            Way::Below(directory) => format!("what is below {}, including {path}", shown_path(directory)),
-            Way::HardLink(name) => format!("{}, a hard link to {path}", shown_path(name)),
-            Way::PerhapsHardLink(name) => {
+        let place = match &hit.via {
+            Via::Direct => path.clone(),
+            Via::Below(directory) => format!("what is below {}, including {path}", shown_path(directory)),
+            Via::HardLink(name) => format!("{}, a hard link to {path}", shown_path(name)),
+            Via::PerhapsHardLink(name) => {
                 format!("{}, which has other hard links; they cannot be ruled out near {path}", shown_path(name))
             }
         };
         let mut refusal = match hit.verdict {
-            Verdict::Closed(lane, _, closure) => Refusal::closed_lane(deed, &place, lane, closure, cause),
+            Verdict::Closed(lane, _, reason) => Refusal::closed_lane(deed, &place, lane, reason, cause),
             _ => {
                 let summary = format!("{deed} {place}, which is one of lane-guard's own files. Nothing opens those.");
                 Refusal::new(Cause::OwnFile, summary, NO_WORKAROUND)
@@ -119,15 +119,17 @@ impl Refusal {
         refusal
     }
 
-    fn closed_lane(deed: &str, place: &str, lane: Lane, closure: Closure, cause: Cause) -> Box<Refusal> {
+    fn closed_lane(deed: &str, place: &str, lane: Lane, reason: ClosedReason, cause: Cause) -> Box<Refusal> {
         let mut summary = format!("{deed} {place}, in the closed lane `{}`", lane.name);
         if !lane.description.is_empty() {
             let _ = write!(summary, " ({})", shown(&lane.description));
         }
-        let _ = match &closure {
-            Closure::Protected => write!(summary, "."),
-            Closure::OnlyLane(only) => write!(summary, ". This session is bound to the lane `{only}` and no other."),
-            Closure::BadState(fault) => write!(summary, ". Every lane is closed, because {fault}."),
+        let _ = match &reason {
+            ClosedReason::Protected => write!(summary, "."),
+            ClosedReason::OnlyLane(only) => {
+                write!(summary, ". This session is bound to the lane `{only}` and no other.")
+            }
+            ClosedReason::BadState(fault) => write!(summary, ". Every lane is closed, because {fault}."),
         };
         if cause == Cause::NotUnderstood {
             summary.push_str(match lane.strict {
@@ -136,7 +138,7 @@ impl Refusal {
             });
         }
         let mut refusal = Refusal::new(cause, summary, NO_WORKAROUND);
-        if !matches!(closure, Closure::BadState(_)) {
+        if !matches!(reason, ClosedReason::BadState(_)) {
             refusal.arm = Some((lane.name.clone(), lane.arm_max_seconds.min(SUGGESTED_ARM_SECONDS)));
         }
         refusal.lanes.push(lane.name);
@@ -160,8 +162,8 @@ impl Refusal {
     }
 
     pub(crate) fn routed(route: &Route, command: &str) -> Box<Refusal> {
-        const LONGEST_REPEATED: usize = 8192;
-        let command = if command.len() <= LONGEST_REPEATED { command } else { "COMMAND" };
+        const MAX_REPEATED_LENGTH: usize = 8192;
+        let command = if command.len() <= MAX_REPEATED_LENGTH { command } else { "COMMAND" };
         let summary =
             format!("`{}` may not run on this machine: it goes through the gate `{}`.", route.program, route.gate);
         let advice = format!(

@@ -3,24 +3,24 @@
 use lane_guard_guard::{Action, Call, Cause, Decision, Refusal, Target};
 
 use crate::Outcome;
-use crate::inquiry::Inquiry;
+use crate::call_context::CallContext;
 
 /// What programs print when a mount stops them. Landlock's error is one that has other causes too.
 const READ_ONLY: [&str; 4] = ["read-only file system", "erofs", "readonly database", "readonlyfilesystem"];
 const DENIED: [&str; 2] = ["permission denied", "eacces"];
-const LONGEST_TAIL: usize = 16 << 10;
-const MOST_WORDS: usize = 64;
-const MOST_LANES_LISTED: usize = 8;
+const MAX_TAIL_LENGTH: usize = 16 << 10;
+const MAX_WORDS: usize = 64;
+const MAX_LANES_LISTED: usize = 8;
 
 /// What to tell the agent, if a command's output shows a write that the fence stopped.
-pub fn explain(inquiry: &mut Inquiry, output: &str) -> Outcome<Option<Box<Refusal>>> {
+pub fn explain(context: &mut CallContext, output: &str) -> Outcome<Option<Box<Refusal>>> {
     let says = |text: &str, signs: &[&str]| {
         let text = text.to_ascii_lowercase();
         signs.iter().any(|sign| text.contains(sign))
     };
-    let output = &output[output.ceil_char_boundary(output.len().saturating_sub(LONGEST_TAIL))..];
+    let output = &output[output.ceil_char_boundary(output.len().saturating_sub(MAX_TAIL_LENGTH))..];
     let complaints: Vec<&str> = output.lines().filter(|line| says(line, &READ_ONLY) || says(line, &DENIED)).collect();
-    if complaints.is_empty() || !inquiry.guard.load()?.table.settings().fence {
+    if complaints.is_empty() || !context.guard.load()?.table.settings().fence.is_on() {
         return Ok(None);
     }
     let words = complaints.iter().flat_map(|line| line.split(|character| "'\"‘’`:,()".contains(character)));
@@ -32,30 +32,30 @@ pub fn explain(inquiry: &mut Inquiry, output: &str) -> Outcome<Option<Box<Refusa
         signs.iter().position(|&sign| sign)
     };
     let ranked = (0..4).flat_map(|wanted| words.iter().filter(move |word| rank(word) == Some(wanted)));
-    for &word in ranked.take(MOST_WORDS) {
-        let Inquiry { tool, cwd, session, owner, .. } = *inquiry;
+    for &word in ranked.take(MAX_WORDS) {
+        let CallContext { tool, cwd, session, owner, .. } = *context;
         let call = Call { tool, action: Action::Write(&[Target::contents(word)]), cwd, session, owner };
-        if let (Decision::Deny(mut refusal) | Decision::Ask(mut refusal), _) = inquiry.guard.explain(&call)
+        if let (Decision::Deny(mut refusal) | Decision::Ask(mut refusal), _) = context.guard.explain(&call)
             && matches!(refusal.cause, Cause::ClosedLane | Cause::OwnFile)
         {
             refusal.reason = refusal.reason.replacen("this call would write", "the fence stops writes to", 1);
             return Ok(Some(refusal));
         }
     }
-    if says(output, &READ_ONLY) { list_closed_lanes(inquiry) } else { Ok(None) }
+    if says(output, &READ_ONLY) { list_closed_lanes(context) } else { Ok(None) }
 }
 
 /// For output that does not say where.
-fn list_closed_lanes(inquiry: &mut Inquiry) -> Outcome<Option<Box<Refusal>>> {
-    let loaded = inquiry.guard.load()?;
-    let access = loaded.access(inquiry.session);
+fn list_closed_lanes(context: &mut CallContext) -> Outcome<Option<Box<Refusal>>> {
+    let loaded = context.guard.load()?;
+    let access = loaded.access(context.session);
     let mut closed = Vec::new();
     for index in 0..loaded.table.lane_count() {
         let lane = loaded.table.lane(index)?;
         if access.opens(&lane).is_ok() {
             continue;
         }
-        if closed.len() == MOST_LANES_LISTED {
+        if closed.len() == MAX_LANES_LISTED {
             closed.push("and others".to_owned());
             break;
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 use lane_guard_guard::{Action, Decision, Exec};
 
 use crate::approval::{can_arm, opens_lanes, question_for_human};
-use crate::inquiry::Inquiry;
+use crate::call_context::CallContext;
 use crate::one_shot::{Event, Protocol, Reply, pre_tool_use, pre_tool_use_denial};
 use crate::passes::Run;
 use crate::{Host, Outcome, json, mcp, wrapper};
@@ -13,9 +13,9 @@ use crate::{Host, Outcome, json, mcp, wrapper};
 pub const PROTOCOL: Protocol = Protocol { host: Host::Claude, reply, denial: pre_tool_use_denial };
 pub const PREFIX_VARIABLE: &str = "CLAUDE_CODE_SHELL_PREFIX";
 
-fn reply(inquiry: &mut Inquiry, event: &Event) -> Outcome<Reply> {
+fn reply(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
     // `allow` is never sent: it would skip the owner's prompt.
-    Ok(match decide(inquiry, event)? {
+    Ok(match decide(context, event)? {
         Decision::Ask(question) => {
             Reply::Output(pre_tool_use("ask", "permissionDecisionReason", &json::text(&question_for_human(&question))))
         }
@@ -23,40 +23,40 @@ fn reply(inquiry: &mut Inquiry, event: &Event) -> Outcome<Reply> {
     })
 }
 
-fn decide(inquiry: &mut Inquiry, event: &Event) -> Outcome<Decision> {
+fn decide(context: &mut CallContext, event: &Event) -> Outcome<Decision> {
     let parameters = &event.tool_input;
     let new_worktree = || [".claude/worktrees".to_owned()];
-    Ok(match inquiry.tool {
-        "Bash" => run(inquiry, &parameters.text("command")?)?,
+    Ok(match context.tool {
+        "Bash" => run(context, &parameters.text("command")?)?,
         "Monitor" => match parameters.optional::<String>("command")? {
-            Some(command) => run(inquiry, &command)?,
+            Some(command) => run(context, &command)?,
             None => Decision::Allow,
         },
-        "PowerShell" => inquiry.run_beyond_fence(&parameters.text("command")?, ""),
-        "Write" | "Edit" | "MultiEdit" => inquiry.write_files([parameters.text("file_path")?]),
-        "NotebookEdit" => inquiry.write_files([parameters.text("notebook_path")?]),
-        "Agent" if parameters.text_or_empty("isolation")? == "worktree" => inquiry.write_files(new_worktree()),
-        "EnterWorktree" if parameters.text_or_empty("path")?.is_empty() => inquiry.write_files(new_worktree()),
-        "ExitWorktree" if parameters.text_or_empty("action")? == "remove" => inquiry.write_files([".".to_owned()]),
+        "PowerShell" => context.run_beyond_fence(&parameters.text("command")?, ""),
+        "Write" | "Edit" | "MultiEdit" => context.write_files([parameters.text("file_path")?]),
+        "NotebookEdit" => context.write_files([parameters.text("notebook_path")?]),
+        "Agent" if parameters.text_or_empty("isolation")? == "worktree" => context.write_files(new_worktree()),
+        "EnterWorktree" if parameters.text_or_empty("path")?.is_empty() => context.write_files(new_worktree()),
+        "ExitWorktree" if parameters.text_or_empty("action")? == "remove" => context.write_files([".".to_owned()]),
         other => match other.strip_prefix("mcp__") {
-            Some(name) => mcp::decide(inquiry, name, &event.tool_input)?,
+            Some(name) => mcp::decide(context, name, &event.tool_input)?,
             None => Decision::Allow,
         },
     })
 }
 
-fn run(inquiry: &mut Inquiry, command: &str) -> Outcome<Decision> {
+fn run(context: &mut CallContext, command: &str) -> Outcome<Decision> {
     // A project's settings can put another prefix in place of ours.
     let beyond_fence = std::env::var_os(PREFIX_VARIABLE).is_some_and(|prefix| !wrapper::is_named_by(&prefix));
-    let decision = match inquiry.decide(Action::Exec(Exec { command, beyond_fence, ..Exec::default() })) {
+    let decision = match context.decide(Action::Exec(Exec { command, beyond_fence, ..Exec::default() })) {
         // A yes would be of no use: only root can open the fence.
-        Decision::Ask(question) if opens_lanes(&question) && !can_arm(inquiry.guard.load()?) => {
+        Decision::Ask(question) if opens_lanes(&question) && !can_arm(context.guard.load()?) => {
             Decision::Deny(question)
         }
         other => other,
     };
-    let run = Run { session: inquiry.session, command, directory: Path::new(inquiry.cwd), call: "" };
-    run.settle(inquiry, &decision).map(|()| decision)
+    let run = Run { session: context.session, command, directory: Path::new(context.cwd), call: "" };
+    run.settle(context, &decision).map(|()| decision)
 }
 
 /// The command in a script that Claude Code hands its prefix: `SET-UP && eval WORD [< /dev/null] && pwd -P >| FILE`.

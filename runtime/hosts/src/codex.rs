@@ -2,41 +2,41 @@
 
 use lane_guard_guard::{Action, Decision, Exec, Refusal, Target, patch};
 
-use crate::inquiry::Inquiry;
+use crate::call_context::CallContext;
 use crate::one_shot::{Event, Protocol, Reply, pre_tool_use, pre_tool_use_denial};
 use crate::paths::{expand_home, resolve_as_text};
 use crate::{Host, Outcome, mcp, rewrite};
 
 pub const PROTOCOL: Protocol = Protocol { host: Host::Codex, reply, denial: pre_tool_use_denial };
 
-fn reply(inquiry: &mut Inquiry, event: &Event) -> Outcome<Reply> {
-    let decision = match inquiry.tool {
-        "Bash" => return run(inquiry, event),
-        "apply_patch" => apply(inquiry, "", &event.tool_input.text("command")?)?,
+fn reply(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
+    let decision = match context.tool {
+        "Bash" => return run(context, event),
+        "apply_patch" => apply(context, "", &event.tool_input.text("command")?)?,
         other => match other.strip_prefix("mcp__") {
-            Some(name) => mcp::decide(inquiry, name, &event.tool_input)?,
+            Some(name) => mcp::decide(context, name, &event.tool_input)?,
             None => Decision::Allow,
         },
     };
     Ok(Reply::without_asking(decision))
 }
 
-fn run(inquiry: &mut Inquiry, event: &Event) -> Outcome<Reply> {
+fn run(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
     let parameters = &event.tool_input;
     let command = parameters.text("command")?;
     if let Some((directory, patch)) = patch_in(&command) {
-        return apply(inquiry, directory, patch).map(Reply::without_asking);
+        return apply(context, directory, patch).map(Reply::without_asking);
     }
     let exec = Exec { command: &command, beyond_fence: event.tool_target_is_remote == Some(true), ..Exec::default() };
     // Codex takes a rewrite only with `allow`, which approves nothing there.
-    rewrite::with_tail(inquiry, Host::Codex, exec, |line| {
+    rewrite::with_tail(context, Host::Codex, exec, |line| {
         Ok(pre_tool_use("allow", "updatedInput", &parameters.with_command(line)))
     })
 }
 
 /// Judges each path as the kernel would take it, and with `..` removed as text.
-fn apply(inquiry: &mut Inquiry, directory: &str, patch: &str) -> Outcome<Decision> {
-    let base = resolve_as_text(inquiry.cwd, directory);
+fn apply(context: &mut CallContext, directory: &str, patch: &str) -> Outcome<Decision> {
+    let base = resolve_as_text(context.cwd, directory);
     let mut targets = Vec::new();
     for Target { path, touch } in patch::targets(patch).map_err(Refusal::malformed)? {
         let joined = if path.starts_with('/') { path.to_string() } else { format!("{base}/{path}") };
@@ -44,7 +44,7 @@ fn apply(inquiry: &mut Inquiry, directory: &str, patch: &str) -> Outcome<Decisio
         targets.extend(readings.map(|path| Target { path: path.into(), touch }));
     }
     targets.dedup();
-    Ok(inquiry.decide(Action::Write(&targets)))
+    Ok(context.decide(Action::Write(&targets)))
 }
 
 /// The directory and the patch of `[cd DIRECTORY &&] apply_patch <<'END'`, which Codex applies itself and would

@@ -46,7 +46,7 @@ impl Fence {
         let mut guard = Guard::new(&self.table);
         let loaded = guard.load().map_err(|refusal| refusal.summary)?;
         let settings = loaded.table.settings();
-        if !settings.fence {
+        if !settings.fence.is_on() {
             return Ok(None);
         }
         if !loaded.state_directory().exists() {

@@ -5,7 +5,7 @@ use std::path::Path;
 use lane_guard_guard::{Decision, Exec, Refusal};
 use lane_guard_shell::is_complete_syntax;
 
-use crate::inquiry::Inquiry;
+use crate::call_context::CallContext;
 use crate::json::Parameters;
 use crate::one_shot::{Event, McpContext, Protocol, Reply};
 use crate::paths::{percent_decode, resolve_as_text};
@@ -14,23 +14,23 @@ use crate::{Host, Outcome, mcp, rewrite};
 pub const PROTOCOL: Protocol =
     Protocol { host: Host::Gemini, reply, denial: |reason| format!(r#"{{"decision":"deny","reason":{reason}}}"#) };
 
-fn reply(inquiry: &mut Inquiry, event: &Event) -> Outcome<Reply> {
-    let decision = match (inquiry.tool, &event.mcp_context) {
+fn reply(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
+    let decision = match (context.tool, &event.mcp_context) {
         (_, Some(McpContext { server_name, tool_name })) => {
-            mcp::decide(inquiry, &format!("{server_name}__{tool_name}"), &event.tool_input)?
+            mcp::decide(context, &format!("{server_name}__{tool_name}"), &event.tool_input)?
         }
-        ("run_shell_command", _) => return run(inquiry, &event.tool_input),
-        ("write_file" | "replace", _) => write(inquiry, &event.tool_input.text("file_path")?)?,
+        ("run_shell_command", _) => return run(context, &event.tool_input),
+        ("write_file" | "replace", _) => write(context, &event.tool_input.text("file_path")?)?,
         _ => Decision::Allow,
     };
     Ok(Reply::without_asking(decision))
 }
 
-fn run(inquiry: &mut Inquiry, parameters: &Parameters) -> Outcome<Reply> {
+fn run(context: &mut CallContext, parameters: &Parameters) -> Outcome<Reply> {
     let command = parameters.text("command")?;
-    let workdir = resolve_as_text(inquiry.cwd, &parameters.text_or_empty("dir_path")?);
+    let workdir = resolve_as_text(context.cwd, &parameters.text_or_empty("dir_path")?);
     rewrite::with_tail(
-        inquiry,
+        context,
         Host::Gemini,
         Exec { command: &command, workdir: &workdir, ..Exec::default() },
         |line| {
@@ -45,20 +45,20 @@ fn run(inquiry: &mut Inquiry, parameters: &Parameters) -> Outcome<Reply> {
 }
 
 /// Gemini repairs a path after the hook has seen it, so each path that it may become is judged.
-fn write(inquiry: &mut Inquiry, path: &str) -> Outcome<Decision> {
+fn write(context: &mut CallContext, path: &str) -> Outcome<Decision> {
     if path.is_empty() {
         return Err(Refusal::malformed("its `file_path` is empty"));
     }
     let path = path.replace('\0', "");
-    let whole = resolve_as_text(inquiry.cwd, &path);
+    let whole = resolve_as_text(context.cwd, &path);
     let without_at = path.strip_prefix('@').into_iter().flat_map(|rest| [rest, rest.trim_start_matches(['/', '\\'])]);
-    let spellings = [path.as_str()].into_iter().chain(without_at).map(|path| resolve_as_text(inquiry.cwd, path));
+    let spellings = [path.as_str()].into_iter().chain(without_at).map(|path| resolve_as_text(context.cwd, path));
     let readings: Vec<String> = spellings
         .flat_map(|path| [percent_decode(&path).map(|decoded| resolve_as_text("/", &decoded)), Some(path)])
         .flatten()
         .collect();
-    let decision = inquiry.write_files(readings);
-    let is_searched_for = inquiry.tool == "replace" && !path.starts_with('/') && !Path::new(&whole).exists();
+    let decision = context.write_files(readings);
+    let is_searched_for = context.tool == "replace" && !path.starts_with('/') && !Path::new(&whole).exists();
     if is_searched_for && decision.refusal().is_none() {
         let problem = "no file has that relative path, so Gemini would edit any file of that name";
         return Err(Refusal::malformed(format_args!("{problem}: give the whole path")));

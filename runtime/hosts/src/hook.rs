@@ -10,7 +10,7 @@ use lane_guard_guard::Guard;
 
 use crate::lines::{self, TooLong};
 use crate::openclaw::Gateway;
-use crate::{Host, claude, codex, fenced, gemini, json, last_words, native, one_shot, wrapper};
+use crate::{Host, claude, codex, fail_closed, fenced, gemini, json, native, one_shot, wrapper};
 
 const HELP: &str = r#"Judges an agent's tool calls before they run. `lane-guard install HOST` sets it up.
 
@@ -90,13 +90,13 @@ fn serve(options: Options) -> io::Result<u8> {
 }
 
 fn serve_lines(mut answer: impl FnMut(Result<&[u8], TooLong>, &mut Vec<u8>)) -> io::Result<u8> {
-    last_words::prepare(format!("{{\"decision\":\"deny\",\"reason\":{}}}\n", json::text(last_words::REASON)), 2);
-    lines::serve(io::stdin().lock(), io::stdout().lock(), |line, reply| last_words::in_time(|| answer(line, reply)))?;
+    fail_closed::prepare(format!("{{\"decision\":\"deny\",\"reason\":{}}}\n", json::text(fail_closed::REASON)), 2);
+    lines::serve(io::stdin().lock(), io::stdout().lock(), |line, reply| fail_closed::in_time(|| answer(line, reply)))?;
     Ok(0)
 }
 
 /// For the ways into the fence, which answer only by their exit status.
 fn start_command(start: impl FnOnce() -> u8) -> u8 {
-    last_words::exit_on_panic(String::new(), fenced::CANNOT_RUN);
+    fail_closed::exit_on_panic(String::new(), fenced::CANNOT_RUN);
     start()
 }

@@ -2,15 +2,15 @@
 
 mod aftermath;
 mod approval;
+mod call_context;
 mod claude;
 mod codex;
+mod fail_closed;
 pub mod fenced;
 mod gemini;
 pub mod hook;
 mod host;
-mod inquiry;
 mod json;
-mod last_words;
 pub mod lines;
 mod mcp;
 pub mod native;

@@ -3,12 +3,12 @@
 use std::io::{self, BufRead, Read, Write};
 
 /// The longest call, in bytes.
-pub const LONGEST_CALL: usize = 64 << 20;
+pub const MAX_CALL_LENGTH: usize = 64 << 20;
 /// After a large call the buffer shrinks to this, so that the hook's memory stays flat.
 const KEPT_CAPACITY: usize = 64 << 10;
 
 #[derive(Debug, thiserror::Error)]
-#[error("it is longer than {} MiB", LONGEST_CALL >> 20)]
+#[error("it is longer than {} MiB", MAX_CALL_LENGTH >> 20)]
 pub struct TooLong;
 
 /// `answer` appends its reply to the buffer, without a line end.
@@ -18,8 +18,8 @@ pub fn serve(
     mut answer: impl FnMut(Result<&[u8], TooLong>, &mut Vec<u8>),
 ) -> io::Result<()> {
     let (mut line, mut reply) = (Vec::new(), Vec::with_capacity(1024));
-    while input.by_ref().take(LONGEST_CALL as u64 + 1).read_until(b'\n', &mut line)? > 0 {
-        if line.len() > LONGEST_CALL && !line.ends_with(b"\n") {
+    while input.by_ref().take(MAX_CALL_LENGTH as u64 + 1).read_until(b'\n', &mut line)? > 0 {
+        if line.len() > MAX_CALL_LENGTH && !line.ends_with(b"\n") {
             input.skip_until(b'\n')?;
             answer(Err(TooLong), &mut reply);
         } else {

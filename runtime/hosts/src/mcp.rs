@@ -3,13 +3,13 @@
 use lane_guard_guard::{Action, Decision, Refusal, Target};
 
 use crate::Outcome;
-use crate::inquiry::Inquiry;
+use crate::call_context::CallContext;
 use crate::json::Parameters;
 use crate::paths::{expand_home, resolve_as_text, trim};
 
 /// `name` is the server's and the tool's, joined by `__`.
-pub fn decide(inquiry: &mut Inquiry, name: &str, parameters: &Parameters) -> Outcome<Decision> {
-    let mut rules = inquiry.guard.load()?.table.tools()?;
+pub fn decide(context: &mut CallContext, name: &str, parameters: &Parameters) -> Outcome<Decision> {
+    let mut rules = context.guard.load()?.table.tools()?;
     let name = plain(name);
     rules.retain(|rule| match rule.name.split_once('/') {
         Some((server, tool)) => name == plain(&format!("{server}__{tool}")),
@@ -30,7 +30,7 @@ pub fn decide(inquiry: &mut Inquiry, name: &str, parameters: &Parameters) -> Out
         }
     }
     targets.dedup();
-    Ok(inquiry.decide(Action::Write(&targets)))
+    Ok(context.decide(Action::Write(&targets)))
 }
 
 /// Hosts change the case and the punctuation of names, each in its own way.

@@ -9,7 +9,7 @@ use lane_guard_state::Session;
 use serde::{Deserialize, Serialize};
 
 use crate::Outcome;
-use crate::inquiry::Inquiry;
+use crate::call_context::CallContext;
 use crate::json::{Parameters, object};
 use crate::lines::TooLong;
 use crate::rewrite::fenced_command;
@@ -68,17 +68,17 @@ fn decide(guard: &mut Guard, request: &Request, session: &Session) -> Outcome<(D
     let tool = request.tool.trim().to_ascii_lowercase();
     let parameters = &request.params;
     let (cwd, owner) = (request.cwd.as_deref().unwrap_or_default(), request.owner.unwrap_or(false));
-    let mut inquiry = Inquiry { guard, tool: &tool, cwd, session, owner };
+    let mut context = CallContext { guard, tool: &tool, cwd, session, owner };
     match tool.as_str() {
-        "write" | "edit" => Ok((inquiry.write_files([parameters.text("path")?]), None)),
-        "apply_patch" | "patch" => Ok((inquiry.decide(Action::Patch(&parameters.text("input")?)), None)),
+        "write" | "edit" => Ok((context.write_files([parameters.text("path")?]), None)),
+        "apply_patch" | "patch" => Ok((context.decide(Action::Patch(&parameters.text("input")?)), None)),
         "exec" => {
             let (command, workdir) = (parameters.text("command")?, parameters.text_or_empty("workdir")?);
             let variables: Vec<_> = parameters.optional::<BTreeMap<_, _>>("env")?.into_iter().flatten().collect();
             let workdir = workdir.trim();
             let exec = Exec { command: &command, workdir, variables: &variables, beyond_fence: false };
-            let decision = inquiry.decide(Action::Exec(exec));
-            let is_fenced = inquiry.is_fenced(&decision)?;
+            let decision = context.decide(Action::Exec(exec));
+            let is_fenced = context.is_fenced(&decision)?;
             Ok((
                 decision,
                 is_fenced.then(|| fenced_command(guard, session, &[], &command, quote_compactly)).transpose()?,

@@ -11,10 +11,10 @@ use lane_guard_state::Session;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::inquiry::Inquiry;
+use crate::call_context::CallContext;
 use crate::json::Parameters;
-use crate::lines::{LONGEST_CALL, TooLong};
-use crate::{Host, Outcome, aftermath, json, last_words};
+use crate::lines::{MAX_CALL_LENGTH, TooLong};
+use crate::{Host, Outcome, aftermath, fail_closed, json};
 
 #[derive(Deserialize)]
 pub struct Event<'a> {
@@ -59,7 +59,7 @@ impl Reply {
 
 pub struct Protocol {
     pub host: Host,
-    pub reply: fn(&mut Inquiry, &Event) -> Outcome<Reply>,
+    pub reply: fn(&mut CallContext, &Event) -> Outcome<Reply>,
     /// The host's JSON for a denial, given the reason as a JSON string.
     pub denial: fn(&str) -> String,
 }
@@ -76,9 +76,9 @@ pub fn pre_tool_use_denial(reason: &str) -> String {
 }
 
 pub fn serve(protocol: &Protocol, guard: &mut Guard) -> u8 {
-    last_words::prepare((protocol.denial)(&json::text(last_words::REASON)) + "\n", 2);
+    fail_closed::prepare((protocol.denial)(&json::text(fail_closed::REASON)) + "\n", 2);
     let print = |json: String| io::stdout().write_all((json + "\n").as_bytes());
-    let refusal = match last_words::in_time(|| reply(protocol, guard)) {
+    let refusal = match fail_closed::in_time(|| reply(protocol, guard)) {
         Reply::Neutral => return 0,
         Reply::Output(json) => match print(json) {
             Ok(()) => return 0,
@@ -93,9 +93,9 @@ pub fn serve(protocol: &Protocol, guard: &mut Guard) -> u8 {
 
 fn reply(protocol: &Protocol, guard: &mut Guard) -> Reply {
     let mut input = Vec::with_capacity(16 << 10);
-    let event = match io::stdin().take(LONGEST_CALL as u64 + 1).read_to_end(&mut input) {
+    let event = match io::stdin().take(MAX_CALL_LENGTH as u64 + 1).read_to_end(&mut input) {
         Err(cause) => Err(Refusal::malformed(format_args!("it cannot be read: {cause}"))),
-        Ok(length) if length > LONGEST_CALL => Err(Refusal::malformed(TooLong)),
+        Ok(length) if length > MAX_CALL_LENGTH => Err(Refusal::malformed(TooLong)),
         Ok(_) => json::object::<Event>(input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&input), "it"),
     };
     let mut event = match event {
@@ -107,18 +107,18 @@ fn reply(protocol: &Protocol, guard: &mut Guard) -> Reply {
     };
     let session = Session::new(event.session_id.take().unwrap_or_default());
     let cwd = event.cwd.as_deref().unwrap_or_default();
-    let mut inquiry = Inquiry { guard, tool: &event.tool_name, cwd, session: &session, owner: false };
+    let mut context = CallContext { guard, tool: &event.tool_name, cwd, session: &session, owner: false };
     if let Some(name) = event.hook_event_name.as_deref().filter(|name| *name == protocol.host.event_after_command()) {
-        return explain(&mut inquiry, name, event.tool_response).unwrap_or(Reply::Neutral);
+        return explain(&mut context, name, event.tool_response).unwrap_or(Reply::Neutral);
     }
-    (protocol.reply)(&mut inquiry, &event).unwrap_or_else(|refusal| Reply::without_asking(inquiry.deny(refusal)))
+    (protocol.reply)(&mut context, &event).unwrap_or_else(|refusal| Reply::without_asking(context.deny(refusal)))
 }
 
 /// Tells the agent which lane stopped a command, if one did. The command has run, so there is nothing to deny.
-fn explain(inquiry: &mut Inquiry, event: &str, response: Option<&RawValue>) -> Option<Reply> {
+fn explain(context: &mut CallContext, event: &str, response: Option<&RawValue>) -> Option<Reply> {
     let response = response?.get();
     let from_gemini = || json::object::<Parameters>(response.as_bytes(), "it").ok()?.text("llmContent").ok();
     let output: String = serde_json::from_str(response).ok().or_else(from_gemini)?;
-    let note = json::text(&aftermath::explain(inquiry, &output).ok()??.reason);
+    let note = json::text(&aftermath::explain(context, &output).ok()??.reason);
     Some(Reply::Output(format!(r#"{{"hookSpecificOutput":{{"hookEventName":"{event}","additionalContext":{note}}}}}"#)))
 }

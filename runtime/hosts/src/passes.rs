@@ -17,7 +17,7 @@ use sha2::{Digest, Sha256};
 
 use crate::Outcome;
 use crate::approval::{self, opens_lanes};
-use crate::inquiry::Inquiry;
+use crate::call_context::CallContext;
 
 const FORMAT_VERSION: u32 = 1;
 /// Between the hook and the wrapper, the host may be waiting for a human.
@@ -136,18 +136,18 @@ impl Run<'_> {
 
     /// Leaves the ticket that a decision earns. A question's is left at once, since hosts do not report the answer.
     /// Another call has another secret, or else must be decided first, which replaces or withdraws the ticket.
-    pub fn settle(&self, inquiry: &mut Inquiry, decision: &Decision) -> Outcome<()> {
+    pub fn settle(&self, context: &mut CallContext, decision: &Decision) -> Outcome<()> {
         let ticket = match decision {
             Decision::Deny(_) | Decision::Allow => return Ok(()),
             Decision::Fenced => None,
             Decision::Ask(question) if opens_lanes(question) => {
-                Some(Ticket::Arm(approval::arms(inquiry.guard.load()?, question)?))
+                Some(Ticket::Arm(approval::arms(context.guard.load()?, question)?))
             }
             Decision::Ask(_) | Decision::Unfenced => {
                 Some(Ticket::Leave { path: (Guard::SURROUNDINGS.environment)("PATH") })
             }
         };
-        let slot = self.slot(inquiry.guard.load()?.state_directory());
+        let slot = self.slot(context.guard.load()?.state_directory());
         let Some(ticket) = ticket else {
             let _ = slot.and_then(|slot| fs::remove_file(slot.file));
             return Ok(());

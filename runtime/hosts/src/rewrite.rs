@@ -7,7 +7,7 @@ use lane_guard_guard::{Action, Decision, Exec, Guard, Refusal};
 use lane_guard_shell::quote;
 use lane_guard_state::Session;
 
-use crate::inquiry::Inquiry;
+use crate::call_context::CallContext;
 use crate::one_shot::Reply;
 use crate::{Host, Outcome};
 
@@ -51,15 +51,15 @@ pub fn fenced_command(
 /// Decides on a command, and has `answer` put a fenced one in the host's JSON. The fenced line is followed
 /// by the original, which the shell never reaches, so that the owner's rules in the host still see it.
 pub fn with_tail(
-    inquiry: &mut Inquiry,
+    context: &mut CallContext,
     host: Host,
     exec: Exec,
     answer: impl FnOnce(&str) -> Outcome<String>,
 ) -> Outcome<Reply> {
-    match inquiry.decide(Action::Exec(exec)) {
+    match context.decide(Action::Exec(exec)) {
         Decision::Fenced => {
-            let project_files = host.project_files_around(inquiry.cwd.as_ref());
-            let fenced = fenced_command(inquiry.guard, inquiry.session, &project_files, exec.command, quote)?;
+            let project_files = host.project_files_around(context.cwd.as_ref());
+            let fenced = fenced_command(context.guard, context.session, &project_files, exec.command, quote)?;
             answer(&format!("{fenced} || exit 126\n{}", exec.command)).map(Reply::Output)
         }
         other => Ok(Reply::without_asking(other)),

@@ -6,16 +6,16 @@ use std::rc::Rc;
 
 use lane_guard_disk::{Entry, LastLink, Lookups, ResolvedPath, resolve};
 
-use crate::holes::{self, ANYTHING, has_hole};
 use crate::overlay::Overlay;
 use crate::state::{Control, Directory, Input, Shell, State, Status};
+use crate::symbolic_text::{self, ANYTHING, has_hole};
 use crate::{Analysis, Context, HeldBy, Result, ShellError, Unknown};
 
 /// One step is about one word, one path or one command.
-const MOST_STEPS: usize = 1_000_000;
+const MAX_STEPS: usize = 1_000_000;
 /// Past this, loops and globs are summed up instead of followed item by item.
 const THOROUGH_STEPS: usize = 100_000;
-const DEEPEST_NESTING: usize = 128;
+const MAX_NESTING: usize = 128;
 
 pub struct Analyser<'a> {
     pub context: Context<'a>,
@@ -117,7 +117,7 @@ impl<'a> Analyser<'a> {
 
     pub fn spend(&mut self, steps: usize) -> Result<()> {
         self.steps += steps;
-        if self.steps > MOST_STEPS {
+        if self.steps > MAX_STEPS {
             Err(ShellError::Limit("following the command takes too many steps"))
         } else {
             Ok(())
@@ -133,7 +133,7 @@ impl<'a> Analyser<'a> {
     }
 
     pub fn nested<T>(&mut self, follow: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        if self.depth == DEEPEST_NESTING {
+        if self.depth == MAX_NESTING {
             return Err(ShellError::Limit("the command's shells, wrappers and functions nest more than 128 deep"));
         }
         self.spend(1)?;
@@ -164,7 +164,7 @@ impl<'a> Analyser<'a> {
         self.steps += texts.iter().map(|text| 1 + text.len() / 128).sum::<usize>();
         self.found.unknowns.push(Unknown {
             program: None,
-            what: holes::flatten(&what),
+            what: symbolic_text::flatten(&what),
             directory: state.shell.directory.physical.clone(),
             texts,
             held_by: self.held_by,

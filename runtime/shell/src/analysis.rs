@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use lane_guard_disk::{Resolved, ResolvedPath};
-use lane_guard_table::{SourceLine, Touch};
+use lane_guard_table::{SourceLine, WriteKind};
 
 #[derive(Debug, Default)]
 pub struct Analysis {
@@ -34,7 +34,7 @@ pub enum HeldBy {
 #[derive(Clone, Debug)]
 pub struct Write {
     pub target: Resolved,
-    pub touch: Touch,
+    pub touch: WriteKind,
     /// Seen to be written, as opposed to possibly written.
     pub certain: bool,
     pub held_by: HeldBy,

@@ -1,14 +1,13 @@
 //! Works out what a bash command line writes, without running it.
 //!
 //! [`syntax`] parses the line. [`run`] follows it as bash would, along every branch, with [`expand`] turning words
-//! into text that has [`holes`] where it cannot be known. [`programs`] applies the table's command grammar to each
+//! into text that has holes ([`symbolic_text`]) where it cannot be known. [`programs`] applies the table's command grammar to each
 //! program, and [`languages`] looks into the small languages that some programs take as arguments.
 #![forbid(unsafe_code)]
 
 mod analyser;
 mod analysis;
 mod expand;
-mod holes;
 mod languages;
 mod names;
 mod overlay;
@@ -16,6 +15,7 @@ mod programs;
 mod quote;
 mod run;
 mod state;
+mod symbolic_text;
 mod syntax;
 mod writes;
 
@@ -24,10 +24,10 @@ use lane_guard_table::{Table, TableError};
 
 pub use analyser::analyse;
 pub use analysis::{Analysis, HeldBy, Program, Unknown, Write};
-pub use holes::HOLE;
 pub use names::named_paths;
 pub use programs::mentions_administration;
 pub use quote::{quote, quote_compactly, unescape};
+pub use symbolic_text::HOLE;
 pub use writes::last_link;
 
 pub const SYSTEM_DIRECTORIES: [&str; 6] =

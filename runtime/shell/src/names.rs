@@ -1,6 +1,6 @@
 //! Finds the paths that may be named in text that we do not understand.
 
-const LONGEST_PATH: usize = 4095;
+const MAX_PATH_LENGTH: usize = 4095;
 
 /// Each piece of the text that could be a path: the whole, each quoted stretch, and each word.
 pub fn named_paths(text: &str) -> impl Iterator<Item = &str> {
@@ -11,5 +11,5 @@ pub fn named_paths(text: &str) -> impl Iterator<Item = &str> {
         None => word.strip_prefix("$HOME").unwrap_or(word),
     });
     let stretches = text.split(['"', '\'', '\n']).chain(text.split_once('=').map(|(_, value)| value));
-    stretches.chain(words).filter(|path| !path.is_empty() && path.len() <= LONGEST_PATH)
+    stretches.chain(words).filter(|path| !path.is_empty() && path.len() <= MAX_PATH_LENGTH)
 }

@@ -77,7 +77,7 @@ impl Overlay {
         for (path, change) in theirs.iter().filter(|(_, change)| **change != Change::Removed) {
             let merged = match (ours.get(path), change) {
                 (Some(Change::File(left)), Change::File(right)) if left != right => {
-                    Change::File(crate::holes::ANYTHING.into())
+                    Change::File(crate::symbolic_text::ANYTHING.into())
                 }
                 (Some(kept), _) if kept.can_redirect() => continue,
                 _ => change.clone(),

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::holes::ANYTHING;
+use crate::symbolic_text::ANYTHING;
 
 /// A word that any POSIX shell reads as exactly this text.
 pub fn quote(text: &str) -> Cow<'_, str> {

@@ -5,12 +5,12 @@ use std::rc::Rc;
 
 use lane_guard_disk::ResolvedPath;
 
-use crate::holes::{self, ANYTHING};
 use crate::overlay::Overlay;
+use crate::symbolic_text::{self, ANYTHING};
 use crate::syntax::Command;
 
 /// Past this many, states are blurred into one.
-const MOST_STATES: usize = 8;
+const MAX_STATES: usize = 8;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Directory {
@@ -174,7 +174,7 @@ impl Shell {
             if ours != theirs {
                 let both =
                     ours.zip(theirs).into_iter().flat_map(|(ours, theirs)| ours.values.iter().chain(&theirs.values));
-                let values = vec![holes::any_of(both.map(|value| &**value)).into()];
+                let values = vec![symbolic_text::any_of(both.map(|value| &**value)).into()];
                 let is_exported = ours.into_iter().chain(theirs).any(|variable| variable.is_exported);
                 self.restore(&name, Some(Variable { values, is_exported, is_opaque: false }));
             }
@@ -209,9 +209,9 @@ impl State {
         }
         if let (Some(ours), Some(theirs)) = (&mut self.output, other.output) {
             // A branch that printed more may have done so; two that disagree tell us nothing.
-            if theirs.starts_with(&*ours) && holes::has_hole(&theirs) {
+            if theirs.starts_with(&*ours) && symbolic_text::has_hole(&theirs) {
                 *ours = theirs;
-            } else if *ours != theirs && !(ours.starts_with(&theirs) && holes::has_hole(ours)) {
+            } else if *ours != theirs && !(ours.starts_with(&theirs) && symbolic_text::has_hole(ours)) {
                 *ours = ANYTHING.into();
             }
         }
@@ -232,7 +232,7 @@ pub fn settle(states: States) -> States {
     }
     let mut settled = States::new();
     for state in states {
-        let is_full = settled.len() >= MOST_STATES;
+        let is_full = settled.len() >= MAX_STATES;
         let is_twin = |known: &&mut State| known.control == state.control && known.shell == state.shell;
         if let Some(twin) = settled.iter_mut().find(is_twin) {
             twin.absorb(state);

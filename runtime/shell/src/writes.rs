@@ -4,18 +4,18 @@ use std::path::Path;
 use std::rc::Rc;
 
 use lane_guard_disk::{Entry, LastLink, Resolved, ResolvedPath, resolve};
-use lane_guard_table::Touch;
+use lane_guard_table::WriteKind;
 
 use crate::analyser::{Analyser, Search};
-use crate::holes::{self, HOLE, has_anything, has_hole, starts_with_anything};
 use crate::overlay::Change;
 use crate::state::State;
+use crate::symbolic_text::{self, HOLE, has_anything, has_hole, starts_with_anything};
 use crate::{HeldBy, Result, ShellError, Write};
 
 /// The overlay is copied at each branch, so it keeps only so much, and beyond that only what can redirect a path.
-const MOST_PLAIN_CHANGES: usize = 128;
-const MOST_CHANGES: usize = 2048;
-const LONGEST_SCRIPT_FILE: u64 = 256 << 10;
+const MAX_PLAIN_CHANGES: usize = 128;
+const MAX_CHANGES: usize = 2048;
+const MAX_SCRIPT_FILE_LENGTH: u64 = 256 << 10;
 
 #[derive(Clone)]
 pub struct Writer {
@@ -41,10 +41,10 @@ pub fn descriptor(path: &str) -> Option<u32> {
     named.map(|(number, _)| number).or_else(|| number?.parse().ok())
 }
 
-pub fn last_link(touch: Touch) -> LastLink {
+pub fn last_link(touch: WriteKind) -> LastLink {
     match touch {
-        Touch::Name | Touch::NewName | Touch::NameAndBelow => LastLink::Keep,
-        Touch::Contents | Touch::ContentsAndBelow | Touch::Inside => LastLink::Follow,
+        WriteKind::Name | WriteKind::NewName | WriteKind::NameAndBelow => LastLink::Keep,
+        WriteKind::Contents | WriteKind::ContentsAndBelow | WriteKind::Inside => LastLink::Follow,
     }
 }
 
@@ -61,7 +61,7 @@ impl Analyser<'_> {
             return None;
         }
         self.lookups.expect(path);
-        let flattened = has_hole(path).then(|| holes::flatten(path));
+        let flattened = has_hole(path).then(|| symbolic_text::flatten(path));
         resolve(&directory.physical, Path::new(flattened.as_deref().unwrap_or(path)), last, |step| {
             self.entry(state, step)
         })
@@ -73,7 +73,7 @@ impl Analyser<'_> {
     }
 
     /// Records a write, and returns its target if the path is known in full.
-    pub fn write(&mut self, state: &State, path: &str, touch: Touch, writer: &Writer) -> Result<Option<Resolved>> {
+    pub fn write(&mut self, state: &State, path: &str, touch: WriteKind, writer: &Writer) -> Result<Option<Resolved>> {
         self.write_from(state, path, touch, None, writer)
     }
 
@@ -81,19 +81,19 @@ impl Analyser<'_> {
         &mut self,
         state: &State,
         path: &str,
-        touch: Touch,
+        touch: WriteKind,
         source: Option<ResolvedPath>,
         writer: &Writer,
     ) -> Result<Option<Resolved>> {
-        if path.is_empty() || touch == Touch::Contents && matches!(path, "/dev/null" | "/dev/tty") {
+        if path.is_empty() || touch == WriteKind::Contents && matches!(path, "/dev/null" | "/dev/tty") {
             return Ok(None);
         }
-        if let Some(number) = descriptor(path).filter(|_| touch == Touch::Contents) {
+        if let Some(number) = descriptor(path).filter(|_| touch == WriteKind::Contents) {
             return self.write_to_descriptor(state, number, writer).map(|()| None);
         }
         self.spend(4 + state.overlay.size() / 16)?;
         self.write_on_the_way(state, path, writer)?;
-        self.is_disk_blurred |= touch == Touch::Inside || !writer.is_certain;
+        self.is_disk_blurred |= touch == WriteKind::Inside || !writer.is_certain;
         let target = self.locate(state, path, last_link(touch));
         if target.is_none() || has_anything(path) || path.starts_with("/proc/") && has_hole(path) {
             self.unknown(state, format!("the path that `{}` writes", writer.name), [path]);
@@ -127,7 +127,7 @@ impl Analyser<'_> {
                 then.shell.directory = Rc::clone(directory);
                 if let Some(file) = self.locate(&then, path, LastLink::Follow) {
                     self.spend(4)?;
-                    self.record(state, file, Touch::Contents, None, &writer.unsure());
+                    self.record(state, file, WriteKind::Contents, None, &writer.unsure());
                 }
             }
         }
@@ -136,8 +136,10 @@ impl Analyser<'_> {
 
     /// The missing directories that a path goes into and comes out of again by `..`.
     pub fn detours(&mut self, state: &State, path: &str) -> Result<Vec<Resolved>> {
-        let turns =
-            path.match_indices("/..").map(|(at, _)| &path[..at]).filter(|before| holes::file_name(before) != "..");
+        let turns = path
+            .match_indices("/..")
+            .map(|(at, _)| &path[..at])
+            .filter(|before| symbolic_text::file_name(before) != "..");
         self.spend(turns.clone().count() * (1 + path.len() / 16))?;
         let directories = turns.filter_map(|before| self.locate(state, before, LastLink::Follow));
         Ok(directories.filter(|found| found.entry == Entry::Missing && self.context.disk.is_complete()).collect())
@@ -146,7 +148,7 @@ impl Analyser<'_> {
     /// `mkdir -p new/../x` makes `new` too.
     fn write_on_the_way(&mut self, state: &State, path: &str, writer: &Writer) -> Result<()> {
         for directory in self.detours(state, path)? {
-            self.record(state, directory, Touch::NewName, None, &writer.unsure());
+            self.record(state, directory, WriteKind::NewName, None, &writer.unsure());
         }
         Ok(())
     }
@@ -166,7 +168,7 @@ impl Analyser<'_> {
         let before_hole = || self.locate(state, path.split_once(HOLE)?.0, LastLink::Follow).map(|found| found.path);
         if let Some(path) = directory.or_else(|| before_hole().filter(|_| path.contains(".."))) {
             let directory = Resolved { path, entry: Entry::Directory, links: Vec::new() };
-            self.record(state, directory, Touch::Inside, None, &writer.unsure());
+            self.record(state, directory, WriteKind::Inside, None, &writer.unsure());
         }
     }
 
@@ -174,7 +176,7 @@ impl Analyser<'_> {
         &mut self,
         state: &State,
         target: Resolved,
-        touch: Touch,
+        touch: WriteKind,
         source: Option<ResolvedPath>,
         writer: &Writer,
     ) {
@@ -196,13 +198,13 @@ impl Analyser<'_> {
         self.spend(size / 16)?;
         self.redirects_paths |= change.can_redirect();
         let matters = change.can_redirect() || matches!(target.entry, Entry::Symlink(_));
-        if matters && size >= MOST_CHANGES {
+        if matters && size >= MAX_CHANGES {
             return Err(ShellError::Limit("the command makes or moves more than 2,000 symlinks and directories"));
         }
         if target.entry == Entry::Special {
             return Ok(());
         }
-        if matters || size < MOST_PLAIN_CHANGES || state.overlay.change(&target.path).is_some() {
+        if matters || size < MAX_PLAIN_CHANGES || state.overlay.change(&target.path).is_some() {
             state.overlay.set(&target.path, change);
         } else {
             self.is_disk_blurred = true;
@@ -225,6 +227,6 @@ impl Analyser<'_> {
     pub fn script_text(&self, state: &State, path: &str) -> Option<String> {
         let wanted = self.context.reads_scripts || self.held_by == HeldBy::Nothing;
         let file = wanted.then(|| self.locate(state, path, LastLink::Follow)).flatten()?;
-        self.context.disk.read(&file.path, LONGEST_SCRIPT_FILE).filter(|text| !has_hole(text))
+        self.context.disk.read(&file.path, MAX_SCRIPT_FILE_LENGTH).filter(|text| !has_hole(text))
     }
 }

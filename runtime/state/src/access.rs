@@ -35,7 +35,7 @@ pub enum Opening {
 
 /// Why a lane is closed.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Closure {
+pub enum ClosedReason {
     Protected,
     /// The session is bound to this other lane with `--only`.
     OnlyLane(String),
@@ -71,8 +71,8 @@ impl<'a> Access<'a> {
         })
     }
 
-    pub fn opens(&self, lane: &Lane) -> Result<Opening, Closure> {
-        let grants = self.grants.as_ref().map_err(|fault| Closure::BadState(fault.clone()))?;
+    pub fn opens(&self, lane: &Lane) -> Result<Opening, ClosedReason> {
+        let grants = self.grants.as_ref().map_err(|fault| ClosedReason::BadState(fault.clone()))?;
         let only = match self.binding() {
             Some((session, binding, remaining)) if binding.lane == lane.name => {
                 return Ok(Opening::Bound { session: session.to_owned(), remaining });
@@ -90,7 +90,7 @@ impl<'a> Access<'a> {
         let live = arms.filter_map(|arm| Some((arm, arm.term.remaining(self.now, lane.arm_max_seconds)?)));
         match live.max_by_key(|(_, remaining)| *remaining) {
             Some((arm, remaining)) => Ok(Opening::Armed { session: arm.session.clone(), remaining }),
-            None => Err(only.map_or(Closure::Protected, |lane| Closure::OnlyLane(lane.clone()))),
+            None => Err(only.map_or(ClosedReason::Protected, |lane| ClosedReason::OnlyLane(lane.clone()))),
         }
     }
 }

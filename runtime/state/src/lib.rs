@@ -13,7 +13,7 @@ mod log;
 mod store;
 mod users;
 
-pub use access::{Access, Closure, Opening, Session};
+pub use access::{Access, ClosedReason, Opening, Session};
 pub use clock::{Now, Term};
 pub use grants::{Arm, Binding, Grants};
 pub use log::{Event, EventKind, Log};

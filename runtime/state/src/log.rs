@@ -13,7 +13,7 @@ use crate::{clock, user_directory, users};
 const FORMAT_VERSION: u32 = 1;
 const CURRENT: &str = "log.jsonl";
 const PREVIOUS: &str = "log.1.jsonl";
-const LONGEST_FIELD: usize = 1024;
+const MAX_FIELD_LENGTH: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -92,7 +92,7 @@ impl Log {
     pub fn append(&mut self, mut event: Event) -> io::Result<()> {
         let optional = [&mut event.lane, &mut event.session, &mut event.tool, &mut event.path];
         for field in optional.into_iter().flatten().chain([&mut event.detail]) {
-            field.truncate(field.floor_char_boundary(LONGEST_FIELD));
+            field.truncate(field.floor_char_boundary(MAX_FIELD_LENGTH));
         }
         let mut line = Vec::with_capacity(256);
         serde_json::to_writer(&mut line, &event)?;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Grants, Now, users};
 
 const FORMAT_VERSION: u32 = 1;
-const LARGEST_FILE: u64 = 64 << 20;
+const MAX_FILE_SIZE: u64 = 64 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StateError {
@@ -66,7 +66,7 @@ impl Store {
         };
         let corrupt = |cause: String| StateError::Corrupt { path: self.file.clone(), cause };
         let mut text = String::new();
-        (&file).take(LARGEST_FILE).read_to_string(&mut text).map_err(|cause| corrupt(cause.to_string()))?;
+        (&file).take(MAX_FILE_SIZE).read_to_string(&mut text).map_err(|cause| corrupt(cause.to_string()))?;
         let (version, grants) = match serde_json::from_str::<Stored<Grants>>(&text) {
             Ok(stored) => (stored.version, Ok(stored.grants)),
             Err(cause) => {

@@ -62,7 +62,7 @@ impl Node {
     /// Some edge on the way here is `**`.
     pub const BEHIND_ANY_DEPTH: u32 = 4;
     /// The longest prefix or suffix that glob edges are filed under.
-    pub const LONGEST_AFFIX: usize = 63;
+    pub const MAX_AFFIX_LENGTH: usize = 63;
 
     pub fn has(&self, flag: u32) -> bool {
         self.flags.get() & flag != 0

@@ -40,7 +40,7 @@ pub struct Settings {
     pub arm_max_seconds: u64,
     /// Both the default and the longest life of a binding.
     pub bind_ttl_seconds: u64,
-    pub fence: bool,
+    pub fence: FenceSetting,
     pub on_closed: OnClosed,
 }
 
@@ -50,9 +50,25 @@ impl Default for Settings {
             state_dir: String::new(),
             arm_max_seconds: 60 * 60,
             bind_ttl_seconds: 24 * 60 * 60,
-            fence: true,
+            fence: FenceSetting::On,
             on_closed: OnClosed::Deny,
         }
+    }
+}
+
+/// Version 1 stored a flag, which postcard encodes as it does the first two of these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FenceSetting {
+    Off,
+    /// The live fence, or the fixed one where that cannot start.
+    On,
+    Fixed,
+}
+
+impl FenceSetting {
+    pub fn is_on(self) -> bool {
+        self != FenceSetting::Off
     }
 }
 

@@ -114,7 +114,7 @@ roles! {
 
 /// How a write treats the path that it names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Touch {
+pub enum WriteKind {
     /// The file behind any symlink.
     Contents,
     /// The name itself.
@@ -139,14 +139,14 @@ impl Role {
     }
 
     /// The write that this role makes by itself, with no other argument involved.
-    pub fn touch(self) -> Option<Touch> {
+    pub fn touch(self) -> Option<WriteKind> {
         match self {
-            Role::Writes => Some(Touch::Contents),
-            Role::Creates | Role::MakesDirectory => Some(Touch::NewName),
-            Role::Replaces | Role::Removes => Some(Touch::Name),
-            Role::RemovesTree => Some(Touch::NameAndBelow),
-            Role::ChangesTree => Some(Touch::ContentsAndBelow),
-            Role::Fills => Some(Touch::Inside),
+            Role::Writes => Some(WriteKind::Contents),
+            Role::Creates | Role::MakesDirectory => Some(WriteKind::NewName),
+            Role::Replaces | Role::Removes => Some(WriteKind::Name),
+            Role::RemovesTree => Some(WriteKind::NameAndBelow),
+            Role::ChangesTree => Some(WriteKind::ContentsAndBelow),
+            Role::Fills => Some(WriteKind::Inside),
             _ => None,
         }
     }

@@ -124,8 +124,8 @@ impl Builder<'_> {
 /// Filing edges under it keeps a lookup quick among thousands of globs in one directory.
 fn longer_affix(tokens: &[Token]) -> (bool, Vec<u8>) {
     let byte = |token: &Token| if let Token::Byte(byte) = token { Some(*byte) } else { None };
-    let prefix: Vec<u8> = tokens.iter().map_while(byte).take(Node::LONGEST_AFFIX).collect();
-    let mut suffix: Vec<u8> = tokens.iter().rev().map_while(byte).take(Node::LONGEST_AFFIX).collect();
+    let prefix: Vec<u8> = tokens.iter().map_while(byte).take(Node::MAX_AFFIX_LENGTH).collect();
+    let mut suffix: Vec<u8> = tokens.iter().rev().map_while(byte).take(Node::MAX_AFFIX_LENGTH).collect();
     suffix.reverse();
     if suffix.len() > prefix.len() { (true, suffix) } else { (false, prefix) }
 }

@@ -1,18 +1,18 @@
 //! Chooses a backend and takes its steps in order.
 
-mod allow_list;
 mod inherited;
+mod landlock;
 mod mounts;
 mod namespace;
 mod privileges;
-mod reach;
 mod ssh;
+mod writability;
 
 use std::io;
 use std::path::Path;
 
+use self::landlock::{AllowList, Seal};
 use crate::{Backend, Boundary, FenceError, Plan, Survey};
-use allow_list::{AllowList, Seal};
 use inherited::Inherited;
 use namespace::UserNamespace;
 use privileges::Privileges;
@@ -25,16 +25,16 @@ type Result<T> = std::result::Result<T, FenceError>;
 /// `if_mounted` is closed only by mounts: those paths are not worth the directories that Landlock would freeze.
 pub fn raise(plan: &Plan, if_mounted: &[Boundary]) -> Result<Backend> {
     let privileges = Privileges::current()?;
-    let backend = match Inherited::list().and_then(|inherited| Ok((inherited, Way::find(&privileges)?))) {
-        Ok((inherited, way)) => {
+    let backend = match Inherited::list().and_then(|inherited| Ok((inherited, NamespaceRoute::find(&privileges)?))) {
+        Ok((inherited, route)) => {
             let wider = (!if_mounted.is_empty()).then(|| plan.also_closing(if_mounted));
             let plan = wider.as_ref().unwrap_or(plan);
-            way.mount(plan, &privileges)?;
+            route.mount(plan, &privileges)?;
             inherited.reopen(plan)?;
             Backend::Mounts
         }
         Err(namespace) => {
-            AllowList::new(namespace)?.enforce(&reach::within_reach(plan))?;
+            AllowList::new(namespace)?.enforce(&writability::within_reach(plan))?;
             Backend::Landlock
         }
     };
@@ -45,7 +45,7 @@ pub fn raise(plan: &Plan, if_mounted: &[Boundary]) -> Result<Backend> {
 /// Finds out what [`raise`] would do, and leaves this process as it is.
 pub fn survey(plan: &Plan) -> Result<Survey> {
     let privileges = Privileges::current()?;
-    let trial = Inherited::list().and_then(|_| match Way::seal(&privileges) {
+    let trial = Inherited::list().and_then(|_| match NamespaceRoute::seal(&privileges) {
         Some(_) if namespace::could_unshare_mounts() => Ok(()),
         _ => UserNamespace::create(&privileges).map(drop),
     });
@@ -54,23 +54,23 @@ pub fn survey(plan: &Plan) -> Result<Survey> {
     };
     let namespace_refusal = Some(io::Error::new(namespace.kind(), namespace.to_string()));
     AllowList::new(namespace)?;
-    let plan = reach::within_reach(plan);
-    let frozen = allow_list::frozen(&plan).into_iter().filter(|directory| reach::can_change(directory));
+    let plan = writability::within_reach(plan);
+    let frozen = landlock::frozen(&plan).into_iter().filter(|directory| writability::can_change(directory));
     Ok(Survey { backend: Backend::Landlock, namespace_refusal, frozen: frozen.map(Path::to_owned).collect() })
 }
 
 /// How this process comes by a mount namespace.
-enum Way {
+enum NamespaceRoute {
     /// It has made one by its own right, and so keeps its ids and its privileges over the network.
     Unshared(Seal),
     Through(UserNamespace),
 }
 
-impl Way {
-    fn find(privileges: &Privileges) -> io::Result<Way> {
-        match Way::seal(privileges) {
-            Some(seal) if namespace::unshare_mounts().is_ok() => Ok(Way::Unshared(seal)),
-            _ => UserNamespace::create(privileges).map(Way::Through),
+impl NamespaceRoute {
+    fn find(privileges: &Privileges) -> io::Result<NamespaceRoute> {
+        match NamespaceRoute::seal(privileges) {
+            Some(seal) if namespace::unshare_mounts().is_ok() => Ok(NamespaceRoute::Unshared(seal)),
+            _ => UserNamespace::create(privileges).map(NamespaceRoute::Through),
         }
     }
 
@@ -80,11 +80,11 @@ impl Way {
 
     fn mount(self, plan: &Plan, privileges: &Privileges) -> Result<()> {
         match self {
-            Way::Unshared(seal) => {
+            NamespaceRoute::Unshared(seal) => {
                 mounts::apply(plan)?;
                 seal.enforce()
             }
-            Way::Through(namespace) => {
+            NamespaceRoute::Through(namespace) => {
                 // Read while root's files can still be told from other users'.
                 let ssh = (!privileges.can_map_every_id()).then(SshSettings::read);
                 namespace.enter().doing("enter a user namespace for", "this process")?;

@@ -16,7 +16,7 @@ use rustix::fs::{AtFlags, CWD, Mode, OFlags, StatxAttributes, StatxFlags, open, 
 use rustix::mount::{MountAttrFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, move_mount, open_tree};
 use rustix::process::{chroot, fchdir};
 
-use super::{Doing, Result, reach};
+use super::{Doing, Result, writability};
 use crate::{Boundary, Plan};
 
 /// Bounds the descriptors that are open at once.
@@ -162,7 +162,9 @@ impl<'a> Pins<'a> {
     /// copying them does not multiply mounts.
     fn above(&mut self, path: &'a Path) -> Vec<&'a Path> {
         let unseen = path.ancestors().skip(1).take_while(|directory| self.seen.insert(directory));
-        unseen.filter(|directory| directory.parent().is_some_and(reach::can_change) && !is_mounted(directory)).collect()
+        unseen
+            .filter(|directory| directory.parent().is_some_and(writability::can_change) && !is_mounted(directory))
+            .collect()
     }
 }
 

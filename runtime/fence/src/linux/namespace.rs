@@ -22,7 +22,7 @@ pub fn unshare_mounts() -> io::Result<()> {
 }
 
 pub fn could_unshare_mounts() -> bool {
-    Scout::run(libc::CLONE_NEWNS, keep_mounts_inside).is_ok()
+    ProbeChild::run(libc::CLONE_NEWNS, keep_mounts_inside).is_ok()
 }
 
 /// Also the proof that no security module, seccomp filter or old kernel stands in the way of mounting.
@@ -46,7 +46,7 @@ pub struct UserNamespace {
 impl UserNamespace {
     pub fn create(privileges: &Privileges) -> io::Result<Self> {
         let own_ids = (!privileges.can_map_every_id()).then(|| (geteuid().as_raw(), getegid().as_raw()));
-        let (_scout, (namespace, maps)) = Scout::run(libc::CLONE_NEWUSER | libc::CLONE_NEWNS, || {
+        let (_probe, (namespace, maps)) = ProbeChild::run(libc::CLONE_NEWUSER | libc::CLONE_NEWNS, || {
             let process = open(c"/proc/self", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
             let file = |name: &CStr, flags| openat(&process, name, flags | OFlags::CLOEXEC, Mode::empty());
             let write = |name, text: &str| rustix::io::write(file(name, OFlags::WRONLY)?, text.as_bytes());
@@ -91,13 +91,13 @@ fn identity_map(ours: &str) -> String {
 }
 
 /// A child that has done its errand in new namespaces. Its files under `/proc` last until this is dropped.
-struct Scout(Pid);
+struct ProbeChild(Pid);
 
-impl Scout {
+impl ProbeChild {
     const STACK_BYTES: usize = 64 * 1024;
 
     /// Runs `errand` in a child that shares this process's memory and descriptors, while this thread waits.
-    fn run<T>(namespaces: c_int, errand: impl Fn() -> io::Result<T>) -> io::Result<(Scout, T)> {
+    fn run<T>(namespaces: c_int, errand: impl Fn() -> io::Result<T>) -> io::Result<(ProbeChild, T)> {
         extern "C" fn start(task: *mut c_void) -> c_int {
             // SAFETY: this is the `task` below, whose owner is suspended until this child ends.
             unsafe { (*task.cast::<&mut dyn FnMut()>())() };
@@ -112,12 +112,12 @@ impl Scout {
         // SAFETY: the child has an aligned stack of its own, ample for a few system calls. With CLONE_VFORK this
         // thread sleeps until the child has ended, so the two never use this thread's memory at once.
         let child = unsafe { libc::clone(start, top.cast(), flags, (&raw mut task).cast()) };
-        let scout = Scout(Pid::from_raw(child.max(0)).ok_or_else(io::Error::last_os_error)?);
-        Ok((scout, outcome.ok_or_else(|| io::Error::other("the process that tried it was killed"))??))
+        let probe = ProbeChild(Pid::from_raw(child.max(0)).ok_or_else(io::Error::last_os_error)?);
+        Ok((probe, outcome.ok_or_else(|| io::Error::other("the process that tried it was killed"))??))
     }
 }
 
-impl Drop for Scout {
+impl Drop for ProbeChild {
     fn drop(&mut self) {
         let _ = waitpid(Some(self.0), WaitOptions::from_bits_retain(libc::__WALL as u32));
     }

@@ -15,7 +15,7 @@ use super::{Doing, Result, mounts};
 
 const SYSTEM_DIRECTORY: &str = "/etc/ssh";
 /// ssh's own limit on nested `Include` lines.
-const DEEPEST: usize = 16;
+const MAX_DEPTH: usize = 16;
 
 #[derive(Default)]
 pub struct SshSettings {
@@ -42,7 +42,7 @@ impl SshSettings {
     fn add(&mut self, file: &Path, base: &Path, depth: usize) {
         let Some(metadata) = fs::metadata(file).ok().filter(|metadata| metadata.is_file()) else { return };
         let Ok(real) = fs::canonicalize(file) else { return };
-        if depth > DEEPEST || self.seen.contains(&real) {
+        if depth > MAX_DEPTH || self.seen.contains(&real) {
             return;
         }
         self.seen.push(real.clone());

@@ -9,7 +9,7 @@ use super::files::{on_host, without_stray_tag};
 use super::{Changes, Message, Step};
 use crate::Outcome;
 use crate::approval::{opens_lanes, question_for_human};
-use crate::inquiry::Inquiry;
+use crate::call_context::CallContext;
 use crate::json::Parameters;
 use crate::passes::{Run, secret};
 use crate::paths::{resolve_as_text, trim};
@@ -20,7 +20,7 @@ pub const TOKEN_VARIABLE: &str = "LANE_GUARD_TOKEN";
 /// The command is what leaves the fence, since OpenClaw changes the script that it hands its shell.
 pub const CALL_VARIABLE: &str = "LANE_GUARD_CALL";
 
-pub fn decide(inquiry: &mut Inquiry, message: &Message, parameters: &Parameters) -> Outcome<Step> {
+pub fn decide(context: &mut CallContext, message: &Message, parameters: &Parameters) -> Outcome<Step> {
     let (command, given_workdir) = (parameters.text("command")?, parameters.text_or_empty("workdir")?);
     // The gateway has cut one such tag, and would cut another after we have looked.
     if [&command, &given_workdir].iter().any(|text| without_stray_tag(text).is_some()) {
@@ -31,27 +31,27 @@ pub fn decide(inquiry: &mut Inquiry, message: &Message, parameters: &Parameters)
         return Err(Refusal::malformed(format_args!("its `env` sets {}, which is lane-guard's own", trim(name))));
     }
     let variables: Vec<_> = environment.iter().map(|(name, value)| (trim(name).to_owned(), value.clone())).collect();
-    let workdir = resolve_as_text(inquiry.cwd, trim(&given_workdir));
+    let workdir = resolve_as_text(context.cwd, trim(&given_workdir));
 
     if !runs_in_our_shell(message, parameters)? {
         let (command, workdir) = (on_host(&message.binds, &command), on_host(&message.binds, &workdir));
         let exec = Exec { command: &command, workdir: &workdir, variables: &variables, beyond_fence: true };
-        return Ok(inquiry.decide(Action::Exec(exec)).into());
+        return Ok(context.decide(Action::Exec(exec)).into());
     }
     let exec = Exec { command: &command, workdir: &workdir, variables: &variables, beyond_fence: false };
-    let decision = showing_command(inquiry.decide(Action::Exec(exec)), &command)?;
+    let decision = showing_command(context.decide(Action::Exec(exec)), &command)?;
     let mut changes = Changes::default();
-    if inquiry.is_fenced(&decision)? || matches!(decision, Decision::Deny(_)) {
+    if context.is_fenced(&decision)? || matches!(decision, Decision::Deny(_)) {
         return Ok(Step::Decided(decision, changes));
     }
     // A run can have a directory of its own that we are not told. With no fence behind us, ours must be the one.
     if workdir != given_workdir {
         changes = changes.with("workdir", &format!("{workdir}/"));
     }
-    if inquiry.guard.load()?.table.settings().fence {
+    if context.guard.load()?.table.settings().fence.is_on() {
         let call = secret().map_err(|cause| Refusal::fault(format_args!("there are no random numbers: {cause}")))?;
-        let run = Run { session: inquiry.session, command: &command, directory: Path::new(&workdir), call: &call };
-        run.settle(inquiry, &decision)?;
+        let run = Run { session: context.session, command: &command, directory: Path::new(&workdir), call: &call };
+        run.settle(context, &decision)?;
         environment.insert(CALL_VARIABLE.into(), format!("{call} {command}"));
         changes = changes.with_json("env", serde_json::to_string(&environment).expect("strings always serialise"));
     }
@@ -60,12 +60,12 @@ pub fn decide(inquiry: &mut Inquiry, message: &Message, parameters: &Parameters)
 
 /// An approval request shows only our words, and nobody may be asked to unfence a command that they cannot read whole.
 fn showing_command(mut decision: Decision, command: &str) -> Outcome<Decision> {
-    const LONGEST_DESCRIPTION: usize = 512;
+    const MAX_DESCRIPTION_LENGTH: usize = 512;
     if let Decision::Ask(question) = &mut decision
         && !opens_lanes(question)
     {
         question.summary = format!("run `{}` outside the fence?", command.escape_debug());
-        if question_for_human(question).encode_utf16().count() > LONGEST_DESCRIPTION {
+        if question_for_human(question).encode_utf16().count() > MAX_DESCRIPTION_LENGTH {
             return Err(Refusal::malformed("it needs a human's approval, and is too long to show: split it up"));
         }
     }

@@ -7,16 +7,16 @@ use lane_guard_guard::{Action, Decision, Refusal, Target, patch};
 
 use super::{Changes, Message, Step};
 use crate::Outcome;
-use crate::inquiry::Inquiry;
+use crate::call_context::CallContext;
 use crate::json::Parameters;
 use crate::paths::{expand_home, percent_decode, resolve_as_text};
 
-pub fn write(inquiry: &mut Inquiry, message: &Message, parameters: &Parameters, name: &str) -> Outcome<Step> {
+pub fn write(context: &mut CallContext, message: &Message, parameters: &Parameters, name: &str) -> Outcome<Step> {
     let given = parameters.text(name)?;
     if given.is_empty() {
         return Err(Refusal::malformed(format_args!("its `{name}` is empty")));
     }
-    let path = locate(inquiry.cwd, &given);
+    let path = locate(context.cwd, &given);
     let (mut paths, mut changes) = (vec![path.clone()], Changes::default());
     // Claude CLI's tools read `file_path`, which the gateway copies to `path` for us.
     let has_original = parameters.optional::<String>("file_path")?.is_some();
@@ -30,21 +30,21 @@ pub fn write(inquiry: &mut Inquiry, message: &Message, parameters: &Parameters, 
             changes = changes.with("file_path", &path);
         }
     }
-    Ok(Step::Decided(inquiry.write_files(paths), changes))
+    Ok(Step::Decided(context.write_files(paths), changes))
 }
 
-pub fn patch(inquiry: &mut Inquiry, message: &Message, parameters: &Parameters) -> Outcome<Decision> {
+pub fn patch(context: &mut CallContext, message: &Message, parameters: &Parameters) -> Outcome<Decision> {
     // Codex's own patch tool sends `command`.
     let input = parameters.text("input").or_else(|missing| parameters.text("command").map_err(|_| missing))?;
     let mut targets = patch::targets(&input).map_err(Refusal::malformed)?;
     for target in &mut targets {
-        target.path = on_host(&message.binds, &resolve_as_text(inquiry.cwd, &expand_home(&target.path))).into();
+        target.path = on_host(&message.binds, &resolve_as_text(context.cwd, &expand_home(&target.path))).into();
     }
     // The gateway does not say which of its paths are only removed, so those that we have found go by our reading.
     let found: HashSet<&str> = targets.iter().map(|target| &*target.path).collect();
     let others: Vec<_> = message.derived_paths.iter().filter(|path| !found.contains(path.as_str())).collect();
     targets.extend(others.into_iter().map(Target::contents));
-    Ok(inquiry.decide(Action::Write(&targets)))
+    Ok(context.decide(Action::Write(&targets)))
 }
 
 /// The file that `write` or `edit` means, spelled so that OpenClaw will not change it again.

@@ -9,14 +9,14 @@ use lane_guard_state::Session;
 use super::sessions::{Reference, binds_its_jobs, check_reach};
 use super::tools::in_gateway_directory;
 use super::{Changes, Message, Step};
-use crate::inquiry::Inquiry;
+use crate::call_context::CallContext;
 use crate::json::Parameters;
 use crate::paths::trim;
 use crate::rewrite::fence_words;
 use crate::{Outcome, json};
 
 /// One more than the deepest that OpenClaw looks: `job.data.schedule.command`.
-const DEEPEST: usize = 5;
+const MAX_DEPTH: usize = 5;
 
 /// Every field of a call, at any depth: its name, and its value as JSON.
 struct Fields<'a>(Vec<(String, &'a str)>);
@@ -25,7 +25,7 @@ impl<'a> Fields<'a> {
     fn add(&mut self, object: &Parameters<'a>, depth: usize) -> Outcome<()> {
         for (name, value) in object.all() {
             self.0.push((trim(name).to_owned(), value));
-            if value.starts_with('{') && depth < DEEPEST {
+            if value.starts_with('{') && depth < MAX_DEPTH {
                 self.add(&json::object(value.as_bytes(), "its job")?, depth + 1)?;
             }
         }
@@ -42,7 +42,7 @@ impl<'a> Fields<'a> {
     }
 }
 
-pub fn decide(inquiry: &mut Inquiry, message: &Message) -> Outcome<Step> {
+pub fn decide(context: &mut CallContext, message: &Message) -> Outcome<Step> {
     let action = trim(&message.params.text("action")?).to_owned();
     if matches!(action.as_str(), "status" | "list" | "get" | "runs" | "remove" | "next_check") {
         return Ok(Decision::Allow.into());
@@ -52,7 +52,7 @@ pub fn decide(inquiry: &mut Inquiry, message: &Message) -> Outcome<Step> {
     let references = references(&fields, &action);
     match &message.targets {
         None if !references.is_empty() => return Ok(Step::LookUp(references)),
-        targets => targets.iter().flatten().try_for_each(|target| check_reach(inquiry, target).map(drop))?,
+        targets => targets.iter().flatten().try_for_each(|target| check_reach(context, target).map(drop))?,
     }
 
     let (mut commands, directories) = (fields.values(&["command", "argv"]), fields.texts(&["cwd"]));
@@ -64,7 +64,7 @@ pub fn decide(inquiry: &mut Inquiry, message: &Message) -> Outcome<Step> {
         _ => return Err(Refusal::malformed("it gives more than one command or directory")),
     };
     let workdir = in_gateway_directory(directories.first().map_or("", String::as_str));
-    Ok(match judge(inquiry, command, &workdir)? {
+    Ok(match judge(context, command, &workdir)? {
         // An approval lasts minutes, and a job does not.
         (Decision::Ask(refusal), _) => Decision::Deny(refusal).into(),
         (decision, None) => decision.into(),
@@ -73,22 +73,22 @@ pub fn decide(inquiry: &mut Inquiry, message: &Message) -> Outcome<Step> {
 }
 
 /// Judges a job's command with the grants that the job will have. Gives it with the fence in front, as JSON.
-fn judge(inquiry: &mut Inquiry, command: &str, workdir: &str) -> Outcome<(Decision, Option<String>)> {
+fn judge(context: &mut CallContext, command: &str, workdir: &str) -> Outcome<(Decision, Option<String>)> {
     let nobody = Session::default();
-    let session = if binds_its_jobs(inquiry.guard, inquiry.session) { inquiry.session } else { &nobody };
-    let mut inquiry = Inquiry { guard: inquiry.guard, session, owner: false, ..*inquiry };
+    let session = if binds_its_jobs(context.guard, context.session) { context.session } else { &nobody };
+    let mut context = CallContext { guard: context.guard, session, owner: false, ..*context };
     if let Ok(script) = serde_json::from_str::<String>(command) {
-        return Ok((inquiry.run_beyond_fence(&script, workdir), None));
+        return Ok((context.run_beyond_fence(&script, workdir), None));
     }
     let words: Vec<String> =
         serde_json::from_str(command).map_err(|_| Refusal::malformed("its command cannot be read"))?;
     let line = words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ");
-    let decision = inquiry.decide(Action::Exec(Exec { command: &line, workdir, ..Exec::default() }));
+    let decision = context.decide(Action::Exec(Exec { command: &line, workdir, ..Exec::default() }));
     // What may leave the fence today could be another program by the time that the job runs.
     if !matches!(decision, Decision::Fenced | Decision::Unfenced) {
         return Ok((decision, None));
     }
-    let fenced = fence_words(inquiry.guard, session, &[])?.into_iter().chain(words.iter().map(String::as_str));
+    let fenced = fence_words(context.guard, session, &[])?.into_iter().chain(words.iter().map(String::as_str));
     Ok((decision, Some(format!("[{}]", fenced.map(json::text).collect::<Vec<_>>().join(",")))))
 }
 

@@ -21,8 +21,8 @@ pub use exec::{CALL_VARIABLE, TOKEN_VARIABLE};
 use sessions::{Lineage, Reference};
 
 use crate::approval::{self, opens_lanes, question_for_human};
+use crate::call_context::CallContext;
 use crate::host::{GATEWAY_AGENT_FILES, GATEWAY_STATE_FILES, resolved};
-use crate::inquiry::Inquiry;
 use crate::json::Parameters;
 use crate::lines::TooLong;
 use crate::{Outcome, aftermath, json};
@@ -171,25 +171,25 @@ impl Gateway {
         let session = message.session.session(&mut self.guard);
         let tool = message.tool.trim().to_ascii_lowercase();
         let (cwd, owner) = (message.cwd.as_str(), message.owner);
-        let mut inquiry = Inquiry { guard: &mut self.guard, tool: &tool, cwd, session: &session, owner };
+        let mut context = CallContext { guard: &mut self.guard, tool: &tool, cwd, session: &session, owner };
         match message.event {
-            Event::Probe => Ok(inquiry.guard.load()?.table.verify().map(|()| Answer::Note { note: None })?),
+            Event::Probe => Ok(context.guard.load()?.table.verify().map(|()| Answer::Note { note: None })?),
             Event::ExecEnv => {
-                let token = self.tokens.of(inquiry.guard.load()?.state_directory(), &session, &self.files)?;
+                let token = self.tokens.of(context.guard.load()?.state_directory(), &session, &self.files)?;
                 Ok(Answer::Environment { env: Changes::default().with(TOKEN_VARIABLE, &token) })
             }
             Event::ToolResult => {
-                let refusal = aftermath::explain(&mut inquiry, &message.output)?;
+                let refusal = aftermath::explain(&mut context, &message.output)?;
                 Ok(Answer::Note { note: refusal.map(|refusal| reason(&refusal, &session)) })
             }
             Event::ToolCall => {
-                let step = tools::decide(&mut inquiry, message, &mut self.keyboards);
-                match step.unwrap_or_else(|refusal| inquiry.deny(refusal).into()) {
+                let step = tools::decide(&mut context, message, &mut self.keyboards);
+                match step.unwrap_or_else(|refusal| context.deny(refusal).into()) {
                     Step::LookUp(references) => Ok(Answer::LookUp { references }),
                     Step::Decided(Decision::Deny(refusal), _) => {
                         Ok(Answer::Deny { reason: reason(&refusal, &session) })
                     }
-                    Step::Decided(Decision::Ask(question), changes) => ask(inquiry.guard, &question, changes),
+                    Step::Decided(Decision::Ask(question), changes) => ask(context.guard, &question, changes),
                     Step::Decided(_, changes) => Ok(Answer::Allow { changes }),
                 }
             }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::tools::word;
 use super::{Changes, Message, Step};
-use crate::inquiry::Inquiry;
+use crate::call_context::CallContext;
 use crate::json::Parameters;
 use crate::passes::{Bearer, TOKEN_LIFE};
 use crate::{Outcome, json};
@@ -84,24 +84,24 @@ pub struct Reference {
     pub job: String,
 }
 
-pub fn send(inquiry: &mut Inquiry, message: &Message, parameters: &Parameters) -> Outcome<Step> {
+pub fn send(context: &mut CallContext, message: &Message, parameters: &Parameters) -> Outcome<Step> {
     let Some([target]) = message.targets.as_deref() else {
         let (key, agent) = (word(parameters, "sessionKey", "session_key")?, word(parameters, "agentId", "agent_id")?);
         let label = word(parameters, "label", "label")?;
         return Ok(Step::LookUp(vec![Reference { key, label, agent, ..Reference::default() }]));
     };
-    let key = check_reach(inquiry, target)?;
+    let key = check_reach(context, target)?;
     Ok(Step::Decided(Decision::Allow, Changes::default().with("sessionKey", &key)))
 }
 
 /// Refuses to set to work a session that may write what the caller may not. Gives that session's key.
-pub fn check_reach(inquiry: &mut Inquiry, target: &Lineage) -> Outcome<String> {
-    let target = target.session(inquiry.guard);
+pub fn check_reach(context: &mut CallContext, target: &Lineage) -> Outcome<String> {
+    let target = target.session(context.guard);
     if target.key.is_empty() {
         return Err(Refusal::malformed("it does not name one known session: give a whole key from sessions_list"));
     }
-    let loaded = inquiry.guard.load()?;
-    let (ours, theirs) = (loaded.access(inquiry.session), loaded.access(&target));
+    let loaded = context.guard.load()?;
+    let (ours, theirs) = (loaded.access(context.session), loaded.access(&target));
     for index in 0..loaded.table.lane_count() {
         let lane = loaded.table.lane(index)?;
         if theirs.opens(&lane).is_ok() && ours.opens(&lane).is_err() {

@@ -7,28 +7,28 @@ use lane_guard_shell::quote;
 
 use super::typing::Keyboards;
 use super::{Message, Step, exec, files, jobs, sessions};
-use crate::inquiry::Inquiry;
+use crate::call_context::CallContext;
 use crate::json::Parameters;
 use crate::paths::{expand_home, resolve_as_text, trim};
 use crate::{Outcome, mcp};
 
-pub fn decide(inquiry: &mut Inquiry, message: &Message, keyboards: &mut Keyboards) -> Outcome<Step> {
+pub fn decide(context: &mut CallContext, message: &Message, keyboards: &mut Keyboards) -> Outcome<Step> {
     let parameters = &message.params;
-    match inquiry.tool {
+    match context.tool {
         // This is JavaScript, and each tool that it calls comes here by itself.
         "exec" if message.kind.as_deref() == Some("code_mode_exec") => Ok(Decision::Allow.into()),
-        "exec" | "bash" => exec::decide(inquiry, message, parameters),
-        "write" | "edit" | "multi_edit" => files::write(inquiry, message, parameters, "path"),
-        "notebook_edit" => files::write(inquiry, message, parameters, "notebook_path"),
-        "apply_patch" | "patch" => files::patch(inquiry, message, parameters).map(Step::from),
-        "process" | "terminal" => keyboards.decide(inquiry, message, parameters).map(Step::from),
-        "automations" | "cron" => jobs::decide(inquiry, message),
-        "sessions_send" => sessions::send(inquiry, message, parameters),
-        "sessions_spawn" => spawn(inquiry, parameters).map(Step::from),
-        "file_write" => Ok(inquiry.write_files([parameters.text("path")?]).into()),
+        "exec" | "bash" => exec::decide(context, message, parameters),
+        "write" | "edit" | "multi_edit" => files::write(context, message, parameters, "path"),
+        "notebook_edit" => files::write(context, message, parameters, "notebook_path"),
+        "apply_patch" | "patch" => files::patch(context, message, parameters).map(Step::from),
+        "process" | "terminal" => keyboards.decide(context, message, parameters).map(Step::from),
+        "automations" | "cron" => jobs::decide(context, message),
+        "sessions_send" => sessions::send(context, message, parameters),
+        "sessions_spawn" => spawn(context, parameters).map(Step::from),
+        "file_write" => Ok(context.write_files([parameters.text("path")?]).into()),
         "nodes" => match word(parameters, "outPath", "out_path")?.as_str() {
             "" => Ok(Decision::Allow.into()),
-            path => Ok(inquiry.write_files([in_gateway_directory(path)]).into()),
+            path => Ok(context.write_files([in_gateway_directory(path)]).into()),
         },
         "plugins" => manage_plugins(parameters).map(Step::from),
         "gateway" => match trim(&parameters.text("action")?) {
@@ -39,7 +39,7 @@ pub fn decide(inquiry: &mut Inquiry, message: &Message, keyboards: &mut Keyboard
         "openclaw" => Err(changes_settings()),
         "" => Err(Refusal::malformed("it names no tool")),
         name if name.contains("__") => {
-            mcp::decide(inquiry, name.trim_start_matches("mcp__"), parameters).map(Step::from)
+            mcp::decide(context, name.trim_start_matches("mcp__"), parameters).map(Step::from)
         }
         _ => Ok(Decision::Allow.into()),
     }
@@ -71,16 +71,16 @@ fn manage_plugins(parameters: &Parameters) -> Outcome<Decision> {
     }
 }
 
-fn spawn(inquiry: &mut Inquiry, parameters: &Parameters) -> Outcome<Decision> {
-    let directory = resolve_as_text(inquiry.cwd, &expand_home(trim(&parameters.text_or_empty("cwd")?)));
+fn spawn(context: &mut CallContext, parameters: &Parameters) -> Outcome<Decision> {
+    let directory = resolve_as_text(context.cwd, &expand_home(trim(&parameters.text_or_empty("cwd")?)));
     if trim(&parameters.text_or_empty("runtime")?).eq_ignore_ascii_case("acp") {
         // An outside agent, whose tools never come here: to us, an unknown program with no fence.
         let command = format!("acp-agent {}", quote(&parameters.text_or_empty("task")?));
-        return Ok(inquiry.run_beyond_fence(&command, &directory));
+        return Ok(context.run_beyond_fence(&command, &directory));
     }
     if parameters.optional("worktree")? != Some(true) {
         return Ok(Decision::Allow);
     }
     let repository = Path::new(&directory).ancestors().map(|above| above.join(".git")).find(|git| git.exists());
-    Ok(inquiry.write_files(repository.map(|git| git.to_string_lossy().into_owned())))
+    Ok(context.write_files(repository.map(|git| git.to_string_lossy().into_owned())))
 }

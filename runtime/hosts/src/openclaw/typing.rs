@@ -7,12 +7,12 @@ use lane_guard_guard::{Decision, Refusal};
 use super::Message;
 use super::tools::word;
 use crate::Outcome;
-use crate::inquiry::Inquiry;
+use crate::call_context::CallContext;
 use crate::json::Parameters;
 use crate::paths::trim;
 
-const MOST_KEYBOARDS: usize = 1024;
-const LONGEST_KEPT: usize = 64 << 10;
+const MAX_KEYBOARDS: usize = 1024;
+const MAX_KEPT_LENGTH: usize = 64 << 10;
 
 /// What has been typed at each process and still bears on the next line, the latest last.
 #[derive(Default)]
@@ -26,9 +26,14 @@ struct Keyboard {
 }
 
 impl Keyboards {
-    pub fn decide(&mut self, inquiry: &mut Inquiry, message: &Message, parameters: &Parameters) -> Outcome<Decision> {
+    pub fn decide(
+        &mut self,
+        context: &mut CallContext,
+        message: &Message,
+        parameters: &Parameters,
+    ) -> Outcome<Decision> {
         let Some(keys) = keys(parameters)? else { return Ok(Decision::Allow) };
-        let name = format!("{} {}", inquiry.tool, word(parameters, "sessionId", "session_id")?);
+        let name = format!("{} {}", context.tool, word(parameters, "sessionId", "session_id")?);
         let mut keyboard =
             self.0.iter().rfind(|known| known.0 == name).map(|known| known.1.clone()).unwrap_or_default();
         let lines = keyboard.press(&keys);
@@ -36,20 +41,20 @@ impl Keyboards {
             "" => Decision::Allow,
             _ => {
                 let directory = message.process_cwd.as_deref().unwrap_or_default();
-                inquiry.run_beyond_fence(&format!("{}{lines}", keyboard.moves), directory)
+                context.run_beyond_fence(&format!("{}{lines}", keyboard.moves), directory)
             }
         };
         keyboard.moves.extend(lines.split_inclusive('\n').filter(|line| is_plain_move(line)));
-        if keyboard.unfinished.len() > LONGEST_KEPT {
+        if keyboard.unfinished.len() > MAX_KEPT_LENGTH {
             return Err(Refusal::malformed("it types a line longer than 64 KiB without ending it"));
         }
-        if keyboard.moves.len() > LONGEST_KEPT {
+        if keyboard.moves.len() > MAX_KEPT_LENGTH {
             keyboard.moves.clear();
         }
         // Keys that are refused are never typed.
         if !matches!(decision, Decision::Deny(_)) {
             self.0.retain(|known| known.0 != name);
-            self.0.drain(..self.0.len().saturating_sub(MOST_KEYBOARDS));
+            self.0.drain(..self.0.len().saturating_sub(MAX_KEYBOARDS));
             self.0.push((name, keyboard));
         }
         Ok(decision)

@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 
 use super::Piece;
-use crate::holes::{ANYTHING, NAMES};
+use crate::symbolic_text::{ANYTHING, NAMES};
 use crate::syntax::{Part, Word, is_name, is_name_byte};
 use crate::{Result, ShellError};
 
-const MOST_WORDS: usize = 10_000;
-const MOST_PIECES: usize = 1_000_000;
+const MAX_WORDS: usize = 10_000;
+const MAX_PIECES: usize = 1_000_000;
 /// A longer range is some number or other.
-const LONGEST_RANGE: u64 = 256;
+const MAX_RANGE_LENGTH: u64 = 256;
 
 /// The words that a word's braces make of it.
 pub fn expand(word: &Word, is_thorough: bool) -> Result<Vec<Vec<Piece<'_>>>> {
@@ -25,7 +25,7 @@ pub fn expand(word: &Word, is_thorough: bool) -> Result<Vec<Vec<Piece<'_>>>> {
             continue;
         };
         handled += pieces.len() * alternatives.len();
-        if handled > MOST_PIECES || pending.len() + done.len() + alternatives.len() > MOST_WORDS {
+        if handled > MAX_PIECES || pending.len() + done.len() + alternatives.len() > MAX_WORDS {
             return Err(ShellError::Limit("braces in the command expand to more than 10,000 words"));
         }
         pending
@@ -109,7 +109,7 @@ fn range(inside: &[Piece], spell_out: bool) -> Option<Vec<String>> {
     let letters = letter(from).zip(letter(to));
     let (first, last) = letters.or_else(|| from.parse().ok().zip(to.parse().ok()))?;
     let count = first.abs_diff(last) / step;
-    if !spell_out || count >= LONGEST_RANGE {
+    if !spell_out || count >= MAX_RANGE_LENGTH {
         return Some(vec![NAMES.into()]);
     }
     let is_padded = |end: &str| end.trim_start_matches('-').starts_with('0') && end.trim_start_matches('-').len() > 1;

@@ -8,11 +8,11 @@ use lane_guard_table::Segment;
 use super::{Field, Pattern};
 use crate::Result;
 use crate::analyser::Analyser;
-use crate::holes::{NAMES, has_hole, starts_with_anything};
 use crate::quote::lossy;
 use crate::state::State;
+use crate::symbolic_text::{NAMES, has_hole, starts_with_anything};
 
-const MOST_NAMES: usize = 20_000;
+const MAX_NAMES: usize = 20_000;
 
 impl Analyser<'_> {
     pub fn expand_glob(&mut self, state: &State, field: Field, expanded: &mut Vec<String>) -> Result<()> {
@@ -83,7 +83,7 @@ impl Analyser<'_> {
     fn names_in(&self, directory: &ResolvedPath) -> Result<Option<Vec<String>>> {
         let (disk, table) = (self.context.disk, self.context.table);
         if disk.is_complete() {
-            let listed = disk.list(directory, MOST_NAMES);
+            let listed = disk.list(directory, MAX_NAMES);
             return Ok(listed.map(|names| names.iter().map(|listed| lossy(listed.name.as_bytes())).collect()));
         }
         let mut names = Vec::new();

@@ -14,8 +14,8 @@ use lane_guard_disk::locations;
 
 use crate::Result;
 use crate::analyser::Analyser;
-use crate::holes::{ANYTHING, NAMES};
 use crate::state::State;
+use crate::symbolic_text::{ANYTHING, NAMES};
 use crate::syntax::{Part, Script, Word, is_name};
 
 /// A stretch of a word, once its braces are gone.

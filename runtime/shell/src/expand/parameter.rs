@@ -5,12 +5,12 @@ use std::rc::Rc;
 use super::{Fields, Pattern, Piece};
 use crate::Result;
 use crate::analyser::Analyser;
-use crate::holes::{self, ANYTHING, NAMES, has_hole};
 use crate::state::State;
+use crate::symbolic_text::{self, ANYTHING, NAMES, has_hole};
 use crate::syntax::{Operation, Parameter, Part, Word, bare, is_name};
 
 /// Trimming and replacing take time that grows with the cube of this.
-const LONGEST_EDITED: usize = 256;
+const MAX_EDITED_LENGTH: usize = 256;
 
 impl Analyser<'_> {
     pub(super) fn expand_parameter(
@@ -57,7 +57,7 @@ impl Analyser<'_> {
                 let is_anchored = matches!(pattern.first(), Some(Part::Bare(text)) if text.starts_with(['#', '%']));
                 let (pattern, replacement) = (self.pattern(state, pattern)?, self.expand_text(state, replacement)?);
                 let pattern = pattern
-                    .filter(|_| !is_anchored && !replacement.contains('&') && replacement.len() <= LONGEST_EDITED);
+                    .filter(|_| !is_anchored && !replacement.contains('&') && replacement.len() <= MAX_EDITED_LENGTH);
                 self.edit_each(&mut values, pattern, |value, pattern| replace(value, pattern, &replacement, *all))?;
             }
             Operation::Other(word) => {
@@ -102,7 +102,7 @@ impl Analyser<'_> {
             Some(index) if index == 0 || !values.iter().any(|value| has_hole(value)) => {
                 values.into_iter().skip(index).take(1).collect()
             }
-            _ => vec![holes::any_of(values.iter().map(|value| &**value)).into()],
+            _ => vec![symbolic_text::any_of(values.iter().map(|value| &**value)).into()],
         }))
     }
 
@@ -124,7 +124,7 @@ impl Analyser<'_> {
 
     fn pattern(&mut self, state: &mut State, word: &Word) -> Result<Option<Pattern>> {
         let field = self.expand_field(state, word)?;
-        let is_usable = !has_hole(&field.text) && field.text.len() <= LONGEST_EDITED;
+        let is_usable = !has_hole(&field.text) && field.text.len() <= MAX_EDITED_LENGTH;
         Ok(is_usable.then(|| Pattern::new(&field.text, |at| field.globs.contains(&at))))
     }
 
@@ -135,7 +135,7 @@ impl Analyser<'_> {
         edit: impl Fn(&[char], &Pattern) -> String,
     ) -> Result<()> {
         for value in values {
-            let usable = pattern.as_ref().filter(|_| value.len() <= LONGEST_EDITED && self.is_thorough());
+            let usable = pattern.as_ref().filter(|_| value.len() <= MAX_EDITED_LENGTH && self.is_thorough());
             self.spend(usable.map_or(1, |_| 1 + value.len() * value.len() / 256))?;
             let edited = usable.map_or(ANYTHING.into(), |pattern| edit(&value.chars().collect::<Vec<_>>(), pattern));
             // An edit that reaches into a hole, or takes it away, leaves no less unknown.

@@ -3,7 +3,7 @@
 use lane_guard_table::wildcard_matches;
 
 /// Bounds the search for the bracket that closes one.
-const LONGEST_CLASS: usize = 128;
+const MAX_CLASS_LENGTH: usize = 128;
 
 enum Item {
     Character(char),
@@ -24,7 +24,8 @@ impl Pattern {
                 '*' if is_special(at) => (Item::Star, 1),
                 '?' if is_special(at) => (Item::Any, 1),
                 '[' if is_special(at) && at < last_bracket => {
-                    class(&text[at..text.floor_char_boundary(at + LONGEST_CLASS)]).unwrap_or((Item::Character('['), 1))
+                    class(&text[at..text.floor_char_boundary(at + MAX_CLASS_LENGTH)])
+                        .unwrap_or((Item::Character('['), 1))
                 }
                 _ => (Item::Character(character), character.len_utf8()),
             };

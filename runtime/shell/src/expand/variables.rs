@@ -3,13 +3,13 @@
 use std::rc::Rc;
 
 use crate::analyser::Analyser;
-use crate::holes::{ANYTHING, NAMES};
 use crate::state::{State, Variable};
+use crate::symbolic_text::{ANYTHING, NAMES};
 use crate::syntax::{Assignment, Part, Word, is_name, is_name_byte};
 use crate::{Result, ShellError};
 
 pub const DEFAULT_IFS: &str = " \t\n";
-const MOST_VARIABLES: usize = 2000;
+const MAX_VARIABLES: usize = 2000;
 
 /// Bash sets these to numbers or plain names of its own.
 const SELF_SET: [&str; 15] = [
@@ -85,7 +85,7 @@ impl Analyser<'_> {
 
     pub fn variable<'s>(&mut self, state: &'s mut State, name: &str) -> Result<&'s mut Variable> {
         let count = state.shell.variables.len();
-        if count >= MOST_VARIABLES {
+        if count >= MAX_VARIABLES {
             return Err(ShellError::Limit("the command sets more than 2,000 variables"));
         }
         self.spend(1 + count / 8)?;

@@ -1,7 +1,7 @@
 //! awk programs: `print > FILE` writes, and `system` and `|` run commands. Elsewhere `>` compares.
 
 use super::{Deeds, past};
-use crate::holes::has_anything;
+use crate::symbolic_text::has_anything;
 use crate::syntax::is_name_byte;
 use crate::unescape;
 

@@ -4,18 +4,18 @@ use std::os::unix::ffi::OsStrExt;
 use std::rc::Rc;
 
 use lane_guard_disk::{Entry, LastLink};
-use lane_guard_table::Touch;
+use lane_guard_table::WriteKind;
 
 use super::find_expression::{self, Action, Candidate, Expression, Reached};
 use crate::Result;
 use crate::analyser::{Analyser, Search};
-use crate::holes::{self, ANYTHING, has_hole, starts_with_anything};
 use crate::quote::lossy;
 use crate::state::State;
+use crate::symbolic_text::{self, ANYTHING, has_hole, starts_with_anything};
 use crate::writes::Writer;
 
-const MOST_NAMES: usize = 50_000;
-const MOST_MATCHES: usize = 2000;
+const MAX_NAMES: usize = 50_000;
+const MAX_MATCHES: usize = 2000;
 
 /// The paths that reach one action.
 #[derive(Clone, Default)]
@@ -63,12 +63,12 @@ impl Analyser<'_> {
                         _ if expression.depths.1 == 0 => start.to_owned(),
                         // Nothing matches, but as with a glob, searching a closed lane shows the intent to write it.
                         _ if is_exact => format!("{start}/*"),
-                        _ => holes::below(start),
+                        _ => symbolic_text::below(start),
                     };
                     self.act(action, &[stand_in], state)?;
                 }
                 if expression.is_unfiltered && matches!(action, Action::Delete) {
-                    self.write(state, start, Touch::NameAndBelow, &Writer::new("find"))?;
+                    self.write(state, start, WriteKind::NameAndBelow, &Writer::new("find"))?;
                 }
             }
         }
@@ -80,11 +80,11 @@ impl Analyser<'_> {
         match action {
             _ if paths.is_empty() => {}
             Action::Delete => {
-                paths.iter().try_for_each(|path| self.write(state, path, Touch::Name, &writer).map(drop))?
+                paths.iter().try_for_each(|path| self.write(state, path, WriteKind::Name, &writer).map(drop))?
             }
             Action::Print => paths.iter().for_each(|path| state.print(&format!("{path}\n"))),
             Action::Describe => state.print(ANYTHING),
-            Action::WriteFile(file) => drop(self.write(state, file, Touch::Contents, &writer)?),
+            Action::WriteFile(file) => drop(self.write(state, file, WriteKind::Contents, &writer)?),
             Action::Execute { words, in_its_directory: false } => {
                 self.run_for_each(words, "{}", &paths.iter().map(String::as_str).collect::<Vec<_>>(), state)?;
             }
@@ -141,11 +141,11 @@ impl Analyser<'_> {
             }
             self.spend(1 + expression.size / 16)?;
             matches += reached.actions.len();
-            if matches > MOST_MATCHES || !self.is_thorough() {
+            if matches > MAX_MATCHES || !self.is_thorough() {
                 return Ok((found, false));
             }
             if entry == 'd' && !reached.is_pruned && depth < expression.depths.1 {
-                let listed = self.context.disk.list(&real, MOST_NAMES);
+                let listed = self.context.disk.list(&real, MAX_NAMES);
                 is_whole &= listed.is_some();
                 pending.extend(listed.into_iter().flatten().map(|child| {
                     let path = format!("{}/{}", path.trim_end_matches('/'), lossy(child.name.as_bytes()));

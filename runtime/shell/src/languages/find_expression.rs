@@ -1,10 +1,10 @@
 //! The expression of `find`, and which of its actions a file reaches.
 
 use crate::expand::Pattern;
-use crate::holes::has_hole;
+use crate::symbolic_text::has_hole;
 
-const DEEPEST_NESTING: usize = 32;
-const LONGEST_PATTERN: usize = 256;
+const MAX_NESTING: usize = 32;
+const MAX_PATTERN_LENGTH: usize = 256;
 
 const OPTIONS: [&str; 9] =
     ["-daystart", "-depth", "-d", "-ignore_readdir_race", "-mount", "-noleaf", "-nowarn", "-true", "-xdev"];
@@ -109,7 +109,7 @@ impl Node {
             }
             Node::Not(node) => node.evaluate(file, is_sure, reached).map(|value| !value),
             Node::Name { pattern, folds_case, is_whole_path } => {
-                let subject = if *is_whole_path { file.path } else { crate::holes::file_name(file.path) };
+                let subject = if *is_whole_path { file.path } else { crate::symbolic_text::file_name(file.path) };
                 Some(if *folds_case { pattern.matches(&subject.to_lowercase()) } else { pattern.matches(subject) })
             }
             Node::Type(kinds) => Some(kinds.contains(file.kind)),
@@ -179,7 +179,7 @@ impl<'a> Parser<'a> {
     }
 
     fn term(&mut self, depth: usize) -> Option<Node> {
-        let word = self.next().filter(|_| depth < DEEPEST_NESTING)?;
+        let word = self.next().filter(|_| depth < MAX_NESTING)?;
         let action = match word {
             "-delete" => Action::Delete,
             "-print" | "-print0" => Action::Print,
@@ -220,7 +220,7 @@ impl<'a> Parser<'a> {
             }
             "-name" | "-iname" | "-path" | "-ipath" | "-wholename" | "-iwholename" => {
                 let (text, folds_case) = (self.next()?, word.starts_with("-i"));
-                if has_hole(text) || text.contains('\\') || text.len() > LONGEST_PATTERN {
+                if has_hole(text) || text.contains('\\') || text.len() > MAX_PATTERN_LENGTH {
                     return Some(Node::Other);
                 }
                 let pattern = Pattern::new(&if folds_case { text.to_lowercase() } else { text.to_owned() }, |_| true);

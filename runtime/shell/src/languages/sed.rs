@@ -1,7 +1,7 @@
 //! GNU sed scripts: `w` and `W` write, `e` runs a command, and `s` can do either.
 
 use super::{Deeds, past};
-use crate::holes::has_anything;
+use crate::symbolic_text::has_anything;
 
 pub fn deeds(script: &str) -> Deeds {
     let mut deeds = Deeds { is_unknown: has_anything(script), ..Deeds::default() };

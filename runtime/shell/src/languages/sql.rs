@@ -1,7 +1,7 @@
 //! What is typed into the SQLite shell: statements and dot-commands.
 
 use super::Deeds;
-use crate::holes::has_anything;
+use crate::symbolic_text::has_anything;
 use crate::syntax::is_name_byte;
 
 /// Whether the main database is changed.

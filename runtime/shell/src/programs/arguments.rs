@@ -5,7 +5,7 @@ use std::rc::Rc;
 use lane_guard_table::{Arity, Command, CommandOption, Condition, Conditions, Operands, ReadOnly, Role, Table};
 
 use crate::Result;
-use crate::holes::{HOLE, has_hole, starts_with_anything};
+use crate::symbolic_text::{HOLE, has_hole, starts_with_anything};
 
 struct Given<'a> {
     /// Which of the rules has the option, and where.

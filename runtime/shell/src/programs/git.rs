@@ -3,18 +3,18 @@
 use std::path::Path;
 
 use lane_guard_disk::{Entry, LastLink, ResolvedPath};
-use lane_guard_table::{Role, Touch};
+use lane_guard_table::{Role, WriteKind};
 
 use super::transfer::remote;
 use super::uses::Run;
 use crate::Result;
 use crate::analyser::Analyser;
-use crate::holes::{file_name, has_hole};
 use crate::overlay::Change;
 use crate::quote::lossy;
 use crate::state::State;
+use crate::symbolic_text::{file_name, has_hole};
 
-const LONGEST_CONFIGURATION: u64 = 64 << 10;
+const MAX_CONFIGURATION_LENGTH: u64 = 64 << 10;
 
 pub struct Repository {
     pub git_directory: String,
@@ -43,7 +43,7 @@ impl Analyser<'_> {
             let (text, marker) = (lossy(directory.as_bytes()), directory.join(".git"));
             if exists(&marker) {
                 // In a linked work tree or a submodule, `.git` is a file that says where the rest is.
-                let pointer = self.context.disk.read(&marker, LONGEST_CONFIGURATION);
+                let pointer = self.context.disk.read(&marker, MAX_CONFIGURATION_LENGTH);
                 let target =
                     pointer.as_deref().and_then(|pointer| pointer.strip_prefix("gitdir:")).map_or(".git", str::trim);
                 let git_directory =
@@ -80,7 +80,7 @@ impl Analyser<'_> {
             _ => vec![git_directory],
         };
         for place in places {
-            self.write(state, &place, Touch::Inside, &run.writer)?;
+            self.write(state, &place, WriteKind::Inside, &run.writer)?;
             if role == Role::Clones {
                 self.note_new_repository(&place, state)?;
             }
@@ -99,7 +99,7 @@ impl Analyser<'_> {
     fn local_remote(&self, state: &State, name: &str, git_directory: &str) -> Option<String> {
         let file = self.locate(state, &format!("{git_directory}/config"), LastLink::Follow);
         let configuration =
-            file.and_then(|file| self.context.disk.read(&file.path, LONGEST_CONFIGURATION)).unwrap_or_default();
+            file.and_then(|file| self.context.disk.read(&file.path, MAX_CONFIGURATION_LENGTH)).unwrap_or_default();
         let section = configuration.split('[').find_map(|section| section.strip_prefix(&format!("remote \"{name}\"]")));
         let setting =
             |key: &str| section?.lines().find_map(|line| line.trim().strip_prefix(key)?.trim_start().strip_prefix('='));

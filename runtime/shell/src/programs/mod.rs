@@ -18,8 +18,8 @@ use std::rc::Rc;
 use lane_guard_disk::{Entry, LastLink};
 
 use crate::analyser::Analyser;
-use crate::holes::{ANYTHING, file_name, has_hole};
 use crate::state::State;
+use crate::symbolic_text::{ANYTHING, file_name, has_hole};
 use crate::{Program, Result, SYSTEM_DIRECTORIES};
 
 /// Whether a variable makes programs load, run or write things that their arguments do not show.

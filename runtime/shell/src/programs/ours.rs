@@ -2,12 +2,12 @@
 
 use lane_guard_disk::LastLink;
 use lane_guard_disk::locations::{OWN_DIRECTORY_NAME, PROGRAMS};
-use lane_guard_table::Touch;
+use lane_guard_table::WriteKind;
 
 use crate::analyser::Analyser;
 use crate::expand::Pattern;
-use crate::holes::{ANYTHING, file_name, has_hole};
 use crate::state::State;
+use crate::symbolic_text::{ANYTHING, file_name, has_hole};
 use crate::writes::Writer;
 use crate::{Result, named_paths};
 
@@ -114,7 +114,7 @@ impl Analyser<'_> {
                 .is_none_or(|found| found.path.parent().is_some_and(|parent| parent.ends_with(OWN_DIRECTORY_NAME)))
         };
         let name = if program == "lane-guard" {
-            format!("{program} {}", crate::holes::flatten(subcommand))
+            format!("{program} {}", crate::symbolic_text::flatten(subcommand))
         } else {
             program.to_owned()
         };
@@ -130,6 +130,6 @@ impl Analyser<'_> {
         written
             .into_iter()
             .filter(|path| *path != "-")
-            .try_for_each(|path| self.write(state, path, Touch::Contents, &writer).map(drop))
+            .try_for_each(|path| self.write(state, path, WriteKind::Contents, &writer).map(drop))
     }
 }

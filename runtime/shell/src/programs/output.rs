@@ -6,10 +6,10 @@ use lane_guard_table::Role;
 use super::uses::Run;
 use crate::Result;
 use crate::analyser::Analyser;
-use crate::holes::{self, NAMES, file_name, has_hole};
 use crate::overlay::Change;
 use crate::quote::lossy;
 use crate::state::State;
+use crate::symbolic_text::{self, NAMES, file_name, has_hole};
 
 fn lines(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     items.into_iter().map(|item| [item.as_ref(), "\n"].concat()).collect()
@@ -55,7 +55,7 @@ impl Analyser<'_> {
                         .iter()
                         .any(|option| invocation.has(option) && run.program().ends_with("grep")) =>
             {
-                Some(lines([holes::any_of(input.rest().lines())]))
+                Some(lines([symbolic_text::any_of(input.rest().lines())]))
             }
             "tr" if matches!(operands, ["\\n", "\\0" | " "] | ["\\0", "\\n"]) => Some(input.rest().to_owned()),
             "basename" if is_plain => match operands {
@@ -113,8 +113,8 @@ impl Analyser<'_> {
             self.locate(state, path, LastLink::Follow).is_some_and(|found| matches!(found.entry, Entry::File { .. }))
         };
         let (files, directories): (Vec<&str>, Vec<&str>) = run.values(Role::Lists).partition(is_file);
-        let files = (!files.is_empty()).then(|| holes::any_of(files.into_iter()));
-        lines(files.into_iter().chain(directories.into_iter().map(holes::below)))
+        let files = (!files.is_empty()).then(|| symbolic_text::any_of(files.into_iter()));
+        lines(files.into_iter().chain(directories.into_iter().map(symbolic_text::below)))
     }
 
     /// The template serves as the name: like the real one, it is new and in the same directory.

@@ -3,15 +3,15 @@
 use std::rc::Rc;
 
 use lane_guard_disk::Entry;
-use lane_guard_table::{Command, Role, Touch};
+use lane_guard_table::{Command, Role, WriteKind};
 
 use super::arguments::Invocation;
 use super::uses::{Run, Use};
 use crate::analyser::Analyser;
-use crate::holes::ANYTHING;
 use crate::languages::{self, Deeds};
 use crate::overlay::Change;
 use crate::state::{Input, State};
+use crate::symbolic_text::ANYTHING;
 use crate::writes::Writer;
 use crate::{HeldBy, Result};
 
@@ -59,7 +59,7 @@ impl Analyser<'_> {
             match role {
                 Role::Writes if value == "-" => {}
                 Role::MayWrite => {
-                    let touch = if self.is_directory(state, value) { Touch::Inside } else { Touch::Contents };
+                    let touch = if self.is_directory(state, value) { WriteKind::Inside } else { WriteKind::Contents };
                     self.write(state, value, touch, &run.writer.unsure())?;
                 }
                 Role::Volume => self.mount_volume(value, &run.writer, state)?,
@@ -136,11 +136,15 @@ impl Analyser<'_> {
                 database.strip_prefix("file:").map_or((database, ""), |uri| uri.split_once('?').unwrap_or((uri, "")));
             match change {
                 _ if parameters.contains("mode=ro") || parameters.contains("mode=memory") => None,
-                languages::sql::Change::Sure => self.write(state, path, Touch::Contents, &run.writer)?,
-                languages::sql::Change::Perhaps => self.write(state, path, Touch::Contents, &run.writer.unsure())?,
+                languages::sql::Change::Sure => self.write(state, path, WriteKind::Contents, &run.writer)?,
+                languages::sql::Change::Perhaps => {
+                    self.write(state, path, WriteKind::Contents, &run.writer.unsure())?
+                }
                 // Opening a database that is not there makes it.
-                languages::sql::Change::None if self.context.disk.is_complete() && !crate::holes::has_hole(path) => {
-                    self.write(state, path, Touch::NewName, &run.writer.unsure())?
+                languages::sql::Change::None
+                    if self.context.disk.is_complete() && !crate::symbolic_text::has_hole(path) =>
+                {
+                    self.write(state, path, WriteKind::NewName, &run.writer.unsure())?
                 }
                 languages::sql::Change::None => None,
             };
@@ -162,14 +166,14 @@ impl Analyser<'_> {
                 None => match volume.split(':').collect::<Vec<_>>()[..] {
                     [source, _, options] => (source, options.split(',').any(|option| option == "ro")),
                     [source, _] => (source, false),
-                    _ => (if crate::holes::has_anything(volume) { ANYTHING } else { "" }, false),
+                    _ => (if crate::symbolic_text::has_anything(volume) { ANYTHING } else { "" }, false),
                 },
             };
         if is_read_only || !source.contains(['/', '\0']) && !source.starts_with('.') {
             return Ok(());
         }
         let was_held_by = std::mem::replace(&mut self.held_by, HeldBy::Nothing);
-        let written = self.write(state, source, Touch::ContentsAndBelow, &writer.unsure());
+        let written = self.write(state, source, WriteKind::ContentsAndBelow, &writer.unsure());
         self.held_by = was_held_by;
         written.map(drop)
     }

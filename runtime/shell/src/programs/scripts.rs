@@ -8,8 +8,8 @@ use std::rc::Rc;
 use super::uses::Run;
 use crate::Result;
 use crate::analyser::Analyser;
-use crate::holes::{ANYTHING, file_name, has_anything};
 use crate::state::{Input, State, States, Status};
+use crate::symbolic_text::{ANYTHING, file_name, has_anything};
 
 fn is_for_a_shell(script: &str) -> bool {
     let Some(interpreter) = script.strip_prefix("#!").and_then(|rest| rest.lines().next()) else { return true };

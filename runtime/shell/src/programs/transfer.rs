@@ -1,14 +1,14 @@
 //! Copying, moving and linking, where the destination depends on the sources and on the disk.
 
 use lane_guard_disk::{Entry, LastLink, Resolved};
-use lane_guard_table::{Role, Touch};
+use lane_guard_table::{Role, WriteKind};
 
 use super::uses::Run;
 use crate::analyser::Analyser;
-use crate::holes::{ANYTHING, NAMES, file_name, has_hole};
 use crate::overlay::Change;
 use crate::quote::lossy;
 use crate::state::State;
+use crate::symbolic_text::{ANYTHING, NAMES, file_name, has_hole};
 use crate::{HeldBy, Result};
 
 fn is_source(role: Role) -> bool {
@@ -37,7 +37,7 @@ impl Analyser<'_> {
                 } else {
                     format!("{}/{}", self.scalar(state, "HOME"), path.trim_start_matches("~/"))
                 };
-                self.write(state, &path, Touch::Inside, &run.writer)?;
+                self.write(state, &path, WriteKind::Inside, &run.writer)?;
                 self.held_by = was_held_by;
             }
             return Ok(());
@@ -68,14 +68,14 @@ impl Analyser<'_> {
 
     fn transfer_one(&mut self, run: &Run, role: Role, source: &str, target: &str, state: &mut State) -> Result<()> {
         if role == Role::Symlinks {
-            let link = self.write(state, target, Touch::Name, &run.writer)?;
+            let link = self.write(state, target, WriteKind::Name, &run.writer)?;
             self.is_disk_blurred |= has_hole(source);
             // `ln -r` takes the target from here, and not from where the link is.
             let from_here = self
                 .locate(state, source, LastLink::Keep)
                 .filter(|_| run.program() == "ln" && run.invocation.has("-r"));
-            let pointer =
-                from_here.map_or_else(|| crate::holes::flatten(source).into(), |found| found.path.to_path_buf());
+            let pointer = from_here
+                .map_or_else(|| crate::symbolic_text::flatten(source).into(), |found| found.path.to_path_buf());
             return link.map_or(Ok(()), |link| self.remember(state, &link, Change::Symlink(pointer)));
         }
         let last = if role == Role::Moves { LastLink::Keep } else { LastLink::Follow };
@@ -95,7 +95,7 @@ impl Analyser<'_> {
         let change = self.change_from(state, link.as_ref().or(found.as_ref()));
         let made = found.as_ref().map(|found| state.overlay.made_below(&found.path)).unwrap_or_default();
         if matches!(role, Role::Moves | Role::HardLinks) {
-            let touch = if role == Role::Moves { Touch::NameAndBelow } else { Touch::ContentsAndBelow };
+            let touch = if role == Role::Moves { WriteKind::NameAndBelow } else { WriteKind::ContentsAndBelow };
             self.redirects_paths |= role == Role::HardLinks;
             if let Some(moved) = self.write(state, source, touch, &run.writer)?.filter(|_| role == Role::Moves) {
                 self.remember(state, &moved, Change::Removed)?;
@@ -103,14 +103,14 @@ impl Analyser<'_> {
         }
 
         let touch = match (role, is_tree) {
-            (Role::Moves | Role::HardLinks, false) => Touch::Name,
-            (Role::Moves, true) => Touch::NameAndBelow,
+            (Role::Moves | Role::HardLinks, false) => WriteKind::Name,
+            (Role::Moves, true) => WriteKind::NameAndBelow,
             (Role::Syncs | Role::Mirrors, false) if !run.invocation.has("--inplace") && run.program() == "rsync" => {
-                Touch::Name
+                WriteKind::Name
             }
-            (_, false) if run.program() == "install" || run.invocation.has("--remove-destination") => Touch::Name,
-            (_, false) => Touch::Contents,
-            (_, true) => Touch::ContentsAndBelow,
+            (_, false) if run.program() == "install" || run.invocation.has("--remove-destination") => WriteKind::Name,
+            (_, false) => WriteKind::Contents,
+            (_, true) => WriteKind::ContentsAndBelow,
         };
         // Below the target, only what the source has is written. Mirroring also removes the rest.
         let contents =
@@ -120,7 +120,7 @@ impl Analyser<'_> {
             self.write(
                 state,
                 &format!("{target}/{}", lossy(path.as_os_str().as_encoded_bytes())),
-                Touch::Name,
+                WriteKind::Name,
                 &run.writer,
             )?;
         }
@@ -131,7 +131,7 @@ impl Analyser<'_> {
             self.approximate();
             self.is_disk_blurred = true;
             if is_unlisted {
-                self.record(state, written.clone(), Touch::Inside, None, &run.writer.unsure());
+                self.record(state, written.clone(), WriteKind::Inside, None, &run.writer.unsure());
             }
         }
         match change.filter(|_| written.entry != Entry::Directory) {

@@ -2,8 +2,8 @@
 
 use crate::Result;
 use crate::analyser::Analyser;
-use crate::holes::has_hole;
 use crate::state::{Control, State, States, Status, settle};
+use crate::symbolic_text::has_hole;
 use crate::syntax::{Arm, Script, Word};
 
 impl Analyser<'_> {

@@ -3,8 +3,8 @@
 use super::{declare, printing};
 use crate::Result;
 use crate::analyser::Analyser;
-use crate::holes::{ANYTHING, NAMES};
 use crate::state::{Control, State, States, Status};
+use crate::symbolic_text::{ANYTHING, NAMES};
 
 fn without_options(arguments: &[String]) -> (&[String], &[String]) {
     let options = arguments.iter().take_while(|argument| argument.len() > 1 && argument.starts_with('-')).count();

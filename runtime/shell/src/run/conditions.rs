@@ -3,8 +3,8 @@
 use lane_guard_disk::{Entry, LastLink};
 
 use crate::analyser::Analyser;
-use crate::holes::has_hole;
 use crate::state::{State, Status};
+use crate::symbolic_text::has_hole;
 
 impl Analyser<'_> {
     pub fn foresee_test(&self, state: &State, arguments: &[String]) -> Status {

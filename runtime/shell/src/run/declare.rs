@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use crate::Result;
 use crate::analyser::Analyser;
-use crate::holes::ANYTHING;
 use crate::state::{State, States, Status};
+use crate::symbolic_text::ANYTHING;
 use crate::syntax::{Part, Word, is_name};
 
 pub const BUILTINS: [&str; 5] = ["declare", "export", "local", "readonly", "typeset"];

@@ -6,9 +6,9 @@ use lane_guard_disk::{Entry, LastLink};
 
 use crate::Result;
 use crate::analyser::Analyser;
-use crate::holes::{ANYTHING, has_anything, has_hole};
 use crate::quote::lossy;
 use crate::state::{Directory, State, States, Status};
+use crate::symbolic_text::{ANYTHING, has_anything, has_hole};
 
 /// The path with `.` and `..` removed as text, which is how `cd` reads them.
 fn tidy(path: &str) -> String {
@@ -31,7 +31,7 @@ impl Analyser<'_> {
         }
         match self.locate(state, path, LastLink::Follow).filter(|_| !has_anything(path)) {
             Some(found) => {
-                let logical = lossy(found.path.as_bytes()).replace(ANYTHING, crate::holes::NAMES);
+                let logical = lossy(found.path.as_bytes()).replace(ANYTHING, crate::symbolic_text::NAMES);
                 (Rc::new(Directory { logical, physical: found.path, is_known: true }), found.entry == Entry::Directory)
             }
             None => {

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use crate::Result;
 use crate::analyser::Analyser;
-use crate::holes::{self, ANYTHING};
 use crate::state::{Control, Input, State, States, Status, settle};
+use crate::symbolic_text::{self, ANYTHING};
 use crate::syntax::{Script, Word};
 
 /// After this many rounds that may or may not happen, the states so far are blurred into one.
@@ -46,10 +46,10 @@ impl Analyser<'_> {
         while let [first, others @ ..] = rest {
             let (item, others) = match self.is_thorough() {
                 true => (Rc::clone(first), others),
-                false => (holes::any_of(rest.iter().map(|item| &**item)).into(), &[][..]),
+                false => (symbolic_text::any_of(rest.iter().map(|item| &**item)).into(), &[][..]),
             };
             // A hole stands for any number of items, and a second round shows what the first can lead to.
-            for _ in 0..1 + usize::from(holes::has_hole(&item) && self.is_thorough()) {
+            for _ in 0..1 + usize::from(symbolic_text::has_hole(&item) && self.is_thorough()) {
                 for state in &mut states {
                     self.set(state, name, vec![Rc::clone(&item)])?;
                 }

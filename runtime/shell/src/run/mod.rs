@@ -15,8 +15,8 @@ use std::rc::Rc;
 
 use crate::Result;
 use crate::analyser::Analyser;
-use crate::holes::{self, ANYTHING, has_hole};
 use crate::state::{Control, Function, Input, State, States, Status, settle};
+use crate::symbolic_text::{self, ANYTHING, has_hole};
 use crate::syntax::{self, Command, Connector, Form, Pipeline, Script, Statement};
 
 impl Analyser<'_> {
@@ -26,7 +26,7 @@ impl Analyser<'_> {
         // What fills a hole could be any syntax.
         if has_hole(text) {
             self.approximate();
-            if holes::has_anything(text) {
+            if symbolic_text::has_anything(text) {
                 self.unknown(&state, "shell code with a part that cannot be known".into(), [text]);
                 state.print(ANYTHING);
             }

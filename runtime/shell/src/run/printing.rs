@@ -1,9 +1,9 @@
 //! What `echo` and `printf` print.
 
-use crate::holes::{ANYTHING, NAMES, has_hole};
+use crate::symbolic_text::{ANYTHING, NAMES, has_hole};
 use crate::unescape;
 
-const LONGEST_OUTPUT: usize = 16 << 20;
+const MAX_OUTPUT_LENGTH: usize = 16 << 20;
 
 /// Escapes decoded, with a line feed for each NUL, since either ends a name in a list.
 fn decode(text: &str) -> String {
@@ -47,7 +47,7 @@ pub fn printf(arguments: &[String]) -> String {
             rest = &directive[modifiers + 1..];
         }
         printed.push_str(&decode(rest));
-        if printed.len() > LONGEST_OUTPUT {
+        if printed.len() > MAX_OUTPUT_LENGTH {
             return ANYTHING.into();
         }
         if values.is_empty() || values.len() == before {

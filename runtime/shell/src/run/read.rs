@@ -2,8 +2,8 @@
 
 use crate::Result;
 use crate::analyser::Analyser;
-use crate::holes::{ANYTHING, has_anything, has_hole};
 use crate::state::{State, Status};
+use crate::symbolic_text::{ANYTHING, has_anything, has_hole};
 use std::rc::Rc;
 
 impl Analyser<'_> {

@@ -3,13 +3,13 @@
 use std::rc::Rc;
 
 use lane_guard_disk::{Entry, Resolved};
-use lane_guard_table::Touch;
+use lane_guard_table::WriteKind;
 
 use crate::Result;
 use crate::analyser::Analyser;
-use crate::holes::ANYTHING;
 use crate::overlay::Change;
 use crate::state::{Control, Input, State, States, Status};
+use crate::symbolic_text::ANYTHING;
 use crate::syntax::{Flow, Part, Redirect};
 use crate::writes::{Writer, descriptor};
 
@@ -113,7 +113,7 @@ impl Analyser<'_> {
         if matches!(flow, Flow::DuplicateOutput(_)) && is_descriptor(path) {
             return Ok(if path == "1" { Opened::Output } else { Opened::Other });
         }
-        let Some(file) = self.write(state, path, Touch::Contents, &Writer::new(">"))? else {
+        let Some(file) = self.write(state, path, WriteKind::Contents, &Writer::new(">"))? else {
             return Ok(if descriptor(path) == Some(1) { Opened::Output } else { Opened::Other });
         };
         self.writers += 1;

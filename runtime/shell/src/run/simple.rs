@@ -5,12 +5,12 @@ use std::rc::Rc;
 use super::declare;
 use crate::Result;
 use crate::analyser::Analyser;
-use crate::holes::ANYTHING;
 use crate::state::{Control, Input, State, States, Status};
+use crate::symbolic_text::ANYTHING;
 use crate::syntax::{Assignment, Command, Redirect, Word, bare};
 
 /// How often a function or script may be in progress at once before the rest is called unknown.
-const MOST_RECURSION: usize = 3;
+const MAX_RECURSION: usize = 3;
 
 impl Analyser<'_> {
     pub fn run_simple(
@@ -71,7 +71,7 @@ impl Analyser<'_> {
         mut state: State,
         follow: impl FnOnce(&mut Self, State) -> Result<States>,
     ) -> Result<States> {
-        if self.calls.iter().filter(|call| ***call == *name).count() >= MOST_RECURSION {
+        if self.calls.iter().filter(|call| ***call == *name).count() >= MAX_RECURSION {
             self.unknown(&state, format!("the recursion of `{name}`"), arguments);
             state.print(ANYTHING);
             return Ok(vec![state.with_status(Status::Either)]);

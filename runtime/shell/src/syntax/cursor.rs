@@ -2,10 +2,10 @@
 
 use super::heredoc::Pending;
 
-const DEEPEST_NESTING: usize = 64;
-const MOST_PARTS: usize = 250_000;
+const MAX_NESTING: usize = 64;
+const MAX_PARTS: usize = 250_000;
 /// `((` may open arithmetic or two subshells, which only reading on can tell. This bounds the rereading.
-const MOST_REREAD: usize = 1 << 20;
+const MAX_REREAD: usize = 1 << 20;
 
 pub enum Stop {
     Syntax,
@@ -147,7 +147,7 @@ impl<'a> Parser<'a> {
     }
 
     pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Step<T>) -> Step<T> {
-        if self.spent.depth == DEEPEST_NESTING {
+        if self.spent.depth == MAX_NESTING {
             return Err(Stop::Limit("the command nests more than 64 deep"));
         }
         self.spent.depth += 1;
@@ -169,13 +169,13 @@ impl<'a> Parser<'a> {
 
     pub fn count_part(&mut self) -> Step<()> {
         self.spent.parts += 1;
-        if self.spent.parts > MOST_PARTS { Err(Stop::Limit("the command has more than 250,000 parts")) } else { Ok(()) }
+        if self.spent.parts > MAX_PARTS { Err(Stop::Limit("the command has more than 250,000 parts")) } else { Ok(()) }
     }
 
     pub fn go_back(&mut self, to: usize) -> Step<()> {
         self.spent.reread += self.at - to;
         self.at = to;
-        if self.spent.reread > MOST_REREAD {
+        if self.spent.reread > MAX_REREAD {
             Err(Stop::Limit("the command's parentheses are too ambiguous"))
         } else {
             Ok(())

@@ -19,7 +19,7 @@ use cursor::{Parser, Stop};
 
 use crate::ShellError;
 
-pub const LONGEST_SCRIPT: usize = 16 << 20;
+pub const MAX_SCRIPT_LENGTH: usize = 16 << 20;
 
 pub struct Parsed<'a> {
     /// The statements before any error. Bash, too, runs the lines before one.
@@ -31,7 +31,7 @@ pub struct Parsed<'a> {
 }
 
 pub fn parse(text: &str) -> Result<Parsed<'_>, ShellError> {
-    if text.len() > LONGEST_SCRIPT {
+    if text.len() > MAX_SCRIPT_LENGTH {
         return Err(ShellError::Limit("the command is longer than 16 MiB"));
     }
     let mut parser = Parser::new(text);

@@ -5,13 +5,13 @@ use lane_guard_table::{Lane, Policy};
 use crate::sets::{Effort, Entry, Trie};
 use crate::{Code, Finding, Site};
 
-pub struct Ground<'p> {
+pub struct PathIndex<'p> {
     pub policy: &'p Policy,
     pub lanes: Trie<'p>,
     pub exclusions: Trie<'p>,
 }
 
-impl<'p> Ground<'p> {
+impl<'p> PathIndex<'p> {
     /// The policy's paths have their ranks.
     pub fn of(policy: &'p Policy) -> Self {
         let exclusions = Trie::new(Entry::all(None, &policy.exclusions));

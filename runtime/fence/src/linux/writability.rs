@@ -13,7 +13,7 @@ use rustix::process::{Uid, geteuid};
 use crate::{Boundary, Plan};
 
 /// How many names are looked at to prove that nothing in a directory can be changed.
-const MOST_NAMES: usize = 32;
+const MAX_NAMES: usize = 32;
 const STICKY: u32 = 0o1000;
 
 /// Whether this user can write the file, or the names in the directory. An owner can give itself the right.
@@ -37,7 +37,7 @@ pub fn within_reach(plan: &Plan) -> Plan {
             let found = with_writable_mounts.get_or_insert_with(|| boundaries_with_writable_mounts(plan));
             found.as_ref().is_none_or(|found| found.contains(path))
         } else {
-            can_change_below(path, &mut { MOST_NAMES }) || path.ancestors().any(can_rename)
+            can_change_below(path, &mut { MAX_NAMES }) || path.ancestors().any(can_rename)
         }
     };
     Plan::new(plan.boundaries().iter().filter(is_needed).cloned().collect())

@@ -5,16 +5,16 @@ use std::path::Path;
 
 use lane_guard_disk::{Entry, LastLink, Resolved, ResolvedPath, resolve};
 use lane_guard_shell::{Analysis, HeldBy, Unknown, mentions_administration, named_paths};
-use lane_guard_table::Touch;
+use lane_guard_table::WriteKind;
 
 use crate::decide::{Case, Outcome};
-use crate::reach::{Hit, Way};
+use crate::reach::{Hit, Via};
 use crate::refusal::shown;
 use crate::{Cause, Refusal, Verdict};
 
 /// How much text that is not understood is searched for paths in one call, and how many are looked up.
-const MOST_TEXT: usize = 32 << 20;
-const MOST_NAMES: usize = 100_000;
+const MAX_TEXT: usize = 32 << 20;
+const MAX_NAMES: usize = 100_000;
 
 /// What holds the parts of a command that cannot be foreseen.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,8 +41,8 @@ impl Holder {
 }
 
 /// Refuses the parts that might write a closed lane, where `holder` would not stop them.
-pub fn check_unforeseen(case: &mut Case, analysis: &Analysis, holder: Holder) -> Outcome<()> {
-    for write in analysis.writes.iter().filter(|write| !write.certain || write.touch == Touch::Inside) {
+pub fn check_unknown_writes(case: &mut Case, analysis: &Analysis, holder: Holder) -> Outcome<()> {
+    for write in analysis.writes.iter().filter(|write| !write.certain || write.touch == WriteKind::Inside) {
         let Some(holder) = holder.to_check(write.held_by, case) else { continue };
         for hit in case.hits(&write.target, write.touch, write.source.as_ref(), |hit| holder.fails(hit))? {
             case.refuse(&format!("`{}` may write", shown(&write.by)), hit, Cause::NotUnderstood)?;
@@ -52,7 +52,7 @@ pub fn check_unforeseen(case: &mut Case, analysis: &Analysis, holder: Holder) ->
     for unknown in &analysis.unknowns {
         let Some(holder) = holder.to_check(unknown.held_by, case) else { continue };
         text += unknown.texts.iter().map(|text| text.len()).sum::<usize>();
-        if text > MOST_TEXT {
+        if text > MAX_TEXT {
             return Err(Refusal::malformed("over 32 MiB of it is not understood, and no fence would hold that"));
         }
         Part { unknown, holder }.check(case, &mut names)?;
@@ -82,7 +82,7 @@ impl Part<'_> {
             let mut seen = BTreeSet::new();
             for name in named_paths(text).filter(|name| seen.insert(*name)) {
                 *names += 1;
-                if *names > MOST_NAMES {
+                if *names > MAX_NAMES {
                     return Err(Refusal::malformed("what is not understood in it has over 100,000 different words"));
                 }
                 let below_home = home
@@ -102,8 +102,8 @@ impl Part<'_> {
     fn check_place(&self, case: &mut Case, place: &Resolved, relation: &str, is_program: bool) -> Outcome<()> {
         // Unfenced programs are among our own files, and running one does not write it.
         let is_only_run = |hit: &Hit| is_program && matches!(hit.verdict, Verdict::Own(_));
-        let matters = |hit: &Hit| self.holder.fails(hit) && hit.way == Way::Direct && !is_only_run(hit);
-        for hit in case.hits(place, Touch::Name, None, matters)? {
+        let matters = |hit: &Hit| self.holder.fails(hit) && hit.via == Via::Direct && !is_only_run(hit);
+        for hit in case.hits(place, WriteKind::Name, None, matters)? {
             let deed = format!("{} is not understood, and {relation}", shown(&self.unknown.what));
             case.refuse(&deed, hit, Cause::NotUnderstood)?;
         }

@@ -6,7 +6,7 @@ use lane_guard_state::Session;
 use crate::Outcome;
 use crate::approval::opens_lanes;
 
-pub struct Inquiry<'a> {
+pub struct CallContext<'a> {
     pub guard: &'a mut Guard,
     pub tool: &'a str,
     pub cwd: &'a str,
@@ -14,9 +14,9 @@ pub struct Inquiry<'a> {
     pub owner: bool,
 }
 
-impl Inquiry<'_> {
+impl CallContext<'_> {
     pub fn decide(&mut self, action: Action) -> Decision {
-        let Inquiry { tool, cwd, session, owner, .. } = *self;
+        let CallContext { tool, cwd, session, owner, .. } = *self;
         self.guard.decide(&Call { tool, action, cwd, session, owner })
     }
 
@@ -39,7 +39,7 @@ impl Inquiry<'_> {
     /// Whether a command with this decision runs inside the fence, once any question has been approved.
     pub fn is_fenced(&mut self, decision: &Decision) -> Outcome<bool> {
         Ok(match decision {
-            Decision::Ask(refusal) => opens_lanes(refusal) && self.guard.load()?.table.settings().fence,
+            Decision::Ask(refusal) => opens_lanes(refusal) && self.guard.load()?.table.settings().fence.is_on(),
             other => *other == Decision::Fenced,
         })
     }
