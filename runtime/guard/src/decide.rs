@@ -7,9 +7,9 @@ use lane_guard_disk::{LastLink, Lookups, Resolved, ResolvedPath, resolve};
 use lane_guard_shell::last_link;
 use lane_guard_table::{OnClosed, TableError, WriteKind};
 
-use crate::reach::{Hit, Reach};
 use crate::refusal::shown;
 use crate::{Action, Call, Cause, Decision, Judge, Refusal, Surroundings, Target, exec, patch};
+use lane_guard_enforce::judging::{Hit, Reach};
 
 /// A denial that ends the deciding early.
 pub type Outcome<T> = Result<T, Box<Refusal>>;

@@ -8,10 +8,10 @@ use lane_guard_shell::{Analysis, Context, Program, ShellError, analyse};
 use lane_guard_table::{Route, WriteKind};
 
 use crate::decide::{Case, Outcome};
-use crate::reach::{Hit, Via};
 use crate::refusal::shown;
 use crate::unknown_writes::{Holder, check_unknown_writes};
 use crate::{Cause, Decision, Exec, Refusal, Verdict, leave};
+use lane_guard_enforce::judging::{Hit, Via};
 
 pub fn decide(case: &mut Case, exec: Exec) -> Outcome<Decision> {
     let table = case.judge.table;

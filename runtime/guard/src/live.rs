@@ -1,48 +1,19 @@
 //! The guard on this machine: the current table and grants, the clock, the disk and the log.
 
-use std::cell::RefCell;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::OnceLock;
 
-use lane_guard_disk::{Entry, LastLink, Owners, RealDisk, ResolvedPath, Stamp, locations, open_trusted, resolve};
+use lane_guard_disk::{RealDisk, ResolvedPath, locations};
+use lane_guard_enforce::judging::{CurrentTable, Loaded};
 use lane_guard_fence::{Backend, Plan, survey};
-use lane_guard_state::{Access, Event, EventKind, GrantsCache, Log, Now, Session, Store};
-use lane_guard_table::Table;
+use lane_guard_state::{Event, EventKind, Log, Session};
 
-use crate::{Call, Cause, Decision, Judge, OwnFiles, Refusal, Surroundings, decide};
-
-/// A trusted table, and what it points to.
-pub struct Loaded {
-    pub table: Table,
-    pub own: OwnFiles,
-    /// Who is trusted with the state.
-    pub owners: Owners,
-    grants_need_sudo: bool,
-    grants: RefCell<GrantsCache>,
-    log: Log,
-    stamp: Stamp,
-}
-
-impl Loaded {
-    /// What is open to a session right now.
-    pub fn access<'a>(&self, session: &'a Session) -> Access<'a> {
-        let grants = self.grants.borrow_mut().current().map_err(|fault| fault.to_string());
-        if grants.as_ref().is_ok_and(|grants| grants.arms.is_empty() && grants.bindings.is_empty()) {
-            return Access::without_grants(session);
-        }
-        Access::new(grants, session, self.table.settings(), Now::read())
-    }
-
-    pub fn state_directory(&self) -> &Path {
-        Path::new(&self.table.settings().state_dir)
-    }
-}
+use crate::{Call, Cause, Decision, Judge, Refusal, Surroundings, decide};
 
 pub struct Guard {
-    table_path: PathBuf,
-    binary: Option<ResolvedPath>,
-    host_files: Vec<ResolvedPath>,
-    loaded: Option<Loaded>,
+    table: CurrentTable,
+    /// The log, and the state directory that it is in.
+    log: Option<(String, Log)>,
 }
 
 impl Guard {
@@ -51,66 +22,27 @@ impl Guard {
 
     /// Reads nothing until it is asked.
     pub fn new(table_path: &Path) -> Guard {
-        let table_path = std::path::absolute(table_path).unwrap_or_else(|_| table_path.to_owned());
-        // The kernel's name for the running program is resolved already.
-        let as_given = |path: PathBuf| resolve(&ResolvedPath::root(), &path, LastLink::Keep, |_| Entry::Missing).ok();
-        Guard {
-            table_path,
-            binary: std::env::current_exe().ok().and_then(as_given).map(|found| found.path),
-            host_files: Vec::new(),
-            loaded: None,
-        }
+        Guard { table: CurrentTable::new(table_path), log: None }
     }
 
     /// Treats these host files as the guard's own from now on, in place of any given before.
     pub fn set_host_files(&mut self, paths: Vec<ResolvedPath>) {
-        if paths != self.host_files {
-            (self.host_files, self.loaded) = (paths, None);
-        }
+        self.table.set_host_files(paths);
     }
 
     /// Absolute.
     pub fn table_path(&self) -> &Path {
-        &self.table_path
+        self.table.path()
     }
 
     /// The running program.
     pub fn binary(&self) -> Option<&ResolvedPath> {
-        self.binary.as_ref()
+        self.table.binary()
     }
 
     /// The table as it is now, opened again if it has changed.
     pub fn load(&mut self) -> Result<&Loaded, Box<Refusal>> {
-        let stamp = Stamp::of(&self.table_path);
-        let loaded = match self.loaded.take() {
-            Some(loaded) if loaded.stamp == stamp => loaded,
-            _ => self.open(stamp)?,
-        };
-        Ok(self.loaded.insert(loaded))
-    }
-
-    fn open(&self, stamp: Stamp) -> Result<Loaded, Box<Refusal>> {
-        let unusable = |cause: &dyn std::fmt::Display| {
-            Refusal::fault(format_args!("the table {} cannot be used: {cause}", self.table_path.display()))
-        };
-        let trusted = open_trusted(&self.table_path, Owners::RootOrMe).map_err(|cause| unusable(&cause))?;
-        let table = Table::from_file(trusted.file).map_err(|cause| unusable(&cause))?;
-        let state = &table.settings().state_dir;
-        if !state.starts_with('/') {
-            return Err(unusable(&"it has not been deployed on this machine"));
-        }
-        let mut own = OwnFiles::new(&trusted.path, self.binary.as_ref());
-        own.add_links(trusted.links);
-        self.host_files.iter().for_each(|path| own.close(path.clone()));
-        Ok(Loaded {
-            own,
-            owners: trusted.owners,
-            grants_need_sudo: trusted.owners == Owners::Root && !rustix::process::geteuid().is_root(),
-            grants: RefCell::new(GrantsCache::new(Store::new(state, trusted.owners))),
-            log: Log::new(state),
-            stamp,
-            table,
-        })
+        self.table.load().map_err(Refusal::fault)
     }
 
     /// Decides, and logs a refusal. Any failure is a denial.
@@ -141,17 +73,17 @@ impl Guard {
         let judge = Judge::new(&loaded.table, &loaded.own, &read_access);
         let judge = if purpose == Purpose::Explain { judge.recording() } else { judge };
         let mut decision = decide(&judge, call, Self::SURROUNDINGS);
-        let (record, needs_root) = (judge.take_record(), loaded.grants_need_sudo);
+        let (record, needs_root) = (judge.take_record(), loaded.grants_need_sudo());
         if let Decision::Deny(refusal) | Decision::Ask(refusal) = &mut decision {
-            let is_default = self.table_path == locations::system_table();
-            let table = self.table_path.to_str().filter(|_| !is_default);
+            let is_default = self.table_path() == locations::system_table();
+            let table = self.table_path().to_str().filter(|_| !is_default);
             refusal.add_way_to_open(call.session, table, needs_root);
         }
         (decision, record)
     }
 
     fn record(&mut self, tool: &str, session: &Session, decision: &Decision) {
-        let (Some(refusal), Some(loaded)) = (decision.refusal(), &mut self.loaded) else { return };
+        let (Some(refusal), Some(loaded)) = (decision.refusal(), self.table.last_loaded()) else { return };
         let kind = if matches!(decision, Decision::Ask(_)) { EventKind::Ask } else { EventKind::Deny };
         // Other summaries can quote pieces of the call, which may be secret.
         let detail = if refusal.cause == Cause::Fault { &refusal.summary } else { refusal.cause.code() };
@@ -163,7 +95,10 @@ impl Guard {
             ..Event::now(kind, detail)
         };
         // A log that cannot be written changes no decision.
-        let _ = loaded.log.append(event);
+        let state = &loaded.table.settings().state_dir;
+        let log =
+            self.log.take().filter(|(known, _)| known == state).unwrap_or_else(|| (state.clone(), Log::new(state)));
+        let _ = self.log.insert(log).1.append(event);
     }
 }
 

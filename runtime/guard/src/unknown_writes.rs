@@ -8,9 +8,9 @@ use lane_guard_shell::{Analysis, HeldBy, Unknown, mentions_administration, named
 use lane_guard_table::WriteKind;
 
 use crate::decide::{Case, Outcome};
-use crate::reach::{Hit, Via};
 use crate::refusal::shown;
 use crate::{Cause, Refusal, Verdict};
+use lane_guard_enforce::judging::{Hit, Via};
 
 /// How much text that is not understood is searched for paths in one call, and how many are looked up.
 const MAX_TEXT: usize = 32 << 20;

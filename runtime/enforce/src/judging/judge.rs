@@ -6,7 +6,7 @@ use lane_guard_disk::ResolvedPath;
 use lane_guard_state::{Access, ClosedReason, Opening};
 use lane_guard_table::{ExclusionHit, Lane, LaneHit, Place, Result, SourceLine, Table};
 
-use crate::OwnFiles;
+use super::OwnFiles;
 
 #[must_use]
 #[derive(Clone, Debug, PartialEq)]
@@ -47,7 +47,7 @@ impl<'a> Judge<'a> {
         Judge { record: Some(RefCell::default()), ..self }
     }
 
-    pub(crate) fn is_recording(&self) -> bool {
+    pub fn is_recording(&self) -> bool {
         self.record.is_some()
     }
 

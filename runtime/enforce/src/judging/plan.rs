@@ -10,9 +10,9 @@ use lane_guard_disk::{Disk, Entry, RealDisk, ResolvedPath};
 use lane_guard_fence::{Boundary, Plan};
 use lane_guard_table::{Result, segments};
 
-use crate::expand::{Expander, Match};
-use crate::reach::join_plainly;
-use crate::{Judge, Verdict};
+use super::affected_paths::join_plainly;
+use super::expand::{Expander, Match};
+use super::{Judge, Verdict};
 
 /// What to close on this machine, as its disk is now. Patterns with `**` are the hook's business alone.
 pub fn plan(judge: &Judge) -> Result<Plan> {

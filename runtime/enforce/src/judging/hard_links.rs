@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 use lane_guard_disk::{Disk, Entry, FileId, ResolvedPath};
 use lane_guard_table::{Result, segments};
 
-use crate::reach::join_plainly;
-use crate::{Judge, Verdict, matches_on_disk};
+use super::affected_paths::join_plainly;
+use super::{Judge, Verdict, matches_on_disk};
 
 /// Looking through this many names takes about half a second.
 const MAX_NAMES: usize = 500_000;

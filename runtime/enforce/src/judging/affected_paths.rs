@@ -7,8 +7,8 @@ use std::path::{Component, Path, PathBuf};
 use lane_guard_disk::{Disk, Entry, Resolved, ResolvedPath};
 use lane_guard_table::{Place, Result, Segment, Token, WriteKind, segments};
 
-use crate::hard_links::{self, Linked};
-use crate::{Judge, Verdict, matches_on_disk};
+use super::hard_links::{self, Linked};
+use super::{Judge, Verdict, matches_on_disk};
 
 /// A closed place that a write reaches.
 pub struct Hit {

@@ -1,0 +1,112 @@
+//! The table in force, opened again whenever it changes, and the grants that it points to.
+
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+
+use lane_guard_disk::{Entry, LastLink, Owners, ResolvedPath, Stamp, open_trusted, resolve};
+use lane_guard_state::{Access, GrantsCache, Now, Session, Store};
+use lane_guard_table::Table;
+
+use super::OwnFiles;
+
+/// A trusted table, and what it points to.
+pub struct Loaded {
+    pub table: Table,
+    pub own: OwnFiles,
+    /// Who is trusted with the state.
+    pub owners: Owners,
+    grants: RefCell<GrantsCache>,
+    stamp: Stamp,
+}
+
+impl Loaded {
+    /// What is open to a session right now.
+    pub fn access<'a>(&self, session: &'a Session) -> Access<'a> {
+        let grants = self.grants.borrow_mut().current().map_err(|fault| fault.to_string());
+        if grants.as_ref().is_ok_and(|grants| grants.arms.is_empty() && grants.bindings.is_empty()) {
+            return Access::without_grants(session);
+        }
+        Access::new(grants, session, self.table.settings(), Now::read())
+    }
+
+    pub fn state_directory(&self) -> &Path {
+        Path::new(&self.table.settings().state_dir)
+    }
+
+    pub fn grants_need_sudo(&self) -> bool {
+        self.owners == Owners::Root && !rustix::process::geteuid().is_root()
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the table {path} cannot be used: {cause}")]
+pub struct UnusableTable {
+    pub path: PathBuf,
+    pub cause: String,
+}
+
+pub struct CurrentTable {
+    path: PathBuf,
+    binary: Option<ResolvedPath>,
+    host_files: Vec<ResolvedPath>,
+    loaded: Option<Loaded>,
+}
+
+impl CurrentTable {
+    /// Reads nothing until it is asked.
+    pub fn new(path: &Path) -> Self {
+        let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        // The kernel's name for the running program is resolved already.
+        let as_given = |path: PathBuf| resolve(&ResolvedPath::root(), &path, LastLink::Keep, |_| Entry::Missing).ok();
+        let binary = std::env::current_exe().ok().and_then(as_given).map(|found| found.path);
+        CurrentTable { path, binary, host_files: Vec::new(), loaded: None }
+    }
+
+    /// Treats these host files as the guard's own from now on, in place of any given before.
+    pub fn set_host_files(&mut self, paths: Vec<ResolvedPath>) {
+        if paths != self.host_files {
+            (self.host_files, self.loaded) = (paths, None);
+        }
+    }
+
+    /// Absolute.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The running program.
+    pub fn binary(&self) -> Option<&ResolvedPath> {
+        self.binary.as_ref()
+    }
+
+    /// What the last call of [`Self::load`] gave, if it succeeded.
+    pub fn last_loaded(&self) -> Option<&Loaded> {
+        self.loaded.as_ref()
+    }
+
+    /// The table as it is now.
+    pub fn load(&mut self) -> Result<&Loaded, UnusableTable> {
+        let stamp = Stamp::of(&self.path);
+        let loaded = match self.loaded.take() {
+            Some(loaded) if loaded.stamp == stamp => loaded,
+            _ => self.open(stamp)?,
+        };
+        Ok(self.loaded.insert(loaded))
+    }
+
+    fn open(&self, stamp: Stamp) -> Result<Loaded, UnusableTable> {
+        let unusable =
+            |cause: &dyn std::fmt::Display| UnusableTable { path: self.path.clone(), cause: cause.to_string() };
+        let trusted = open_trusted(&self.path, Owners::RootOrMe).map_err(|cause| unusable(&cause))?;
+        let table = Table::from_file(trusted.file).map_err(|cause| unusable(&cause))?;
+        let state = &table.settings().state_dir;
+        if !state.starts_with('/') {
+            return Err(unusable(&"it has not been deployed on this machine"));
+        }
+        let mut own = OwnFiles::new(&trusted.path, self.binary.as_ref());
+        own.add_links(trusted.links);
+        self.host_files.iter().for_each(|path| own.close(path.clone()));
+        let grants = RefCell::new(GrantsCache::new(Store::new(state, trusted.owners)));
+        Ok(Loaded { own, owners: trusted.owners, grants, stamp, table })
+    }
+}

@@ -1,0 +1,1 @@
+//! Which lines may run outside the fence.

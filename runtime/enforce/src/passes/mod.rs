@@ -1,0 +1,1 @@
+//! Tickets and tokens: what the hook leaves for a shell that never sees its answer.
