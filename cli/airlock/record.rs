@@ -52,7 +52,7 @@ fn describe(gate: &Gate, job: &Job, answer: &Answer) -> String {
 }
 
 pub(super) fn last_receipt(gate: &Gate) -> Result<Object, Blocked> {
-    let text = directory().and_then(|directory| RealDisk.read(&last_file(&directory, gate), MAX_ANSWER_LENGTH));
+    let text = directory().and_then(|directory| RealDisk.read(&last_file(&directory, gate), MAX_ANSWER_LENGTH).ok()?);
     let none = || Reason::NoReceipt.because(format!("no run through the gate `{}` has left a receipt", gate.name));
     let stored = Value::from(parse_object(text.ok_or_else(none)?.as_bytes())?);
     match stored["receipt"].as_object() {

@@ -122,7 +122,7 @@ fn describe(arguments: &Arguments) -> anyhow::Result<(Installation, PathBuf)> {
     let &Arguments { host, system, .. } = arguments;
     ensure!(!system || arguments.dry_run || geteuid().is_root(), "--system needs root: run this with sudo");
     let home = match arguments.user.as_deref().filter(|user| !user.starts_with('#')) {
-        Some(user) => locations::home_of(user).with_context(|| format!("there is no user `{user}`"))?,
+        Some(user) => locations::home_of(user)?.with_context(|| format!("there is no user `{user}`"))?,
         None if system => locations::home().context("there is no home directory")?,
         None => std::env::home_dir().filter(|home| home.is_absolute()).context("HOME is not an absolute path")?,
     };

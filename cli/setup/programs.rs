@@ -7,10 +7,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use lane_guard_compiler::escape;
-use lane_guard_disk::locations::PROGRAMS;
+use lane_guard_disk::locations::{PROGRAMS, SYSTEM_DIRECTORIES};
 use lane_guard_fence::{Backend, Plan, survey};
 use lane_guard_hosts::{Host, Setup, wrapper};
-use lane_guard_shell::SYSTEM_DIRECTORIES;
 
 use super::change::Change;
 use super::hosts::claude;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use lane_guard_compiler::{Checked, Context, Source, check};
-use lane_guard_disk::{Disk, Entry, FileId, Listed};
+use lane_guard_disk::{Disk, DiskError, Entry, FileId, Listed};
 use lane_guard_guard::{Action, Call, Decision, Judge, OwnFiles, Surroundings, decide};
 use lane_guard_state::{Access, Session};
 use lane_guard_table::{Table, freeze};
@@ -66,23 +66,23 @@ impl ImaginaryDisk {
 }
 
 impl Disk for ImaginaryDisk {
-    fn entry(&self, path: &Path) -> Entry {
+    fn entry(&self, path: &Path) -> Result<Entry, DiskError> {
         let absent = if path == "/" { Entry::Directory } else { Entry::Missing };
-        Self::entries().find(|(known, _)| *known == path).map_or(absent, |(_, entry)| entry)
+        Ok(Self::entries().find(|(known, _)| *known == path).map_or(absent, |(_, entry)| entry))
     }
 
-    fn list(&self, directory: &Path, limit: usize) -> Option<Vec<Listed>> {
+    fn list(&self, directory: &Path, limit: usize) -> Result<Option<Vec<Listed>>, DiskError> {
         let listed = Self::entries().filter(|(path, _)| path.parent() == Some(directory)).map(|(path, entry)| Listed {
             name: path.file_name().unwrap().into(),
             inode: if let Entry::File { id, .. } = entry { id.inode } else { u64::MAX },
             is_directory: entry == Entry::Directory,
             is_symlink: matches!(entry, Entry::Symlink(_)),
         });
-        Some(listed.collect()).filter(|listed: &Vec<_>| listed.len() <= limit)
+        Ok(Some(listed.collect()).filter(|listed: &Vec<_>| listed.len() <= limit))
     }
 
-    fn read(&self, file: &Path, _: u64) -> Option<String> {
-        (file == "/w/work/job.sh").then(|| "#!/bin/sh\ncd \"$1\" && touch \"$2\"\n. ./job.sh\n".to_owned())
+    fn read(&self, file: &Path, _: u64) -> Result<Option<String>, DiskError> {
+        Ok((file == "/w/work/job.sh").then(|| "#!/bin/sh\ncd \"$1\" && touch \"$2\"\n. ./job.sh\n".to_owned()))
     }
 
     fn is_complete(&self) -> bool {

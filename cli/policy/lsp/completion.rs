@@ -81,7 +81,7 @@ fn entries(document: &Document, typed: &str) -> Option<Vec<(String, u8)>> {
         (Some(rest), Context::Local { home }) => home.as_ref()?.join(rest),
         _ => document.source.path.parent()?.join(Path::new(typed)),
     };
-    let listed = RealDisk.list(&directory, MAX_DIRECTORY_SIZE)?.into_iter().filter_map(|entry| {
+    let listed = RealDisk.list(&directory, MAX_DIRECTORY_SIZE).ok()??.into_iter().filter_map(|entry| {
         let quoted = quote(&escape(entry.name.to_str()?)[1..]);
         Some((quoted[1..quoted.len() - 1].to_owned(), if entry.is_directory { FOLDER } else { FILE }))
     });

@@ -116,7 +116,7 @@ pub fn check_hard_links(loaded: &Loaded, findings: &mut Findings) -> anyhow::Res
     let (mut files, mut unseen) = (0, HashMap::<FileId, (u64, PathBuf)>::new());
     let gave_up = walk_closed_files(&Judge::new(&loaded.table, &loaded.own, &access), &RealDisk, &mut |path, _| {
         // Cargo links each program that it builds, and ours are closed wherever they are run from.
-        if let Entry::File { id, links: links @ 2.. } = RealDisk.entry(path)
+        if let Ok(Entry::File { id, links: links @ 2.. }) = RealDisk.entry(path)
             && !loaded.own.covers(path)
         {
             let left = &mut unseen.entry(id).or_insert_with(|| (links, path.to_path_buf())).0;

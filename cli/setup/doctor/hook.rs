@@ -29,7 +29,10 @@ pub fn closed_directory(loaded: &Loaded) -> anyhow::Result<Option<PathBuf>> {
     let judge = lane_guard_guard::Judge::new(&loaded.table, &loaded.own, &access);
     for root in loaded.table.roots()? {
         let root = root?;
-        let found = root.lane.map(|_| matches_on_disk(&RealDisk, Path::new("/"), &root.pattern.0)).unwrap_or_default();
+        let found = root
+            .lane
+            .map(|_| matches_on_disk(&RealDisk, Path::new("/"), &root.pattern.0).unwrap_or_default())
+            .unwrap_or_default();
         for directory in lane_guard_hosts::resolved(&found) {
             if is_writable(&directory) && judge.verdict(&directory.child(SESSION.as_ref()))?.is_closed() {
                 return Ok(Some(directory.to_path_buf()));

@@ -3,7 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use lane_guard_disk::{Disk, Entry, Listed, NoDisk};
+use lane_guard_disk::{Disk, DiskError, Entry, Listed, NoDisk};
 
 use crate::sets::Trie;
 
@@ -16,17 +16,17 @@ pub struct ImpliedDisk<'a, 'p> {
 }
 
 impl Disk for ImpliedDisk<'_, '_> {
-    fn entry(&self, path: &Path) -> Entry {
+    fn entry(&self, path: &Path) -> Result<Entry, DiskError> {
         let is_directory = self.cwd.starts_with(path)
             || self.patterns.iter().any(|trie| trie.goes_on_below(path.as_os_str().as_bytes()));
-        if is_directory { Entry::Directory } else { Entry::Missing }
+        Ok(if is_directory { Entry::Directory } else { Entry::Missing })
     }
 
-    fn list(&self, directory: &Path, limit: usize) -> Option<Vec<Listed>> {
+    fn list(&self, directory: &Path, limit: usize) -> Result<Option<Vec<Listed>>, DiskError> {
         NoDisk.list(directory, limit)
     }
 
-    fn read(&self, file: &Path, limit: u64) -> Option<String> {
+    fn read(&self, file: &Path, limit: u64) -> Result<Option<String>, DiskError> {
         NoDisk.read(file, limit)
     }
 

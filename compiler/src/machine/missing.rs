@@ -70,7 +70,7 @@ impl Listings {
     }
 
     fn names(&mut self, directory: &Path) -> &[String] {
-        let listing = || RealDisk.list(directory, MAX_LISTING_SIZE).unwrap_or_default().into_iter();
+        let listing = || RealDisk.list(directory, MAX_LISTING_SIZE).into_iter().flatten().flatten();
         self.0
             .entry(directory.into())
             .or_insert_with(|| listing().filter_map(|listed| listed.name.into_string().ok()).collect())

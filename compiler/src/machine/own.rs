@@ -5,14 +5,13 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use lane_guard_disk::locations::{INSTALLED_NAME, OWN_DIRECTORY_NAME};
+use lane_guard_disk::locations::{INSTALLED_NAME, OWN_DIRECTORY_NAME, SYSTEM_DIRECTORIES};
 use lane_guard_table::{PathRule, Policy};
 use serde::Deserialize;
 
 use crate::lower::{absolute_glob, literal_rule};
 
 const INSTALLED_VERSION: u32 = 1;
-const SYSTEM_DIRECTORIES: [&str; 6] = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
 
 /// What `install` records beside the table.
 #[derive(Deserialize)]

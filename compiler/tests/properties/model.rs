@@ -235,7 +235,8 @@ impl Hook {
     }
 
     pub fn verdict(&self, path: &str) -> Verdict {
-        let resolved = resolve(&ResolvedPath::root(), path.as_ref(), LastLink::Keep, |_| Entry::Missing).unwrap().path;
+        let resolved =
+            resolve(&ResolvedPath::root(), path.as_ref(), LastLink::Keep, |_| Ok(Entry::Missing)).unwrap().path;
         assert_eq!(resolved.as_bytes(), path.as_bytes(), "the path is not normal");
         let (session, own) = (Session::default(), OwnFiles::default());
         Judge::new(&self.0, &own, &|| Access::without_grants(&session)).verdict(&resolved).unwrap()

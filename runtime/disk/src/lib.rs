@@ -1,6 +1,8 @@
 //! Path resolution, trusted reads and atomic writes for lane-guard.
 #![forbid(unsafe_code)]
+#![deny(unused_must_use, clippy::let_underscore_must_use, clippy::unused_result_ok, clippy::disallowed_methods)]
 
+mod error;
 pub mod locations;
 mod lookups;
 mod resolve;
@@ -8,6 +10,7 @@ mod trust;
 mod view;
 mod write;
 
+pub use error::{DiskError, if_present};
 pub use lookups::Lookups;
 pub use resolve::{LastLink, ResolveError, Resolved, ResolvedPath, is_within, resolve, resolve_on_disk};
 pub use trust::{Owners, Stamp, TrustError, Trusted, open_trusted};

@@ -1,8 +1,9 @@
-//! Where things are by default.
+//! Where things are by default. A place that cannot be told is `None`, and never gives way to another.
 
-use std::env;
 use std::path::{Path, PathBuf};
+use std::{env, io};
 
+use nix::unistd::{Uid, User};
 use rustix::process::geteuid;
 
 pub const SYSTEM_CONFIG: &str = "/etc/lane-guard";
@@ -26,20 +27,18 @@ pub const PROGRAMS: [&str; 7] = [
     "airlock",
 ];
 
-/// The home of the first user in `/etc/passwd` whose field number `field` is `value`.
-fn passwd_home(field: usize, value: &str) -> Option<PathBuf> {
-    let passwd = std::fs::read_to_string("/etc/passwd").ok()?;
-    let line = passwd.lines().find(|line| line.split(':').nth(field) == Some(value))?;
-    line.split(':').nth(5).map(PathBuf::from)
-}
+/// Where the system keeps its own programs.
+pub const SYSTEM_DIRECTORIES: [&str; 6] =
+    ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
 
-pub fn home_of(user: &str) -> Option<PathBuf> {
-    passwd_home(0, user)
+/// `None` if there is no such user. The system's library also knows those of LDAP and macOS.
+pub fn home_of(user: &str) -> io::Result<Option<PathBuf>> {
+    Ok(User::from_name(user)?.map(|user| user.dir))
 }
 
 /// This user's home according to the system, whatever the environment says.
-pub fn registered_home() -> Option<PathBuf> {
-    passwd_home(2, &geteuid().as_raw().to_string())
+pub fn registered_home() -> io::Result<Option<PathBuf>> {
+    Ok(User::from_uid(Uid::effective())?.map(|user| user.dir))
 }
 
 fn absolute_variable(name: &str) -> Option<PathBuf> {
@@ -49,13 +48,13 @@ fn absolute_variable(name: &str) -> Option<PathBuf> {
 /// What `~` means to the person at the keyboard: under sudo, their home and not root's.
 pub fn home() -> Option<PathBuf> {
     match env::var("SUDO_USER") {
-        Ok(user) if geteuid().is_root() => home_of(&user),
+        Ok(user) if geteuid().is_root() => home_of(&user).ok()?,
         _ => own_home(),
     }
 }
 
 fn own_home() -> Option<PathBuf> {
-    absolute_variable("HOME").or_else(registered_home)
+    absolute_variable("HOME").or_else(|| registered_home().ok()?)
 }
 
 fn xdg_directory(variable: &str, fallback: &str) -> Option<PathBuf> {
@@ -94,5 +93,5 @@ pub fn default_table() -> PathBuf {
 
 /// As [`default_table`], for the hook and the fence, which take no location from the environment.
 pub fn default_table_without_environment() -> PathBuf {
-    system_table_or(|| Some(registered_home()?.join(".config").join(OWN_DIRECTORY_NAME)))
+    system_table_or(|| Some(registered_home().ok()??.join(".config").join(OWN_DIRECTORY_NAME)))
 }

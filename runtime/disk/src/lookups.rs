@@ -1,14 +1,18 @@
 //! Looks at the disk for one decision, in as few system calls as it can: they are most of a decision's time.
 
-use std::cell::RefCell;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::path::{Path, PathBuf};
 
-use crate::{Disk, Entry, is_within};
+use crate::{Disk, DiskError, Entry, Listed, is_within};
 
+/// Reading a command goes on past a look that fails, as if nothing were there. So whoever uses [`Self::entry`],
+/// [`Self::list`] or [`Self::read`] must end with [`Self::finish`], which gives the failure.
 pub struct Lookups<'a> {
     disk: &'a dyn Disk,
     /// The last few directories found, which have no symlink on the way. Most paths begin as one of them does.
     directories: RefCell<[PathBuf; 3]>,
+    failure: OnceCell<DiskError>,
+    barred: Cell<usize>,
 }
 
 impl<'a> Lookups<'a> {
@@ -16,19 +20,52 @@ impl<'a> Lookups<'a> {
     const WORTH_A_SHORTCUT: usize = 3;
 
     pub fn new(disk: &'a dyn Disk) -> Self {
-        Lookups { disk, directories: RefCell::default() }
+        Lookups { disk, directories: RefCell::default(), failure: OnceCell::new(), barred: Cell::new(0) }
     }
 
     /// What is at a path whose directory is resolved.
-    pub fn entry(&self, path: &Path) -> Entry {
+    pub fn try_entry(&self, path: &Path) -> Result<Entry, DiskError> {
         if self.is_known(path) {
-            return Entry::Directory;
+            return Ok(Entry::Directory);
         }
-        let entry = self.disk.entry(path);
+        let entry = self.disk.entry(path)?;
         if entry == Entry::Directory {
             self.remember(path);
         }
-        entry
+        Ok(entry)
+    }
+
+    pub fn entry(&self, path: &Path) -> Entry {
+        self.defer(self.try_entry(path)).unwrap_or(Entry::Missing)
+    }
+
+    /// `None` if the names cannot be told.
+    pub fn list(&self, directory: &Path, limit: usize) -> Option<Vec<Listed>> {
+        self.defer(self.disk.list(directory, limit))?
+    }
+
+    pub fn read(&self, file: &Path, limit: u64) -> Option<String> {
+        self.defer(self.disk.read(file, limit))?
+    }
+
+    /// Keeps a failure for [`Self::finish`], or counts it in [`Self::barred`].
+    pub fn defer<T>(&self, outcome: Result<T, DiskError>) -> Option<T> {
+        match outcome {
+            Ok(found) => return Some(found),
+            Err(error) if error.is_barred() => self.barred.update(|count| count + 1),
+            Err(error) => drop(self.failure.set(error)),
+        }
+        None
+    }
+
+    /// How many looks this user was not permitted so far. What lay behind them is unknown.
+    pub fn barred(&self) -> usize {
+        self.barred.get()
+    }
+
+    /// The first look that failed for another reason.
+    pub fn finish(&self) -> Result<(), DiskError> {
+        self.failure.get().cloned().map_or(Ok(()), Err)
     }
 
     /// Says that this path is about to be resolved, so that the directories before its last slash can be
@@ -78,10 +115,11 @@ mod tests {
             let tail: String =
                 (0..5).map(|digit| format!("/{}", names[number / names.len().pow(digit) % names.len()])).collect();
             let path = format!("{}/a{tail}", top.display());
-            let resolved =
-                |entry: &dyn Fn(&Path) -> Entry| resolve(&ResolvedPath::root(), path.as_ref(), LastLink::Keep, entry);
+            let resolved = |entry: &dyn Fn(&Path) -> Result<Entry, DiskError>| {
+                resolve(&ResolvedPath::root(), path.as_ref(), LastLink::Keep, entry)
+            };
             lookups.expect(&path);
-            assert_eq!(resolved(&|step| lookups.entry(step)), resolved(&|step| RealDisk.entry(step)), "{path}");
+            assert_eq!(resolved(&|step| lookups.try_entry(step)), resolved(&|step| RealDisk.entry(step)), "{path}");
         }
     }
 }

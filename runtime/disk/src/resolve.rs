@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use crate::{Disk, Entry, RealDisk};
+use crate::{Disk, DiskError, Entry, RealDisk};
 
 /// Linux's own limits: `MAXSYMLINKS` and `PATH_MAX`.
 const MAX_LINKS: usize = 40;
@@ -18,6 +18,12 @@ pub struct ResolvedPath(PathBuf);
 impl ResolvedPath {
     pub fn root() -> Self {
         Self("/".into())
+    }
+
+    /// For a path that the kernel gave, which is absolute and has no symlink on the way.
+    pub fn from_kernel(path: PathBuf) -> Self {
+        debug_assert!(path.is_absolute());
+        Self(path)
     }
 
     pub fn as_bytes(&self) -> &[u8] {
@@ -73,6 +79,8 @@ pub enum ResolveError {
     TooLong,
     #[error("it leads through /proc/self, which is a different place for each process")]
     ProcessRelative,
+    #[error(transparent)]
+    Disk(#[from] DiskError),
 }
 
 /// Resolves `path` from `base`, asking `entry` what each name is. What does not exist yet is kept as written.
@@ -80,7 +88,7 @@ pub fn resolve(
     base: &ResolvedPath,
     path: &Path,
     last: LastLink,
-    mut entry: impl FnMut(&Path) -> Entry,
+    mut entry: impl FnMut(&Path) -> Result<Entry, DiskError>,
 ) -> Result<Resolved, ResolveError> {
     let text = path.as_os_str().as_bytes();
     let follow_last = last == LastLink::Follow || text.ends_with(b"/") || text.ends_with(b"/.");
@@ -111,7 +119,7 @@ pub fn resolve(
                 if matches!(here.as_os_str().as_bytes(), b"/proc/self" | b"/proc/thread-self") {
                     return Err(ResolveError::ProcessRelative);
                 }
-                match if missing > 0 { Entry::Missing } else { entry(&here) } {
+                match if missing > 0 { Entry::Missing } else { entry(&here)? } {
                     Entry::Symlink(target) if follow_last || pending.clone().next().is_some() => {
                         if links.len() == MAX_LINKS {
                             return Err(ResolveError::TooManyLinks);
@@ -131,7 +139,7 @@ pub fn resolve(
             }
         }
     }
-    let entry = found.unwrap_or_else(|| entry(&here));
+    let entry = found.map_or_else(|| entry(&here), Ok)?;
     Ok(Resolved { path: ResolvedPath(here), entry, links })
 }
 
@@ -144,14 +152,14 @@ pub fn resolve_on_disk(path: &Path) -> Result<Resolved, ResolveError> {
 mod tests {
     use super::*;
 
-    fn world(path: &Path) -> Entry {
-        match path.to_str().unwrap() {
+    fn world(path: &Path) -> Result<Entry, DiskError> {
+        Ok(match path.to_str().unwrap() {
             "/" | "/w" | "/w/prod" | "/w/prod/src" | "/w/work" => Entry::Directory,
             "/w/work/live" => Entry::Symlink("../prod/src".into()),
             "/w/work/dangling" => Entry::Symlink("/w/prod/new".into()),
             "/w/work/loop" => Entry::Symlink("loop".into()),
             _ => Entry::Missing,
-        }
+        })
     }
 
     fn from_work(path: &str, last: LastLink) -> Result<String, ResolveError> {
@@ -180,7 +188,7 @@ mod tests {
     fn refuses_what_has_no_fixed_place() {
         assert_eq!(from_work("loop/a", LastLink::Keep), Err(ResolveError::TooManyLinks));
         assert_eq!(from_work(&"a/".repeat(3000), LastLink::Keep), Err(ResolveError::TooLong));
-        let everything = |_: &Path| Entry::Directory;
+        let everything = |_: &Path| Ok(Entry::Directory);
         let own_cwd = resolve(&ResolvedPath::root(), "/proc/self/cwd/a".as_ref(), LastLink::Keep, everything);
         assert_eq!(own_cwd, Err(ResolveError::ProcessRelative));
     }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{OFlags, StatVfsMountFlags};
 use rustix::process::{getegid, geteuid};
 
-use crate::{Entry, LastLink, ResolvedPath, resolve};
+use crate::{DiskError, Entry, LastLink, ResolveError, ResolvedPath, if_present, resolve};
 
 /// How a user namespace shows the owners that it does not map.
 const UNMAPPED: u32 = 65534;
@@ -35,6 +35,12 @@ pub enum TrustError {
     Io { path: PathBuf, cause: io::Error },
 }
 
+impl From<DiskError> for TrustError {
+    fn from(DiskError { path, errno }: DiskError) -> Self {
+        TrustError::Io { path, cause: errno.into() }
+    }
+}
+
 pub struct Trusted {
     pub file: File,
     pub path: ResolvedPath,
@@ -50,24 +56,22 @@ pub fn open_trusted(path: &Path, owners: Owners) -> Result<Trusted, TrustError> 
     let io_error = |path: &Path, cause: io::Error| TrustError::Io { path: path.to_owned(), cause };
     let me = geteuid().as_raw();
     let mut fault = None;
-    let vetted_entry = |step: &Path| match fs::symlink_metadata(step) {
-        Ok(metadata) => {
-            fault = fault.take().or(vet(step, &metadata, owners, me).err());
-            Entry::of(step, &metadata)
-        }
-        Err(cause) => {
-            fault = fault.take().or((cause.kind() != io::ErrorKind::NotFound).then(|| io_error(step, cause)));
-            Entry::Missing
-        }
+    let vetted_entry = |step: &Path| {
+        let Some(metadata) = if_present(step, fs::symlink_metadata(step))? else { return Ok(Entry::Missing) };
+        fault = fault.take().or(vet(step, &metadata, owners, me).err());
+        Entry::of(step, &metadata)
     };
     let absolute = std::path::absolute(path).map_err(|cause| io_error(path, cause))?;
-    let resolved = resolve(&ResolvedPath::root(), &absolute, LastLink::Follow, vetted_entry)
-        .map_err(|cause| io_error(path, io::Error::other(cause)))?;
-    match (fault, resolved.entry) {
-        (Some(fault), _) => return Err(fault),
-        (None, Entry::Missing) => return Err(TrustError::Missing(path.to_owned())),
-        (None, Entry::File { .. }) => {}
-        (None, _) => return Err(TrustError::NotAFile(path.to_owned())),
+    let resolved = resolve(&ResolvedPath::root(), &absolute, LastLink::Follow, vetted_entry);
+    fault.map_or(Ok(()), Err)?;
+    let resolved = resolved.map_err(|cause| match cause {
+        ResolveError::Disk(cause) => cause.into(),
+        cause => io_error(path, io::Error::other(cause)),
+    })?;
+    match resolved.entry {
+        Entry::Missing => return Err(TrustError::Missing(path.to_owned())),
+        Entry::File { .. } => {}
+        _ => return Err(TrustError::NotAFile(path.to_owned())),
     }
 
     let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32;
@@ -116,12 +120,12 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    pub fn of(path: &Path) -> Self {
-        let file = fs::metadata(path).ok();
-        let directory = path.parent().and_then(|parent| fs::metadata(parent).ok());
-        Self {
+    pub fn of(path: &Path) -> Result<Self, DiskError> {
+        let look = |path| if_present(path, fs::metadata(path));
+        let (file, directory) = (look(path)?, path.parent().map_or(Ok(None), look)?);
+        Ok(Self {
             file: file.map(|file| [file.dev(), file.ino(), file.len(), file.ctime() as u64, file.ctime_nsec() as u64]),
             directory: directory.map(|directory| [directory.ino(), directory.uid().into(), directory.mode().into()]),
-        }
+        })
     }
 }

@@ -6,10 +6,11 @@ use std::io::Read;
 use std::os::unix::fs::{DirEntryExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use crate::{DiskError, if_present};
+
 /// What has a name, without following a symlink there.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Entry {
-    /// Nothing, or nothing that this user may look at.
     Missing,
     File {
         id: FileId,
@@ -37,18 +38,18 @@ pub struct Listed {
 }
 
 pub trait Disk {
-    fn entry(&self, path: &Path) -> Entry;
+    fn entry(&self, path: &Path) -> Result<Entry, DiskError>;
 
     /// True if this is a directory with no symlink on the way, and that can be told in one step.
     fn is_plain_directory(&self, _path: &Path) -> bool {
         false
     }
 
-    /// The names in a directory, in no order. `None` if there are more than `limit`.
-    fn list(&self, directory: &Path, limit: usize) -> Option<Vec<Listed>>;
+    /// The names in a directory, in no order; none if it is not there. `None` if there are more than `limit`.
+    fn list(&self, directory: &Path, limit: usize) -> Result<Option<Vec<Listed>>, DiskError>;
 
-    /// The text of a regular file, unless it is longer than `limit` bytes.
-    fn read(&self, file: &Path, limit: u64) -> Option<String>;
+    /// The text of a regular file, unless it is missing, not UTF-8, or longer than `limit` bytes.
+    fn read(&self, file: &Path, limit: u64) -> Result<Option<String>, DiskError>;
 
     /// Whether [`Entry::Missing`] means that nothing is there, and not that this view cannot tell.
     fn is_complete(&self) -> bool;
@@ -58,22 +59,23 @@ pub trait Disk {
 pub struct RealDisk;
 
 impl Entry {
-    pub(crate) fn of(path: &Path, metadata: &Metadata) -> Entry {
-        if metadata.is_dir() {
+    pub(crate) fn of(path: &Path, metadata: &Metadata) -> Result<Entry, DiskError> {
+        let kind = metadata.file_type();
+        Ok(if kind.is_dir() {
             Entry::Directory
-        } else if metadata.is_file() {
+        } else if kind.is_file() {
             Entry::File { id: FileId { device: metadata.dev(), inode: metadata.ino() }, links: metadata.nlink() }
-        } else if metadata.is_symlink() {
-            fs::read_link(path).map_or(Entry::Missing, Entry::Symlink)
+        } else if kind.is_symlink() {
+            if_present(path, fs::read_link(path))?.map_or(Entry::Missing, Entry::Symlink)
         } else {
             Entry::Special
-        }
+        })
     }
 }
 
 impl Disk for RealDisk {
-    fn entry(&self, path: &Path) -> Entry {
-        fs::symlink_metadata(path).map_or(Entry::Missing, |metadata| Entry::of(path, &metadata))
+    fn entry(&self, path: &Path) -> Result<Entry, DiskError> {
+        if_present(path, fs::symlink_metadata(path))?.map_or(Ok(Entry::Missing), |metadata| Entry::of(path, &metadata))
     }
 
     #[cfg(target_os = "linux")]
@@ -83,24 +85,30 @@ impl Disk for RealDisk {
         openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS).is_ok()
     }
 
-    fn list(&self, directory: &Path, limit: usize) -> Option<Vec<Listed>> {
-        let entries = fs::read_dir(directory).into_iter().flatten().flatten().filter_map(|entry| {
-            let kind = entry.file_type().ok()?;
+    fn list(&self, directory: &Path, limit: usize) -> Result<Option<Vec<Listed>>, DiskError> {
+        let mut listed = Vec::new();
+        for entry in if_present(directory, fs::read_dir(directory))?.into_iter().flatten() {
+            let Some(entry) = if_present(directory, entry)? else { break };
+            let Some(kind) = if_present(directory, entry.file_type())? else { continue };
+            if listed.len() == limit {
+                return Ok(None);
+            }
             let (is_directory, is_symlink) = (kind.is_dir(), kind.is_symlink());
-            Some(Listed { name: entry.file_name(), inode: entry.ino(), is_directory, is_symlink })
-        });
-        let listed: Vec<Listed> = entries.take(limit.saturating_add(1)).collect();
-        (listed.len() <= limit).then_some(listed)
+            listed.push(Listed { name: entry.file_name(), inode: entry.ino(), is_directory, is_symlink });
+        }
+        Ok(Some(listed))
     }
 
-    fn read(&self, file: &Path, limit: u64) -> Option<String> {
+    fn read(&self, file: &Path, limit: u64) -> Result<Option<String>, DiskError> {
         // Opening a device or a pipe can have effects, or block.
-        fs::metadata(file).ok().filter(|metadata| metadata.is_file() && metadata.len() <= limit)?;
+        if !if_present(file, fs::metadata(file))?.is_some_and(|found| found.is_file() && found.len() <= limit) {
+            return Ok(None);
+        }
         let nonblocking = rustix::fs::OFlags::NONBLOCK.bits() as i32;
-        let opened = fs::File::options().read(true).custom_flags(nonblocking).open(file).ok()?;
-        let mut text = String::new();
-        opened.take(limit).read_to_string(&mut text).ok()?;
-        Some(text)
+        let mut bytes = Vec::new();
+        let opened = fs::File::options().read(true).custom_flags(nonblocking).open(file);
+        let length = if_present(file, opened.and_then(|opened| opened.take(limit).read_to_end(&mut bytes)))?;
+        Ok(length.and_then(|_| String::from_utf8(bytes).ok()))
     }
 
     fn is_complete(&self) -> bool {
@@ -112,16 +120,16 @@ impl Disk for RealDisk {
 pub struct NoDisk;
 
 impl Disk for NoDisk {
-    fn entry(&self, _: &Path) -> Entry {
-        Entry::Missing
+    fn entry(&self, _: &Path) -> Result<Entry, DiskError> {
+        Ok(Entry::Missing)
     }
 
-    fn list(&self, _: &Path, _: usize) -> Option<Vec<Listed>> {
-        None
+    fn list(&self, _: &Path, _: usize) -> Result<Option<Vec<Listed>>, DiskError> {
+        Ok(None)
     }
 
-    fn read(&self, _: &Path, _: u64) -> Option<String> {
-        None
+    fn read(&self, _: &Path, _: u64) -> Result<Option<String>, DiskError> {
+        Ok(None)
     }
 
     fn is_complete(&self) -> bool {

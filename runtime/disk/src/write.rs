@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsE
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use crate::resolve_on_disk;
+use crate::{if_present, resolve_on_disk};
 
 /// Replaces the file behind `path` atomically and durably. It gets exactly `mode`, and keeps its owner.
 pub fn replace(path: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
@@ -16,7 +16,7 @@ pub fn replace(path: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
     let directory = real.parent().ok_or(io::ErrorKind::IsADirectory)?;
     let mut draft = tempfile::Builder::new().prefix(".lane-guard-").tempfile_in(directory)?;
     draft.write_all(contents)?;
-    if let Ok(old) = fs::metadata(&*real) {
+    if let Some(old) = if_present(&real, fs::metadata(&*real))? {
         if !old.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
@@ -32,14 +32,15 @@ pub fn replace(path: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
 
 /// Creates a directory and its missing parents with exactly `mode`, whatever the umask.
 pub fn create_directories(path: &Path, mode: u32) -> io::Result<()> {
-    if path.as_os_str().is_empty() || path.is_dir() {
+    let is_there = || if_present(path, fs::metadata(path)).map(|found| found.is_some_and(|found| found.is_dir()));
+    if path.as_os_str().is_empty() || is_there()? {
         return Ok(());
     }
     if let Some(parent) = path.parent() {
         create_directories(parent, mode & 0o755)?;
     }
     match DirBuilder::new().mode(mode & 0o700).create(path) {
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists && path.is_dir() => Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists && is_there()? => Ok(()),
         Err(error) => Err(error),
         Ok(()) => fs::set_permissions(path, Permissions::from_mode(mode)),
     }

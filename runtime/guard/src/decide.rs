@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use lane_guard_disk::{LastLink, Lookups, Resolved, ResolvedPath, resolve};
+use lane_guard_disk::{DiskError, LastLink, Lookups, Resolved, ResolvedPath, resolve};
 use lane_guard_shell::last_link;
 use lane_guard_table::{OnClosed, TableError, WriteKind};
 
 use crate::refusal::shown;
 use crate::{Action, Call, Cause, Decision, Judge, Refusal, Surroundings, Target, exec, patch};
-use lane_guard_enforce::judging::{Hit, Reach};
+use lane_guard_enforce::judging::{Hit, JudgeError, Reach};
 
 /// A denial that ends the deciding early.
 pub type Outcome<T> = Result<T, Box<Refusal>>;
@@ -20,6 +20,21 @@ impl From<TableError> for Box<Refusal> {
     }
 }
 
+impl From<DiskError> for Box<Refusal> {
+    fn from(error: DiskError) -> Self {
+        Refusal::fault(shown(&error.to_string()))
+    }
+}
+
+impl From<JudgeError> for Box<Refusal> {
+    fn from(error: JudgeError) -> Self {
+        match error {
+            JudgeError::Table(error) => error.into(),
+            JudgeError::Disk(error) => error.into(),
+        }
+    }
+}
+
 pub fn decide(judge: &Judge, call: &Call, surroundings: Surroundings) -> Decision {
     let mut case = Case { judge, call, surroundings, lookups: Lookups::new(surroundings.disk), question: None };
     let decision = match call.action {
@@ -27,6 +42,7 @@ pub fn decide(judge: &Judge, call: &Call, surroundings: Surroundings) -> Decisio
         Action::Write(targets) => case.file_tool(targets),
         Action::Patch(input) => patch::targets(input).map_err(Refusal::malformed).and_then(|all| case.file_tool(&all)),
     };
+    let decision = decision.and_then(|decision| Ok(case.lookups.finish().map(|()| decision)?));
     match (decision, case.question) {
         (Err(refusal), _) => Decision::Deny(refusal),
         // Approving a question that leaves the fence must not carry a closed lane through with it.
@@ -56,6 +72,10 @@ impl Case<'_, '_> {
             for hit in self.hits(&resolved, target.touch, None, |_| true)? {
                 self.refuse("this call would write", hit, Cause::ClosedLane)?;
             }
+            if self.lookups.barred() > 0 {
+                let path = shown(&target.path);
+                return Err(Refusal::fault(format_args!("{path} is behind a directory that this user may not search")));
+            }
         }
         Ok(Decision::Allow)
     }
@@ -78,7 +98,7 @@ impl Case<'_, '_> {
 
     pub fn resolve(&self, absolute: &str, last: LastLink) -> Outcome<Resolved> {
         self.lookups.expect(absolute);
-        resolve(&ResolvedPath::root(), Path::new(absolute), last, |path| self.lookups.entry(path))
+        resolve(&ResolvedPath::root(), Path::new(absolute), last, |path| Ok(self.lookups.entry(path)))
             .map_err(|cause| Refusal::malformed(format_args!("{} cannot be judged: {cause}", shown(absolute))))
     }
 

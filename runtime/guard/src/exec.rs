@@ -22,6 +22,7 @@ pub fn decide(case: &mut Case, exec: Exec) -> Outcome<Decision> {
     let context = Context { table, disk, cwd: &cwd, inherited, variables: exec.variables, reads_scripts };
     let mut analysis = analyse(exec.command, context).map_err(|error| match error {
         ShellError::Table(error) => error.into(),
+        ShellError::Disk(error) => error.into(),
         limit => Refusal::malformed(limit),
     })?;
 

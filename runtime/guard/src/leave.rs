@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use lane_guard_disk::locations::SYSTEM_DIRECTORIES;
 use lane_guard_disk::{Entry, LastLink, ResolvedPath, resolve};
-use lane_guard_shell::{Analysis, Program, SYSTEM_DIRECTORIES, Write};
+use lane_guard_shell::{Analysis, Program, Write};
 use lane_guard_table::{Unfenced, WriteKind, segments};
 
 use crate::decide::{Case, Outcome};
@@ -61,7 +62,7 @@ pub fn locate(case: &Case, name: &str, directory: Option<&ResolvedPath>) -> Opti
 
 fn real_file(case: &Case, directory: Option<&ResolvedPath>, path: &Path) -> Option<ResolvedPath> {
     let base = if path.is_absolute() { &ResolvedPath::root() } else { directory? };
-    let resolved = resolve(base, path, LastLink::Follow, |step| case.surroundings.disk.entry(step)).ok()?;
+    let resolved = resolve(base, path, LastLink::Follow, |step| Ok(case.lookups.entry(step))).ok()?;
     matches!(resolved.entry, Entry::File { .. }).then_some(resolved.path)
 }
 
@@ -101,5 +102,5 @@ fn is_closed_by_fence_alone(case: &Case, write: &Write) -> Outcome<bool> {
     let Some((around, root)) = root.and_then(|root| Some((root.directory()?, root))) else { return Ok(false) };
     let changes_root = depth == root_depth && matches!(write.touch, WriteKind::Name | WriteKind::NameAndBelow);
     Ok(case.judge.verdict_in_fence(&around)?.is_closed()
-        && (changes_root || case.surroundings.disk.entry(&root) == Entry::Missing))
+        && (changes_root || case.lookups.entry(&root) == Entry::Missing))
 }

@@ -114,6 +114,6 @@ fn fence_has_mounts() -> bool {
 }
 
 fn variable(name: &str) -> Option<String> {
-    let registered = || locations::registered_home()?.into_os_string().into_string().ok();
+    let registered = || locations::registered_home().ok()??.into_os_string().into_string().ok();
     std::env::var(name).ok().or_else(|| (name == "HOME").then(registered)?)
 }

@@ -112,5 +112,5 @@ impl Part<'_> {
 }
 
 fn locate(case: &Case, directory: &ResolvedPath, path: &str) -> Option<Resolved> {
-    resolve(directory, Path::new(path), LastLink::Follow, |step| case.lookups.entry(step)).ok()
+    resolve(directory, Path::new(path), LastLink::Follow, |step| Ok(case.lookups.entry(step))).ok()
 }

@@ -95,7 +95,7 @@ impl<'a> Analyser<'a> {
     fn run_line(&mut self, script: &str) -> Result<()> {
         self.lookups.expect(&[self.context.cwd, "/"].concat());
         let cwd = resolve(&ResolvedPath::root(), self.context.cwd.as_ref(), LastLink::Follow, |path| {
-            self.lookups.entry(path)
+            Ok(self.lookups.entry(path))
         });
         let physical = cwd.map_err(|_| ShellError::Limit("its directory cannot be resolved"))?.path;
         let directory = Directory { logical: crate::quote::lossy(physical.as_bytes()), physical, is_known: true };
@@ -112,7 +112,11 @@ impl<'a> Analyser<'a> {
             self.export(&mut state, name, value)?;
         }
         let states = self.run_text(script, state)?;
-        self.run_traps(states).map(drop)
+        self.run_traps(states)?;
+        if self.lookups.barred() > 0 {
+            self.approximate();
+        }
+        Ok(self.lookups.finish()?)
     }
 
     pub fn spend(&mut self, steps: usize) -> Result<()> {
@@ -150,7 +154,7 @@ impl<'a> Analyser<'a> {
 
     /// What will be at a path by this point in the line.
     pub fn entry(&self, state: &State, path: &Path) -> Entry {
-        let Some(changed) = state.overlay.entry(self.context.disk, path) else { return self.lookups.entry(path) };
+        let Some(changed) = state.overlay.entry(&self.lookups, path) else { return self.lookups.entry(path) };
         // If the earlier part fails, the symlink will still be there.
         if matches!(self.lookups.entry(path), Entry::Symlink(_)) {
             self.approximate();

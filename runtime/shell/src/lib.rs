@@ -19,7 +19,7 @@ mod symbolic_text;
 mod syntax;
 mod writes;
 
-use lane_guard_disk::Disk;
+use lane_guard_disk::{Disk, DiskError};
 use lane_guard_table::{Table, TableError};
 
 pub use analyser::analyse;
@@ -29,9 +29,6 @@ pub use programs::mentions_administration;
 pub use quote::{quote, quote_compactly, unescape};
 pub use symbolic_text::HOLE;
 pub use writes::last_link;
-
-pub const SYSTEM_DIRECTORIES: [&str; 6] =
-    ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
 
 /// What a command line is analysed against.
 #[derive(Clone, Copy)]
@@ -54,6 +51,8 @@ pub enum ShellError {
     Limit(&'static str),
     #[error(transparent)]
     Table(#[from] TableError),
+    #[error(transparent)]
+    Disk(#[from] DiskError),
 }
 
 type Result<T> = std::result::Result<T, ShellError>;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use lane_guard_disk::{Disk, Entry, FileId, is_within};
+use lane_guard_disk::{Entry, FileId, Lookups, is_within};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
@@ -49,7 +49,7 @@ impl Overlay {
     }
 
     /// What is at a path, if the line has changed that.
-    pub fn entry(&self, disk: &dyn Disk, path: &Path) -> Option<Entry> {
+    pub fn entry(&self, disk: &Lookups, path: &Path) -> Option<Entry> {
         let changes = self.0.as_ref()?;
         let (changed, change) = changes.iter().rfind(|(changed, _)| is_within(path, changed))?;
         Some(match change {

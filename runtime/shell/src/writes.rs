@@ -63,7 +63,7 @@ impl Analyser<'_> {
         self.lookups.expect(path);
         let flattened = has_hole(path).then(|| symbolic_text::flatten(path));
         resolve(&directory.physical, Path::new(flattened.as_deref().unwrap_or(path)), last, |step| {
-            self.entry(state, step)
+            Ok(self.entry(state, step))
         })
         .ok()
     }
@@ -94,8 +94,14 @@ impl Analyser<'_> {
         self.spend(4 + state.overlay.size() / 16)?;
         self.write_on_the_way(state, path, writer)?;
         self.is_disk_blurred |= touch == WriteKind::Inside || !writer.is_certain;
+        let barred = self.lookups.barred();
         let target = self.locate(state, path, last_link(touch));
-        if target.is_none() || has_anything(path) || path.starts_with("/proc/") && has_hole(path) {
+        // Behind a directory that this user may not search, any name could be a symlink.
+        if target.is_none()
+            || self.lookups.barred() > barred
+            || has_anything(path)
+            || path.starts_with("/proc/") && has_hole(path)
+        {
             self.unknown(state, format!("the path that `{}` writes", writer.name), [path]);
         }
         let Some(target) = target else { return Ok(None) };
@@ -227,6 +233,6 @@ impl Analyser<'_> {
     pub fn script_text(&self, state: &State, path: &str) -> Option<String> {
         let wanted = self.context.reads_scripts || self.held_by == HeldBy::Nothing;
         let file = wanted.then(|| self.locate(state, path, LastLink::Follow)).flatten()?;
-        self.context.disk.read(&file.path, MAX_SCRIPT_FILE_LENGTH).filter(|text| !has_hole(text))
+        self.lookups.read(&file.path, MAX_SCRIPT_FILE_LENGTH).filter(|text| !has_hole(text))
     }
 }

@@ -110,7 +110,7 @@ impl GrantsCache {
     }
 
     pub fn current(&mut self) -> Result<Rc<Grants>, StateError> {
-        let stamp = Stamp::of(&self.store.file);
+        let stamp = Stamp::of(&self.store.file).map_err(TrustError::from)?;
         if let Some((_, grants, _)) = self.last.as_ref().filter(|last| last.0 == stamp) {
             return Ok(Rc::clone(grants));
         }

@@ -56,7 +56,7 @@ impl Fence {
             None => Access::new(Err("the session is not known".into()), &nobody, settings, Now::default()),
         };
         let plan = plan(&Judge::new(&loaded.table, &loaded.own, &access));
-        plan.map(Some).map_err(|cause| format!("the table {} cannot be used: {cause}", self.table.display()))
+        plan.map(Some).map_err(|cause| cause.to_string())
     }
 
     /// Raises the fence and becomes the command. Returns only if the command did not start.

@@ -5,9 +5,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use lane_guard_disk::{Disk, Entry, Resolved, ResolvedPath};
-use lane_guard_table::{Place, Result, Segment, Token, WriteKind, segments};
+use lane_guard_table::{Place, Segment, Token, WriteKind, segments};
 
+use super::error::Result;
 use super::hard_links::{self, Linked};
+use super::on_disk::may_exist;
 use super::{Judge, Verdict, matches_on_disk};
 
 /// A closed place that a write reaches.
@@ -108,7 +110,7 @@ impl Reach<'_, '_> {
             let relatives = if root.is_literal && source.is_none() || !self.disk.is_complete() {
                 vec![example(&root.rest)]
             } else {
-                let matches = matches_on_disk(self.disk, base, &root.rest).into_iter();
+                let matches = matches_on_disk(self.disk, base, &root.rest)?.into_iter();
                 matches.filter_map(|path| path.strip_prefix(&**base).ok().map(Path::to_owned)).collect()
             };
             for relative in relatives {
@@ -118,7 +120,7 @@ impl Reach<'_, '_> {
             }
         }
         for relative in self.judge.own.below(&target.path) {
-            if self.disk.entry(&base.join(relative)) != Entry::Missing && !report(relative)? {
+            if may_exist(self.disk, &base.join(relative))? && !report(relative)? {
                 break;
             }
         }
@@ -136,7 +138,7 @@ pub fn join_plainly(base: &ResolvedPath, relative: &Path) -> Option<ResolvedPath
 }
 
 /// A relative path that the segments match.
-fn example(segments: &[Segment]) -> PathBuf {
+pub fn example(segments: &[Segment]) -> PathBuf {
     let byte = |token: &Token| match token {
         Token::Byte(byte) => *byte,
         Token::Star => b'*',

@@ -5,9 +5,8 @@ use std::cell::OnceCell;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
-use lane_guard_disk::{Disk, Entry, LastLink, RealDisk, ResolvedPath, resolve};
+use lane_guard_disk::{Disk, DiskError, Entry, LastLink, RealDisk, ResolveError, ResolvedPath, resolve};
 use lane_guard_table::{Pattern, Segment, glob_matches};
 
 pub struct Match {
@@ -18,8 +17,8 @@ pub struct Match {
     pub entry: Entry,
     /// The symlinks that lead from the one to the other.
     pub links: Vec<ResolvedPath>,
-    /// The names in it, once a glob has asked; `None` if listing them is not permitted.
-    names: OnceCell<Option<Vec<OsString>>>,
+    /// The names in it, once a glob has asked.
+    names: OnceCell<Result<Vec<OsString>, DiskError>>,
 }
 
 #[derive(Default)]
@@ -38,21 +37,21 @@ pub struct Expander {
 
 impl Expander {
     /// A pattern with `**` matches nothing.
-    pub fn expand(&mut self, pattern: &Pattern) -> Found {
+    pub fn expand(&mut self, pattern: &Pattern) -> Result<Found, DiskError> {
         if pattern.has_any_depth() {
-            return Found::default();
+            return Ok(Found::default());
         }
-        let Some((last, leading)) = pattern.0.split_last() else { return Found::top() };
+        let Some((last, leading)) = pattern.0.split_last() else { return Ok(Found::top()) };
         let shared = self.trail.iter().zip(leading).take_while(|((known, _), segment)| known == *segment).count();
         self.trail.truncate(shared);
         for segment in &leading[shared..] {
-            let found = self.step(segment);
+            let found = self.step(segment)?;
             self.trail.push((segment.clone(), found));
         }
         self.step(last)
     }
 
-    fn step(&self, segment: &Segment) -> Found {
+    fn step(&self, segment: &Segment) -> Result<Found, DiskError> {
         let top;
         let from = match self.trail.last() {
             Some((_, found)) => found,
@@ -64,21 +63,22 @@ impl Expander {
         let mut found = Found { matches: Vec::new(), barred: from.barred.clone() };
         for directory in from.matches.iter().filter(|directory| directory.entry == Entry::Directory) {
             match segment {
-                Segment::Literal(name) => found.look_up(directory, OsStr::from_bytes(name)),
+                Segment::Literal(name) => found.look_up(directory, OsStr::from_bytes(name))?,
                 Segment::Glob(tokens) => {
                     let real = &directory.real;
                     match directory.names.get_or_init(|| list(real)) {
-                        Some(names) => {
-                            let matching = names.iter().filter(|name| glob_matches(tokens, name.as_bytes()));
-                            matching.for_each(|name| found.look_up(directory, name));
+                        Ok(names) => {
+                            let mut matching = names.iter().filter(|name| glob_matches(tokens, name.as_bytes()));
+                            matching.try_for_each(|name| found.look_up(directory, name))?;
                         }
-                        None => found.barred.push(real.to_path_buf()),
+                        Err(error) if error.is_barred() => found.barred.push(real.to_path_buf()),
+                        Err(error) => return Err(error.clone()),
                     }
                 }
                 Segment::AnyDepth => {}
             }
         }
-        found
+        Ok(found)
     }
 }
 
@@ -91,15 +91,16 @@ impl Found {
         }
     }
 
-    fn look_up(&mut self, directory: &Match, name: &OsStr) {
-        let entry = |path: &Path| {
-            let entry = RealDisk.entry(path);
-            if entry == Entry::Missing && fs::symlink_metadata(path).is_err_and(|error| is_refusal(&error)) {
-                self.barred.extend(path.parent().map(Path::to_owned));
+    fn look_up(&mut self, directory: &Match, name: &OsStr) -> Result<(), DiskError> {
+        let resolved = match resolve(&directory.real, name.as_ref(), LastLink::Follow, |path| RealDisk.entry(path)) {
+            Ok(resolved) => resolved,
+            Err(ResolveError::Disk(error)) if error.is_barred() => {
+                self.barred.extend(error.path.parent().map(Path::to_owned));
+                return Ok(());
             }
-            entry
+            Err(ResolveError::Disk(error)) => return Err(error),
+            Err(_) => return Ok(()),
         };
-        let Ok(resolved) = resolve(&directory.real, name.as_ref(), LastLink::Follow, entry) else { return };
         if resolved.entry != Entry::Missing || !resolved.links.is_empty() {
             let links = directory.links.iter().cloned().chain(resolved.links.into_iter().map(|(link, _)| link));
             let (spelled, links) = (directory.spelled.child(name), links.collect());
@@ -111,16 +112,10 @@ impl Found {
                 names: OnceCell::new(),
             });
         }
+        Ok(())
     }
 }
 
-fn list(directory: &Path) -> Option<Vec<OsString>> {
-    match fs::read_dir(directory) {
-        Ok(entries) => Some(entries.flatten().map(|entry| entry.file_name()).collect()),
-        Err(error) => (!is_refusal(&error)).then(Vec::new),
-    }
-}
-
-fn is_refusal(error: &io::Error) -> bool {
-    error.kind() == io::ErrorKind::PermissionDenied
+fn list(directory: &Path) -> Result<Vec<OsString>, DiskError> {
+    Ok(RealDisk.list(directory, usize::MAX)?.into_iter().flatten().map(|listed| listed.name).collect())
 }

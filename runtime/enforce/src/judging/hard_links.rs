@@ -3,9 +3,10 @@
 use std::ops::ControlFlow;
 
 use lane_guard_disk::{Disk, Entry, FileId, ResolvedPath};
-use lane_guard_table::{Result, segments};
+use lane_guard_table::segments;
 
 use super::affected_paths::join_plainly;
+use super::error::Result;
 use super::{Judge, Verdict, matches_on_disk};
 
 /// Looking through this many names takes about half a second.
@@ -22,7 +23,7 @@ pub fn closed_name(judge: &Judge, disk: &dyn Disk, id: FileId) -> Result<Linked>
     let mut names = 0;
     let found = walk_closed_files(judge, disk, &mut |path, inode| {
         names += 1;
-        if inode == id.inode && matches!(disk.entry(path), Entry::File { id: other, .. } if other == id) {
+        if inode == id.inode && !matches!(disk.entry(path), Ok(Entry::File { id: other, .. }) if other != id) {
             return ControlFlow::Break(Linked::At(path.clone()));
         }
         match names > MAX_NAMES {
@@ -42,15 +43,16 @@ pub fn walk_closed_files<T>(
     let top = ResolvedPath::root();
     let mut roots = judge.own.paths().to_vec();
     for root in judge.table.roots()? {
-        let found = matches_on_disk(disk, &top, &root?.pattern.0).into_iter();
+        let found = matches_on_disk(disk, &top, &root?.pattern.0)?.into_iter();
         roots.extend(found.filter_map(|path| join_plainly(&top, path.strip_prefix("/").ok()?)));
     }
 
     for root in &roots {
         let depth = segments(root.as_bytes()).count();
         let mut pending = match disk.entry(root) {
-            Entry::Directory => vec![(root.clone(), None)],
-            Entry::File { id, .. } => vec![(root.clone(), Some(id.inode))],
+            Ok(Entry::Directory) => vec![(root.clone(), None)],
+            Ok(Entry::File { id, .. }) => vec![(root.clone(), Some(id.inode))],
+            Err(error) if !error.is_barred() => return Err(error.into()),
             _ => continue,
         };
         while let Some((path, inode)) = pending.pop() {
@@ -64,7 +66,11 @@ pub fn walk_closed_files<T>(
                 Some(ControlFlow::Break(result)) => return Ok(Some(result)),
                 Some(ControlFlow::Continue(())) => {}
                 None => {
-                    let listed = disk.list(&path, usize::MAX).unwrap_or_default().into_iter();
+                    let listed = disk
+                        .list(&path, usize::MAX)
+                        .or_else(|error| if error.is_barred() { Ok(None) } else { Err(error) })?
+                        .into_iter()
+                        .flatten();
                     let children = listed.filter(|child| !child.is_symlink);
                     let children =
                         children.map(|child| (path.child(&child.name), (!child.is_directory).then_some(child.inode)));

@@ -57,7 +57,8 @@ impl CurrentTable {
     pub fn new(path: &Path) -> Self {
         let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         // The kernel's name for the running program is resolved already.
-        let as_given = |path: PathBuf| resolve(&ResolvedPath::root(), &path, LastLink::Keep, |_| Entry::Missing).ok();
+        let as_given =
+            |path: PathBuf| resolve(&ResolvedPath::root(), &path, LastLink::Keep, |_| Ok(Entry::Missing)).ok();
         let binary = std::env::current_exe().ok().and_then(as_given).map(|found| found.path);
         CurrentTable { path, binary, host_files: Vec::new(), loaded: None }
     }
@@ -86,7 +87,8 @@ impl CurrentTable {
 
     /// The table as it is now.
     pub fn load(&mut self) -> Result<&Loaded, UnusableTable> {
-        let stamp = Stamp::of(&self.path);
+        let stamp = Stamp::of(&self.path)
+            .map_err(|cause| UnusableTable { path: self.path.clone(), cause: cause.to_string() })?;
         let loaded = match self.loaded.take() {
             Some(loaded) if loaded.stamp == stamp => loaded,
             _ => self.open(stamp)?,

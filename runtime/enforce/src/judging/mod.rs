@@ -1,6 +1,7 @@
 //! Who may write a path, and which closed places a write reaches.
 
 mod affected_paths;
+mod error;
 mod expand;
 mod hard_links;
 mod judge;
@@ -10,6 +11,7 @@ mod own;
 mod plan;
 
 pub use affected_paths::{Hit, Reach, Via};
+pub use error::JudgeError;
 pub use hard_links::walk_closed_files;
 pub use judge::{Judge, Verdict};
 pub use loaded::{CurrentTable, Loaded, UnusableTable};

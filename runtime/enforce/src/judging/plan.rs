@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 
 use lane_guard_disk::{Disk, Entry, RealDisk, ResolvedPath};
 use lane_guard_fence::{Boundary, Plan};
-use lane_guard_table::{Result, segments};
+use lane_guard_table::segments;
 
 use super::affected_paths::join_plainly;
+use super::error::Result;
 use super::expand::{Expander, Match};
 use super::{Judge, Verdict};
 
@@ -26,7 +27,7 @@ pub fn plan(judge: &Judge) -> Result<Plan> {
 
     for root in judge.table.roots()? {
         let root = root?;
-        let found = expander.expand(&root.pattern);
+        let found = expander.expand(&root.pattern)?;
         let is_closed = || root.lane.map_or(Ok(true), |lane| lane_is_closed(judge, lane));
         if !found.barred.is_empty() && is_closed()? {
             // Its owner could make it searchable again, so all that it may hide is closed.
@@ -42,10 +43,12 @@ pub fn plan(judge: &Judge) -> Result<Plan> {
         }
     }
     for exclusion in judge.table.exclusions() {
-        places.extend(exclusion?.patterns.iter().flat_map(|pattern| expander.expand(pattern).matches));
+        for pattern in &exclusion?.patterns {
+            places.extend(expander.expand(pattern)?.matches);
+        }
     }
     for path in judge.own.paths().iter().chain(judge.own.links()) {
-        match RealDisk.entry(path) {
+        match RealDisk.entry(path)? {
             Entry::Missing => {}
             entry => close(path, entry == Entry::Directory),
         }

@@ -45,9 +45,13 @@ impl Analyser<'_> {
         }
         // What follows the last glob was not looked for, and bash keeps only the paths that exist.
         if field.globs.last().is_some_and(|&last| field.text[last..].contains('/')) && self.context.disk.is_complete() {
-            let exists = |path: &String| match self.locate(state, path, LastLink::Keep) {
-                Some(found) if path.ends_with('/') => found.entry == Entry::Directory,
-                found => found.is_some_and(|found| found.entry != Entry::Missing),
+            let exists = |path: &String| {
+                let barred = self.lookups.barred();
+                match self.locate(state, path, LastLink::Keep) {
+                    _ if self.lookups.barred() > barred => true,
+                    Some(found) if path.ends_with('/') => found.entry == Entry::Directory,
+                    found => found.is_some_and(|found| found.entry != Entry::Missing),
+                }
             };
             paths.retain(|path| has_hole(path) || exists(path));
         }
@@ -83,7 +87,7 @@ impl Analyser<'_> {
     fn names_in(&self, directory: &ResolvedPath) -> Result<Option<Vec<String>>> {
         let (disk, table) = (self.context.disk, self.context.table);
         if disk.is_complete() {
-            let listed = disk.list(directory, MAX_NAMES);
+            let listed = self.lookups.list(directory, MAX_NAMES);
             return Ok(listed.map(|names| names.iter().map(|listed| lossy(listed.name.as_bytes())).collect()));
         }
         let mut names = Vec::new();

@@ -150,7 +150,7 @@ impl Analyser<'_> {
             "+" => Some(self.scalar(state, "PWD")),
             "-" => Some(self.scalar(state, "OLDPWD")),
             stacked if stacked.trim_start_matches(['+', '-']).parse::<u32>().is_ok() => Some(ANYTHING.into()),
-            user => locations::home_of(user).map(|home| home.to_string_lossy().into()),
+            user => locations::home_of(user).map_or(Some(ANYTHING.into()), |home| Some(home?.to_string_lossy().into())),
         });
         match home.zip(end) {
             Some((home, end)) => {

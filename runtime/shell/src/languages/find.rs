@@ -145,7 +145,7 @@ impl Analyser<'_> {
                 return Ok((found, false));
             }
             if entry == 'd' && !reached.is_pruned && depth < expression.depths.1 {
-                let listed = self.context.disk.list(&real, MAX_NAMES);
+                let listed = self.lookups.list(&real, MAX_NAMES);
                 is_whole &= listed.is_some();
                 pending.extend(listed.into_iter().flatten().map(|child| {
                     let path = format!("{}/{}", path.trim_end_matches('/'), lossy(child.name.as_bytes()));

@@ -43,7 +43,7 @@ impl Analyser<'_> {
             let (text, marker) = (lossy(directory.as_bytes()), directory.join(".git"));
             if exists(&marker) {
                 // In a linked work tree or a submodule, `.git` is a file that says where the rest is.
-                let pointer = self.context.disk.read(&marker, MAX_CONFIGURATION_LENGTH);
+                let pointer = self.lookups.read(&marker, MAX_CONFIGURATION_LENGTH);
                 let target =
                     pointer.as_deref().and_then(|pointer| pointer.strip_prefix("gitdir:")).map_or(".git", str::trim);
                 let git_directory =
@@ -99,7 +99,7 @@ impl Analyser<'_> {
     fn local_remote(&self, state: &State, name: &str, git_directory: &str) -> Option<String> {
         let file = self.locate(state, &format!("{git_directory}/config"), LastLink::Follow);
         let configuration =
-            file.and_then(|file| self.context.disk.read(&file.path, MAX_CONFIGURATION_LENGTH)).unwrap_or_default();
+            file.and_then(|file| self.lookups.read(&file.path, MAX_CONFIGURATION_LENGTH)).unwrap_or_default();
         let section = configuration.split('[').find_map(|section| section.strip_prefix(&format!("remote \"{name}\"]")));
         let setting =
             |key: &str| section?.lines().find_map(|line| line.trim().strip_prefix(key)?.trim_start().strip_prefix('='));

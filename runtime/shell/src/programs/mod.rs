@@ -15,12 +15,13 @@ pub use ours::mentions_administration;
 
 use std::rc::Rc;
 
+use lane_guard_disk::locations::SYSTEM_DIRECTORIES;
 use lane_guard_disk::{Entry, LastLink};
 
 use crate::analyser::Analyser;
 use crate::state::State;
 use crate::symbolic_text::{ANYTHING, file_name, has_hole};
-use crate::{Program, Result, SYSTEM_DIRECTORIES};
+use crate::{Program, Result};
 
 /// Whether a variable makes programs load, run or write things that their arguments do not show.
 fn steers_programs(name: &str, value: &str) -> bool {

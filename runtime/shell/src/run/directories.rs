@@ -94,9 +94,12 @@ impl Analyser<'_> {
         if builtin != "cd" || operands == ["-"] {
             state.print(ANYTHING);
         }
-        let is_made = state.overlay.entry(self.context.disk, &directory.physical).is_some();
+        let is_made = state.overlay.entry(&self.lookups, &directory.physical).is_some();
         // Looking at `.` in it takes the right to enter it.
-        let is_barred = exists && !is_made && self.context.disk.entry(&directory.physical.join(".")) == Entry::Missing;
+        let is_barred = exists
+            && !is_made
+            && self.lookups.defer(self.context.disk.entry(&directory.physical.join("."))) != Some(Entry::Directory)
+            && self.context.disk.is_complete();
         // An earlier part of the line may have failed to make it, or taken that right away.
         if self.writers > 0 {
             self.approximate();
