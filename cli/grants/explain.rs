@@ -12,6 +12,7 @@ use lane_guard_state::{ClosedReason, Opening, Session};
 use lane_guard_table::{SourceLine, Table};
 use serde::Serialize;
 
+use super::stale::staleness;
 use super::wording::{audience, time_left};
 use super::{Common, SessionArguments};
 use crate::common::{Format, Outcome};
@@ -65,6 +66,8 @@ struct Explanation<'a> {
     /// The parts of a command whose writes cannot be told.
     unknown: Vec<String>,
     policy: Option<String>,
+    /// Why the table may not be what the policy now says.
+    stale: Option<String>,
     lines: Vec<Line>,
 }
 
@@ -97,11 +100,19 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let mut explanation = Explanation::of(&decision);
     // With a table that cannot be used, the denial says so and there is no more to tell.
     if let Ok(loaded) = guard.load() {
-        explanation.policy = loaded.table.origin().ok().map(|origin| origin.path);
+        if let Ok(origin) = loaded.table.origin() {
+            (explanation.stale, explanation.policy) = (staleness(&origin), Some(origin.path));
+        }
         explanation.add_paths(loaded, &session, weighed)?;
         if arguments.tool == Tool::Exec {
             explanation.add_analysis(&loaded.table, what, cwd, decision == Decision::Unfenced)?;
         }
+    }
+    if decision.refusal().is_none() && explanation.paths.iter().any(|weighed| !weighed.open) {
+        explanation.reason = match decision {
+            Decision::Fenced => "it may reach a closed path, but it runs inside the fence, which stops that write.",
+            _ => "a closed path was weighed, but the call does not change it.",
+        };
     }
     match arguments.common.format.format {
         Format::Human => output::print(&explanation.text())?,
@@ -116,7 +127,7 @@ impl<'a> Explanation<'a> {
             Decision::Allow => ("allow", "nothing closed is seen to be written."),
             Decision::Fenced => ("allow", "nothing closed is seen to be written, and it runs inside the fence."),
             Decision::Unfenced => {
-                ("allow", "it is fully understood and cannot work inside the fence, so it runs outside.")
+                ("allow", "it is a plain line of unfenced programs and filters, so it runs outside the fence.")
             }
             Decision::Ask(refusal) => ("ask", refusal.reason.as_str()),
             Decision::Deny(refusal) => ("deny", refusal.reason.as_str()),
@@ -181,11 +192,18 @@ impl<'a> Explanation<'a> {
 
     fn text(&self) -> String {
         let policy = self.policy.as_deref().unwrap_or_default();
-        let paths = self.paths.iter().map(|weighed| format!("writes {}: {}", weighed.path, weighed.why));
+        let paths = self.paths.iter().map(|weighed| {
+            let verb = if weighed.open || self.decision != "allow" { "writes" } else { "may reach" };
+            format!("{verb} {}: {}", weighed.path, weighed.why)
+        });
         let unknown = self.unknown.iter().map(|part| format!("not understood: {part}"));
         let lines = self.lines.iter().map(|line| format!("{policy}:{}: {}", line.line, line.text.replace('\t', " ")));
-        let details: String =
-            paths.chain(unknown).chain(lines).map(|line| format!("  {}\n", terminal::line(&line))).collect();
+        let details: String = paths
+            .chain(unknown)
+            .chain(lines)
+            .chain(self.stale.clone())
+            .map(|line| format!("  {}\n", terminal::line(&line)))
+            .collect();
         let reason = self.reason.strip_prefix("lane-guard: ").unwrap_or(self.reason);
         format!("{}: {}\n{details}", self.decision, terminal::line(reason))
     }

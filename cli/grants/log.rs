@@ -3,11 +3,12 @@
 use std::io::ErrorKind;
 use std::path::Path;
 
+use anyhow::Context;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::tz::TimeZone;
 use lane_guard_grammar::parse_duration;
-use lane_guard_state::{Event, EventKind, Log, Now};
+use lane_guard_state::{Event, EventKind, Log};
 use serde::Serialize;
 
 use super::Common;
@@ -68,8 +69,8 @@ struct Entry {
 pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let (table, _) = arguments.common.table.open()?;
     let earliest =
-        arguments.since.map_or(0, |seconds| Now::read().wall_ms.saturating_sub(seconds.saturating_mul(1000)));
-    let mut events = gather(Path::new(&table.settings().state_dir));
+        arguments.since.map_or(0, |seconds| lane_guard_state::wall_ms().saturating_sub(seconds.saturating_mul(1000)));
+    let mut events = gather(Path::new(&table.settings().state_dir))?;
     events.retain(|(_, event)| {
         event.time_ms >= earliest
             && (arguments.kinds.is_empty() || arguments.kinds.contains(&event.kind))
@@ -99,9 +100,9 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
 }
 
 /// Each event with the user whose log holds it.
-fn gather(state: &Path) -> Vec<(Option<u32>, Event)> {
+fn gather(state: &Path) -> anyhow::Result<Vec<(Option<u32>, Event)>> {
     let mut all = Vec::new();
-    for directory in Log::directories(state) {
+    for directory in Log::directories(state).with_context(|| format!("cannot list the logs in {}", state.display()))? {
         let user = directory.file_name().and_then(|name| name.to_str()?.parse().ok());
         all.extend(read(&directory).into_iter().map(|event| (user, event)));
     }
@@ -109,7 +110,7 @@ fn gather(state: &Path) -> Vec<(Option<u32>, Event)> {
     let runs = airlock::record::directory().iter().flat_map(|directory| read(directory)).collect::<Vec<_>>();
     let me = rustix::process::geteuid().as_raw();
     all.extend(runs.into_iter().filter(|event| event.kind == EventKind::Airlock).map(|event| (Some(me), event)));
-    all
+    Ok(all)
 }
 
 /// One unreadable log must not hide the others, and must not pass in silence.
@@ -129,7 +130,9 @@ fn read(directory: &Path) -> Vec<Event> {
 
 fn row(user: Option<u32>, event: Event, zone: &TimeZone) -> [String; 6] {
     let time = timestamp(event.time_ms);
-    let what = [event.tool, event.path, Some(event.detail)].into_iter().flatten().collect::<Vec<_>>().join("  ");
+    let repeats = event.count.filter(|count| *count > 1).map(|count| format!("({count} times)"));
+    let what =
+        [event.tool, event.path, Some(event.detail), repeats].into_iter().flatten().collect::<Vec<_>>().join("  ");
     [
         format!("{:.0}", time.display_with_offset(zone.to_offset(time))),
         user.map(|user| format!("uid {user}")).unwrap_or_default(),

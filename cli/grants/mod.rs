@@ -3,13 +3,14 @@
 mod change;
 mod explain;
 mod log;
+mod stale;
 mod status;
 mod wording;
 
 use clap::{Args, Subcommand};
 
 use crate::common::{FormatArgument, Outcome, TableArgument};
-pub use change::{Change, apply};
+use change::{Request, apply};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -89,10 +90,10 @@ impl From<SessionArguments> for lane_guard_state::Session {
 
 pub fn run(command: Command) -> anyhow::Result<Outcome> {
     let (change, common) = match command {
-        Command::Arm { lane, duration, session, common } => (Change::Arm { lane, duration, session }, common),
-        Command::Disarm { lane, session, common } => (Change::Disarm { lane, session }, common),
-        Command::Bind { lane, session, ttl, only, common } => (Change::Bind { lane, session, ttl, only }, common),
-        Command::Unbind { session, common } => (Change::Unbind { session }, common),
+        Command::Arm { lane, duration, session, common } => (Request::Arm { lane, duration, session }, common),
+        Command::Disarm { lane, session, common } => (Request::Disarm { lane, session }, common),
+        Command::Bind { lane, session, ttl, only, common } => (Request::Bind { lane, session, ttl, only }, common),
+        Command::Unbind { session, common } => (Request::Unbind { session }, common),
         Command::Status(arguments) => return status::run(arguments),
         Command::Log(arguments) => return log::run(arguments),
         Command::Explain(arguments) => return explain::run(arguments),

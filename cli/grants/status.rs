@@ -10,6 +10,7 @@ use lane_guard_state::{Access, Grants, Now, Session, Store};
 use lane_guard_table::Lane;
 use serde::Serialize;
 
+use super::stale::staleness;
 use super::wording::{audience, columns, expiry, whole_seconds};
 use super::{Common, SessionArguments};
 use crate::common::{Format, Outcome};
@@ -33,6 +34,8 @@ struct Status<'a> {
     fence: bool,
     /// What is wrong with the state, which closes every lane.
     fault: Option<String>,
+    /// Why the table may not be what the policy now says.
+    stale: Option<String>,
     session: Option<&'a str>,
     lanes: Vec<LaneStatus<'a>>,
     arms: Vec<Grant<'a>>,
@@ -74,22 +77,22 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let (settings, session) = (table.settings(), Session::from(arguments.session));
     let lanes = (0..table.lane_count()).map(|index| table.lane(index)).collect::<Result<Vec<_>, _>>()?;
     let stored = Store::new(&settings.state_dir, owners).read().map(Rc::new).map_err(|fault| fault.to_string());
-    let now = Now::read();
-    let access = Access::new(stored.clone(), &session, settings, now);
-    let grants = stored.clone().ok().filter(|grants| grants.are_from_this_boot(now)).unwrap_or_default();
+    let (access, none) = (Access::now(stored, &session, settings), Grants::default());
+    let (grants, now) = (access.grants().unwrap_or(&none), access.moment());
 
     let status = Status {
         table: arguments.common.table.path().to_string_lossy().into_owned(),
         serial: table.origin()?.serial,
         fence: settings.fence.is_on(),
-        fault: stored.err(),
+        fault: access.grants().err().map(Into::into),
+        stale: staleness(&table.origin()?),
         session: session.lineage().next(),
         lanes: lanes
             .iter()
             .map(|lane| LaneStatus { name: &lane.name, protected: lane.protected, open: access.opens(lane).is_ok() })
             .collect(),
-        arms: live_arms(&grants, &access, &lanes, &session, now),
-        bindings: live_bindings(&grants, &access, &session, settings.bind_ttl_seconds, now),
+        arms: live_arms(grants, &access, &lanes, &session, now),
+        bindings: live_bindings(grants, &access, &session, settings.bind_ttl_seconds, now),
     };
     match arguments.common.format.format {
         Format::Human => output::print(&status.text())?,
@@ -125,6 +128,7 @@ impl Status<'_> {
         let mut heading = vec![[format!("table {}{serial}; fence {fence}", self.table)]];
         heading.extend(self.session.map(|session| [format!("as session {session} sees it")]));
         heading.extend(self.fault.as_ref().map(|fault| [format!("every lane is closed, because {fault}")]));
+        heading.extend(self.stale.clone().map(|stale| [stale]));
 
         let mut rows = vec![["LANE", "STATE", "TO", "LEFT"].map(String::from)];
         let mut granted = BTreeSet::new();

@@ -8,7 +8,7 @@ use anyhow::Context as _;
 use clap::Args;
 use lane_guard_compiler::{Context, LiveBinding, Source, check, import, live_bindings, read_text};
 use lane_guard_disk::{Owners, TrustError, locations, open_trusted};
-use lane_guard_state::{Binding, Event, EventKind, Log, Now, Store, Term};
+use lane_guard_state::{Binding, Event, EventKind, Log, Store, Term};
 use lane_guard_table::Policy;
 use serde_json::json;
 
@@ -95,7 +95,7 @@ fn carry_bindings(policy: &Policy) -> anyhow::Result<()> {
     };
     let corrupt = || format!("{} is corrupt", old.display());
     let mut bindings =
-        live_bindings(&read_text(file).with_context(corrupt)?, Now::read().wall_ms).with_context(corrupt)?;
+        live_bindings(&read_text(file).with_context(corrupt)?, lane_guard_state::wall_ms()).with_context(corrupt)?;
     bindings.retain(|binding| policy.lanes.iter().any(|lane| lane.name == binding.lane));
     if bindings.is_empty() {
         return Ok(());

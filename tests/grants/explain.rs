@@ -75,3 +75,28 @@ fn without_a_table_it_denies_as_the_hook_does() {
     let explanation = explain(&World::empty(), &["write", "a"]).exits(1).json();
     assert_eq!(json!([explanation["decision"], explanation["cause"]]), json!(["deny", "fault"]));
 }
+
+#[test]
+fn status_and_explain_say_when_the_policy_is_not_what_was_compiled() {
+    let world = World::standard();
+    let says = |words: &str| {
+        [&["status"][..], &["explain", "write", "a"]]
+            .map(|command| world.guard(command).exits(0).stdout.contains(words))
+    };
+    let policy = world.read("etc/policy.lg");
+    world.write("etc/policy.lg", &policy);
+    assert_eq!(says("compile"), [false; 2]);
+    world.write("etc/policy.lg", &format!("{policy}lane work \"{{W}}/work\"\n"));
+    assert_eq!(says("run `lane-guard compile`"), [true; 2]);
+    std::fs::remove_file(world.path("etc/policy.lg")).unwrap();
+    assert_eq!(says("is gone"), [true; 2]);
+    world.make_directory("etc/policy.lg");
+    assert_eq!(says("cannot be read"), [true; 2]);
+}
+
+#[test]
+fn a_closed_path_that_is_left_to_the_fence_is_not_called_written() {
+    let world = World::with("", "lane prod \"{W}/prod\"\nlane keys \"{W}/keys\" strict");
+    let said = world.guard(&["explain", "exec", "cd ../prod && ./build.sh"]).exits(0).stdout;
+    assert!(said.contains("may reach") && !said.contains("nothing closed") && !said.contains("  writes"), "{said}");
+}

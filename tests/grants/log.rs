@@ -58,7 +58,7 @@ fn an_agents_text_stays_text_and_cannot_forge_a_grant() {
 fn damage_to_the_log_is_reported_and_stops_neither_reading_nor_granting() {
     let world = World::standard();
     world.guard(&["arm", "prod", "5m"]).exits(0);
-    let file = format!("state/users/{}/log.jsonl", rustix::process::geteuid().as_raw());
+    let file = format!("state/users/{}/changes.jsonl", rustix::process::geteuid().as_raw());
     world.write(&file, &format!("{{\"cut short\n{}", world.read(&file)));
     assert_eq!(events(&world, &[]), ["arm prod"]);
     assert!(world.guard(&["log"]).stderr.contains("damaged lines left out: 1"));
@@ -77,4 +77,32 @@ fn a_reader_that_leaves_early_is_no_error() {
     drop(reader);
     let mut log = world.command(LANE_GUARD, &["log", "--table", "{W}/etc/policy.lgt"]);
     assert!(log.stdout(Stdio::from(writer)).status().unwrap().success());
+}
+
+#[test]
+fn refusals_push_out_no_change_even_from_a_file_that_holds_both() {
+    let world = World::standard();
+    let directory = lane_guard_state::user_directory(&world.path("state")).unwrap();
+    for (name, lane) in [("log.1.jsonl", "older"), ("log.jsonl", "old")] {
+        let event = Event { lane: Some(lane.into()), ..Event::now(EventKind::Arm, "") };
+        fs::write(directory.join(name), serde_json::to_string(&event).unwrap() + "\n").unwrap();
+    }
+    world.guard(&["arm", "prod", "5m"]).exits(0);
+    let mut log = Log::new(world.path("state"));
+    for _ in 0..Log::FILE_LIMIT * 8 / 1000 {
+        log.append(Event::now(EventKind::Deny, "x".repeat(1000))).unwrap();
+    }
+    assert_eq!(events(&world, &["--event", "arm"]), ["arm older", "arm old", "arm prod"]);
+    let size: u64 = fs::read_dir(directory).unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum();
+    assert!(size < Log::FILE_LIMIT * 5);
+}
+
+#[test]
+fn folded_repeats_are_counted_and_a_torn_line_costs_no_later_event() {
+    let world = World::standard();
+    let directory = lane_guard_state::user_directory(&world.path("state")).unwrap();
+    fs::write(directory.join("log.jsonl"), "{\"version\":1,\"time_").unwrap();
+    Log::new(world.path("state")).append(Event { count: Some(40), ..Event::now(EventKind::Deny, "") }).unwrap();
+    assert!(world.guard(&["log"]).exits(0).stdout.contains("(40 times)"));
+    assert_eq!(world.guard(&["log", "--event", "deny", "--format", "json"]).json()["count"], 40);
 }

@@ -2,6 +2,7 @@
 
 mod arms;
 mod bindings;
+mod closing;
 mod explain;
 mod log;
 mod users;

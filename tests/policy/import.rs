@@ -1,7 +1,7 @@
 //! `import`, from the predecessor's configuration and bindings.
 
 use lane_guard_disk::Owners;
-use lane_guard_state::{Now, Store};
+use lane_guard_state::Store;
 use serde_json::{Value, json};
 
 use super::snapshot;
@@ -63,7 +63,7 @@ fn live_bindings_are_carried_over_under_the_cap() {
     let world = World::standard();
     let config = r#"{"stateDir": "{W}/state", "lanes": [{"name": "prod", "path": "{W}/prod"}]}"#;
     let row = |lane: &str, end: Value| json!({"lane": lane, "boundAt": "2026-01-31T12:00:00Z", "expiresAt": end});
-    let in_hours = |hours: i64| json!(Now::read().wall_ms as i64 + hours * 3_600_000 + 30_000);
+    let in_hours = |hours: i64| json!(lane_guard_state::wall_ms() as i64 + hours * 3_600_000 + 30_000);
     let bindings = json!({
         "soon": row("prod", in_hours(1)),
         "far": row("prod", in_hours(100_000)),

@@ -51,10 +51,14 @@ pub fn create_directories(path: &Path, mode: u32) -> io::Result<()> {
 pub struct Lock(#[expect(dead_code, reason = "closing it releases the lock")] File);
 
 impl Lock {
-    const PATIENCE: Duration = Duration::from_secs(60);
+    pub const PATIENCE: Duration = Duration::from_secs(60);
 
     /// Locks the file at `path`, which only its owner can open, so that no other user can hold it.
     pub fn acquire(path: &Path) -> io::Result<Lock> {
+        Self::acquire_within(path, Self::PATIENCE)
+    }
+
+    pub fn acquire_within(path: &Path, patience: Duration) -> io::Result<Lock> {
         let file = File::options().create(true).append(true).mode(0o600).open(path)?;
         // Whatever the umask, the next writer must be able to open it.
         file.set_permissions(Permissions::from_mode(0o600))?;
@@ -63,7 +67,7 @@ impl Lock {
             match file.try_lock() {
                 Ok(()) => return Ok(Lock(file)),
                 Err(TryLockError::Error(error)) => return Err(error),
-                Err(TryLockError::WouldBlock) if start.elapsed() > Self::PATIENCE => {
+                Err(TryLockError::WouldBlock) if start.elapsed() > patience => {
                     return Err(io::Error::new(io::ErrorKind::TimedOut, "another process keeps it locked"));
                 }
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(2)),

@@ -20,9 +20,11 @@ pub enum Cause {
     /// A part that is not understood runs in or names a closed lane, and no fence holds it.
     NotUnderstood,
     OwnFile,
-    /// The call changes the policy, table, grants or host settings. If approved, it runs outside the fence.
+    /// The call changes the policy, table, grants or host settings, and an agent made it.
     Administers,
-    /// The line uses sudo and is not fully understood. If approved, it runs outside the fence.
+    /// The same, at the owner's request.
+    OwnerAdministers,
+    /// The line uses sudo or its like, and is not one that may leave the fence unasked.
     Privileged,
     /// The program must go through an Airlock gate.
     Routed,
@@ -33,12 +35,17 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// Whether a human's yes to this question lets the line run outside the fence.
+    pub fn asks_to_leave(self) -> bool {
+        matches!(self, Cause::Privileged | Cause::OwnerAdministers)
+    }
+
     pub fn code(self) -> &'static str {
         match self {
             Cause::ClosedLane => "closed-lane",
             Cause::NotUnderstood => "not-understood",
             Cause::OwnFile => "own-file",
-            Cause::Administers => "administers",
+            Cause::Administers | Cause::OwnerAdministers => "administers",
             Cause::Privileged => "privileged",
             Cause::Routed => "routed",
             Cause::Malformed => "malformed",
@@ -153,7 +160,7 @@ impl Refusal {
                 "An agent may not run it, by this or any other route: ask the owner to run it in another terminal."
             }
         };
-        Refusal::new(Cause::Administers, summary, advice)
+        Refusal::new(if owner { Cause::OwnerAdministers } else { Cause::Administers }, summary, advice)
     }
 
     pub(crate) fn privileged(obstacle: &str) -> Box<Refusal> {

@@ -46,7 +46,7 @@ impl Slot {
 
     fn put(&self, pass: impl Serialize) -> io::Result<()> {
         DirBuilder::new().recursive(true).mode(0o700).create(self.directory())?;
-        let now = Now::read();
+        let now = Now::read()?;
         let term = Term::starting(now, self.life.as_secs());
         let stored = Stored { version: FORMAT_VERSION, boot: now.boot.to_owned(), term, pass };
         // No need to be atomic or durable: half a pass is no pass.
@@ -55,7 +55,7 @@ impl Slot {
 
     fn get<T: DeserializeOwned>(&self) -> Option<T> {
         let stored: Stored<T> = serde_json::from_slice(&fs::read(&self.file).ok()?).ok()?;
-        let now = Now::read();
+        let now = Now::read().ok()?;
         let is_live = stored.boot == now.boot && stored.term.remaining(now, self.life.as_secs()).is_some();
         (stored.version == FORMAT_VERSION && is_live).then_some(stored.pass)
     }

@@ -53,8 +53,29 @@ pub struct Access<'a> {
 impl<'a> Access<'a> {
     /// `grants` is the state as read, or what is wrong with it.
     pub fn new(grants: Result<Rc<Grants>, String>, session: &'a Session, settings: &Settings, now: Now) -> Self {
-        let grants = grants.map(|grants| if grants.are_from_this_boot(now) { grants } else { Rc::default() });
+        let grants = grants.and_then(|grants| match grants.are_from_this_boot(now) {
+            Ok(true) => Ok(grants),
+            Ok(false) => Ok(Rc::default()),
+            Err(fault) => Err(fault.to_string()),
+        });
         Access { grants, session, bind_ttl_seconds: settings.bind_ttl_seconds, now }
+    }
+
+    /// By this machine's clock. If that cannot be read, every lane is closed.
+    pub fn now(grants: Result<Rc<Grants>, String>, session: &'a Session, settings: &Settings) -> Self {
+        match Now::read() {
+            Ok(now) => Access::new(grants, session, settings, now),
+            Err(fault) => Access::new(Err(fault.to_string()), session, settings, Now::default()),
+        }
+    }
+
+    /// The grants of this boot, or why every lane is closed.
+    pub fn grants(&self) -> Result<&Grants, &str> {
+        self.grants.as_deref().map_err(String::as_str)
+    }
+
+    pub fn moment(&self) -> Now {
+        self.now
     }
 
     /// With nothing armed or bound.

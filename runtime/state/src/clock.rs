@@ -1,10 +1,13 @@
 //! Time as grants count it: by two clocks, so that setting one never lengthens a grant.
 
+use std::io;
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
+
+pub(crate) const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Now {
@@ -12,23 +15,35 @@ pub struct Now {
     pub wall_ms: u64,
     /// Since boot, time asleep included. Nobody can set it.
     pub uptime_ms: u64,
-    /// Differs from one boot to the next.
+    /// Differs from one boot to the next. Empty on a system that does not say.
     pub boot: &'static str,
 }
 
 impl Now {
-    pub fn read() -> Now {
+    pub fn read() -> io::Result<Now> {
         #[cfg(target_os = "linux")]
         let uptime = clock_gettime(ClockId::Boottime);
         #[cfg(not(target_os = "linux"))]
         let uptime = clock_gettime(ClockId::Monotonic);
-        static BOOT: OnceLock<String> = OnceLock::new();
-        let boot = BOOT.get_or_init(|| std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default());
         let uptime_ms = uptime.tv_sec as u64 * 1000 + uptime.tv_nsec as u64 / 1_000_000;
-        Now { wall_ms: wall_ms(), uptime_ms, boot: boot.trim_end() }
+        Ok(Now { wall_ms: wall_ms(), uptime_ms, boot: boot()? })
     }
 }
 
+/// A failure is not remembered, so a long-lived reader recovers from it.
+fn boot() -> io::Result<&'static str> {
+    static BOOT: OnceLock<String> = OnceLock::new();
+    if let Some(boot) = BOOT.get() {
+        return Ok(boot);
+    }
+    match std::fs::read_to_string(BOOT_ID) {
+        Ok(id) => Ok(BOOT.get_or_init(|| id.trim_end().to_owned())),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(""),
+        Err(error) => Err(io::Error::new(error.kind(), format!("cannot read {BOOT_ID}: {error}"))),
+    }
+}
+
+/// Since 1970.
 pub fn wall_ms() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as u64)
 }

@@ -1,20 +1,24 @@
 //! Grants and the log of lane-guard.
 //!
 //! ```text
-//! STATE/grants.json             arms and bindings; written by the owner, read by the hook
-//! STATE/users/UID/log.jsonl     private to the user that wrote it, with log.1.jsonl before it
+//! STATE/grants.json               arms and bindings; written by the owner, read by the hook
+//! STATE/users/UID/log.jsonl       refusals; private to the user that wrote it, with log.1.jsonl before it
+//! STATE/users/UID/changes.jsonl   grants, policy changes and installs, with changes.1.jsonl before it
 //! ```
 #![forbid(unsafe_code)]
 
 mod access;
 mod clock;
+mod ending;
 mod grants;
+mod in_place;
 mod log;
 mod store;
 mod users;
 
 pub use access::{Access, ClosedReason, Opening, Session};
-pub use clock::{Now, Term};
+pub use clock::{Now, Term, wall_ms};
+pub use ending::{Ended, Ending};
 pub use grants::{Arm, Binding, Grants};
 pub use log::{Event, EventKind, Log};
 pub use store::{GrantsCache, StateError, Store};

@@ -1,6 +1,8 @@
-//! The record of denials, grants and policy changes: JSON lines, in two files of bounded size for each user.
+//! The record of refusals, grants and policy changes: JSON lines, in files of bounded size for each user.
+//!
+//! An agent can cause any number of refusals, so the owner's changes have files of their own.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -11,8 +13,13 @@ use serde::{Deserialize, Serialize};
 use crate::{clock, user_directory, users};
 
 const FORMAT_VERSION: u32 = 1;
-const CURRENT: &str = "log.jsonl";
-const PREVIOUS: &str = "log.1.jsonl";
+/// The files of each kind, newest first.
+const CALLS: [&str; 2] = ["log.jsonl", "log.1.jsonl"];
+const CHANGES: [&str; 2] = ["changes.jsonl", "changes.1.jsonl"];
+/// Files of calls that hold changes too, as the first release wrote them. No number of calls drops these.
+const MIXED: [&str; 2] = ["log.2.jsonl", "log.3.jsonl"];
+/// How every event starts. Inside a string its quotes would be escaped.
+const EVENT_START: &[u8] = b"{\"version\":";
 const MAX_FIELD_LENGTH: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +34,12 @@ pub enum EventKind {
     Policy,
     Install,
     Airlock,
+}
+
+impl EventKind {
+    fn is_change(self) -> bool {
+        !matches!(self, EventKind::Deny | EventKind::Ask | EventKind::Airlock)
+    }
 }
 
 /// Holds no command text, file contents or token, since any of them may be secret.
@@ -47,6 +60,9 @@ pub struct Event {
     pub path: Option<String>,
     /// A few words on what happened.
     pub detail: String,
+    /// How many like events this one stands for, if repeats were folded into it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub count: Option<u64>,
 }
 
 impl Event {
@@ -61,6 +77,7 @@ impl Event {
             tool,
             path,
             detail: detail.into(),
+            count: None,
         }
     }
 }
@@ -72,7 +89,8 @@ enum Location {
 
 pub struct Log {
     location: Location,
-    open: Option<File>,
+    /// The newest file of calls, and of changes.
+    open: [Option<File>; 2],
 }
 
 impl Log {
@@ -81,12 +99,12 @@ impl Log {
 
     /// This user's log in a state directory. Nothing is opened until the first event.
     pub fn new(state: impl Into<PathBuf>) -> Log {
-        Log { location: Location::State(state.into()), open: None }
+        Log { location: Location::State(state.into()), open: [None, None] }
     }
 
     /// A log in a directory of its own, which must exist.
     pub fn in_directory(directory: impl Into<PathBuf>) -> Log {
-        Log { location: Location::Directory(directory.into()), open: None }
+        Log { location: Location::Directory(directory.into()), open: [None, None] }
     }
 
     pub fn append(&mut self, mut event: Event) -> io::Result<()> {
@@ -98,62 +116,107 @@ impl Log {
         serde_json::to_writer(&mut line, &event)?;
         line.push(b'\n');
         // One appending write, so that lines from several processes do not mix.
-        self.current()?.write_all(&line)
+        self.current(event.kind.is_change())?.write_all(&line)
     }
 
-    fn current(&mut self) -> io::Result<&File> {
+    fn current(&mut self, is_change: bool) -> io::Result<&File> {
         // Whoever sets a file aside does so because it is full.
-        let has_room = |file: &File| file.metadata().is_ok_and(|now| now.nlink() > 0 && now.len() < Self::FILE_LIMIT);
-        let file = self.open.take().filter(has_room).map_or_else(|| self.reopen(), Ok)?;
-        Ok(self.open.insert(file))
+        let has_room = |file: &File| file.metadata().map(|now| now.nlink() > 0 && now.len() < Self::FILE_LIMIT);
+        let file = match self.open[usize::from(is_change)].take() {
+            Some(file) if has_room(&file)? => file,
+            _ => self.reopen(if is_change { CHANGES } else { CALLS })?,
+        };
+        Ok(self.open[usize::from(is_change)].insert(file))
     }
 
-    fn reopen(&self) -> io::Result<File> {
+    fn reopen(&self, names: [&str; 2]) -> io::Result<File> {
         let directory = match &self.location {
             Location::State(state) => user_directory(state)?,
             Location::Directory(directory) => directory.clone(),
         };
-        let path = directory.join(CURRENT);
+        let [path, previous] = names.map(|name| directory.join(name));
         let open = || File::options().create(true).append(true).mode(0o600).custom_flags(cautious()).open(&path);
         let file = open()?;
         let metadata = file.metadata()?;
-        // Only one process may set a full file aside, or the second would overwrite it with an empty one.
-        if metadata.len() >= Self::FILE_LIMIT && file.try_lock().is_ok() {
-            if fs::symlink_metadata(&path)?.ino() == metadata.ino() {
-                fs::rename(&path, directory.join(PREVIOUS))?;
-            }
-            return open();
+        if metadata.len() < Self::FILE_LIMIT {
+            return Ok(file);
         }
-        Ok(file)
+        // Only one process may set a full file aside, or the second would overwrite it with an empty one.
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => return Ok(file),
+            locked => locked?,
+        }
+        if unless_missing(fs::symlink_metadata(&path))?.is_some_and(|named| named.ino() == metadata.ino()) {
+            if names == CALLS && holds_changes(&previous)? {
+                let [newer, older] = MIXED.map(|name| directory.join(name));
+                unless_missing(fs::rename(&newer, older))?;
+                fs::rename(&previous, newer)?;
+            }
+            fs::rename(&path, previous)?;
+        }
+        open()
     }
 
     /// The directories of every user's log. Only root can read the others'.
-    pub fn directories(state: &Path) -> Vec<PathBuf> {
-        fs::read_dir(state.join(users::DIRECTORY)).into_iter().flatten().flatten().map(|user| user.path()).collect()
+    pub fn directories(state: &Path) -> io::Result<Vec<PathBuf>> {
+        let users = unless_missing(fs::read_dir(state.join(users::DIRECTORY)))?;
+        users.into_iter().flatten().map(|user| Ok(user?.path())).collect()
     }
 
     /// One directory's events, oldest first, and how many lines could not be read as events.
     pub fn read(directory: &Path) -> io::Result<(Vec<Event>, usize)> {
-        let (mut events, mut damaged) = (Vec::new(), 0);
-        for name in [PREVIOUS, CURRENT] {
-            let file = match File::options().read(true).custom_flags(cautious()).open(directory.join(name)) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-                opened => opened?,
-            };
-            let mut bytes = Vec::new();
-            file.take(Self::FILE_LIMIT * 16).read_to_end(&mut bytes)?;
-            for line in bytes.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()) {
+        let (mut events, mut damaged) = (Vec::<Event>::new(), 0);
+        for name in [CHANGES, CALLS, MIXED].as_flattened().iter().rev() {
+            for line in lines(&contents(&directory.join(name))?) {
                 match serde_json::from_slice(line) {
                     Ok(event) => events.push(event),
-                    Err(_) => damaged += 1,
+                    Err(_) => {
+                        damaged += 1;
+                        events.extend(after_torn_write(line));
+                    }
                 }
             }
         }
+        events.sort_by_key(|event| event.time_ms);
         Ok((events, damaged))
     }
 }
 
-/// A symlink or a pipe in a log's place must neither redirect nor stall us.
-fn cautious() -> i32 {
+fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+fn contents(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if let Some(file) = unless_missing(File::options().read(true).custom_flags(cautious()).open(path))? {
+        file.take(Log::FILE_LIMIT * 16).read_to_end(&mut bytes)?;
+    }
+    Ok(bytes)
+}
+
+fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split(|&byte| byte == b'\n').filter(|line| !line.is_empty())
+}
+
+/// A full disk can cut a line short, and the next event then follows on the same line.
+fn after_torn_write(line: &[u8]) -> Option<Event> {
+    let start = line.windows(EVENT_START.len()).rposition(|window| window == EVENT_START)?;
+    serde_json::from_slice(&line[start..]).ok()
+}
+
+fn holds_changes(path: &Path) -> io::Result<bool> {
+    #[derive(Deserialize)]
+    struct Head {
+        event: EventKind,
+    }
+    let is_change = |line| serde_json::from_slice(line).is_ok_and(|head: Head| head.event.is_change());
+    Ok(lines(&contents(path)?).any(is_change))
+}
+
+/// A symlink or a pipe in a file's place must neither redirect nor stall us.
+pub(crate) fn cautious() -> i32 {
     (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32
 }

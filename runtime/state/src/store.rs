@@ -1,15 +1,18 @@
 //! Reads and writes `grants.json`.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::fs::{self, File};
+use std::io::{self, Read, Seek};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::Duration;
 
 use lane_guard_disk::{Lock, Owners, Stamp, TrustError, create_directories, open_trusted, replace};
 use rustix::process::geteuid;
 use serde::{Deserialize, Serialize};
 
-use crate::{Grants, Now, users};
+use crate::log::cautious;
+use crate::{Ended, Ending, Grants, Now, in_place, users};
 
 const FORMAT_VERSION: u32 = 1;
 const MAX_FILE_SIZE: u64 = 64 << 20;
@@ -29,9 +32,9 @@ pub enum StateError {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Stored<G> {
+pub(crate) struct Stored<G> {
     version: u32,
-    grants: G,
+    pub grants: G,
 }
 
 pub struct Store {
@@ -64,36 +67,114 @@ impl Store {
             Err(TrustError::Missing(_)) => return Ok((Grants::default(), None)),
             opened => opened?.file,
         };
-        let corrupt = |cause: String| StateError::Corrupt { path: self.file.clone(), cause };
-        let mut text = String::new();
-        (&file).take(MAX_FILE_SIZE).read_to_string(&mut text).map_err(|cause| corrupt(cause.to_string()))?;
-        let (version, grants) = match serde_json::from_str::<Stored<Grants>>(&text) {
+        Ok((self.parse(&self.contents(&file)?)?, Some(file)))
+    }
+
+    fn contents(&self, mut file: &File) -> Result<Vec<u8>, StateError> {
+        let mut bytes = Vec::new();
+        let read = file.rewind().and_then(|()| file.take(MAX_FILE_SIZE).read_to_end(&mut bytes));
+        read.map_err(|cause| TrustError::Io { path: self.file.clone(), cause })?;
+        Ok(bytes)
+    }
+
+    fn parse(&self, bytes: &[u8]) -> Result<Grants, StateError> {
+        let (version, grants) = match serde_json::from_slice::<Stored<Grants>>(bytes) {
             Ok(stored) => (stored.version, Ok(stored.grants)),
             Err(cause) => {
-                let other = serde_json::from_str::<Stored<serde::de::IgnoredAny>>(&text);
-                (other.map_or(FORMAT_VERSION, |stored| stored.version), Err(corrupt(cause.to_string())))
+                let other = serde_json::from_slice::<Stored<serde::de::IgnoredAny>>(bytes);
+                let corrupt = StateError::Corrupt { path: self.file.clone(), cause: cause.to_string() };
+                (other.map_or(FORMAT_VERSION, |stored| stored.version), Err(corrupt))
             }
         };
         if version != FORMAT_VERSION {
             return Err(StateError::Version { path: self.file.clone(), version });
         }
-        Ok((grants?, Some(file)))
+        grants
     }
 
     /// Changes the grants under a lock, after pruning what has lapsed. `Ok` means that the change is on disk.
     pub fn update<T>(&self, change: impl FnOnce(&mut Grants, Now) -> T) -> Result<T, StateError> {
+        self.rewrite(Lock::PATIENCE, change)
+    }
+
+    fn rewrite<T>(&self, patience: Duration, change: impl FnOnce(&mut Grants, Now) -> T) -> Result<T, StateError> {
         if self.owners == Owners::Root && !geteuid().is_root() {
             return Err(StateError::NeedsRoot);
         }
-        let failed = |cause| StateError::Io { path: self.file.clone(), cause };
+        let failed = |cause| self.unwritable(cause);
         Store::create(&self.directory).map_err(failed)?;
-        let _lock = Lock::acquire(&self.directory.join("grants.lock")).map_err(failed)?;
-        let (mut grants, now) = (self.read()?, Now::read());
-        grants.prune(now);
+        let _lock = Lock::acquire_within(&self.directory.join("grants.lock"), patience).map_err(failed)?;
+        let ((mut grants, old), now) = (self.read_and_keep()?, Now::read().map_err(failed)?);
+        grants.prune(now).map_err(failed)?;
         let result = change(&mut grants, now);
-        let stored = serde_json::to_vec(&Stored { version: FORMAT_VERSION, grants });
-        replace(&self.file, &stored.map_err(|cause| failed(cause.into()))?, 0o644).map_err(failed)?;
+        self.write(&grants)?;
+        // Whoever could not get the lock may have ended grants in the file that has just been replaced.
+        if let Some(old) = old
+            && grants.drop_those_ended_in(&self.parse(&self.contents(&old)?)?)
+        {
+            self.write(&grants)?;
+        }
         Ok(result)
+    }
+
+    fn write(&self, grants: &Grants) -> Result<(), StateError> {
+        let stored = serde_json::to_vec(&Stored { version: FORMAT_VERSION, grants }).map_err(io::Error::from);
+        stored.and_then(|stored| replace(&self.file, &stored, 0o644)).map_err(|cause| self.unwritable(cause))
+    }
+
+    fn unwritable(&self, cause: io::Error) -> StateError {
+        StateError::Io { path: self.file.clone(), cause }
+    }
+
+    /// Ends grants, even where [`Store::update`] would fail: on a full disk, or with a lock that cannot be had.
+    pub fn end(&self, ending: Ending) -> Result<Ended, StateError> {
+        // Any process that can read the lock's file can hold it, and that must not keep a lane open for long.
+        const PATIENCE: Duration = Duration::from_secs(5);
+        let mut replaced = None;
+        let outcome = self.rewrite(PATIENCE, |grants, _| {
+            *grants = replaced.insert(ending.apply(std::mem::take(grants))).remaining.clone();
+        });
+        if let Err(StateError::Io { .. } | StateError::Untrusted(TrustError::Writable(_))) = outcome {
+            let in_place = self.end_in_place(ending)?;
+            // The failure may have come after the file was replaced, which left nothing to end.
+            return Ok(replaced.filter(|_| in_place.others_lost.is_none()).unwrap_or(in_place));
+        }
+        outcome.map(|()| replaced.unwrap_or_default())
+    }
+
+    /// The file need not be trusted, since this can open nothing. Grants would come back when it is trusted again.
+    fn end_in_place(&self, ending: Ending) -> Result<Ended, StateError> {
+        let failed = |cause| self.unwritable(cause);
+        loop {
+            let file = match File::options().read(true).write(true).custom_flags(cautious()).open(&self.file) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Ended::default()),
+                opened => opened.map_err(failed)?,
+            };
+            let bytes = self.contents(&file)?;
+            let mut grants = self.parse(&bytes)?;
+            grants.drop_those_ended_in(&grants.clone());
+            let mut ended = ending.apply(grants);
+            if ended.arms.is_empty() && ended.binding.is_none() {
+                return Ok(ended);
+            }
+            if let Err(cause) = in_place::end(&file, &bytes, ending) {
+                self.drop_all(&file, &std::mem::take(&mut ended.remaining)).map_err(failed)?;
+                ended.others_lost = Some(cause.to_string());
+                return Ok(ended);
+            }
+            // If the holder of the lock has replaced the file meanwhile, the grants are in the new one too.
+            if fs::symlink_metadata(&self.file).map_err(failed)?.ino() == file.metadata().map_err(failed)?.ino() {
+                return Ok(ended);
+            }
+        }
+    }
+
+    /// The last resort, as on a full filesystem that copies on write.
+    fn drop_all(&self, file: &File, others: &Grants) -> io::Result<()> {
+        // No file would mean no grants, which frees a confined session. An empty one is corrupt, and closes everything.
+        file.set_len(0)?;
+        file.sync_all()?;
+        if others.bindings.values().any(|binding| binding.only) { Ok(()) } else { fs::remove_file(&self.file) }
     }
 }
 

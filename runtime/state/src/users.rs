@@ -11,11 +11,14 @@ pub const DIRECTORY: &str = "users";
 pub fn user_directory(state: &Path) -> io::Result<PathBuf> {
     let me = rustix::process::geteuid().as_raw();
     let path = state.join(DIRECTORY).join(me.to_string());
-    let metadata = fs::symlink_metadata(&path).or_else(|_| {
-        // Another hook may win the race to make it, so the second look is what counts.
-        let made = DirBuilder::new().mode(0o700).create(&path);
-        fs::symlink_metadata(&path).map_err(|missing| made.err().unwrap_or(missing))
-    })?;
+    let metadata = match fs::symlink_metadata(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => match DirBuilder::new().mode(0o700).create(&path) {
+            // Another hook may win the race to make it.
+            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+            _ => fs::symlink_metadata(&path)?,
+        },
+        found => found?,
+    };
     // On a root-owned install anyone can make a directory here, and might have taken this name.
     if !metadata.is_dir() || metadata.uid() != me || metadata.mode() & 0o022 != 0 {
         return Err(io::Error::other(format!("{} is not this user's private directory", path.display())));

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
 use lane_guard_disk::{Entry, LastLink, Owners, ResolvedPath, Stamp, open_trusted, resolve};
-use lane_guard_state::{Access, GrantsCache, Now, Session, Store};
+use lane_guard_state::{Access, GrantsCache, Session, Store};
 use lane_guard_table::Table;
 
 use super::OwnFiles;
@@ -26,7 +26,7 @@ impl Loaded {
         if grants.as_ref().is_ok_and(|grants| grants.arms.is_empty() && grants.bindings.is_empty()) {
             return Access::without_grants(session);
         }
-        Access::new(grants, session, self.table.settings(), Now::read())
+        Access::now(grants, session, self.table.settings())
     }
 
     pub fn state_directory(&self) -> &Path {
