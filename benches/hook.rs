@@ -130,7 +130,7 @@ fn from_the_plugin(tools: &Tools, site: &Site) -> Duration {
         let params = json!({"path": fill("@/%.py", &site.lanes[site.any_lane()])});
         json!({"event": "tool-call", "session": {"keys": ["s1"]}, "cwd": site.path("work"), "tool": "write", "params": params})
     };
-    let (client, hook) = (Path::new(CHECKOUT).join("plugins/openclaw/hook.js"), tools.hook());
+    let (client, hook) = (Path::new(CHECKOUT).join("runtime/hosts/src/openclaw/plugin/hook.js"), tools.hook());
     let arguments =
         ["--input-type=module", "-e", SCRIPT, client.to_str().unwrap(), hook.to_str().unwrap(), &site.table()];
     let messages = site.file(&(0..CALLS).map(message).collect::<Value>().to_string());

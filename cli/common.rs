@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
 use clap::{Args, ValueEnum};
-use lane_guard_disk::{Owners, TrustError, locations, open_trusted};
+use lane_guard_disk::{Owners, locations};
 use lane_guard_table::Table;
 
 /// How a command ended, short of a usage or I/O error, which is an `Err` and exit status 2.
@@ -43,15 +42,7 @@ impl TableArgument {
 
     /// The table, and who is trusted with the state that it points to.
     pub fn open(&self) -> anyhow::Result<(Table, Owners)> {
-        let path = self.path();
-        let context = || format!("cannot use the table {}", path.display());
-        let trusted = match open_trusted(&path, Owners::RootOrMe) {
-            Err(missing @ TrustError::Missing(_)) => {
-                anyhow::bail!("{missing}; `lane-guard init PATH` writes a policy, and `lane-guard compile` its table")
-            }
-            opened => opened.with_context(context)?,
-        };
-        Ok((Table::from_file(trusted.file).with_context(context)?, trusted.owners))
+        lane_guard_deploy::open_table(&self.path())
     }
 }
 

@@ -1,6 +1,7 @@
 //! Argument parsing and printing for `lane-guard` and `airlock`.
 
 pub mod airlock;
+mod aliases;
 pub mod common;
 pub mod grants;
 mod leading_options;
@@ -16,8 +17,9 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use lane_guard_deploy::install::delegation;
 
-use common::Outcome;
+use common::{Format, Outcome};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -63,7 +65,17 @@ fn run(command: Command) -> anyhow::Result<Outcome> {
 }
 
 pub fn main() -> ExitCode {
-    finish(setup::with_arguments(|arguments| run(Arguments::parse_from(arguments).command)))
+    finish(run_command_line())
+}
+
+/// Runs the command line that this process stands for, which under an alias or the gateway's sudo is not as given.
+fn run_command_line() -> anyhow::Result<Outcome> {
+    match aliases::translate(std::env::args_os().collect())? {
+        Ok(arguments) => {
+            run(Arguments::parse_from(delegation::restrict(leading_options::after_command(arguments))?).command)
+        }
+        Err(aliases::Usage(usage)) => output::refuse(usage, Format::Human),
+    }
 }
 
 fn finish(result: anyhow::Result<Outcome>) -> ExitCode {

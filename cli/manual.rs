@@ -1,9 +1,10 @@
 //! Shell completions and man pages, both generated from the argument definitions.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::{CommandFactory, Subcommand, ValueEnum};
+use lane_guard_deploy::FileKind;
 
 use crate::common::Outcome;
 use crate::output;
@@ -52,13 +53,27 @@ pub fn run(command: Command) -> anyhow::Result<Outcome> {
             clap_complete::generate(shell, &mut definition, name, &mut script);
             output::print(&String::from_utf8(script)?)?;
         }
-        Command::Man { directory } => {
-            let context = || format!("cannot write to {}", directory.display());
-            std::fs::create_dir_all(&directory).with_context(context)?;
-            for program in Program::value_variants() {
-                clap_mangen::generate_to(program.definition(), &directory).with_context(context)?;
-            }
-        }
+        Command::Man { directory } => write_pages(&directory)?,
     }
     Ok(Outcome::Success)
+}
+
+fn write_pages(directory: &Path) -> anyhow::Result<()> {
+    let (mut pending, mut pages) = (Vec::new(), Vec::new());
+    for program in Program::value_variants() {
+        let mut definition = program.definition().disable_help_subcommand(true);
+        definition.build();
+        pending.push(definition);
+    }
+    while let Some(command) = pending.pop() {
+        pending.extend(command.get_subcommands().filter(|inner| !inner.is_hide_set()).cloned());
+        let (page, mut text) = (clap_mangen::Man::new(command), Vec::new());
+        let path = directory.join(page.get_filename());
+        FileKind::ManPage.check_output(&path)?;
+        page.render(&mut text)?;
+        pages.push((path, text));
+    }
+    let context = || format!("cannot write to {}", directory.display());
+    std::fs::create_dir_all(directory).with_context(context)?;
+    pages.iter().try_for_each(|(path, text)| std::fs::write(path, text)).with_context(context)
 }

@@ -26,6 +26,10 @@ pub fn note(line: &str) {
     let _ = writeln!(io::stderr(), "lane-guard: {}", terminal::line(line));
 }
 
+pub fn warn(warnings: &[String]) {
+    warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
+}
+
 /// Says why a change was not made.
 pub fn refuse(message: &str, format: Format) -> anyhow::Result<Outcome> {
     match format {

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
 use clap::Args;
-use lane_guard_compiler::{Context, LiveBinding, Source, check, import, live_bindings, read_text};
-use lane_guard_disk::{Owners, TrustError, locations, open_trusted};
+use lane_guard_compiler::{Context, LiveBinding, Source, check, import, live_bindings};
+use lane_guard_deploy::FileKind;
+use lane_guard_disk::{Owners, TrustError, locations, open_trusted, read_text};
 use lane_guard_state::{Binding, Event, EventKind, Log, Store, Term};
 use lane_guard_table::Policy;
 use serde_json::json;
@@ -56,7 +57,7 @@ pub fn run(Arguments { config, output, force, no_bindings, format }: Arguments) 
     let checked = check(&source, &Context::Portable);
     let report = Report { source: &source, findings: checked.findings };
     if report.has_errors() {
-        return report.refuse(&format!("mend these lanes in {}, and import it again", config.display()), format);
+        return report.refuse(&format!("fix these lanes in {}, and import it again", config.display()), format);
     }
     let lanes = counted(checked.policy.lanes.len(), "lane");
     match &output {
@@ -64,6 +65,7 @@ pub fn run(Arguments { config, output, force, no_bindings, format }: Arguments) 
             return refuse(&format!("{} exists: replace it with --force", path.display()), format);
         }
         Some(path) => {
+            FileKind::Policy.check_output(path)?;
             write_policy(path, source.text())?;
             report.confirm(
                 &format!("wrote {} with {lanes}", path.display()),

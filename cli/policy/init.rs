@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use lane_guard_compiler::{Context, Source, check, glob_for_argument, starter};
+use lane_guard_deploy::FileKind;
 use lane_guard_disk::locations;
+use lane_guard_hosts::Host;
 use serde_json::json;
 
 use super::report::{Report, counted};
@@ -42,9 +44,10 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let is_installable = arguments.output.is_none() && arguments.table.is_none();
     let table = arguments.table.or(arguments.system.then(locations::system_table));
     let path = arguments.output.or(table.map(|table| table.with_extension("lg"))).unwrap_or_else(default_policy);
+    FileKind::Policy.check_output(&path)?;
     if !arguments.force && path.symlink_metadata().is_ok() {
-        let cure = "add to it with `lane-guard lane add NAME PATH`, or replace it with --force";
-        return refuse(&format!("{} exists: {cure}", path.display()), format);
+        let fix = "add to it with `lane-guard lane add NAME PATH`, or replace it with --force";
+        return refuse(&format!("{} exists: {fix}", path.display()), format);
     }
     // Two names of one directory would be two lanes that overlap.
     let mut directories = HashSet::new();
@@ -70,7 +73,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     report.confirm(&message, json!({"policy": path.to_string_lossy()}), format)?;
     if is_installable && format == Format::Human {
         let scope = if arguments.system { " --system" } else { "" };
-        say(&format!("next: lane-guard install HOST{scope}, where HOST is openclaw, claude, codex or gemini"))?;
+        let hosts = Host::all().map(Host::name).collect::<Vec<_>>().join(", ");
+        say(&format!("next: lane-guard install HOST{scope}, where HOST is one of {hosts}"))?;
     }
     Ok(Outcome::Success)
 }

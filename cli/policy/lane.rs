@@ -8,14 +8,16 @@ use clap::{Args, Subcommand};
 use lane_guard_compiler::{
     Context, Source, glob_for_argument, is_same_glob, lane_statement, name_fault, with_protection, with_statement,
 };
+use lane_guard_deploy::{LockedTable, Prepared};
 use lane_guard_grammar::{nearest, parse, tree};
 use lane_guard_table::{Origin, Table};
 use serde_json::json;
 
-use super::compile::{LockedTable, bar_to_local_changes};
+use super::compile::bar_to_local_changes;
+use super::report::Report;
 use super::{read_policy, write_policy};
 use crate::common::{FormatArgument, Outcome, TableArgument};
-use crate::output::{note, refuse};
+use crate::output::{note, refuse, warn};
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  lane-guard lane add billing /srv/billing\n  lane-guard lane unprotect billing")]
@@ -61,7 +63,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let beside_policy = arguments.policy.as_ref().map(|policy| policy.with_extension("lgt"));
     let table = arguments.table.given.clone().or(beside_policy).unwrap_or_else(|| arguments.table.path());
     let format = arguments.format.format;
-    if let Some(reason) = bar_to_local_changes(&table) {
+    if let Some(reason) = bar_to_local_changes(&table)? {
         return refuse(&reason, format);
     }
     let recorded =
@@ -76,14 +78,15 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
         Err(reason) => return refuse(&reason, format),
     };
     let new = Source::new(&path, edited.text);
-    let (report, policy) = locked.prepare(&new)?;
+    let Prepared { findings, policy } = locked.prepare(&new)?;
+    let report = Report { source: &new, findings };
     let Some(policy) = policy else { return report.refuse("nothing was changed", format) };
     if origin(&table).is_some_and(|origin| origin.digest != old.digest()) {
         note(&format!("{} has been edited since it was compiled, and those edits now count too", path.display()));
     }
     // The policy goes first: cut short between the two, the table is stale, and any compile completes the change.
     write_policy(&path, new.text())?;
-    if let Err(failure) = locked.publish(&policy, &edited.summary) {
+    if let Err(failure) = locked.publish(&policy, &edited.summary).map(|warnings| warn(&warnings)) {
         write_policy(&path, old.text()).with_context(|| format!("{failure:#}, and the edit cannot be undone"))?;
         return Err(failure);
     }

@@ -1,7 +1,7 @@
 //! The commands that read, check, compile and edit a policy.
 
 mod check;
-pub mod compile;
+mod compile;
 mod diff;
 mod dump;
 mod fmt;
@@ -14,13 +14,14 @@ mod render;
 pub mod report;
 mod shown;
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::Subcommand;
-use lane_guard_compiler::{Source, read_text};
-use lane_guard_disk::{create_directories, locations, replace};
+use lane_guard_compiler::Source;
+pub use lane_guard_deploy::read_policy;
+use lane_guard_deploy::write_policy;
+use lane_guard_disk::{locations, read_text};
 
 use crate::common::Outcome;
 use crate::{output, terminal};
@@ -77,18 +78,6 @@ fn read_policy_or_input(path: &Path) -> anyhow::Result<Source> {
         true => Ok(Source::new(path, read_text(std::io::stdin()).context("cannot read standard input")?)),
         false => read_policy(path),
     }
-}
-
-pub fn read_policy(path: &Path) -> anyhow::Result<Source> {
-    Source::read(path).with_context(|| format!("cannot read the policy {}", path.display()))
-}
-
-/// Replaces a policy atomically. One that exists keeps its mode and owner.
-fn write_policy(path: &Path, text: &str) -> anyhow::Result<()> {
-    let mode = path.metadata().map_or(0o644, |old| old.permissions().mode() & 0o777);
-    let directory = path.parent().unwrap_or(path);
-    let written = create_directories(directory, 0o755).and_then(|()| replace(path, text.as_bytes(), mode));
-    written.with_context(|| format!("cannot write the policy {}", path.display()))
 }
 
 /// Prints one line of a result.

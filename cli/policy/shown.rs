@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use anyhow::Context as _;
 use clap::Args;
 use lane_guard_compiler::{Context, check};
+use lane_guard_deploy::signed::Envelope;
 use lane_guard_table::{Policy, Table};
 
 use super::report::Report;
 use super::{STANDARD_INPUT, default_policy, read_policy_or_input};
 use crate::common::TableArgument;
-use crate::signing::Envelope;
 
 #[derive(Args)]
 pub struct Shown {

@@ -1,15 +1,15 @@
 //! A policy's text, and positions in it.
 
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
+use lane_guard_disk::read_text;
 use lane_guard_grammar::Span;
 use lane_guard_table::SourceLine;
 use sha2::{Digest, Sha256};
 
 use crate::{Finding, Site};
 
-const MAX_FILE_SIZE: u64 = 64 << 20;
 /// Of a longer line the table keeps only the rule itself, or ten thousand rules on one line would each store it.
 const MAX_KEPT_LINE_LENGTH: usize = 200;
 
@@ -20,16 +20,6 @@ pub struct Source {
     pub path: PathBuf,
     text: String,
     line_starts: Vec<usize>,
-}
-
-/// The text of a policy or a configuration.
-pub fn read_text(reader: impl Read) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    if reader.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_SIZE {
-        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_SIZE >> 20)));
-    }
-    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-    text.ok_or_else(|| io::Error::other("it is not UTF-8 text (fix: save it as UTF-8)"))
 }
 
 impl Source {

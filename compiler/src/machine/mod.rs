@@ -7,10 +7,9 @@ mod own;
 
 use std::collections::HashSet;
 use std::io;
-use std::path::Path;
 
 use lane_guard_disk::locations;
-use lane_guard_table::Policy;
+use lane_guard_table::{PathRule, Policy};
 
 pub use own::declared as declared_own_files;
 
@@ -20,8 +19,8 @@ use crate::{Checked, Code, Finding, Site, Source, Spans};
 
 impl Checked {
     /// [`localise`]s the policy, and brings the findings up to date with what is on the disk.
-    pub fn localise(&mut self, source: &Source, table: &Path) -> io::Result<()> {
-        let found = localise(&mut self.policy, &self.spans, table)?;
+    pub fn localise(&mut self, source: &Source, installed: Vec<PathRule>) -> io::Result<()> {
+        let found = localise(&mut self.policy, &self.spans, installed)?;
         let is_idle_exclusion =
             |finding: &Finding| finding.code == Code::UselessExclusion && finding.related.is_empty();
         let mut rules = self.policy.lanes.iter().flat_map(|lane| &lane.paths).chain(&self.policy.exclusions);
@@ -44,15 +43,15 @@ impl Checked {
     }
 }
 
-/// Fits a checked policy to this machine, for the table at `table`: its state directory, the real paths behind
-/// symlinks, its unfenced programs and the guard's own files. Without the policy's text, give empty `spans`.
-pub fn localise(policy: &mut Policy, spans: &Spans, table: &Path) -> io::Result<Vec<Finding>> {
+/// Fits a checked policy to this machine: its state directory, the real paths behind symlinks, its unfenced programs
+/// and the guard's own files, with those that `install` has added. Without the policy's text, give empty `spans`.
+pub fn localise(policy: &mut Policy, spans: &Spans, installed: Vec<PathRule>) -> io::Result<Vec<Finding>> {
     if policy.settings.state_dir.is_empty() {
         let default = locations::default_state().and_then(|path| path.into_os_string().into_string().ok());
         policy.settings.state_dir = default.ok_or_else(|| io::Error::other("there is no home: set `state-dir`"))?;
     }
     own::find_unfenced(policy);
-    policy.own = [own::declared(policy), own::installed(table)?].concat();
+    policy.own = [own::declared(policy), installed].concat();
     policy.own.extend(aliases::of_own_files(&policy.own));
 
     let path_index = PathIndex::of(policy);

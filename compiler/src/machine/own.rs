@@ -1,31 +1,13 @@
 //! The guard's own files, which nothing opens.
 
-use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::{env, fs, io};
+use std::{env, fs};
 
-use lane_guard_disk::locations::{INSTALLED_NAME, OWN_DIRECTORY_NAME, SYSTEM_DIRECTORIES};
+use lane_guard_disk::locations::{OWN_DIRECTORY_NAME, SYSTEM_DIRECTORIES};
 use lane_guard_table::{PathRule, Policy};
-use serde::Deserialize;
 
-use crate::lower::{absolute_glob, literal_rule};
-
-const INSTALLED_VERSION: u32 = 1;
-
-/// What `install` records beside the table.
-#[derive(Deserialize)]
-struct Installed {
-    version: u32,
-    #[serde(default)]
-    hosts: BTreeMap<String, Host>,
-}
-
-#[derive(Deserialize)]
-struct Host {
-    #[serde(default)]
-    own: Vec<String>,
-}
+use crate::lower::literal_rule;
 
 /// Those that follow from the policy alone: itself, its state, and unfenced programs, which could be swapped.
 pub fn declared(policy: &Policy) -> Vec<PathRule> {
@@ -38,29 +20,6 @@ pub fn declared(policy: &Policy) -> Vec<PathRule> {
         (!is_system).then(|| PathRule { line: unfenced.line.clone(), ..literal_rule(path) })
     });
     files.map(literal_rule).chain(programs).collect()
-}
-
-/// The host settings that load the hook, and the file that lists them.
-pub fn installed(table: &Path) -> io::Result<Vec<PathRule>> {
-    let table = std::path::absolute(table)?;
-    let list = table.parent().unwrap_or(&table).canonicalize()?.join(INSTALLED_NAME);
-    let unusable = |cause: String| io::Error::other(format!("cannot use {}: {cause}", list.display()));
-    let installed: Installed = match fs::read(&list) {
-        Ok(bytes) => serde_json::from_slice(&bytes).map_err(|error| unusable(error.to_string()))?,
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-        Err(error) => return Err(unusable(error.to_string())),
-    };
-    if installed.version != INSTALLED_VERSION {
-        return Err(unusable(format!(
-            "it has version {}, and this release reads {INSTALLED_VERSION}",
-            installed.version
-        )));
-    }
-    let mut rules = vec![literal_rule(&list)];
-    for glob in installed.hosts.values().flat_map(|host| &host.own) {
-        rules.push(absolute_glob(glob).map_err(|cause| unusable(format!("{glob}: {cause}")))?);
-    }
-    Ok(rules)
 }
 
 /// Gives each unfenced program its real path, where it is installed.

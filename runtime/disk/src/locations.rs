@@ -16,16 +16,14 @@ pub const INSTALLED_NAME: &str = "installed.json";
 pub const PINNED_KEY_NAME: &str = "deploy.pub";
 /// A directory with this name that holds a table or a binary is ours, and closed whole.
 pub const OWN_DIRECTORY_NAME: &str = "lane-guard";
+pub const CLI_NAME: &str = "lane-guard";
+pub const HOOK_NAME: &str = "lane-guard-hook";
+/// The hook's other name, under which it is a host's shell.
+pub const SHELL_NAME: &str = "lane-guard-shell";
+/// The predecessor's commands, which are other names for `lane-guard`.
+pub const ALIASES: [&str; 3] = ["lane-guard-arm", "lane-guard-bind", "lane-guard-lane"];
 /// The binaries, and the other names that `install` gives them.
-pub const PROGRAMS: [&str; 7] = [
-    "lane-guard",
-    "lane-guard-hook",
-    "lane-guard-shell",
-    "lane-guard-arm",
-    "lane-guard-bind",
-    "lane-guard-lane",
-    "airlock",
-];
+pub const PROGRAMS: [&str; 7] = [CLI_NAME, HOOK_NAME, SHELL_NAME, ALIASES[0], ALIASES[1], ALIASES[2], "airlock"];
 
 /// Where the system keeps its own programs.
 pub const SYSTEM_DIRECTORIES: [&str; 6] =

@@ -1,70 +1,84 @@
-//! The agent hosts, and the files that decide whether each loads the hook.
+//! What a host's folder provides, and the list of hosts.
 
+use std::ffi::OsString;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use lane_guard_disk::{ResolvedPath, resolve_on_disk};
-use serde::{Deserialize, Serialize};
+use lane_guard_disk::if_present;
+use lane_guard_guard::Guard;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Host {
-    Openclaw,
-    Claude,
-    Codex,
-    Gemini,
+use crate::installer::Installer;
+use crate::{ADAPTERS, INSTALLERS, Setup};
+
+/// Makes two tables from each module's `ADAPTER` and `install::Install`. The hook refers only to the first, so the
+/// linker leaves the installers out of it.
+macro_rules! list {
+    ($($host:ident),+) => {
+        static ADAPTERS: &[&host::Adapter] = &[$(&$host::ADAPTER),+];
+        static INSTALLERS: &[&dyn installer::Installer] = &[$(&$host::install::Install),+];
+    };
+}
+pub(crate) use list;
+
+/// The half of a host that the hook links.
+pub struct Adapter {
+    pub name: &'static str,
+    /// Options of the hook that only this host is given. Each names a path.
+    pub options: &'static [&'static str],
+    /// Answers the host's calls, given the value of each of `options`. Gives the status to exit with.
+    pub serve: fn(Guard, &[Option<PathBuf>]) -> io::Result<u8>,
+    /// What `lane-guard-shell` does, if the host starts its commands through that.
+    pub shell: Option<fn(&Setup, &[OsString]) -> u8>,
+    /// Files in any project that can switch the hook off, or run code outside the fence.
+    pub project_files: &'static [&'static str],
 }
 
-impl Host {
-    pub const ALL: [Host; 4] = [Host::Openclaw, Host::Claude, Host::Codex, Host::Gemini];
+impl Adapter {
+    /// The project files in a directory and above it, but for those that are known to be missing.
+    pub fn project_files_around(&self, directory: &Path) -> Vec<PathBuf> {
+        let candidates = directory.ancestors().flat_map(|above| self.project_files.iter().map(|file| above.join(file)));
+        let is_missing = |file: &PathBuf| matches!(if_present(file, file.metadata()), Ok(None));
+        candidates.filter(|file| !is_missing(file)).collect()
+    }
+}
 
-    pub fn name(self) -> &'static str {
-        match self {
-            Host::Openclaw => "openclaw",
-            Host::Claude => "claude",
-            Host::Codex => "codex",
-            Host::Gemini => "gemini",
-        }
+/// A place in the list of hosts. It is stored as the host's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Host(usize);
+
+impl Host {
+    pub fn all() -> impl Iterator<Item = Host> {
+        (0..ADAPTERS.len()).map(Host)
     }
 
     pub fn named(name: &str) -> Option<Host> {
-        Host::ALL.into_iter().find(|host| host.name() == name)
+        Host::all().find(|host| host.name() == name)
     }
 
-    /// The event in which the host shows the hook what a failed command printed.
-    pub fn event_after_command(self) -> &'static str {
-        match self {
-            Host::Openclaw => "tool-result",
-            Host::Claude => "PostToolUseFailure",
-            Host::Codex => "PostToolUse",
-            Host::Gemini => "AfterTool",
-        }
+    pub fn name(self) -> &'static str {
+        self.adapter().name
     }
 
-    /// Files in any project that can switch the hook off, or run code outside the fence.
-    pub fn project_files(self) -> &'static [&'static str] {
-        match self {
-            Host::Openclaw => &[".openclaw/extensions"],
-            Host::Claude => &[".claude/settings.json", ".claude/settings.local.json"],
-            Host::Codex => &[".codex/config.toml", ".codex/hooks.json"],
-            Host::Gemini => &[".gemini/settings.json", ".gemini/.env"],
-        }
+    pub fn adapter(self) -> &'static Adapter {
+        ADAPTERS[self.0]
     }
 
-    /// Those that exist in a directory and above it.
-    pub fn project_files_around(self, directory: &Path) -> Vec<PathBuf> {
-        let candidates =
-            directory.ancestors().flat_map(|above| self.project_files().iter().map(|file| above.join(file)));
-        candidates.filter(|file| file.exists()).collect()
+    pub fn installer(self) -> &'static dyn Installer {
+        INSTALLERS[self.0]
     }
 }
 
-/// In OpenClaw's state directory: what loads plugins, and the records of who started which session.
-/// The workspaces lie beside them and stay open.
-pub const GATEWAY_STATE_FILES: [&str; 4] = [".env", "extensions", "state", "tmp/plugin-captures"];
-/// The same, in each directory of `agents`.
-pub const GATEWAY_AGENT_FILES: [&str; 2] = ["agent", "sessions"];
+impl Serialize for Host {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        output.serialize_str(self.name())
+    }
+}
 
-pub fn resolved(paths: &[PathBuf]) -> Vec<ResolvedPath> {
-    let real = |path: &PathBuf| resolve_on_disk(path).ok();
-    paths.iter().filter_map(real).map(|found| found.path).collect()
+impl<'de> Deserialize<'de> for Host {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Host, D::Error> {
+        let name = String::deserialize(input)?;
+        Host::named(&name).ok_or_else(|| D::Error::custom(format_args!("`{name}` is not a known host")))
+    }
 }

@@ -1,10 +1,10 @@
-//! Reads a call without building a tree of it: a file's contents are skipped, not copied.
+//! Reads and rewrites a call without building a tree of it: a file's contents are skipped, not copied.
 
 use std::fmt;
 
 use lane_guard_guard::Refusal;
 use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use crate::Outcome;
@@ -80,19 +80,37 @@ impl<'a> Parameters<'a> {
         Ok(self.optional(name)?.unwrap_or_default())
     }
 
-    /// All of them as a JSON object, with `command` replaced.
-    pub fn with_command(&self, command: &str) -> String {
-        let command = text(command);
-        object_of(self.all().filter(|(name, _)| *name != "command").chain([("command", command.as_str())]))
+    /// All of them, with `command` replaced.
+    pub fn with_command(&self, command: &str) -> Object {
+        let others = self.0.iter().filter(|(name, _)| name != "command");
+        Object(others.map(|(name, value)| (name.clone(), (*value).to_owned())).collect()).with("command", command)
     }
 }
 
-/// The JSON for a string.
-pub fn text(text: &str) -> String {
-    serde_json::to_string(text).expect("strings always serialise")
+pub type Json = Box<RawValue>;
+
+pub fn of(value: &(impl Serialize + ?Sized)) -> Json {
+    serde_json::value::to_raw_value(value).expect("answers hold only strings, lists and objects")
 }
 
-/// The JSON for an object, given each name and the JSON for its value.
-pub fn object_of<'a>(fields: impl Iterator<Item = (&'a str, &'a str)>) -> String {
-    format!("{{{}}}", fields.map(|(name, value)| format!("{}:{value}", text(name))).collect::<Vec<_>>().join(","))
+/// A JSON object that keeps the order and the spelling of its members.
+#[derive(Default)]
+pub struct Object(Vec<(String, Json)>);
+
+impl Object {
+    pub fn with(mut self, name: &str, value: &(impl Serialize + ?Sized)) -> Object {
+        self.0.push((name.to_owned(), of(value)));
+        self
+    }
+}
+
+impl Serialize for Object {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        output.collect_map(self.0.iter().map(|(name, value)| (name, value)))
+    }
+}
+
+/// A denial as most protocols spell it.
+pub fn plain_denial(reason: &str) -> Json {
+    of(&Object::default().with("decision", "deny").with("reason", reason))
 }

@@ -2,6 +2,8 @@
 
 use std::io::{self, BufRead, Read, Write};
 
+use crate::{fail_closed, json};
+
 /// The longest call, in bytes.
 pub const MAX_CALL_LENGTH: usize = 64 << 20;
 /// After a large call the buffer shrinks to this, so that the hook's memory stays flat.
@@ -10,6 +12,13 @@ const KEPT_CAPACITY: usize = 64 << 10;
 #[derive(Debug, thiserror::Error)]
 #[error("it is longer than {} MiB", MAX_CALL_LENGTH >> 20)]
 pub struct TooLong;
+
+/// [`serve`]s the hook's own input and output, with a denial for a call that panics or takes too long.
+pub(crate) fn serve_standard_streams(mut answer: impl FnMut(Result<&[u8], TooLong>, &mut Vec<u8>)) -> io::Result<u8> {
+    fail_closed::prepare(json::plain_denial(fail_closed::REASON).get().to_owned() + "\n", 2);
+    serve(io::stdin().lock(), io::stdout().lock(), |line, reply| fail_closed::in_time(|| answer(line, reply)))?;
+    Ok(0)
+}
 
 /// `answer` appends its reply to the buffer, without a line end.
 pub fn serve(

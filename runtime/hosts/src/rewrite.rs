@@ -7,9 +7,11 @@ use lane_guard_guard::{Action, Decision, Exec, Guard, Refusal};
 use lane_guard_shell::quote;
 use lane_guard_state::Session;
 
+use crate::Outcome;
 use crate::call_context::CallContext;
+use crate::host::Adapter;
+use crate::json::Json;
 use crate::one_shot::Reply;
-use crate::{Host, Outcome};
 
 /// The words that run a program inside the fence, or else not at all.
 pub fn fence_words<'a>(guard: &'a Guard, session: &'a Session, close: &'a [PathBuf]) -> Outcome<Vec<&'a str>> {
@@ -52,9 +54,9 @@ pub fn fenced_command(
 /// by the original, which the shell never reaches, so that the owner's rules in the host still see it.
 pub fn with_tail(
     context: &mut CallContext,
-    host: Host,
+    host: &Adapter,
     exec: Exec,
-    answer: impl FnOnce(&str) -> Outcome<String>,
+    answer: impl FnOnce(&str) -> Outcome<Json>,
 ) -> Outcome<Reply> {
     match context.decide(Action::Exec(exec)) {
         Decision::Fenced => {

@@ -18,7 +18,7 @@ mod walk;
 
 pub use command::*;
 pub use freeze::freeze;
-pub use layout::Root;
+pub use layout::{MAGIC, Root};
 pub use pattern::*;
 pub use policy::*;
 pub use role::*;

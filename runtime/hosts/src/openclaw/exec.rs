@@ -53,7 +53,7 @@ pub fn decide(context: &mut CallContext, message: &Message, parameters: &Paramet
         let run = Run { session: context.session, command: &command, directory: Path::new(&workdir), call: &call };
         run.settle(context, &decision)?;
         environment.insert(CALL_VARIABLE.into(), format!("{call} {command}"));
-        changes = changes.with_json("env", serde_json::to_string(&environment).expect("strings always serialise"));
+        changes = changes.with("env", &environment);
     }
     Ok(Step::Decided(decision, changes))
 }

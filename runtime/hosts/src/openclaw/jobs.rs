@@ -5,12 +5,13 @@
 use lane_guard_guard::{Action, Decision, Exec, Refusal};
 use lane_guard_shell::quote;
 use lane_guard_state::Session;
+use serde_json::value::RawValue;
 
 use super::sessions::{Reference, binds_its_jobs, check_reach};
 use super::tools::in_gateway_directory;
 use super::{Changes, Message, Step};
 use crate::call_context::CallContext;
-use crate::json::Parameters;
+use crate::json::{Json, Parameters};
 use crate::paths::trim;
 use crate::rewrite::fence_words;
 use crate::{Outcome, json};
@@ -68,12 +69,12 @@ pub fn decide(context: &mut CallContext, message: &Message) -> Outcome<Step> {
         // An approval lasts minutes, and a job does not.
         (Decision::Ask(refusal), _) => Decision::Deny(refusal).into(),
         (decision, None) => decision.into(),
-        (decision, Some(fenced)) => Step::Decided(decision, replacing(&message.params, command, &fenced)),
+        (decision, Some(fenced)) => Step::Decided(decision, replacing(&message.params, command, fenced.get())?),
     })
 }
 
 /// Judges a job's command with the grants that the job will have. Gives it with the fence in front, as JSON.
-fn judge(context: &mut CallContext, command: &str, workdir: &str) -> Outcome<(Decision, Option<String>)> {
+fn judge(context: &mut CallContext, command: &str, workdir: &str) -> Outcome<(Decision, Option<Json>)> {
     let nobody = Session::default();
     let session = if binds_its_jobs(context.guard, context.session) { context.session } else { &nobody };
     let mut context = CallContext { guard: context.guard, session, owner: false, ..*context };
@@ -89,17 +90,18 @@ fn judge(context: &mut CallContext, command: &str, workdir: &str) -> Outcome<(De
         return Ok((decision, None));
     }
     let fenced = fence_words(context.guard, session, &[])?.into_iter().chain(words.iter().map(String::as_str));
-    Ok((decision, Some(format!("[{}]", fenced.map(json::text).collect::<Vec<_>>().join(",")))))
+    Ok((decision, Some(json::of(&fenced.collect::<Vec<_>>()))))
 }
 
 /// The change to the parameter whose JSON `old` is a slice of.
-fn replacing(parameters: &Parameters, old: &str, new: &str) -> Changes {
-    parameters.all().fold(Changes::default(), |changes, (name, whole)| {
-        match old.as_ptr().addr().checked_sub(whole.as_ptr().addr()).filter(|&start| start < whole.len()) {
-            Some(start) => changes.with_json(name, [&whole[..start], new, &whole[start + old.len()..]].concat()),
-            None => changes,
-        }
-    })
+fn replacing(parameters: &Parameters, old: &str, new: &str) -> Outcome<Changes> {
+    let start_in = |whole: &str| old.as_ptr().addr().checked_sub(whole.as_ptr().addr()).filter(|&at| at < whole.len());
+    let changed = parameters.all().find_map(|(name, whole)| {
+        let start = start_in(whole)?;
+        let value = [&whole[..start], new, &whole[start + old.len()..]].concat();
+        Some(Changes::default().with(name, serde_json::from_str::<&RawValue>(&value).ok()?))
+    });
+    changed.ok_or_else(|| Refusal::malformed("its command cannot be put inside the fence"))
 }
 
 fn references(fields: &Fields, action: &str) -> Vec<Reference> {

@@ -1,31 +1,54 @@
 //! OpenClaw: the line protocol of our plugin, which carries the gateway's calls here and holds no policy.
 //!
-//! The messages are typed for the plugin in `plugins/openclaw/types.d.ts`.
+//! The messages are typed for the plugin in `plugin/types.d.ts`.
 
 mod exec;
 mod files;
+pub mod install;
 mod jobs;
+mod probe;
 mod sessions;
+mod shell;
 mod tools;
 mod typing;
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use lane_guard_guard::{Decision, Guard, Refusal};
 use lane_guard_state::Session;
-use serde::ser::Error as _;
-use serde::{Deserialize, Serialize, Serializer};
-use serde_json::value::RawValue;
+use serde::{Deserialize, Serialize};
 
-pub use exec::{CALL_VARIABLE, TOKEN_VARIABLE};
+use exec::TOKEN_VARIABLE;
 use sessions::{Lineage, Reference};
 
 use crate::approval::{self, opens_lanes, question_for_human};
 use crate::call_context::CallContext;
-use crate::host::{GATEWAY_AGENT_FILES, GATEWAY_STATE_FILES, resolved};
+use crate::host::Adapter;
 use crate::json::Parameters;
-use crate::lines::TooLong;
-use crate::{Outcome, aftermath, json};
+use crate::lines::{self, TooLong};
+use crate::paths::resolved;
+use crate::{Outcome, json};
+
+pub static ADAPTER: Adapter = Adapter {
+    name: "openclaw",
+    // The state directory and the configuration file, as the plugin finds them.
+    options: &["--gateway-state", "--gateway-config"],
+    serve,
+    shell: Some(shell::main),
+    project_files: &[".openclaw/extensions"],
+};
+
+/// In OpenClaw's state directory: what loads plugins, and the records of who started which session.
+/// The workspaces lie beside them and stay open.
+const STATE_FILES: [&str; 4] = [".env", "extensions", "state", "tmp/plugin-captures"];
+/// The same, in each directory of `agents`.
+const AGENT_FILES: [&str; 2] = ["agent", "sessions"];
+
+fn serve(guard: Guard, options: &[Option<PathBuf>]) -> io::Result<u8> {
+    let mut gateway = Gateway::new(guard, options[0].as_deref(), options[1].as_deref());
+    lines::serve_standard_streams(|line, reply| gateway.answer(line, reply))
+}
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -33,7 +56,6 @@ enum Event {
     /// A command is about to be asked about, and needs its session's token.
     ExecEnv,
     ToolCall,
-    ToolResult,
     /// Is the table usable?
     Probe,
 }
@@ -65,31 +87,10 @@ struct Message<'a> {
     process_cwd: Option<String>,
     /// The answer to a look-up, in the order of its references.
     targets: Option<Vec<Lineage>>,
-    #[serde(default)]
-    output: String,
 }
 
 /// Parameters to set, so that what runs is what was judged.
-#[derive(Default)]
-struct Changes(Vec<(String, String)>);
-
-impl Changes {
-    fn with_json(mut self, name: &str, json: String) -> Changes {
-        self.0.push((name.to_owned(), json));
-        self
-    }
-
-    fn with(self, name: &str, text: &str) -> Changes {
-        self.with_json(name, json::text(text))
-    }
-}
-
-impl Serialize for Changes {
-    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
-        let object = json::object_of(self.0.iter().map(|(name, json)| (name.as_str(), json.as_str())));
-        serde_json::from_str::<&RawValue>(&object).map_err(S::Error::custom)?.serialize(output)
-    }
-}
+type Changes = json::Object;
 
 enum Step {
     Decided(Decision, Changes),
@@ -114,9 +115,7 @@ enum Answer {
         env: Changes,
     },
     #[serde(rename = "allow")]
-    Note {
-        note: Option<String>,
-    },
+    Sound {},
     Ask {
         changes: Changes,
         title: String,
@@ -138,7 +137,7 @@ struct Arm {
 }
 
 /// The hook's side of one gateway.
-pub struct Gateway {
+struct Gateway {
     guard: Guard,
     /// The gateway's own files as it is running, which may not be where `install` expected them.
     files: Vec<PathBuf>,
@@ -147,12 +146,12 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    pub fn new(mut guard: Guard, state: Option<&Path>, config: Option<&Path>) -> Gateway {
+    fn new(mut guard: Guard, state: Option<&Path>, config: Option<&Path>) -> Gateway {
         let mut files: Vec<PathBuf> = config.map(Path::to_owned).into_iter().collect();
         if let Some(state) = state {
-            files.extend(GATEWAY_STATE_FILES.map(|name| state.join(name)));
+            files.extend(STATE_FILES.map(|name| state.join(name)));
             for agent in std::fs::read_dir(state.join("agents")).into_iter().flatten().flatten() {
-                files.extend(GATEWAY_AGENT_FILES.map(|name| agent.path().join(name)));
+                files.extend(AGENT_FILES.map(|name| agent.path().join(name)));
             }
         }
         guard.set_host_files(resolved(&files));
@@ -160,7 +159,7 @@ impl Gateway {
     }
 
     /// Appends the answer to one line of input.
-    pub fn answer(&mut self, line: Result<&[u8], TooLong>, reply: &mut Vec<u8>) {
+    fn answer(&mut self, line: Result<&[u8], TooLong>, reply: &mut Vec<u8>) {
         let message = line.map_err(Refusal::malformed).and_then(|line| json::object(line, "it"));
         let answer = message.and_then(|message| self.respond(&message));
         let answer = answer.unwrap_or_else(|refusal| Answer::Deny { reason: refusal.reason });
@@ -173,14 +172,10 @@ impl Gateway {
         let (cwd, owner) = (message.cwd.as_str(), message.owner);
         let mut context = CallContext { guard: &mut self.guard, tool: &tool, cwd, session: &session, owner };
         match message.event {
-            Event::Probe => Ok(context.guard.load()?.table.verify().map(|()| Answer::Note { note: None })?),
+            Event::Probe => Ok(context.guard.load()?.table.verify().map(|()| Answer::Sound {})?),
             Event::ExecEnv => {
                 let token = self.tokens.of(context.guard.load()?.state_directory(), &session, &self.files)?;
                 Ok(Answer::Environment { env: Changes::default().with(TOKEN_VARIABLE, &token) })
-            }
-            Event::ToolResult => {
-                let refusal = aftermath::explain(&mut context, &message.output)?;
-                Ok(Answer::Note { note: refusal.map(|refusal| reason(&refusal, &session)) })
             }
             Event::ToolCall => {
                 let step = tools::decide(&mut context, message, &mut self.keyboards);

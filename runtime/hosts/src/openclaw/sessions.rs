@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::tools::word;
 use super::{Changes, Message, Step};
+use crate::Outcome;
 use crate::call_context::CallContext;
 use crate::json::Parameters;
 use crate::passes::{Bearer, TOKEN_LIFE};
-use crate::{Outcome, json};
 
 /// A session and those that it descends from, nearest first.
 #[derive(Default, Deserialize)]
@@ -44,7 +44,7 @@ pub fn binds_its_jobs(guard: &mut Guard, maker: &Session) -> bool {
 /// The tokens in use. They are replaced long before they expire, and all at once, which keeps the map small.
 #[derive(Default)]
 pub struct Tokens {
-    by_lineage: BTreeMap<String, String>,
+    by_lineage: BTreeMap<Vec<String>, String>,
     since: Option<Instant>,
 }
 
@@ -54,7 +54,7 @@ impl Tokens {
         if is_time_to_replace {
             *self = Tokens { by_lineage: BTreeMap::new(), since: Some(Instant::now()) };
         }
-        let lineage: String = session.lineage().map(json::text).collect();
+        let lineage: Vec<String> = session.lineage().map(str::to_owned).collect();
         if let Some(token) = self.by_lineage.get(&lineage).filter(|token| Bearer::of(state, token).is_some()) {
             return Ok(token.clone());
         }

@@ -1,0 +1,114 @@
+//! `lane-guard doctor`: tries the guard instead of reading about it.
+
+mod disk;
+mod fence;
+mod probe;
+
+use std::path::Path;
+
+use lane_guard_disk::locations::HOOK_NAME;
+use lane_guard_guard::Guard;
+use lane_guard_hosts::installer::{Direction, FileAction, Findings, Installation};
+
+use crate::install::{locate_table, programs};
+use crate::record::Record;
+
+/// Examines the guard that uses this table, or the default one.
+pub fn run(table: Option<&Path>) -> anyhow::Result<Findings> {
+    let mut findings = Findings::default();
+    examine(&locate_table(table, false)?, &mut findings)?;
+    Ok(findings)
+}
+
+fn examine(table: &Path, findings: &mut Findings) -> anyhow::Result<()> {
+    let mut guard = Guard::new(table);
+    let Some(loaded) = disk::check_table(&mut guard, findings) else { return Ok(()) };
+    disk::check_state(loaded, findings);
+    disk::check_hard_links(loaded, findings)?;
+    let plan = fence::describe(table, findings);
+    let target = probe::closed_directory(loaded)?.unwrap_or_else(|| loaded.state_directory().to_owned());
+
+    let mut installations: Vec<Installation> = match Record::beside(table) {
+        Ok(record) => record.hosts.into_values().filter(|installation| installation.table == table).collect(),
+        Err(fault) => {
+            findings.fault("hosts", format!("{fault:#}"), "run `lane-guard install HOST`");
+            return Ok(());
+        }
+    };
+    if installations.is_empty() {
+        findings.note(
+            "hosts",
+            "no host is installed with this table, so it guards no agent",
+            "lane-guard install HOST",
+        );
+        let probe = probe::Probe {
+            host: None,
+            hook: programs::original(HOOK_NAME)?,
+            table,
+            fix: "install lane-guard again".into(),
+        };
+        probe.check(&target, plan.as_ref(), findings);
+    }
+    for installation in &mut installations {
+        let fix = reinstall(installation);
+        check_installation(installation, &fix, findings);
+        let probe = probe::Probe { host: Some(installation.host), hook: installation.hook(), table, fix };
+        probe.check(&target, plan.as_ref(), findings);
+        installation.host.installer().ask_running_host(installation, findings);
+        inspect(installation, findings);
+    }
+    Ok(())
+}
+
+/// What a fresh installation cannot enforce, and what already switches it off.
+pub(crate) fn limits(installation: &Installation) -> Findings {
+    let mut findings = Findings::default();
+    fence::describe(&installation.table, &mut findings);
+    inspect(installation, &mut findings);
+    findings
+}
+
+/// Adds what switches the hook off, for the user and for the project in the current directory.
+fn inspect(installation: &Installation, findings: &mut Findings) {
+    let mut files = installation.host.adapter().project_files_around(&std::env::current_dir().unwrap_or_default());
+    if !files.contains(&installation.settings) {
+        files.push(installation.settings.clone());
+    }
+    installation.host.installer().inspect(installation, &files, findings);
+}
+
+/// The command that puts an installation right.
+fn reinstall(installation: &Installation) -> String {
+    let quote = |path: &Path| lane_guard_shell::quote(&path.to_string_lossy()).into_owned();
+    let (sudo, system) = if installation.system { ("sudo ", " --system") } else { ("", "") };
+    let (host, table, folder) = (installation.host.name(), quote(&installation.table), quote(&installation.folder));
+    format!("{sudo}lane-guard install {host}{system} --table {table} --dir {folder}")
+}
+
+/// The settings and the folder are right if installing again would leave them alone.
+fn check_installation(installation: &mut Installation, fix: &str, findings: &mut Findings) {
+    let host = installation.host.name();
+    match installation.host.installer().edit(Direction::Install, installation) {
+        Err(fault) => findings.fault(host, format!("{fault:#}"), format!("fix that, then run: {fix}")),
+        Ok(changes) if changes.is_empty() => {
+            findings.ok(host, format!("{} loads the guard", installation.settings.display()))
+        }
+        Ok(changes) => {
+            for change in changes {
+                let needed = change.details.join("; ");
+                findings.fault(
+                    host,
+                    format!("{} does not load the guard (to do: {needed})", change.path.display()),
+                    fix,
+                );
+            }
+        }
+    }
+    disk::check_ownership(installation, findings);
+    for change in programs::install(installation).unwrap_or_default() {
+        match change.action {
+            FileAction::Create => findings.fault(host, format!("{} is missing", change.path.display()), fix),
+            _ => findings.fault(host, format!("{} is not what this release installs", change.path.display()), fix),
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! Putting the guard into an agent host, and taking it out.
+//!
+//! Going in, a host's settings change last; going out, first. So after a crash they never name what is not there.
+
+pub mod delegation;
+mod origin;
+mod places;
+pub(crate) mod programs;
+pub(crate) mod system;
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::ensure;
+use lane_guard_compiler::{Finding, Source};
+use lane_guard_hosts::installer::{Direction, FileChange, Findings, Installation, nearest_existing};
+use lane_guard_hosts::{Host, Setup};
+use lane_guard_state::{Event, EventKind, Log};
+use rustix::process::geteuid;
+
+use origin::Origin;
+pub(crate) use places::locate_table;
+use places::{check_places, describe, own_globs};
+
+use crate::record::Record;
+use crate::{FileKind, LockedTable, doctor, open_table};
+
+pub struct Request {
+    pub host: Host,
+    /// For the whole machine, owned by root.
+    pub system: bool,
+    /// The folder for the programs.
+    pub dir: Option<PathBuf>,
+    /// The user that the host runs as, if its plugin changes grants.
+    pub user: Option<String>,
+    pub table: Option<PathBuf>,
+    pub dry_run: bool,
+}
+
+/// What was done, or in a dry run would be.
+#[derive(Default)]
+pub struct Report {
+    pub changes: Vec<FileChange>,
+    pub checks: Findings,
+    /// The policy that was compiled, and what the compiler said of it.
+    pub source: Option<Source>,
+    pub policy_findings: Vec<Finding>,
+    pub warnings: Vec<String>,
+}
+
+pub enum Installed {
+    Done(Report),
+    /// Nothing was changed, because there is no policy at this path.
+    NoPolicy(PathBuf),
+    /// Nothing was changed, and the report has the policy's errors.
+    BadPolicy(Report),
+}
+
+pub fn install(request: &Request) -> anyhow::Result<Installed> {
+    let (mut installation, home) = describe(request)?;
+    let table = installation.table.clone();
+    let found = match Origin::of(&table)? {
+        None if request.system && request.table.is_none() => Origin::adopted(&table, &home)?,
+        found => found.map(|origin| (origin, None)),
+    };
+    let Some((origin, adoption)) = found else { return Ok(Installed::NoPolicy(table.with_extension("lg"))) };
+    let mut report = Report::default();
+    let has_fence = match origin.check() {
+        Ok(has_fence) => has_fence,
+        Err(policy_findings) => {
+            return Ok(Installed::BadPolicy(Report { source: origin.into_source(), policy_findings, ..report }));
+        }
+    };
+    check_places(&installation)?;
+
+    let locked = lock(request, &table)?;
+    let mut record = Record::beside(&table)?;
+    let earlier = record.take(|other| other.settings == installation.settings);
+    installation.replaced = earlier.as_ref().map(|earlier| earlier.replaced.clone()).unwrap_or_default();
+    installation.own = own_globs(&installation, &home)?;
+    let mut last = installation.host.installer().edit(Direction::Install, &mut installation)?;
+    let mut first: Vec<FileChange> = adoption.into_iter().chain(programs::install(&installation)?).collect();
+    if request.system {
+        first.extend(system::commands(Direction::Install)?);
+        let user = gateway_user(request, &installation).filter(|_| has_fence);
+        first.extend(system_files(Direction::Install, &installation, user.as_deref())?);
+    }
+    record.add(installation.clone());
+    first.extend(record.change(&table)?);
+    let moved_from = earlier.filter(|earlier| !record.hosts.values().any(|other| other.folder == earlier.folder));
+    last.extend(moved_from.iter().flat_map(programs::uninstall));
+
+    let is_compiled = match &locked {
+        None => !first.is_empty() || !origin.is_in_force(&table),
+        Some(locked) => {
+            first.iter().try_for_each(FileChange::make)?;
+            let is_compiled = origin.publish(locked, &table, "install", &mut report)?;
+            last.iter().try_for_each(FileChange::make)?;
+            moved_from.iter().for_each(programs::remove_empty_directories);
+            system::load_profiles(&first)?;
+            is_compiled
+        }
+    };
+    first.extend(is_compiled.then(|| FileChange::compilation(&table)));
+    first.append(&mut last);
+    let checks = if request.dry_run { Findings::default() } else { doctor::limits(&installation) };
+    let report = Report { changes: first, checks, source: origin.into_source(), ..report };
+    log(request, &installation, "install", &report);
+    Ok(Installed::Done(report))
+}
+
+pub fn uninstall(request: &Request) -> anyhow::Result<Report> {
+    let (mut expected, _) = describe(request)?;
+    if let (None, Ok(setup)) = (&request.table, Setup::beside(&expected.hook())) {
+        expected.table = setup.table;
+    }
+    let table = expected.table.clone();
+    // What is no table is never compiled again, but the guard must still come out.
+    let is_table = table.exists() && FileKind::Table.check_output(&table).is_ok();
+    let locked = if is_table { lock(request, &table)? } else { None };
+    let mut record = Record::beside(&table)?;
+    // Without a record, what a default install leaves is still found and taken out.
+    let by_folder = |record: &mut Record| record.take(|other| request.dir.is_some() && other.folder == expected.folder);
+    let recorded = record.take(|other| other.settings == expected.settings).or_else(|| by_folder(&mut record));
+    let mut installation = recorded.unwrap_or(expected);
+    let mut changes = installation.host.installer().edit(Direction::Uninstall, &mut installation)?;
+    if !record.hosts.values().any(|other| other.folder == installation.folder) {
+        changes.extend(programs::uninstall(&installation));
+    }
+    if installation.system {
+        changes.extend(system_files(Direction::Uninstall, &installation, None)?);
+        if !record.hosts.values().any(|other| other.system) {
+            changes.extend(system::commands(Direction::Uninstall)?);
+        }
+    }
+    changes.extend(record.change(&table)?);
+    if !request.dry_run {
+        changes.iter().try_for_each(FileChange::make)?;
+        programs::remove_empty_directories(&installation);
+    }
+    // This opens the host's settings again. Edits to the policy that wait to be compiled are not for us to put in force.
+    let origin = Origin::of(&table).ok().flatten().filter(|origin| !changes.is_empty() && origin.is_in_force(&table));
+    let mut report = Report::default();
+    if let Some((origin, locked)) = origin.as_ref().zip(locked.as_ref())
+        && origin.publish(locked, &table, "uninstall", &mut report)?
+    {
+        changes.push(FileChange::compilation(&table));
+    }
+    for other in record.hosts.values().filter(|other| other.host == installation.host) {
+        let fix = if other.system {
+            "uninstall with sudo and --system"
+        } else {
+            "uninstall as the user, and with the variables, that installed it"
+        };
+        report.checks.note(other.host.name(), format!("the guard is still in {}", other.settings.display()), fix);
+    }
+    let report = Report { changes, source: origin.and_then(Origin::into_source), ..report };
+    log(request, &installation, "uninstall", &report);
+    Ok(report)
+}
+
+fn lock(request: &Request, table: &Path) -> anyhow::Result<Option<LockedTable>> {
+    let is_roots = std::fs::metadata(table).is_ok_and(|table| table.uid() == 0);
+    ensure!(
+        request.dry_run || !is_roots || geteuid().is_root(),
+        "{} belongs to root: run this with sudo and --system, or name a table of your own with --table",
+        table.display()
+    );
+    (!request.dry_run).then(|| LockedTable::acquire(table)).transpose()
+}
+
+fn system_files(
+    direction: Direction,
+    installation: &Installation,
+    user: Option<&str>,
+) -> anyhow::Result<Vec<FileChange>> {
+    let profile = format!("lane-guard-{}", installation.host.name());
+    let mut changes = system::apparmor(direction, &profile, &installation.folder.join("bin"));
+    changes.extend(system::sudoers(installation, user)?);
+    Ok(changes)
+}
+
+/// As sudoers names users. `None` for root, who needs no rule.
+fn gateway_user(request: &Request, installation: &Installation) -> Option<String> {
+    let owner = || Some(format!("#{}", std::fs::metadata(nearest_existing(&installation.settings)).ok()?.uid()));
+    let user = request.user.clone().or_else(|| std::env::var("SUDO_USER").ok().filter(|user| user != "root"));
+    user.or_else(owner).filter(|user| user != "root" && user != "#0")
+}
+
+fn log(request: &Request, installation: &Installation, verb: &str, report: &Report) {
+    if !request.dry_run
+        && !report.changes.is_empty()
+        && let Ok((table, _)) = open_table(&installation.table)
+    {
+        let event = Event::now(EventKind::Install, format!("{verb} {}", installation.host.name()));
+        let path = Some(installation.settings.display().to_string());
+        // A log that cannot be written undoes nothing.
+        let _ = Log::new(&table.settings().state_dir).append(Event { path, ..event });
+    }
+}

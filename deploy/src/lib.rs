@@ -1,0 +1,16 @@
+//! Puts things on a machine: policies and tables, signed tables, and the guard in a host. It prints nothing.
+#![forbid(unsafe_code)]
+
+pub mod doctor;
+mod file_kind;
+pub mod install;
+mod policy_file;
+mod publish;
+mod record;
+pub mod signed;
+mod table_file;
+
+pub use file_kind::FileKind;
+pub use policy_file::{read_policy, write_policy};
+pub use publish::{LockedTable, Prepared};
+pub use table_file::{barring_key, open_table, pinned_key};

@@ -1,0 +1,14 @@
+//! Tables that are compiled and signed in one place, and deployed on many machines.
+
+mod admit;
+mod envelope;
+mod keys;
+mod sign;
+
+pub(crate) use admit::KEPT_COPY_NAME;
+pub use admit::{Deployed, deploy};
+pub use envelope::Envelope;
+pub(crate) use envelope::NAME as ENVELOPE_NAME;
+pub use keys::{KeyPair, generate_keys};
+pub(crate) use keys::{PUBLIC as PUBLIC_KEY_WORD, SECRET as SECRET_KEY_WORD};
+pub use sign::sign;

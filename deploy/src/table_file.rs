@@ -1,0 +1,40 @@
+//! A table on the disk, and the files that lie beside it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use lane_guard_disk::locations::PINNED_KEY_NAME;
+use lane_guard_disk::{Owners, TrustError, if_present, open_trusted};
+use lane_guard_table::Table;
+
+/// The table, and who is trusted with the state that it points to.
+pub fn open_table(path: &Path) -> anyhow::Result<(Table, Owners)> {
+    let context = || format!("cannot use the table {}", path.display());
+    let trusted = match open_trusted(path, Owners::RootOrMe) {
+        Err(missing @ TrustError::Missing(_)) => {
+            bail!("{missing}; `lane-guard init PATH` writes a policy, and `lane-guard compile` its table")
+        }
+        opened => opened.with_context(context)?,
+    };
+    Ok((Table::from_file(trusted.file).with_context(context)?, trusted.owners))
+}
+
+/// The key that tables must be signed with, if this file exists.
+pub fn pinned_key(table: &Path) -> PathBuf {
+    table.with_file_name(PINNED_KEY_NAME)
+}
+
+/// The pinned key, if there is one and so only signed tables may be put at `table`.
+pub fn barring_key(table: &Path) -> anyhow::Result<Option<PathBuf>> {
+    for key in std::iter::once(table.to_owned()).chain(if_present(table, table.canonicalize())?) {
+        let key = pinned_key(&key);
+        if if_present(&key, key.symlink_metadata())?.is_some() {
+            return Ok(Some(key));
+        }
+    }
+    Ok(None)
+}
+
+pub fn lock_file(table: &Path) -> PathBuf {
+    table.with_file_name(format!(".{}.lock", table.file_name().unwrap_or_default().display()))
+}

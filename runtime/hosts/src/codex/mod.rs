@@ -1,0 +1,90 @@
+//! Codex CLI.
+
+pub mod install;
+mod requirements;
+mod trust;
+
+use lane_guard_guard::{Action, Decision, Exec, Refusal, Target, patch};
+
+use crate::call_context::CallContext;
+use crate::host::Adapter;
+use crate::one_shot::{self, Event, Protocol, Reply, pre_tool_use, pre_tool_use_denial};
+use crate::paths::{expand_home, resolve_as_text};
+use crate::{Outcome, mcp, rewrite};
+
+pub static ADAPTER: Adapter = Adapter {
+    name: "codex",
+    options: &[],
+    serve: |guard, _| one_shot::serve(&PROTOCOL, guard),
+    shell: None,
+    project_files: &[".codex/config.toml", ".codex/hooks.json"],
+};
+const PROTOCOL: Protocol = Protocol { reply, denial: pre_tool_use_denial, event_after_command: "PostToolUse" };
+
+fn reply(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
+    let decision = match context.tool {
+        "Bash" => return run(context, event),
+        "apply_patch" => apply(context, "", &event.tool_input.text("command")?)?,
+        other => match other.strip_prefix("mcp__") {
+            Some(name) => mcp::decide(context, name, &event.tool_input)?,
+            None => Decision::Allow,
+        },
+    };
+    Ok(Reply::without_asking(decision))
+}
+
+fn run(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
+    let parameters = &event.tool_input;
+    let command = parameters.text("command")?;
+    if let Some((directory, patch)) = patch_in(&command) {
+        return apply(context, directory, patch).map(Reply::without_asking);
+    }
+    let beyond_fence = event.fields.optional("tool_target_is_remote")? == Some(true);
+    let exec = Exec { command: &command, beyond_fence, ..Exec::default() };
+    // Codex takes a rewrite only with `allow`, which approves nothing there.
+    rewrite::with_tail(context, &ADAPTER, exec, |line| {
+        Ok(pre_tool_use("allow", |answer| answer.with("updatedInput", &parameters.with_command(line))))
+    })
+}
+
+/// Judges each path as the kernel would take it, and with `..` removed as text.
+fn apply(context: &mut CallContext, directory: &str, patch: &str) -> Outcome<Decision> {
+    let base = resolve_as_text(context.cwd, directory);
+    let mut targets = Vec::new();
+    for Target { path, touch } in patch::targets(patch).map_err(Refusal::malformed)? {
+        let joined = if path.starts_with('/') { path.to_string() } else { format!("{base}/{path}") };
+        let readings = [joined, resolve_as_text(&base, &expand_home(&path))];
+        targets.extend(readings.map(|path| Target { path: path.into(), touch }));
+    }
+    targets.dedup();
+    Ok(context.decide(Action::Write(&targets)))
+}
+
+/// The directory and the patch of `[cd DIRECTORY &&] apply_patch <<'END'`, which Codex applies itself and would
+/// not recognise inside the fence. It is left unfenced, so nothing that a shell could run may be in it.
+fn patch_in(command: &str) -> Option<(&str, &str)> {
+    let (head, body) = command.trim_start_matches([' ', '\t', '\n']).split_once('\n')?;
+    let (directory, head) = match head.strip_prefix("cd ") {
+        Some(rest) => rest.split_once("&&").and_then(|(directory, rest)| Some((literal(directory)?.0, rest)))?,
+        None => ("", head),
+    };
+    let (program, delimiter) = head.split_once("<<")?;
+    let (delimiter, is_quoted) = literal(delimiter)?;
+    let body = body.trim_end_matches('\n').strip_suffix(delimiter)?.strip_suffix('\n')?;
+    let is_inert = is_quoted || !body.contains(['$', '`', '\\']);
+    let is_all = !body.split('\n').any(|line| line == delimiter);
+    (matches!(program.trim_matches(' '), "apply_patch" | "applypatch") && is_inert && is_all)
+        .then_some((directory, body))
+}
+
+/// The text of one shell word that needs no expansion, and whether it is quoted.
+fn literal(word: &str) -> Option<(&str, bool)> {
+    let word = word.trim_matches(' ');
+    let quoted = ['\'', '"'].into_iter().find_map(|quote| word.strip_prefix(quote)?.strip_suffix(quote));
+    let text = quoted.unwrap_or(word);
+    let is_literal = |character: char| match quoted {
+        Some(_) => !"'\"$`\\".contains(character),
+        None => character.is_alphanumeric() || "_-+:,./@".contains(character),
+    };
+    (!text.is_empty() && !text.starts_with('-') && text.chars().all(is_literal)).then_some((text, quoted.is_some()))
+}

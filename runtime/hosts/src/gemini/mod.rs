@@ -1,0 +1,72 @@
+//! Gemini CLI. It is never asked to ask: without a terminal it would hang, and the event does not say which it has.
+
+pub mod install;
+
+use std::path::Path;
+
+use lane_guard_guard::{Decision, Exec, Refusal};
+use lane_guard_shell::is_complete_syntax;
+
+use crate::call_context::CallContext;
+use crate::host::Adapter;
+use crate::json::Parameters;
+use crate::one_shot::{self, Event, Protocol, Reply, answer_to};
+use crate::paths::{percent_decode, resolve_as_text};
+use crate::{Outcome, json, mcp, rewrite};
+
+pub static ADAPTER: Adapter = Adapter {
+    name: "gemini",
+    options: &[],
+    serve: |guard, _| one_shot::serve(&PROTOCOL, guard),
+    shell: None,
+    project_files: &[".gemini/settings.json", ".gemini/.env"],
+};
+const EVENT: &str = "BeforeTool";
+const PROTOCOL: Protocol = Protocol { reply, denial: json::plain_denial, event_after_command: "AfterTool" };
+
+fn reply(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
+    let decision = match (context.tool, event.fields.optional::<Parameters>("mcp_context")?) {
+        (_, Some(names)) => {
+            let name = format!("{}__{}", names.text("server_name")?, names.text("tool_name")?);
+            mcp::decide(context, &name, &event.tool_input)?
+        }
+        ("run_shell_command", _) => return run(context, &event.tool_input),
+        ("write_file" | "replace", _) => write(context, &event.tool_input.text("file_path")?)?,
+        _ => Decision::Allow,
+    };
+    Ok(Reply::without_asking(decision))
+}
+
+fn run(context: &mut CallContext, parameters: &Parameters) -> Outcome<Reply> {
+    let command = parameters.text("command")?;
+    let workdir = resolve_as_text(context.cwd, &parameters.text_or_empty("dir_path")?);
+    rewrite::with_tail(context, &ADAPTER, Exec { command: &command, workdir: &workdir, ..Exec::default() }, |line| {
+        // Gemini pastes the line into `( … )`, so what follows a stray `)` would run outside the fence.
+        if !is_complete_syntax(&command) {
+            return Err(Refusal::malformed("the command is not complete shell syntax"));
+        }
+        Ok(answer_to(EVENT, |answer| answer.with("tool_input", &parameters.with_command(line))))
+    })
+}
+
+/// Gemini repairs a path after the hook has seen it, so each path that it may become is judged.
+fn write(context: &mut CallContext, path: &str) -> Outcome<Decision> {
+    if path.is_empty() {
+        return Err(Refusal::malformed("its `file_path` is empty"));
+    }
+    let path = path.replace('\0', "");
+    let whole = resolve_as_text(context.cwd, &path);
+    let without_at = path.strip_prefix('@').into_iter().flat_map(|rest| [rest, rest.trim_start_matches(['/', '\\'])]);
+    let spellings = [path.as_str()].into_iter().chain(without_at).map(|path| resolve_as_text(context.cwd, path));
+    let readings: Vec<String> = spellings
+        .flat_map(|path| [percent_decode(&path).map(|decoded| resolve_as_text("/", &decoded)), Some(path)])
+        .flatten()
+        .collect();
+    let decision = context.write_files(readings);
+    let is_searched_for = context.tool == "replace" && !path.starts_with('/') && !Path::new(&whole).exists();
+    if is_searched_for && decision.refusal().is_none() {
+        let problem = "no file has that relative path, so Gemini would edit any file of that name";
+        return Err(Refusal::malformed(format_args!("{problem}: give the whole path")));
+    }
+    Ok(decision)
+}

@@ -1,0 +1,169 @@
+//! OpenClaw's configuration.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::{AGENT_FILES, STATE_FILES, probe};
+use crate::Setup;
+use crate::installer::json_settings::{Dialect, JsonSettings};
+use crate::installer::{Direction, FileChange, Findings, Installation, Installer, OwnPaths, place_in};
+use crate::paths::resolved;
+
+const ID: &str = "lane-guard";
+const SUDOERS: &str = "/etc/sudoers.d/lane-guard";
+const MAX_INCLUDE_DEPTH: usize = 10;
+const ALLOW: [&str; 2] = ["plugins", "allow"];
+
+macro_rules! plugin {
+    ($($name:literal),+) => { &[$(($name, include_str!(concat!("plugin/", $name)))),+] };
+}
+
+/// The manifest comes last, so that OpenClaw never finds half a plugin.
+const PLUGIN: &[(&str, &str)] = plugin![
+    "airlock.js",
+    "chat.js",
+    "gate.js",
+    "hook.js",
+    "installation.js",
+    "sessions.js",
+    "index.js",
+    "skills/lane-guard/SKILL.md",
+    "package.json",
+    "openclaw.plugin.json"
+];
+
+fn state_directory(home: &Path) -> PathBuf {
+    let home = place_in("OPENCLAW_HOME", home).unwrap_or_else(|| home.to_owned());
+    place_in("OPENCLAW_STATE_DIR", &home).unwrap_or_else(|| home.join(".openclaw"))
+}
+
+pub fn read(file: &Path) -> anyhow::Result<JsonSettings> {
+    JsonSettings::read(file, Dialect::Json5)
+}
+
+/// The files that `$include` makes part of a configuration.
+fn included(file: &Path, depth: usize) -> Vec<PathBuf> {
+    let whole = read(file).ok().and_then(|config| config.get(&[])).filter(|_| depth > 0);
+    let (mut pending, mut files): (Vec<&Value>, Vec<PathBuf>) = (whole.iter().collect(), Vec::new());
+    while let Some(value) = pending.pop() {
+        pending.extend(
+            value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|all| all.values())),
+        );
+        let names = value["$include"].as_array().map_or(std::slice::from_ref(&value["$include"]), Vec::as_slice);
+        files.extend(names.iter().filter_map(|name| Some(file.parent()?.join(name.as_str()?))));
+    }
+    let mut files: Vec<PathBuf> = resolved(&files).iter().map(|real| real.to_path_buf()).collect();
+    files.sort();
+    files.dedup();
+    let deeper: Vec<PathBuf> =
+        files.iter().filter(|inner| *inner != file).flat_map(|inner| included(inner, depth - 1)).collect();
+    [files, deeper].concat()
+}
+
+pub struct Install;
+
+impl Installer for Install {
+    fn title(&self) -> &'static str {
+        "OpenClaw"
+    }
+
+    fn settings_file(&self, _: bool, home: &Path) -> PathBuf {
+        place_in("OPENCLAW_CONFIG_PATH", home).unwrap_or_else(|| state_directory(home).join("openclaw.json"))
+    }
+
+    fn own_paths(&self, installation: &Installation, home: &Path) -> OwnPaths {
+        let state = state_directory(home);
+        let mut files = included(&installation.settings, MAX_INCLUDE_DEPTH);
+        files.extend(STATE_FILES.map(|name| state.join(name)));
+        let mut patterns = Vec::from(AGENT_FILES.map(|name| (state.clone(), format!("/agents/*/{name}"))));
+        // The gateway goes back to these when its configuration is broken.
+        patterns.push((installation.settings.clone(), ".*".to_owned()));
+        OwnPaths { files, patterns }
+    }
+
+    fn edit(&self, direction: Direction, installation: &mut Installation) -> anyhow::Result<Vec<FileChange>> {
+        let mut config = read(&installation.settings)?;
+        let folder = json!(installation.folder);
+        // Two plugins cannot share an id, so the predecessor's folder and any earlier one of ours must go.
+        let has_our_id = |path: &Value| {
+            let manifest = path.as_str().map(|path| Path::new(path).join("openclaw.plugin.json"));
+            manifest.and_then(|manifest| read(&manifest).ok()?.get(&["id"])).is_some_and(|id| id == ID)
+        };
+        let has_our_setup = |path: &Value| {
+            path.as_str().is_some_and(|path| Path::new(path).join("bin").join(Setup::FILE_NAME).exists())
+        };
+        let is_ours = |path: &Value| {
+            *path == folder || has_our_id(path) && (direction == Direction::Install || has_our_setup(path))
+        };
+        let place = config.keep_item(
+            &["plugins", "load", "paths"],
+            (direction == Direction::Install).then(|| folder.clone()),
+            is_ours,
+        )?;
+        let allowed = config.list(&ALLOW);
+        // An empty list allows every plugin, so ours is never the first to be added nor the last to be taken out.
+        if place.is_some() && allowed.iter().any(|id| id != ID) {
+            config.keep_item(&ALLOW, (direction == Direction::Install).then(|| ID.into()), |id| id == ID)?;
+        }
+        if direction == Direction::Install {
+            config.keep_item(&["plugins", "deny"], None, |id| id == ID)?;
+            config.keep_value(
+                direction,
+                &["plugins", "entries", ID, "enabled"],
+                true.into(),
+                &mut Default::default(),
+            )?;
+        } else if place.is_some() {
+            config.remove(&["plugins", "entries", ID, "enabled"]);
+        }
+        Ok(Vec::from_iter(config.into_change()))
+    }
+
+    fn inspect(&self, installation: &Installation, _: &[PathBuf], findings: &mut Findings) {
+        let Ok(config) = read(&installation.settings) else { return };
+        if config.get(&["plugins", "enabled"]) == Some(false.into()) {
+            let problem = format!("plugins.enabled in {} switches every plugin off", installation.settings.display());
+            findings.fault("openclaw", problem, "remove it, and limit plugins with plugins.allow");
+        }
+        let code_mode = config.get(&["tools", "codeMode"]).unwrap_or_default();
+        if code_mode != false && code_mode["enabled"] != false && code_mode["executor"] != "quickjs" {
+            let limit =
+                "in code mode each tool call is judged, but the default executor does not confine the script itself";
+            findings.note("openclaw", limit, r#"set tools.codeMode to false, or its executor to "quickjs""#);
+        }
+        let is_missing = Path::new(SUDOERS).try_exists().is_ok_and(|exists| !exists);
+        if installation.system && is_missing {
+            let limit = "there is no sudoers rule, so /lane can change grants only in a gateway that runs as root";
+            findings.note("openclaw", limit, "with the fence on, install again with --user and the gateway's user");
+        }
+    }
+
+    fn write_call(&self, session: &str, file: &Path) -> Value {
+        json!({"event": "tool-call", "tool": "write", "params": {"path": file}, "session": {"keys": [session]}})
+    }
+
+    fn through_shell(&self, shell: &Path, _: &str, script: &str) -> Option<Command> {
+        let mut command = Command::new(shell);
+        command.args(["-c", script]);
+        Some(command)
+    }
+
+    fn ask_running_host(&self, installation: &Installation, findings: &mut Findings) {
+        probe::check(installation, findings);
+    }
+
+    fn plugin(&self) -> &'static [(&'static str, &'static str)] {
+        PLUGIN
+    }
+
+    /// A gateway writes its own configuration.
+    fn loader(&self, installation: &Installation) -> PathBuf {
+        installation.folder.join("index.js")
+    }
+
+    fn sudoers_file(&self) -> Option<&'static Path> {
+        Some(SUDOERS.as_ref())
+    }
+}

@@ -1,0 +1,46 @@
+//! `lane-guard-shell` as the gateway's `SHELL`.
+
+use std::env;
+use std::ffi::OsString;
+use std::process::Command;
+
+use lane_guard_guard::{Guard, Loaded};
+use lane_guard_state::Session;
+
+use super::exec::{CALL_VARIABLE, TOKEN_VARIABLE};
+use crate::Setup;
+use crate::fenced::Fence;
+use crate::passes::{Bearer, Ticket};
+use crate::wrapper::{bash, redeem, start_fenced, start_unfenced};
+
+pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
+    let token = env::var(TOKEN_VARIABLE).ok();
+    // What the command starts through `$SHELL` is inside already, and has no token.
+    let prepared = |mut command: Command| {
+        command.env("SHELL", &setup.bash).env_remove(TOKEN_VARIABLE).env_remove(CALL_VARIABLE);
+        command
+    };
+    let is_for_an_agent = token.is_some()
+        || arguments.first().is_some_and(|first| first == "-c")
+        || env::var_os("OPENCLAW_SHELL").is_some_and(|purpose| purpose == "exec");
+    if !is_for_an_agent {
+        // The operator's terminal.
+        return start_unfenced(prepared(Command::new(&setup.bash)).args(arguments));
+    }
+    let mut shell = prepared(bash(setup));
+    let mut fence = Fence { table: setup.table.clone(), session: None, close: Vec::new() };
+    if let Some(token) = token
+        && let Ok(state) = Guard::new(&setup.table).load().map(Loaded::state_directory)
+        && let Some(Bearer { session, ancestors, host_files }) = Bearer::of(state, &token)
+    {
+        let session = Session { key: session, ancestors };
+        if let Some((call, command)) = env::var(CALL_VARIABLE).unwrap_or_default().split_once(' ')
+            && let Some(Ticket::Leave { path }) = redeem(state, &session, command, call)
+        {
+            return start_unfenced(shell.args(["-c", "--", command]).envs(path.map(|path| ("PATH", path))));
+        }
+        (fence.session, fence.close) = (Some(session), host_files);
+    }
+    // OpenClaw's command line would otherwise ask the gateway, which is outside, to change its settings.
+    start_fenced(fence, shell.args(arguments).env("OPENCLAW_CONFIG_READONLY", "1"))
+}
