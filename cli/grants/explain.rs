@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Context as _;
 use clap::{Args, ValueEnum};
 use lane_guard_disk::ResolvedPath;
-use lane_guard_guard::{Action, Call, Decision, Exec, Guard, Judge, Loaded, Target, Verdict};
+use lane_guard_guard::{Action, Call, Decision, Exec, Guard, Loaded, Target, Verdict};
 use lane_guard_shell::{Context, HOLE, analyse};
 use lane_guard_state::{ClosedReason, Opening, Session};
 use lane_guard_table::{SourceLine, Table};
@@ -160,7 +160,7 @@ impl<'a> Explanation<'a> {
         weighed: Vec<(ResolvedPath, Verdict)>,
     ) -> anyhow::Result<()> {
         let access = || loaded.access(session);
-        let judge = Judge::new(&loaded.table, &loaded.own, &access);
+        let judge = loaded.judge(&access);
         let mut seen = HashSet::new();
         for (path, verdict) in weighed {
             let path = path.to_string_lossy().replace(HOLE, "*");

@@ -4,6 +4,7 @@
 //! the owner did not mean, since whoever can write an open directory can plant a link in it.
 
 use std::collections::{HashMap, HashSet};
+use std::io;
 use std::ops::ControlFlow;
 
 use lane_guard_table::{PathRule, Pattern, Segment};
@@ -45,16 +46,21 @@ fn crossings<'a, 'p>(trie: &'a Trie<'p>, survey: &'a Survey) -> impl Iterator<It
     survey.links.iter().flat_map(|link| trie.entries[link.entries.clone()].iter().map(move |entry| (entry, link)))
 }
 
-pub fn of_own_files(own: &[PathRule]) -> Vec<PathRule> {
+pub fn of_own_files(own: &[PathRule]) -> io::Result<Vec<PathRule>> {
     let trie = Trie::new(Entry::all(None, own));
-    crossings(&trie, &survey(&trie)).map(|(entry, link)| Alias::new(entry, link).rule).collect()
+    Ok(crossings(&trie, &survey(&trie)?).map(|(entry, link)| Alias::new(entry, link).rule).collect())
 }
 
 /// `lanes` is the survey of the ground's lanes.
-pub fn of_policy(path_index: &PathIndex, lanes: &Survey, spans: &Spans, findings: &mut Vec<Finding>) -> Vec<Alias> {
+pub fn of_policy(
+    path_index: &PathIndex,
+    lanes: &Survey,
+    spans: &Spans,
+    findings: &mut Vec<Finding>,
+) -> io::Result<Vec<Alias>> {
     let (mut closing, mut opening): (Vec<_>, Vec<_>) =
         crossings(&path_index.lanes, lanes).partition(|(entry, _)| path_index.protects(entry));
-    let exclusions = survey(&path_index.exclusions);
+    let exclusions = survey(&path_index.exclusions)?;
     opening.extend(crossings(&path_index.exclusions, &exclusions));
     // A link that another rule takes from the lane is not the lane's.
     closing.retain(|(entry, link)| {
@@ -62,7 +68,7 @@ pub fn of_policy(path_index: &PathIndex, lanes: &Survey, spans: &Spans, findings
     });
     let mut aliases: Vec<Alias> = closing.iter().map(|(entry, link)| Alias::new(entry, link)).collect();
     if opening.is_empty() {
-        return without_twins(path_index, aliases);
+        return Ok(without_twins(path_index, aliases));
     }
 
     let written = path_index.lanes.entries.iter().filter(|entry| path_index.protects(entry)).copied();
@@ -95,7 +101,7 @@ pub fn of_policy(path_index: &PathIndex, lanes: &Survey, spans: &Spans, findings
         }
     }
     aliases.append(&mut safe);
-    without_twins(path_index, aliases)
+    Ok(without_twins(path_index, aliases))
 }
 
 /// A protected path that `opener` would take from, other than those that reach it through the same link.

@@ -52,13 +52,13 @@ pub fn localise(policy: &mut Policy, spans: &Spans, installed: Vec<PathRule>) ->
     }
     own::find_unfenced(policy);
     policy.own = [own::declared(policy), installed].concat();
-    policy.own.extend(aliases::of_own_files(&policy.own));
+    policy.own.extend(aliases::of_own_files(&policy.own)?);
 
     let path_index = PathIndex::of(policy);
-    let survey = links::survey(&path_index.lanes);
+    let survey = links::survey(&path_index.lanes)?;
     let mut findings = missing::missing_lanes(&path_index, &survey, spans);
     findings.extend(shadow::lanes_in_own_files(&path_index, spans));
-    let aliases = aliases::of_policy(&path_index, &survey, spans, &mut findings);
+    let aliases = aliases::of_policy(&path_index, &survey, spans, &mut findings)?;
     drop(path_index);
     if !aliases.is_empty() {
         let mut spans = spans.clone();

@@ -15,7 +15,7 @@ use std::cell::Cell;
 pub use automaton::is_tame;
 pub use join::{Meeting, join};
 pub use search::{Search, covers, sample};
-pub use trie::{Entry, Node, Trie};
+pub use trie::{Entry, Trie};
 
 /// The work ran past its limit, and its answer is unknown.
 #[derive(Clone, Copy, Debug)]

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use lane_guard_disk::{Disk, Entry, FileId, Owners, RealDisk, TrustError, open_trusted};
-use lane_guard_guard::{Guard, Judge, Loaded, walk_closed_files};
+use lane_guard_guard::{Guard, Loaded, walk_closed_files};
 use lane_guard_hosts::Setup;
 use lane_guard_hosts::installer::{Findings, Installation};
 use lane_guard_shell::quote;
@@ -108,7 +108,7 @@ pub fn check_hard_links(loaded: &Loaded, findings: &mut Findings) -> anyhow::Res
     let nobody = Session::default();
     let access = || Access::without_grants(&nobody);
     let (mut files, mut unseen) = (0, HashMap::<FileId, (u64, PathBuf)>::new());
-    let gave_up = walk_closed_files(&Judge::new(&loaded.table, &loaded.own, &access), &RealDisk, &mut |path, _| {
+    let gave_up = walk_closed_files(&loaded.judge(&access), &mut |path, _| {
         // Cargo links each program that it builds, and ours are closed wherever they are run from.
         if let Ok(Entry::File { id, links: links @ 2.. }) = RealDisk.entry(path)
             && !loaded.own.covers(path)

@@ -4,10 +4,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-use lane_guard_disk::RealDisk;
 use lane_guard_disk::locations::SHELL_NAME;
+use lane_guard_enforce::judging::{Loaded, existing_roots};
 use lane_guard_fence::Plan;
-use lane_guard_guard::{Loaded, matches_on_disk};
 use lane_guard_hosts::Host;
 use lane_guard_hosts::installer::Findings;
 use lane_guard_shell::quote;
@@ -26,22 +25,16 @@ fn is_writable(directory: &Path) -> bool {
 pub fn closed_directory(loaded: &Loaded) -> anyhow::Result<Option<PathBuf>> {
     let session = Session::new(SESSION);
     let access = || loaded.access(&session);
-    let judge = lane_guard_guard::Judge::new(&loaded.table, &loaded.own, &access);
-    for root in loaded.table.roots()? {
-        let root = root?;
-        let found = root
-            .lane
-            .map(|_| matches_on_disk(&RealDisk, Path::new("/"), &root.pattern.0).unwrap_or_default())
-            .unwrap_or_default();
-        for directory in
-            found.iter().filter_map(|path| lane_guard_disk::resolve_on_disk(path).ok()).map(|found| found.path)
-        {
-            if is_writable(&directory) && judge.verdict(&directory.child(SESSION.as_ref()))?.is_closed() {
-                return Ok(Some(directory.to_path_buf()));
-            }
+    let judge = loaded.judge(&access);
+    let mut found = Ok(None);
+    existing_roots(&loaded.table, &mut |lane, directory, _| {
+        if lane.is_some() && is_writable(directory) {
+            let verdict = judge.verdict(&directory.child(SESSION.as_ref()));
+            found = verdict.map(|verdict| verdict.is_closed().then(|| directory.to_path_buf()));
         }
-    }
-    Ok(None)
+        matches!(found, Ok(None))
+    })?;
+    Ok(found?)
 }
 
 pub struct Probe<'a> {

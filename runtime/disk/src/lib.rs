@@ -3,18 +3,27 @@
 #![deny(unused_must_use, clippy::let_underscore_must_use, clippy::unused_result_ok, clippy::disallowed_methods)]
 
 mod error;
+mod letter_case;
 pub mod locations;
 mod lookups;
+mod mounts;
 mod resolve;
+mod stamp;
 mod text;
 mod trust;
 mod view;
+mod volume;
+mod watch;
 mod write;
 
 pub use error::{DiskError, if_present};
+pub use letter_case::{fold_name, fold_text, ignores_case};
 pub use lookups::Lookups;
+pub use mounts::Mounts;
 pub use resolve::{LastLink, ResolveError, Resolved, ResolvedPath, is_within, resolve, resolve_on_disk};
+pub use stamp::{DirectoryStamp, Stamp};
 pub use text::read_text;
-pub use trust::{Owners, Stamp, TrustError, Trusted, open_trusted};
+pub use trust::{Owners, TrustError, Trusted, open_trusted};
 pub use view::{Disk, Entry, FileId, Listed, NoDisk, RealDisk};
+pub use watch::Watch;
 pub use write::{Lock, create_directories, replace};

@@ -36,6 +36,13 @@ impl ResolvedPath {
         Self(self.0.join(name))
     }
 
+    /// If this is `from` or below it, the same place below `to`.
+    pub fn moved(&self, from: &Self, to: &Self) -> Option<Self> {
+        let rest = is_within(self, from).then(|| &self.as_bytes()[from.as_bytes().len()..])?;
+        let rest = OsStr::from_bytes(rest.strip_prefix(b"/").unwrap_or(rest));
+        Some(if rest.is_empty() { to.clone() } else { Self(to.0.join(rest)) })
+    }
+
     pub fn directory(&self) -> Option<Self> {
         self.0.parent().map(|parent| Self(parent.to_owned()))
     }

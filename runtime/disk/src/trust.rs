@@ -110,22 +110,3 @@ fn vet(path: &Path, metadata: &Metadata, owners: Owners, me: u32) -> Result<(), 
 fn root_is_unmapped() -> bool {
     fs::metadata("/").is_ok_and(|root| root.uid() == UNMAPPED)
 }
-
-/// Changes whenever a file is replaced, rewritten or given another owner or mode, or its directory is.
-/// Keep the file open while its stamp is in use, so that its inode number is not given to another.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Stamp {
-    file: Option<[u64; 5]>,
-    directory: Option<[u64; 3]>,
-}
-
-impl Stamp {
-    pub fn of(path: &Path) -> Result<Self, DiskError> {
-        let look = |path| if_present(path, fs::metadata(path));
-        let (file, directory) = (look(path)?, path.parent().map_or(Ok(None), look)?);
-        Ok(Self {
-            file: file.map(|file| [file.dev(), file.ino(), file.len(), file.ctime() as u64, file.ctime_nsec() as u64]),
-            directory: directory.map(|directory| [directory.ino(), directory.uid().into(), directory.mode().into()]),
-        })
-    }
-}

@@ -14,6 +14,6 @@ mod unknown_writes;
 
 pub use call::{Action, Call, Decision, Exec, Surroundings, Target};
 pub use decide::decide;
-pub use lane_guard_enforce::judging::{Judge, Loaded, OwnFiles, Verdict, matches_on_disk, walk_closed_files};
+pub use lane_guard_enforce::judging::{Judge, Loaded, OwnFiles, Verdict, walk_closed_files};
 pub use live::Guard;
 pub use refusal::{Cause, Refusal};

@@ -8,7 +8,7 @@ use lane_guard_enforce::judging::{CurrentTable, Loaded};
 use lane_guard_fence::{Backend, Plan, survey};
 use lane_guard_state::{Event, EventKind, Log, Session};
 
-use crate::{Call, Cause, Decision, Judge, Refusal, Surroundings, decide};
+use crate::{Call, Cause, Decision, Refusal, Surroundings, decide};
 
 pub struct Guard {
     table: CurrentTable,
@@ -47,6 +47,7 @@ impl Guard {
 
     /// Decides, and logs a refusal. Any failure is a denial.
     pub fn decide(&mut self, call: &Call) -> Decision {
+        self.table.keep_survey();
         let (decision, _) = self.weigh(call, Purpose::Enforce);
         self.record(call.tool, call.session, &decision);
         decision
@@ -70,7 +71,7 @@ impl Guard {
             Err(refusal) => return (Decision::Deny(refusal), Vec::new()),
         };
         let read_access = || loaded.access(call.session);
-        let judge = Judge::new(&loaded.table, &loaded.own, &read_access);
+        let judge = loaded.judge(&read_access);
         let judge = if purpose == Purpose::Explain { judge.recording() } else { judge };
         let mut decision = decide(&judge, call, Self::SURROUNDINGS);
         let (record, needs_root) = (judge.take_record(), loaded.grants_need_sudo());

@@ -7,10 +7,15 @@ use std::path::{Path, PathBuf};
 
 pub const DIRECTORY: &str = "users";
 
+/// Where this user's directory is, if it has been made.
+pub fn user_directory_path(state: &Path) -> PathBuf {
+    state.join(DIRECTORY).join(rustix::process::geteuid().as_raw().to_string())
+}
+
 /// This user's directory, made if need be. The fence closes it, so only the hook and the owner write there.
 pub fn user_directory(state: &Path) -> io::Result<PathBuf> {
     let me = rustix::process::geteuid().as_raw();
-    let path = state.join(DIRECTORY).join(me.to_string());
+    let path = user_directory_path(state);
     let metadata = match fs::symlink_metadata(&path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => match DirBuilder::new().mode(0o700).create(&path) {
             // Another hook may win the race to make it.

@@ -42,7 +42,7 @@ pub fn segments(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> + Clone {
 }
 
 impl Token {
-    fn accepts(&self, byte: u8) -> bool {
+    pub fn accepts(&self, byte: u8) -> bool {
         match self {
             Token::Byte(own) => *own == byte,
             Token::Class(ranges) => ranges.iter().any(|&(low, high)| (low..=high).contains(&byte)),

@@ -70,6 +70,11 @@ impl Table {
         &self.settings
     }
 
+    /// A hash of all that it holds.
+    pub fn identity(&self) -> u64 {
+        self.header.preamble.identity.get()
+    }
+
     pub fn origin(&self) -> Result<Origin> {
         self.require(Kind::Origin.single())
     }

@@ -122,7 +122,7 @@ impl Builder<'_> {
 
 /// The literal start or end of a glob, whichever is longer, and whether it is the end.
 /// Filing edges under it keeps a lookup quick among thousands of globs in one directory.
-fn longer_affix(tokens: &[Token]) -> (bool, Vec<u8>) {
+pub fn longer_affix(tokens: &[Token]) -> (bool, Vec<u8>) {
     let byte = |token: &Token| if let Token::Byte(byte) = token { Some(*byte) } else { None };
     let prefix: Vec<u8> = tokens.iter().map_while(byte).take(Node::MAX_AFFIX_LENGTH).collect();
     let mut suffix: Vec<u8> = tokens.iter().rev().map_while(byte).take(Node::MAX_AFFIX_LENGTH).collect();

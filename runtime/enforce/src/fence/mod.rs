@@ -8,7 +8,7 @@ use lane_guard_disk::{Entry, resolve_on_disk};
 use lane_guard_fence::{Boundary, Plan, exec, raise};
 use lane_guard_state::{Access, Now, Session, Store};
 
-use crate::judging::{CurrentTable, Judge, plan};
+use crate::judging::{CurrentTable, plan};
 
 /// As shells report a command that they cannot run, and one that they cannot find.
 pub const CANNOT_RUN: u8 = 126;
@@ -55,7 +55,7 @@ impl Fence {
             Some(session) => loaded.access(session),
             None => Access::new(Err("the session is not known".into()), &nobody, settings, Now::default()),
         };
-        let plan = plan(&Judge::new(&loaded.table, &loaded.own, &access));
+        let plan = plan(&loaded.judge(&access));
         plan.map(Some).map_err(|cause| cause.to_string())
     }
 

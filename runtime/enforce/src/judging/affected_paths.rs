@@ -1,16 +1,15 @@
-//! Finds the closed places that one write reaches: at its path, behind it, or below it.
+//! Finds the closed places that one write reaches: at its path, by another name, or below it.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::{Component, Path};
 
-use lane_guard_disk::{Disk, Entry, Resolved, ResolvedPath};
-use lane_guard_table::{Place, Segment, Token, WriteKind, segments};
+use lane_guard_disk::{Disk, Entry, FileId, LastLink, ResolveError, Resolved, ResolvedPath, resolve};
+use lane_guard_table::{RootBelow, WriteKind, segments};
 
 use super::error::Result;
-use super::hard_links::{self, Linked};
-use super::on_disk::may_exist;
-use super::{Judge, Verdict, matches_on_disk};
+use super::hard_links::Linked;
+use super::walker::{Found, Step, example, walk_from};
+use super::{Judge, Verdict};
 
 /// A closed place that a write reaches.
 pub struct Hit {
@@ -26,7 +25,7 @@ pub enum Via {
     Below(ResolvedPath),
     /// It is the same file as this one.
     HardLink(ResolvedPath),
-    /// This file has other names, and the lane is too large to look for them.
+    /// This file has other names, and the lane could not be searched for them.
     PerhapsHardLink(ResolvedPath),
 }
 
@@ -34,6 +33,21 @@ pub enum Via {
 pub struct Reach<'a, 'j> {
     pub judge: &'a Judge<'j>,
     pub disk: &'a dyn Disk,
+}
+
+/// Answers whether to look for more.
+type Report<'a> = dyn FnMut(Hit) -> bool + 'a;
+
+/// The tree that a write changes, removes or puts in place.
+#[derive(Clone, Copy)]
+struct Tree<'a> {
+    top: &'a ResolvedPath,
+    /// Where its contents are now. A lane or own file counts if it exists there.
+    source: &'a ResolvedPath,
+    /// So does one without globs that does not.
+    counts_absent: bool,
+    /// So does one that begins with `**`: the survey would not find the link that leads to it.
+    is_new_link: bool,
 }
 
 impl Reach<'_, '_> {
@@ -44,113 +58,231 @@ impl Reach<'_, '_> {
         target: &Resolved,
         touch: WriteKind,
         source: Option<&ResolvedPath>,
-        found: &mut dyn FnMut(Hit) -> bool,
+        found: &mut Report,
     ) -> Result<()> {
-        if touch == WriteKind::NewName && target.entry != Entry::Missing {
+        self.hits_at(target, touch, source, found).map(drop)
+    }
+
+    /// For a rename. An exchange is one in each direction.
+    pub fn hits_of_move(&self, from: &Resolved, to: &Resolved, found: &mut Report) -> Result<()> {
+        let touch = if from.entry == Entry::Directory { WriteKind::NameAndBelow } else { WriteKind::Name };
+        let replaced = matches!(to.entry, Entry::Symlink(_)).then_some(&to.path);
+        if !self.hits_at(from, touch, Some(&from.path), found)?
+            || !self.hits_at(to, WriteKind::Name, replaced, found)?
+        {
             return Ok(());
         }
-        let place = self.judge.table.place(target.path.as_bytes())?;
-        let verdict = self.judge.verdict_at(&target.path, &place)?;
+        match &from.entry {
+            Entry::Directory => {
+                self.below(Tree { top: &to.path, source: &from.path, counts_absent: false, is_new_link: false }, found)
+            }
+            Entry::Symlink(text) => self.behind_link(&to.path, text, found),
+            _ => Ok(true),
+        }
+        .map(drop)
+    }
+
+    /// For a new symlink, which puts what it points to wherever a lane or own file is expected behind it.
+    pub fn hits_of_symlink(&self, at: &ResolvedPath, text: &Path, found: &mut Report) -> Result<()> {
+        let name = Resolved { path: at.clone(), entry: Entry::Missing, links: Vec::new() };
+        if self.hits_at(&name, WriteKind::Name, None, found)? {
+            self.behind_link(at, text, found)?;
+        }
+        Ok(())
+    }
+
+    /// For a file that is known only by its inode.
+    pub fn hit_of_inode(&self, id: FileId) -> Result<Option<Hit>> {
+        self.hard_link(id, None)
+    }
+
+    /// Whether anything that is or could be closed can lie below the path, whatever the disk holds there.
+    pub fn may_have_closed_below(&self, path: &ResolvedPath) -> Result<bool> {
+        for (place, name) in self.judge.names_within(path)? {
+            let has_roots = self.judge.rules().place(&name)?.has_roots_below();
+            if has_roots || !self.judge.own_below(&name)?.is_empty() || place != *path {
+                return Ok(true);
+            }
+        }
+        Ok(!self.judge.links_within(path)?.is_empty())
+    }
+
+    /// False if `found` has had enough, here and below.
+    fn hits_at(
+        &self,
+        target: &Resolved,
+        touch: WriteKind,
+        source: Option<&ResolvedPath>,
+        found: &mut Report,
+    ) -> Result<bool> {
+        if touch == WriteKind::NewName && target.entry != Entry::Missing {
+            return Ok(true);
+        }
+        let verdict = self.judge.verdict(&target.path)?;
         self.judge.note(&target.path, &verdict);
-        let hit = match verdict.is_closed() {
-            true => Some(Hit { path: target.path.clone(), verdict, via: Via::Direct }),
-            false => self.through_links(target, touch, &verdict)?,
+        let hit = match (&target.entry, touch) {
+            _ if verdict.is_closed() => Some(Hit { path: target.path.clone(), verdict, via: Via::Direct }),
+            _ if let Some(hit) = self.as_written(target, &verdict)? => Some(hit),
+            (Entry::File { id, links: 2.. }, WriteKind::Contents | WriteKind::ContentsAndBelow) => {
+                self.hard_link(*id, Some(&target.path))?
+            }
+            _ => None,
         };
         if !hit.is_none_or(&mut *found) {
-            return Ok(());
+            return Ok(false);
         }
         // A symlink on the way to a lane stands for the directory that it leads to.
         let reaches_below = matches!(touch, WriteKind::NameAndBelow | WriteKind::ContentsAndBelow | WriteKind::Inside)
             || touch == WriteKind::Name && matches!(target.entry, Entry::Symlink(_));
-        if reaches_below { self.below(target, &place, source, found) } else { Ok(()) }
+        let (top, counts_absent) = (&target.path, source.is_none());
+        let tree = Tree { top, source: source.unwrap_or(top), counts_absent, is_new_link: false };
+        if reaches_below { self.below(tree, found) } else { Ok(true) }
     }
 
-    fn through_links(&self, target: &Resolved, touch: WriteKind, verdict: &Verdict) -> Result<Option<Hit>> {
-        // A lane named through a symlink stays guarded if the link has changed since the table was compiled.
+    /// The survey knows neither the links behind a `**` nor those that a command has yet to make.
+    fn as_written(&self, target: &Resolved, verdict: &Verdict) -> Result<Option<Hit>> {
         for (link, rest) in target.links.iter().filter(|_| *verdict == Verdict::Outside) {
-            let Some(spelled) = join_plainly(link, rest) else { continue };
-            let verdict = self.judge.verdict(&spelled)?;
-            if matches!(&verdict, Verdict::Closed(_, hit, _) if hit.depth >= segments(link.as_bytes()).count()) {
-                return Ok(Some(Hit { path: spelled, verdict, via: Via::Direct }));
+            let Some(written) = join_plainly(link, rest) else { continue };
+            let place = self.judge.rules().place(&written)?;
+            let depth = place.own.map_or(place.lane.map(|lane| lane.depth), |_| Some(place.own_depth));
+            let verdict = self.judge.verdict_at(&written, &place)?;
+            if verdict.is_closed() && depth >= Some(segments(link.as_bytes()).count()) {
+                return Ok(Some(Hit { path: written, verdict, via: Via::Direct }));
             }
         }
-        let (Entry::File { id, links: 2.. }, WriteKind::Contents | WriteKind::ContentsAndBelow) =
-            (&target.entry, touch)
-        else {
-            return Ok(None);
-        };
-        let (path, via) = match hard_links::closed_name(self.judge, self.disk, *id)? {
+        Ok(None)
+    }
+
+    fn hard_link(&self, id: FileId, name: Option<&ResolvedPath>) -> Result<Option<Hit>> {
+        let Some(machine) = self.judge.machine else { return Ok(None) };
+        let (path, via): (_, fn(_) -> _) = match machine.hard_links.closed_name(self.judge, id, name)? {
             Linked::No => return Ok(None),
-            Linked::At(path) => (path, Via::HardLink(target.path.clone())),
-            Linked::PerhapsIn(path) => (path, Via::PerhapsHardLink(target.path.clone())),
+            Linked::At(path) => (path, Via::HardLink),
+            Linked::PerhapsIn(path) => (path, Via::PerhapsHardLink),
         };
+        let via = name.map_or(Via::Direct, |name| via(name.clone()));
         Ok(Some(Hit { verdict: self.judge.verdict(&path)?, path, via }))
     }
 
-    fn below(
-        &self,
-        target: &Resolved,
-        place: &Place,
-        source: Option<&ResolvedPath>,
-        found: &mut dyn FnMut(Hit) -> bool,
-    ) -> Result<()> {
-        let base = source.unwrap_or(&target.path);
-        let mut report = |relative: &Path| -> Result<bool> {
-            let Some(path) = join_plainly(&target.path, relative) else { return Ok(true) };
+    fn behind_link(&self, at: &ResolvedPath, text: &Path, found: &mut Report) -> Result<bool> {
+        if !self.may_have_closed_below(at)? {
+            return Ok(true);
+        }
+        let target = self.directory_at(&at.directory().unwrap_or_else(ResolvedPath::root), text)?;
+        self.below(
+            Tree { top: at, source: target.as_ref().unwrap_or(at), counts_absent: true, is_new_link: true },
+            found,
+        )
+    }
+
+    fn below(&self, tree: Tree, found: &mut Report) -> Result<bool> {
+        let mut seen = BTreeSet::new();
+        let mut offer = |path: ResolvedPath| -> Result<bool> {
             let verdict = self.judge.verdict(&path)?;
-            if !verdict.is_closed() {
+            if path == *tree.top || !verdict.is_closed() || !seen.insert(path.clone()) {
                 return Ok(true);
             }
             self.judge.note(&path, &verdict);
-            Ok(found(Hit { path, verdict, via: Via::Below(target.path.clone()) }))
+            Ok(found(Hit { path, verdict, via: Via::Below(tree.top.clone()) }))
         };
-        for root in self.judge.table.roots_below(place) {
-            let root = root?;
-            // A lane that is named outright counts before it exists. One found by a glob counts once it does.
-            let relatives = if root.is_literal && source.is_none() || !self.disk.is_complete() {
-                vec![example(&root.rest)]
-            } else {
-                let matches = matches_on_disk(self.disk, base, &root.rest)?.into_iter();
-                matches.filter_map(|path| path.strip_prefix(&**base).ok().map(Path::to_owned)).collect()
+        for (place, name) in self.judge.names_within(tree.top)? {
+            let Some(source) = &place.moved(tree.top, tree.source) else { continue };
+            if place != *tree.top && self.may_exist(source)? && !offer(place.clone())?
+                || !self.offer_roots(Tree { top: &place, source, ..tree }, &name, &mut offer)?
+            {
+                return Ok(false);
+            }
+        }
+        // Whoever changes one of the links that lead to a lane moves the lane.
+        for (hop, written) in self.judge.links_within(tree.top)? {
+            let is_changed =
+                hop == *tree.top || hop.moved(tree.top, tree.source).map_or(Ok(true), |at| self.may_exist(&at))?;
+            let lane = Tree { top: &written, source: &written, is_new_link: false, ..tree };
+            if is_changed && !(offer(written.clone())? && self.offer_roots(lane, &written, &mut offer)?) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Offers each path in the tree at which a lane or own file begins, if the tree has this `name`.
+    fn offer_roots(
+        &self,
+        tree: Tree,
+        name: &ResolvedPath,
+        offer: &mut dyn FnMut(ResolvedPath) -> Result<bool>,
+    ) -> Result<bool> {
+        let (rules, table) = (self.judge.rules(), self.judge.table);
+        let example_below = |top: &ResolvedPath, root: &RootBelow| {
+            root.rest.iter().fold(top.clone(), |path, segment| path.child(&example(segment)))
+        };
+        let place = rules.place(name)?;
+        if place.has_roots_below() {
+            let counts_all = !self.disk.is_complete();
+            for root in table.roots_below(&place).take_while(|_| tree.counts_absent || counts_all) {
+                let root = root?;
+                let counts = counts_all || root.is_literal || root.has_any_depth && tree.is_new_link;
+                if counts && !offer(example_below(tree.top, &root))? {
+                    return Ok(false);
+                }
+            }
+            let mut visit = |step: Step| {
+                // A link on the way to a lane holds the lane's place even while it points at nothing.
+                if step.found != Found::Barred {
+                    return if table.root_at(step.node)?.is_some() { offer(step.written.clone()) } else { Ok(true) };
+                }
+                for root in table.roots_from(step.node)? {
+                    if !offer(example_below(step.written, &root?))? {
+                        return Ok(false);
+                    }
+                }
+                Ok(true)
             };
-            for relative in relatives {
-                if !report(&relative)? {
-                    return Ok(());
+            let source = self.directory_at(&ResolvedPath::root(), tree.source)?.filter(|_| !counts_all);
+            for (node, source) in place.nodes().zip(source.iter().cycle()) {
+                if !walk_from(self.disk, &rules, Step::at(node, tree.top, source), &mut visit)? {
+                    return Ok(false);
                 }
             }
         }
-        for relative in self.judge.own.below(&target.path) {
-            if may_exist(self.disk, &base.join(relative))? && !report(relative)? {
-                break;
+        for own in self.judge.own_below(name)? {
+            let (Some(path), Some(source)) = (rules.moved(own, name, tree.top)?, rules.moved(own, name, tree.source)?)
+            else {
+                continue;
+            };
+            if self.may_exist(&source)? && !offer(path)? {
+                return Ok(false);
             }
         }
-        Ok(())
+        Ok(true)
+    }
+
+    /// Where a path leads, unless that is surely not a directory.
+    fn directory_at(&self, base: &ResolvedPath, path: &Path) -> Result<Option<ResolvedPath>> {
+        let entry = |step: &Path| match self.disk.entry(step) {
+            Err(error) if error.is_barred() => Ok(Entry::Directory),
+            entry => entry,
+        };
+        match resolve(base, path, LastLink::Follow, entry) {
+            Ok(found) => Ok((found.entry == Entry::Directory).then_some(found.path)),
+            Err(ResolveError::Disk(error)) => Err(error.into()),
+            Err(_) => Ok(None),
+        }
+    }
+
+    fn may_exist(&self, path: &Path) -> Result<bool> {
+        match self.disk.entry(path) {
+            Err(error) if error.is_barred() => Ok(true),
+            entry => Ok(entry? != Entry::Missing),
+        }
     }
 }
 
 /// `base` and then `relative`, unless that holds a `..`.
-pub fn join_plainly(base: &ResolvedPath, relative: &Path) -> Option<ResolvedPath> {
+fn join_plainly(base: &ResolvedPath, relative: &Path) -> Option<ResolvedPath> {
     relative.components().try_fold(base.clone(), |path, component| match component {
         Component::Normal(name) => Some(path.child(name)),
         Component::CurDir => Some(path),
         _ => None,
     })
-}
-
-/// A relative path that the segments match.
-pub fn example(segments: &[Segment]) -> PathBuf {
-    let byte = |token: &Token| match token {
-        Token::Byte(byte) => *byte,
-        Token::Star => b'*',
-        Token::Class(ranges) => {
-            let mut members = ranges.iter().flat_map(|&(low, high)| low..=high);
-            members.clone().find(u8::is_ascii_alphanumeric).or_else(|| members.next_back()).unwrap_or(b'?')
-        }
-    };
-    let name = |segment: &Segment| match segment {
-        Segment::Literal(name) => name.clone(),
-        Segment::Glob(tokens) => tokens.iter().map(byte).collect(),
-        Segment::AnyDepth => Vec::new(),
-    };
-    segments.iter().map(|segment| OsStr::from_bytes(&name(segment)).to_owned()).collect()
 }

@@ -1,81 +1,239 @@
-//! A hard link into a closed lane writes through every fence, so the hook looks for one before it allows the write.
+//! Finds the closed name of a file that has several, in an index of the inodes in the lanes.
+//!
+//! The index holds the directories that are closed with nothing granted. Grants are applied to each name found.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::ops::ControlFlow;
+use std::time::Duration;
 
-use lane_guard_disk::{Disk, Entry, FileId, ResolvedPath};
-use lane_guard_table::segments;
+use lane_guard_disk::{DirectoryStamp, Disk, DiskError, Entry, FileId, Listed, RealDisk, ResolvedPath};
+use lane_guard_state::{Access, Now, Session};
+use lane_guard_table::Lane;
 
-use super::affected_paths::join_plainly;
+use super::Judge;
 use super::error::Result;
-use super::{Judge, Verdict, matches_on_disk};
+use super::lease::Lease;
+use super::walker::{Found, walk};
 
-/// Looking through this many names takes about half a second.
-const MAX_NAMES: usize = 500_000;
+/// Listing this many takes about three seconds, and the index is then 32 MB.
+const MAX_FILES: usize = 4_000_000;
 
 pub enum Linked {
     No,
     At(ResolvedPath),
-    /// The search gave up in this closed directory.
+    /// The search could not look into this closed directory.
     PerhapsIn(ResolvedPath),
 }
 
-pub fn closed_name(judge: &Judge, disk: &dyn Disk, id: FileId) -> Result<Linked> {
-    let mut names = 0;
-    let found = walk_closed_files(judge, disk, &mut |path, inode| {
-        names += 1;
-        if inode == id.inode && !matches!(disk.entry(path), Ok(Entry::File { id: other, .. }) if other != id) {
-            return ControlFlow::Break(Linked::At(path.clone()));
-        }
-        match names > MAX_NAMES {
-            true => ControlFlow::Break(Linked::PerhapsIn(path.clone())),
-            false => ControlFlow::Continue(()),
-        }
-    })?;
-    Ok(found.unwrap_or(Linked::No))
+/// What an index covers.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Scope {
+    /// Those that the file and its directory are on, which differ on overlayfs. `None` for all.
+    devices: Option<[u64; 2]>,
+    /// The session is bound with `--only`, or the grants are unusable.
+    has_unprotected_lanes: bool,
 }
 
-/// Visits each closed file, with its inode number, until the visitor breaks off. Symlinks are not followed.
-pub fn walk_closed_files<T>(
-    judge: &Judge,
-    disk: &dyn Disk,
-    visit: &mut dyn FnMut(&ResolvedPath, u64) -> ControlFlow<T>,
-) -> Result<Option<T>> {
-    let top = ResolvedPath::root();
-    let mut roots = judge.own.paths().to_vec();
-    for root in judge.table.roots()? {
-        let found = matches_on_disk(disk, &top, &root?.pattern.0)?.into_iter();
-        roots.extend(found.filter_map(|path| join_plainly(&top, path.strip_prefix("/").ok()?)));
+pub struct HardLinks {
+    lease: Option<Duration>,
+    indices: RefCell<BTreeMap<Scope, (Lease, Index)>>,
+}
+
+#[derive(Default)]
+struct Index {
+    directories: Vec<Directory>,
+    /// For each file, the [`digest`] of its inode number and then the number of its directory. Sorted.
+    files: Vec<u64>,
+    /// The lanes and own files that are single files.
+    single_files: Vec<ResolvedPath>,
+    unsearched: Vec<ResolvedPath>,
+}
+
+struct Directory {
+    path: ResolvedPath,
+    stamp: DirectoryStamp,
+    subdirectories: Vec<OsString>,
+    files: usize,
+}
+
+fn digest(inode: u64) -> u64 {
+    (inode ^ inode >> 32) << 32
+}
+
+/// `None` if this user may not look.
+fn unless_barred<T>(outcome: std::result::Result<T, DiskError>) -> Result<Option<T>> {
+    Ok(outcome.map(Some).or_else(|error| if error.is_barred() { Ok(None) } else { Err(error) })?)
+}
+
+fn files_in(directory: &ResolvedPath) -> Result<impl Iterator<Item = Listed>> {
+    let listed = unless_barred(RealDisk.list(directory, usize::MAX))?.flatten().into_iter().flatten();
+    Ok(listed.filter(|listed| !listed.is_directory && !listed.is_symlink))
+}
+
+impl HardLinks {
+    pub fn new(lease: Option<Duration>) -> Self {
+        HardLinks { lease, indices: RefCell::default() }
     }
 
-    for root in &roots {
-        let depth = segments(root.as_bytes()).count();
-        let mut pending = match disk.entry(root) {
-            Ok(Entry::Directory) => vec![(root.clone(), None)],
-            Ok(Entry::File { id, .. }) => vec![(root.clone(), Some(id.inode))],
-            Err(error) if !error.is_barred() => return Err(error.into()),
-            _ => continue,
+    /// `name` is the one that the file is being written by, if that is known.
+    pub fn closed_name(&self, judge: &Judge, id: FileId, name: Option<&ResolvedPath>) -> Result<Linked> {
+        let directory = name.and_then(|name| name.parent()).map(DirectoryStamp::of).map(unless_barred).transpose()?;
+        let scope = Scope {
+            devices: directory.flatten().flatten().map(|directory| [id.device, directory.id.device]),
+            has_unprotected_lanes: judge.access().opens(&Lane::default()).is_err(),
         };
-        while let Some((path, inode)) = pending.pop() {
-            // Another lane below this one gets its own turn.
-            match judge.verdict(&path)? {
-                Verdict::Closed(_, hit, _) if hit.depth <= depth => {}
-                Verdict::Own(_) => {}
-                _ => continue,
+        let mut indices = self.indices.borrow_mut();
+        let (lease, index) = indices.entry(scope).or_insert_with(|| (Lease::new(self.lease), Index::default()));
+        if !lease.holds() && !judge.indexed.borrow().contains(&scope) {
+            *index = lease.renew(|| std::mem::take(index).refreshed(judge, scope))?;
+            judge.indexed.borrow_mut().push(scope);
+        }
+        index.closed_name(judge, id)
+    }
+}
+
+impl Index {
+    fn closed_name(&self, judge: &Judge, id: FileId) -> Result<Linked> {
+        let mut candidates = self.single_files.clone();
+        let from = self.files.partition_point(|&file| file < digest(id.inode));
+        for &file in self.files[from..].iter().take_while(|&&file| file >> 32 << 32 == digest(id.inode)) {
+            let directory = &self.directories[file as u32 as usize].path;
+            let same = files_in(directory)?.filter(|listed| listed.inode == id.inode);
+            candidates.extend(same.map(|listed| directory.child(&listed.name)));
+        }
+        for path in candidates {
+            let is_same = match unless_barred(RealDisk.entry(&path))? {
+                Some(Entry::File { id: other, .. }) => other == id,
+                entry => entry.is_none(),
+            };
+            if is_same && judge.verdict(&path)?.is_closed() {
+                return Ok(Linked::At(path));
             }
-            match inode.map(|inode| visit(&path, inode)) {
-                Some(ControlFlow::Break(result)) => return Ok(Some(result)),
-                Some(ControlFlow::Continue(())) => {}
-                None => {
-                    let listed = disk
-                        .list(&path, usize::MAX)
-                        .or_else(|error| if error.is_barred() { Ok(None) } else { Err(error) })?
-                        .into_iter()
-                        .flatten();
-                    let children = listed.filter(|child| !child.is_symlink);
-                    let children =
-                        children.map(|child| (path.child(&child.name), (!child.is_directory).then_some(child.inode)));
-                    pending.extend(children);
+        }
+        for directory in &self.unsearched {
+            if judge.verdict(directory)?.is_closed() {
+                return Ok(Linked::PerhapsIn(directory.clone()));
+            }
+        }
+        Ok(Linked::No)
+    }
+
+    /// Lists only the directories that have changed.
+    fn refreshed(self, judge: &Judge, scope: Scope) -> Result<Index> {
+        let nobody = Session::default();
+        let access = || match scope.has_unprotected_lanes {
+            true => Access::new(Err(String::new()), &nobody, judge.table.settings(), Now::default()),
+            false => Access::without_grants(&nobody),
+        };
+        let judge = &judge.for_access(&access);
+        let mut new = Index::default();
+        let mut pending = new.find_roots(judge)?;
+        let mut renumbered = vec![None; self.directories.len()];
+        let old = self.directories.into_iter().enumerate();
+        // What has been visited is `None`.
+        let mut known: BTreeMap<OsString, _> =
+            old.map(|(number, directory)| (directory.path.as_os_str().to_owned(), Some((number, directory)))).collect();
+        let mut count = 0;
+        while let Some(path) = pending.pop() {
+            let before = known.insert(path.as_os_str().to_owned(), None);
+            if matches!(before, Some(None)) || !judge.verdict(&path)?.is_closed() {
+                continue;
+            }
+            let Some(stamp) = unless_barred(DirectoryStamp::of(&path))?.flatten() else { continue };
+            if scope.devices.is_some_and(|devices| !devices.contains(&stamp.id.device)) {
+                pending.extend(judge.aliases()?.iter().flat_map(|aliases| aliases.mounts.points_below(&path)).cloned());
+                continue;
+            }
+            let number = new.directories.len() as u64;
+            let directory = match before.flatten().filter(|(_, directory)| directory.stamp.vouches_for(&stamp)) {
+                Some((old_number, directory)) => {
+                    renumbered[old_number] = Some(number);
+                    directory
                 }
+                None => match unless_barred(RealDisk.list(&path, MAX_FILES.saturating_sub(count)))? {
+                    Some(Some(listing)) => new.add(path, stamp, listing, number),
+                    // Lanes often hold a directory of another user's, where this user's files have no names.
+                    None if stamp.owner != rustix::process::geteuid().as_raw() => continue,
+                    _ => {
+                        new.unsearched.push(path);
+                        continue;
+                    }
+                },
+            };
+            count += directory.files;
+            pending.extend(directory.subdirectories.iter().map(|name| directory.path.child(name)));
+            new.directories.push(directory);
+        }
+        let mut files = self.files;
+        files.retain_mut(|file| {
+            let number = renumbered[*file as u32 as usize];
+            number.inspect(|number| *file = *file >> 32 << 32 | number).is_some()
+        });
+        if files.len() > new.files.len() {
+            std::mem::swap(&mut files, &mut new.files);
+        }
+        new.files.reserve_exact(files.len());
+        new.files.append(&mut files);
+        new.files.sort_unstable();
+        new.files.shrink_to_fit();
+        Ok(new)
+    }
+
+    /// Notes the single files, and gives the directories.
+    fn find_roots(&mut self, judge: &Judge) -> Result<Vec<ResolvedPath>> {
+        let mut roots = judge.own.paths().to_vec();
+        let mut directories = Vec::new();
+        walk(&RealDisk, &judge.rules(), &mut |step| {
+            if step.exists() && judge.table.root_at(step.node)?.is_some() {
+                if step.found == Found::Directory { &mut directories } else { &mut roots }.push(step.real.clone());
+            }
+            Ok(true)
+        })?;
+        for root in roots {
+            match unless_barred(RealDisk.entry(&root))? {
+                Some(Entry::Directory) => directories.push(root),
+                Some(Entry::File { links: 2.., .. }) => self.single_files.push(root),
+                _ => {}
+            }
+        }
+        Ok(directories)
+    }
+
+    fn add(&mut self, path: ResolvedPath, stamp: DirectoryStamp, listing: Vec<Listed>, number: u64) -> Directory {
+        let mut directory = Directory { path, stamp, subdirectories: Vec::new(), files: listing.len() };
+        for listed in listing.into_iter().filter(|listed| !listed.is_symlink) {
+            match listed.is_directory {
+                true => directory.subdirectories.push(listed.name),
+                false => self.files.push(digest(listed.inode) | number),
+            }
+        }
+        directory
+    }
+}
+
+/// Visits each closed file that may have other names, with its inode number, until the visitor breaks off.
+pub fn walk_closed_files<T>(
+    judge: &Judge,
+    visit: &mut dyn FnMut(&ResolvedPath, u64) -> ControlFlow<T>,
+) -> Result<Option<T>> {
+    let index = Index::default().refreshed(judge, Scope { devices: None, has_unprotected_lanes: false })?;
+    let mut offer = |path: &ResolvedPath, inode| -> Result<Option<T>> {
+        Ok(if judge.verdict(path)?.is_closed() { visit(path, inode).break_value() } else { None })
+    };
+    let is_listed = |file: &&ResolvedPath| index.directories.iter().any(|known| file.parent() == Some(&known.path));
+    for path in index.single_files.iter().filter(|file| !is_listed(file)) {
+        if let Entry::File { id, .. } = RealDisk.entry(path)?
+            && let Some(result) = offer(path, id.inode)?
+        {
+            return Ok(Some(result));
+        }
+    }
+    for directory in &index.directories {
+        for listed in files_in(&directory.path)? {
+            if let Some(result) = offer(&directory.path.child(&listed.name), listed.inode)? {
+                return Ok(Some(result));
             }
         }
     }

@@ -1,12 +1,17 @@
 //! Who may write one path: the guard's own files, then exclusions, then the deepest lane and its grants.
 
 use std::cell::{OnceCell, RefCell};
+use std::path::Path;
 
 use lane_guard_disk::ResolvedPath;
 use lane_guard_state::{Access, ClosedReason, Opening};
-use lane_guard_table::{ExclusionHit, Lane, LaneHit, Place, Result, SourceLine, Table};
+use lane_guard_table::{ExclusionHit, Lane, LaneHit, Place, SourceLine, Table, segments};
 
 use super::OwnFiles;
+use super::error::Result;
+use super::hard_links::Scope;
+use super::machine::{Aliases, Machine};
+use super::spelling::Rules;
 
 #[must_use]
 #[derive(Clone, Debug, PartialEq)]
@@ -27,19 +32,49 @@ impl Verdict {
     }
 }
 
-/// Judges paths for one session at one moment.
+/// Which exclusions count.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Exclusions {
+    All,
+    /// Those without `**`.
+    Fixed,
+}
+
+/// Judges paths for one session at one moment: each of its facts is checked once at most. Make one for each decision.
 pub struct Judge<'a> {
     pub table: &'a Table,
     pub own: &'a OwnFiles,
+    /// Grants are read only once a path turns out to be in a lane.
     read_access: &'a dyn Fn() -> Access<'a>,
     access: OnceCell<Access<'a>>,
+    pub(super) machine: Option<&'a Machine>,
+    /// Looked for only once a path is open under its own name.
+    aliases: OnceCell<Aliases>,
+    /// The indices of hard links that have been brought up to date.
+    pub(super) indexed: RefCell<Vec<Scope>>,
+    is_fresh: Option<&'a dyn Fn(&Path) -> bool>,
     record: Option<RefCell<Vec<(ResolvedPath, Verdict)>>>,
 }
 
 impl<'a> Judge<'a> {
-    /// `read_access` is called at most once, and only if a path lies in a lane.
+    /// Knows a path only by the name that it is given, as on no machine. [`super::Loaded::judge`] knows this one.
     pub fn new(table: &'a Table, own: &'a OwnFiles, read_access: &'a dyn Fn() -> Access<'a>) -> Self {
-        Judge { table, own, read_access, access: OnceCell::new(), record: None }
+        let (access, aliases, indexed) = Default::default();
+        Judge { table, own, read_access, access, machine: None, aliases, indexed, is_fresh: None, record: None }
+    }
+
+    pub(super) fn on(self, machine: &'a Machine) -> Self {
+        Judge { machine: Some(machine), ..self }
+    }
+
+    /// The same moment, with other grants.
+    pub(super) fn for_access<'b>(&'b self, read_access: &'b dyn Fn() -> Access<'b>) -> Judge<'b> {
+        Judge { machine: self.machine, aliases: self.aliases.clone(), ..Judge::new(self.table, self.own, read_access) }
+    }
+
+    /// An own file with `**` does not count where `is_fresh` holds for the directory at which its `**` stops.
+    pub fn sparing(self, is_fresh: &'a dyn Fn(&Path) -> bool) -> Self {
+        Judge { is_fresh: Some(is_fresh), ..self }
     }
 
     /// Makes the judge remember the writes that a decision weighs, for `explain`.
@@ -65,20 +100,75 @@ impl<'a> Judge<'a> {
         self.access.get_or_init(self.read_access)
     }
 
+    /// Closed if any of the path's names is. A [`LaneHit`]'s depth is then that name's.
     pub fn verdict(&self, path: &ResolvedPath) -> Result<Verdict> {
-        self.verdict_at(path, &self.table.place(path.as_bytes())?)
+        self.verdict_with(path, Exclusions::All)
     }
 
-    /// The verdict as the fence holds it, which knows nothing of exclusions with `**`.
+    /// The verdict as the fixed fence holds it, which knows nothing of exclusions with `**`.
     pub fn verdict_in_fence(&self, path: &ResolvedPath) -> Result<Verdict> {
-        let mut place = self.table.place(path.as_bytes())?;
-        place.exclusion.take_if(|exclusion| exclusion.has_any_depth);
-        self.verdict_at(path, &place)
+        self.verdict_with(path, Exclusions::Fixed)
     }
 
-    pub(crate) fn verdict_at(&self, path: &ResolvedPath, place: &Place) -> Result<Verdict> {
-        if place.own.is_some() || self.own.covers(path) {
+    fn verdict_with(&self, path: &ResolvedPath, exclusions: Exclusions) -> Result<Verdict> {
+        let mut verdict = self.verdict_by_name(path, exclusions)?;
+        if !verdict.is_closed() && self.check_machine()? {
+            verdict = self.verdict_by_name(path, exclusions)?;
+        }
+        if verdict.is_closed() {
+            return Ok(verdict);
+        }
+        Ok(self.closed_by_another_name(path, &verdict, exclusions)?.unwrap_or(verdict))
+    }
+
+    /// True if directories turn out to have been replaced, so that their letter case must be asked again.
+    fn check_machine(&self) -> Result<bool> {
+        let Some(machine) = self.machine.filter(|_| self.aliases.get().is_none()) else { return Ok(false) };
+        let (aliases, has_moved) = machine.aliases(self.table)?;
+        self.aliases.get_or_init(|| aliases);
+        Ok(has_moved)
+    }
+
+    pub(super) fn aliases(&self) -> Result<Option<&Aliases>> {
+        self.check_machine().map(|_| self.aliases.get())
+    }
+
+    pub(super) fn rules(&self) -> Rules<'a> {
+        Rules { table: self.table, spelling: self.machine.map(|machine| &machine.spelling) }
+    }
+
+    pub(super) fn place(&self, path: &ResolvedPath, exclusions: Exclusions) -> Result<Place> {
+        let mut place = self.rules().place(path)?;
+        place.exclusion.take_if(|exclusion| exclusion.has_any_depth && exclusions == Exclusions::Fixed);
+        Ok(place)
+    }
+
+    pub(super) fn verdict_by_name(&self, path: &ResolvedPath, exclusions: Exclusions) -> Result<Verdict> {
+        self.verdict_at(path, &self.place(path, exclusions)?)
+    }
+
+    fn is_spared(&self, path: &ResolvedPath, place: &Place) -> Result<bool> {
+        let Some((is_fresh, end)) = self.is_fresh.zip(self.table.any_depth_end(place)?) else { return Ok(false) };
+        Ok(path.ancestors().nth(segments(path.as_bytes()).count() - end).is_some_and(is_fresh))
+    }
+
+    /// The own files that the table does not list, strictly below a directory.
+    pub(super) fn own_below(&self, directory: &ResolvedPath) -> Result<Vec<&'a ResolvedPath>> {
+        let mut below = Vec::new();
+        for own in self.own.paths().iter().chain(self.own.links()) {
+            below.extend((own != directory && self.rules().is_within(own, directory)?).then_some(own));
+        }
+        Ok(below)
+    }
+
+    pub(super) fn verdict_at(&self, path: &ResolvedPath, place: &Place) -> Result<Verdict> {
+        if place.own.is_some() && !self.is_spared(path, place)? {
             return Ok(Verdict::Own(place.own));
+        }
+        for own in self.own.paths().iter().chain(self.own.links()) {
+            if self.rules().is_within(path, own)? {
+                return Ok(Verdict::Own(None));
+            }
         }
         let Some(hit) = place.lane else { return Ok(Verdict::Outside) };
         if let Some(exclusion) = place.exclusion {
@@ -92,7 +182,7 @@ impl<'a> Judge<'a> {
     }
 
     /// The lines of the policy behind a verdict, the deciding one first.
-    pub fn lines(&self, verdict: &Verdict) -> Result<Vec<SourceLine>> {
+    pub fn lines(&self, verdict: &Verdict) -> lane_guard_table::Result<Vec<SourceLine>> {
         let lane_line = |hit: &LaneHit| self.table.lane_path(hit.lane, hit.path).map(|path| path.line);
         let mut lines = match verdict {
             Verdict::Outside | Verdict::Own(None) => Vec::new(),

@@ -1,13 +1,17 @@
 //! The table in force, opened again whenever it changes, and the grants that it points to.
 
 use std::cell::RefCell;
+use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use lane_guard_disk::{Entry, LastLink, Owners, ResolvedPath, Stamp, open_trusted, resolve};
 use lane_guard_state::{Access, GrantsCache, Session, Store};
 use lane_guard_table::Table;
 
-use super::OwnFiles;
+use super::lease::Lease;
+use super::machine::Machine;
+use super::{Judge, OwnFiles};
 
 /// A trusted table, and what it points to.
 pub struct Loaded {
@@ -17,9 +21,23 @@ pub struct Loaded {
     pub owners: Owners,
     grants: RefCell<GrantsCache>,
     stamp: Stamp,
+    machine: Machine,
+    /// While it holds, the table's path is taken to lead to this file.
+    lease: Option<(Lease, File)>,
 }
 
 impl Loaded {
+    /// The judge for one decision on this machine.
+    pub fn judge<'a>(&'a self, access: &'a dyn Fn() -> Access<'a>) -> Judge<'a> {
+        Judge::new(&self.table, &self.own, access).on(&self.machine)
+    }
+
+    /// Has the next decision check symlinks, mounts and the table's path again.
+    pub fn end_lease(&self) {
+        self.machine.end_lease();
+        self.lease.iter().for_each(|(lease, _)| lease.end());
+    }
+
     /// What is open to a session right now.
     pub fn access<'a>(&self, session: &'a Session) -> Access<'a> {
         let grants = self.grants.borrow_mut().current().map_err(|fault| fault.to_string());
@@ -49,6 +67,8 @@ pub struct CurrentTable {
     path: PathBuf,
     binary: Option<ResolvedPath>,
     host_files: Vec<ResolvedPath>,
+    lease: Option<Duration>,
+    keeps_survey: bool,
     loaded: Option<Loaded>,
 }
 
@@ -60,7 +80,18 @@ impl CurrentTable {
         let as_given =
             |path: PathBuf| resolve(&ResolvedPath::root(), &path, LastLink::Keep, |_| Ok(Entry::Missing)).ok();
         let binary = std::env::current_exe().ok().and_then(as_given).map(|found| found.path);
-        CurrentTable { path, binary, host_files: Vec::new(), loaded: None }
+        CurrentTable { path, binary, host_files: Vec::new(), lease: None, keeps_survey: false, loaded: None }
+    }
+
+    /// Takes symlinks, mounts, hard links and the table's path to stay as they are for this long after each check, or
+    /// for ten times what the check took. The table's file and the grants are still checked each time.
+    pub fn lease(&mut self, shortest: Duration) {
+        (self.lease, self.loaded) = (Some(shortest), None);
+    }
+
+    /// Allows the survey of symlinks to be saved in the table's state directory, for other processes to start from.
+    pub fn keep_survey(&mut self) {
+        self.keeps_survey = true;
     }
 
     /// Treats these host files as the guard's own from now on, in place of any given before.
@@ -87,19 +118,33 @@ impl CurrentTable {
 
     /// The table as it is now.
     pub fn load(&mut self) -> Result<&Loaded, UnusableTable> {
-        let stamp = Stamp::of(&self.path)
-            .map_err(|cause| UnusableTable { path: self.path.clone(), cause: cause.to_string() })?;
-        let loaded = match self.loaded.take() {
-            Some(loaded) if loaded.stamp == stamp => loaded,
-            _ => self.open(stamp)?,
+        if !self.loaded.as_ref().is_some_and(|loaded| self.is_current(loaded)) {
+            self.loaded = None;
+        }
+        let loaded = match self.loaded {
+            Some(ref loaded) => loaded,
+            None => self.loaded.insert(self.open()?),
         };
-        Ok(self.loaded.insert(loaded))
+        loaded.machine.keeps_survey.set(self.keeps_survey);
+        Ok(loaded)
     }
 
-    fn open(&self, stamp: Stamp) -> Result<Loaded, UnusableTable> {
+    fn is_current(&self, loaded: &Loaded) -> bool {
+        let check = || Stamp::of(&self.path).is_ok_and(|stamp| stamp == loaded.stamp).then_some(()).ok_or(());
+        match &loaded.lease {
+            Some((lease, file)) if lease.holds() => loaded.stamp.matches(file),
+            Some((lease, _)) => lease.renew(check).is_ok(),
+            None => check().is_ok(),
+        }
+    }
+
+    fn open(&self) -> Result<Loaded, UnusableTable> {
         let unusable =
             |cause: &dyn std::fmt::Display| UnusableTable { path: self.path.clone(), cause: cause.to_string() };
+        let stamp = Stamp::of(&self.path).map_err(|cause| unusable(&cause))?;
         let trusted = open_trusted(&self.path, Owners::RootOrMe).map_err(|cause| unusable(&cause))?;
+        let lease = self.lease.map(|_| trusted.file.try_clone().map(|file| (Lease::new(self.lease), file)));
+        let lease = lease.transpose().map_err(|cause| unusable(&cause))?;
         let table = Table::from_file(trusted.file).map_err(|cause| unusable(&cause))?;
         let state = &table.settings().state_dir;
         if !state.starts_with('/') {
@@ -109,6 +154,6 @@ impl CurrentTable {
         own.add_links(trusted.links);
         self.host_files.iter().for_each(|path| own.close(path.clone()));
         let grants = RefCell::new(GrantsCache::new(Store::new(state, trusted.owners)));
-        Ok(Loaded { own, owners: trusted.owners, grants, stamp, table })
+        Ok(Loaded { own, owners: trusted.owners, grants, stamp, table, machine: Machine::new(self.lease), lease })
     }
 }

@@ -1,7 +1,5 @@
 //! The guard's own files that a table cannot list: the table itself, and the binaries that read it.
 
-use std::path::Path;
-
 use lane_guard_disk::locations::{INSTALLED_NAME, OWN_DIRECTORY_NAME, PINNED_KEY_NAME, PROGRAMS};
 use lane_guard_disk::{ResolvedPath, is_within};
 
@@ -55,12 +53,5 @@ impl OwnFiles {
 
     pub fn covers(&self, path: &ResolvedPath) -> bool {
         self.paths.iter().any(|own| is_within(path, own)) || self.links.contains(path)
-    }
-
-    /// Those strictly below a directory, relative to it.
-    pub fn below<'a>(&'a self, directory: &'a ResolvedPath) -> impl Iterator<Item = &'a Path> {
-        let below =
-            self.paths.iter().chain(&self.links).filter(move |own| *own != directory && is_within(own, directory));
-        below.filter_map(|own| own.strip_prefix(&**directory).ok())
     }
 }

@@ -1,93 +1,120 @@
-//! Turns the table and a session's grants into the paths that the fence closes.
+//! Turns the table and a session's grants into the paths that the fixed fence closes.
 //!
-//! A verdict changes only where a lane, an exclusion or one of the guard's own files begins, so it is enough to find
-//! those places on disk and judge each.
+//! A verdict changes only where a lane, an exclusion, a mount or one of the guard's own files begins, so it is enough
+//! to find those places on disk and judge each.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
 
-use lane_guard_disk::{Disk, Entry, RealDisk, ResolvedPath};
+use lane_guard_disk::{Disk, Entry, Mounts, RealDisk, ResolvedPath};
 use lane_guard_fence::{Boundary, Plan};
-use lane_guard_table::segments;
 
-use super::affected_paths::join_plainly;
+use super::Judge;
 use super::error::Result;
-use super::expand::{Expander, Match};
-use super::{Judge, Verdict};
+use super::judge::Exclusions;
+use super::roots::matches;
+use super::walker::{Found, walk};
 
-/// What to close on this machine, as its disk is now. Patterns with `**` are the hook's business alone.
+/// What to close on this machine, as its disk is now. Patterns with `**` are left out.
 pub fn plan(judge: &Judge) -> Result<Plan> {
-    let mut expander = Expander::default();
-    let mut boundaries = Vec::new();
-    let mut close = |path: &Path, is_directory| {
-        boundaries.push(Boundary { path: path.to_owned(), is_closed: true, is_directory });
-    };
-    let mut places: Vec<Match> = Vec::new();
-    let mut aliases = Aliases::default();
-
-    for root in judge.table.roots()? {
-        let root = root?;
-        let found = expander.expand(&root.pattern)?;
-        let is_closed = || root.lane.map_or(Ok(true), |lane| lane_is_closed(judge, lane));
-        if !found.barred.is_empty() && is_closed()? {
+    let mut draft = Draft { judge, boundaries: Vec::new() };
+    walk(&RealDisk, &judge.rules(), &mut |step| {
+        if step.found == Found::Barred {
             // Its owner could make it searchable again, so all that it may hide is closed.
-            found.barred.iter().for_each(|directory| close(directory, true));
-        }
-        for place in found.matches {
-            if !place.links.is_empty() && judge.verdict_in_fence(&place.spelled)?.is_closed() {
-                // Whoever replaced one of them would have moved the lane.
-                place.links.iter().for_each(|link| close(link, false));
-                aliases.0.entry(place.real.to_path_buf()).or_default().push(place.spelled.clone());
+            if hides_anything_closed(judge, step.node)? {
+                draft.close(step.real, true);
             }
-            places.push(place);
+        } else if judge.table.root_at(step.node)?.is_some() {
+            if !step.links.is_empty() && judge.verdict_by_name(step.written, Exclusions::Fixed)?.is_closed() {
+                // Whoever replaced one of them would have moved the lane.
+                step.links.iter().for_each(|link| draft.close(link, false));
+            }
+            if step.exists() {
+                draft.judge(step.real, step.found == Found::Directory)?;
+            }
         }
-    }
+        Ok(true)
+    })?;
     for exclusion in judge.table.exclusions() {
-        for pattern in &exclusion?.patterns {
-            places.extend(expander.expand(pattern)?.matches);
+        let mut places = Vec::new();
+        for pattern in exclusion?.patterns.iter().filter(|pattern| !pattern.has_any_depth()) {
+            matches(pattern, &mut |step| places.extend(step.exists().then(|| (step.real.clone(), step.found))))?;
         }
+        places.iter().try_for_each(|(path, found)| draft.judge(path, *found == Found::Directory))?;
     }
-    for path in judge.own.paths().iter().chain(judge.own.links()) {
-        match RealDisk.entry(path)? {
-            Entry::Missing => {}
-            entry => close(path, entry == Entry::Directory),
-        }
+    judge.own.paths().iter().chain(judge.own.links()).try_for_each(|path| draft.judge_if_present(path))?;
+    if let Some(aliases) = judge.aliases()? {
+        draft.add_second_mounts(&aliases.mounts)?;
+        draft.add_other_spellings(&aliases.mounts)?;
     }
-
-    for place in places.into_iter().filter(|place| place.entry != Entry::Missing) {
-        let is_closed = aliases.is_closed(judge, &place.real)?;
-        let is_directory = place.entry == Entry::Directory;
-        boundaries.push(Boundary { path: place.real.to_path_buf(), is_closed, is_directory });
-    }
-    Ok(Plan::new(boundaries))
+    Ok(Plan::new(draft.boundaries))
 }
 
-fn lane_is_closed(judge: &Judge, lane: u32) -> Result<bool> {
-    Ok(judge.access().opens(&judge.table.lane(lane)?).is_err())
+fn hides_anything_closed(judge: &Judge, node: u32) -> Result<bool> {
+    for root in judge.table.roots_from(node)? {
+        let Some(lane) = root?.lane else { return Ok(true) };
+        if judge.access().opens(&judge.table.lane(lane)?).is_err() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
-/// The names that the policy has for closed places behind symlinks, which may have changed since it was compiled.
-#[derive(Default)]
-struct Aliases(BTreeMap<PathBuf, Vec<ResolvedPath>>);
+struct Draft<'a, 'j> {
+    judge: &'a Judge<'j>,
+    boundaries: Vec<Boundary>,
+}
 
-impl Aliases {
-    /// Another name can close a path and never open it. A rule for the real path that is as deep or deeper wins.
-    fn is_closed(&self, judge: &Judge, real: &ResolvedPath) -> Result<bool> {
-        let opened_at = match judge.verdict_in_fence(real)? {
-            Verdict::Own(_) | Verdict::Closed(..) => return Ok(true),
-            Verdict::Excluded(..) => return Ok(false),
-            Verdict::Open(_, hit, _) => Some(hit.depth),
-            Verdict::Outside => None,
-        };
-        let depths = (0..=segments(real.as_bytes()).count()).rev();
-        for (target, _) in real.ancestors().zip(depths).take_while(|&(_, depth)| Some(depth) > opened_at) {
-            let rest = real.strip_prefix(target).unwrap_or(real);
-            for spelled in self.0.get(target).into_iter().flatten().filter_map(|name| join_plainly(name, rest)) {
-                if judge.verdict_in_fence(&spelled)?.is_closed() {
-                    return Ok(true);
+impl Draft<'_, '_> {
+    fn close(&mut self, path: &ResolvedPath, is_directory: bool) {
+        self.boundaries.push(Boundary { path: path.to_path_buf(), is_closed: true, is_directory });
+    }
+
+    fn judge(&mut self, path: &ResolvedPath, is_directory: bool) -> Result<()> {
+        let is_closed = self.judge.verdict_in_fence(path)?.is_closed();
+        self.boundaries.push(Boundary { path: path.to_path_buf(), is_closed, is_directory });
+        Ok(())
+    }
+
+    fn judge_if_present(&mut self, path: &ResolvedPath) -> Result<()> {
+        match RealDisk.entry(path) {
+            Ok(Entry::Missing) => Ok(()),
+            Ok(entry) => self.judge(path, entry == Entry::Directory),
+            // Neither can the command reach it, unless it first changes a mode.
+            Err(error) if error.is_barred() => Ok(()),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn paths(&self) -> impl Iterator<Item = (ResolvedPath, &Boundary)> {
+        self.boundaries.iter().map(|boundary| (ResolvedPath::from_kernel(boundary.path.clone()), boundary))
+    }
+
+    fn add_second_mounts(&mut self, mounts: &Mounts) -> Result<()> {
+        let mut places = BTreeSet::new();
+        for (path, _) in self.paths() {
+            places.extend(mounts.other_names_within(&path).into_iter().flat_map(|(place, name)| [place, name]));
+        }
+        // What is mounted below another name of a lane is not in the lane.
+        let below: Vec<_> = places.iter().flat_map(|place| mounts.points_below(place)).cloned().collect();
+        places.iter().chain(&below).try_for_each(|path| self.judge_if_present(path))
+    }
+
+    /// FUSE gives each spelling of a name an entry of its own, and a mount covers only one of them. So the
+    /// directories on the way to a closed path are closed there, and what else they hold now is opened again.
+    fn add_other_spellings(&mut self, mounts: &Mounts) -> Result<()> {
+        let Some(spelling) = self.judge.rules().spelling else { return Ok(()) };
+        let mut above = BTreeSet::new();
+        for (path, _) in self.paths().filter(|(path, boundary)| boundary.is_closed && mounts.is_on_fuse(path)) {
+            above.extend(std::iter::successors(path.directory(), ResolvedPath::directory));
+        }
+        for directory in above.iter().filter(|directory| mounts.is_on_fuse(directory)) {
+            if spelling.ignores_case(directory.as_bytes())? {
+                self.close(directory, true);
+                for listed in RealDisk.list(directory, usize::MAX)?.into_iter().flatten() {
+                    self.judge(&directory.child(&listed.name), listed.is_directory)?;
                 }
             }
         }
-        Ok(false)
+        Ok(())
     }
 }
