@@ -16,8 +16,6 @@ fn main() -> io::Result<()> {
     fs::write(Path::new(&scripts).join("libgcc_s.so"), "GROUP(-lgcc_eh -lgcc)\n")?;
     for program in ["lane-guard-hook", "airlock"] {
         println!("cargo::rustc-link-arg-bin={program}=-L{scripts}");
-        // At a fixed address there is nothing to relocate.
-        println!("cargo::rustc-link-arg-bin={program}=-no-pie");
     }
     // The hook exits from its panic handler, so it never reads the tables for unwinding.
     if variable("PROFILE") == "release" {

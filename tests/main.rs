@@ -2,10 +2,12 @@
 
 mod adapters;
 mod airlock;
+mod binaries;
 mod fence;
 mod grants;
 mod hook;
 mod manual;
+mod outputs;
 mod policy;
 mod readme;
 mod reliability;

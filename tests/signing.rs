@@ -121,6 +121,7 @@ fn only_an_unaltered_table_under_a_pinned_key_is_deployed() {
         fs::write(world.path("ci/policy.lgs"), bad).unwrap();
         deploy(&world).exits(1);
     }
+    fs::remove_file(world.path("ci/policy.lgs")).unwrap();
     world.run(&["keygen", "-o", "{W}/ci/next.key"]).exits(0);
     assert!(release(&world, "next.key", 2, BILLING).exits(1).stderr.contains("not signed by a key"));
     assert_eq!(fs::read(world.table()).unwrap(), live);

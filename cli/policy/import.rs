@@ -6,19 +6,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
 use clap::Args;
-use lane_guard_compiler::{Context, LiveBinding, Source, check, import, live_bindings};
-use lane_guard_deploy::FileKind;
-use lane_guard_disk::{Owners, TrustError, locations, open_trusted, read_text};
-use lane_guard_state::{Binding, Event, EventKind, Log, Store, Term};
-use lane_guard_table::Policy;
+use lane_guard_compiler::{Context, Source, check, import};
+use lane_guard_deploy::{Carried, FileKind, carry_bindings};
+use lane_guard_disk::{locations, read_text};
 use serde_json::json;
 
 use super::report::{Report, counted};
 use super::write_policy;
 use crate::common::{Format, FormatArgument, Outcome};
 use crate::output::{self, note, refuse};
-
-const BINDINGS_NAME: &str = "bindings.json";
 
 #[derive(Args)]
 #[command(
@@ -82,41 +78,14 @@ pub fn run(Arguments { config, output, force, no_bindings, format }: Arguments) 
         }
     }
     if !no_bindings && (output.is_some() || !std::io::stdout().is_terminal()) {
-        // The policy is good without them, and a missing binding only keeps a lane closed.
-        carry_bindings(&checked.policy).unwrap_or_else(|cause| note(&format!("no binding is carried over: {cause:#}")));
+        match carry_bindings(&checked.policy) {
+            Ok(None) => {}
+            Ok(Some(Carried { count, from })) => {
+                note(&format!("carried over {} from {}", counted(count, "live binding"), from.display()));
+            }
+            // The policy is good without them, and a missing binding only keeps a lane closed.
+            Err(cause) => note(&format!("no binding is carried over: {cause:#}")),
+        }
     }
     Ok(Outcome::Success)
-}
-
-fn carry_bindings(policy: &Policy) -> anyhow::Result<()> {
-    let given = Some(PathBuf::from(&policy.settings.state_dir)).filter(|path| path.is_absolute());
-    let old = given.as_deref().unwrap_or(Path::new(locations::SYSTEM_STATE)).join(BINDINGS_NAME);
-    let file = match open_trusted(&old, Owners::RootOrMe) {
-        Err(TrustError::Missing(_)) => return Ok(()),
-        opened => opened?.file,
-    };
-    let corrupt = || format!("{} is corrupt", old.display());
-    let mut bindings =
-        live_bindings(&read_text(file).with_context(corrupt)?, lane_guard_state::wall_ms()).with_context(corrupt)?;
-    bindings.retain(|binding| policy.lanes.iter().any(|lane| lane.name == binding.lane));
-    if bindings.is_empty() {
-        return Ok(());
-    }
-    let state = given.or_else(locations::default_state).context("there is no state directory")?;
-    let carried = Store::new(&state, Owners::RootOrMe).update(|grants, now| {
-        bindings.retain(|binding| !grants.bindings.contains_key(&binding.session));
-        for LiveBinding { session, lane, seconds_left } in &bindings {
-            let term = Term::starting(now, policy.settings.bind_ttl_seconds.min(*seconds_left));
-            grants.bindings.insert(session.clone(), Binding { lane: lane.clone(), only: false, term });
-        }
-        bindings
-    })?;
-    note(&format!("carried over {} from {}", counted(carried.len(), "live binding"), old.display()));
-    let mut log = Log::new(state);
-    for LiveBinding { session, lane, .. } in carried {
-        // A log that cannot be written changes nothing.
-        let _ =
-            log.append(Event { lane: Some(lane), session: Some(session), ..Event::now(EventKind::Bind, "imported") });
-    }
-    Ok(())
 }

@@ -5,17 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
 use clap::{Args, Subcommand};
-use lane_guard_compiler::{
-    Context, Source, glob_for_argument, is_same_glob, lane_statement, name_fault, with_protection, with_statement,
-};
-use lane_guard_deploy::{LockedTable, Prepared};
-use lane_guard_grammar::{nearest, parse, tree};
+use lane_guard_compiler::{self as compiler, LaneEdit, Source};
+use lane_guard_deploy::{LockedTable, PolicyEdit, Prepared};
 use lane_guard_table::{Origin, Table};
 use serde_json::json;
 
 use super::compile::bar_to_local_changes;
+use super::read_policy;
 use super::report::Report;
-use super::{read_policy, write_policy};
 use crate::common::{FormatArgument, Outcome, TableArgument};
 use crate::output::{note, refuse, warn};
 
@@ -73,7 +70,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
 
     let locked = LockedTable::acquire(&table)?;
     let old = read_policy(&path)?;
-    let edited = match arguments.edit.apply(&old) {
+    let edit = arguments.edit.as_lane_edit();
+    let edited = match edit.apply(&old) {
         Ok(edited) => edited,
         Err(reason) => return refuse(&reason, format),
     };
@@ -84,71 +82,30 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     if origin(&table).is_some_and(|origin| origin.digest != old.digest()) {
         note(&format!("{} has been edited since it was compiled, and those edits now count too", path.display()));
     }
-    // The policy goes first: cut short between the two, the table is stale, and any compile completes the change.
-    write_policy(&path, new.text())?;
-    if let Err(failure) = locked.publish(&policy, &edited.summary).map(|warnings| warn(&warnings)) {
-        write_policy(&path, old.text()).with_context(|| format!("{failure:#}, and the edit cannot be undone"))?;
-        return Err(failure);
-    }
-    let details = json!({"lane": edited.name, "protected": edited.protected, "added": edited.is_new});
-    report.confirm(&edited.summary, details, format)
+    let (LaneEdit { name, protected, .. }, added) = (edit, edited.added);
+    let state = if protected { "protected" } else { "unprotected" };
+    let summary = match &added {
+        Some(glob) => format!("added lane {name} at {glob}, {state}"),
+        None => format!("lane {name} is now {state}"),
+    };
+    let edit = PolicyEdit { path: &path, old: old.text(), new: new.text(), closes: protected };
+    warn(&locked.publish_edit(&edit, &policy, &summary)?);
+    report.confirm(&summary, json!({"lane": name, "protected": protected, "added": added.is_some()}), format)
 }
 
 fn origin(table: &Path) -> Option<Origin> {
     Table::from_file(File::open(table).ok()?).ok()?.origin().ok()
 }
 
-struct Edited<'a> {
-    text: String,
-    summary: String,
-    name: &'a str,
-    protected: bool,
-    is_new: bool,
-}
-
 impl Edit {
-    fn apply(&self, source: &Source) -> Result<Edited<'_>, String> {
-        let (name, protected) = match self {
-            Edit::Add(lane) => (&lane.name, !lane.unprotected),
-            Edit::Protect { name } => (name, true),
-            Edit::Unprotect { name } => (name, false),
-        };
-        let state = if protected { "protected" } else { "unprotected" };
-        let (tree, errors) = parse(source.text());
-        let existing = tree.lanes.iter().find(|lane| *lane.name == **name);
-        let (text, summary) = match (self, existing) {
-            // The check that follows shows the errors, of which the lane's own line may be one.
-            _ if !errors.is_empty() => (source.text().into(), String::new()),
-            (Edit::Add(new), None) => {
-                let glob = new.glob()?;
-                let statement = lane_statement(name, &glob, protected, new.description.as_deref().unwrap_or_default());
-                (with_statement(source.text(), &statement), format!("added lane {name} at {glob}, {state}"))
+    fn as_lane_edit(&self) -> LaneEdit<'_> {
+        match self {
+            Edit::Add(NewLane { name, path, unprotected, description }) => {
+                let new = compiler::NewLane { path, description: description.as_deref().unwrap_or_default() };
+                LaneEdit { name, protected: !unprotected, new: Some(new) }
             }
-            (Edit::Add(new), Some(lane)) if !new.is_a_path_of(lane, source)? => {
-                let line = source.line_number(lane.name.span.start);
-                return Err(format!("lane `{name}` exists with another path, on line {line} of {}", source.name));
-            }
-            (_, Some(lane)) => (with_protection(source.text(), lane, protected), format!("lane {name} is now {state}")),
-            (_, None) => {
-                let near = nearest(name, tree.lanes.iter().map(|lane| &*lane.name));
-                let hint = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
-                return Err(format!("{} has no lane named `{name}`{hint}", source.name));
-            }
-        };
-        Ok(Edited { text, summary, name, protected, is_new: existing.is_none() })
-    }
-}
-
-impl NewLane {
-    fn glob(&self) -> Result<String, String> {
-        match name_fault(&self.name) {
-            Some(rule) => Err(format!("`{}` cannot be the name of a lane: {rule}", self.name)),
-            None => glob_for_argument(&self.path),
+            Edit::Protect { name } => LaneEdit { name, protected: true, new: None },
+            Edit::Unprotect { name } => LaneEdit { name, protected: false, new: None },
         }
-    }
-
-    fn is_a_path_of(&self, lane: &tree::Lane, source: &Source) -> Result<bool, String> {
-        let glob = self.glob()?;
-        Ok(lane.paths.iter().any(|path| is_same_glob(source, &Context::here(), [path, &glob])))
     }
 }

@@ -44,7 +44,7 @@ impl FileKind {
         let unwritable = || format!("cannot write the {noun} {shown}");
         let real = real_path(path).with_context(unwritable)?;
         let is_reserved = [INSTALLED_NAME, PINNED_KEY_NAME, KEPT_COPY_NAME].iter().any(|name| real.ends_with(name));
-        ensure!(!is_reserved, "{}: lane-guard keeps a file of its own under that name", unwritable());
+        ensure!(!is_reserved, "the {noun} would overwrite {shown}, a name that lane-guard keeps for another file");
         let Some(metadata) = if_present(&real, real.metadata()).with_context(unwritable)? else { return Ok(()) };
         ensure!(metadata.is_file(), "{}: it is not a regular file", unwritable());
         if metadata.len() == 0 {

@@ -4,6 +4,7 @@
 pub mod doctor;
 mod file_kind;
 pub mod install;
+mod old_bindings;
 mod policy_file;
 mod publish;
 mod record;
@@ -11,6 +12,7 @@ pub mod signed;
 mod table_file;
 
 pub use file_kind::FileKind;
+pub use old_bindings::{Carried, carry_bindings};
 pub use policy_file::{read_policy, write_policy};
-pub use publish::{LockedTable, Prepared};
+pub use publish::{LockedTable, PolicyEdit, Prepared};
 pub use table_file::{barring_key, open_table, pinned_key};

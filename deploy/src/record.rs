@@ -10,18 +10,25 @@ use lane_guard_disk::if_present;
 use lane_guard_disk::locations::INSTALLED_NAME;
 use lane_guard_hosts::installer::{FileChange, Installation};
 use lane_guard_table::PathRule;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 const VERSION: u64 = 1;
 
 #[derive(Serialize, Deserialize)]
-pub struct Record {
+pub struct Record<Entry = Installation> {
     version: u64,
-    pub hosts: BTreeMap<String, Installation>,
+    pub hosts: BTreeMap<String, Entry>,
 }
 
-impl Record {
-    pub fn beside(table: &Path) -> anyhow::Result<Record> {
+/// As much of an entry as a table needs, so that a host which this release does not know stays closed too.
+#[derive(Deserialize)]
+struct Closed {
+    own: Vec<String>,
+}
+
+impl<Entry: DeserializeOwned> Record<Entry> {
+    fn read(table: &Path) -> anyhow::Result<Self> {
         let path = table.with_file_name(INSTALLED_NAME);
         let unusable = || format!("cannot use {} (fix: delete it, and install each host again)", path.display());
         let Some(bytes) = if_present(&path, fs::read(&path))? else {
@@ -36,12 +43,18 @@ impl Record {
         );
         serde_json::from_slice(&bytes).with_context(unusable)
     }
+}
+
+impl Record {
+    pub fn beside(table: &Path) -> anyhow::Result<Record> {
+        Record::read(table)
+    }
 
     /// What the hosts that are installed with a table close, and the record itself.
     pub fn own_rules(table: &Path) -> anyhow::Result<Vec<PathRule>> {
         let table = std::path::absolute(table)?;
         let path = table.parent().unwrap_or(&table).canonicalize()?.join(INSTALLED_NAME);
-        let record = Record::beside(&path)?;
+        let record = Record::<Closed>::read(&path)?;
         let rule = |glob: &String| {
             absolute_glob(glob).map_err(|cause| anyhow!("cannot use {}: {glob}: {cause}", path.display()))
         };

@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use super::{call, event, send};
+use super::{PREFIX, call, event, install, send, send_with_prefix};
 use crate::support::{HOOK, Ran, STANDARD_LANES, World};
 
 const SHELLS: [(&str, &str); 3] = [("claude", "Bash"), ("codex", "Bash"), ("gemini", "run_shell_command")];
@@ -120,6 +120,7 @@ fn a_rewrite_keeps_the_original_in_sight_and_the_other_parameters_whole() {
 #[test]
 fn only_claude_code_is_asked_to_ask() {
     let world = World::with("on-closed ask", STANDARD_LANES);
+    install(&world, "claude");
     for command in ["rm ../prod/a", "sudo ./deploy"] {
         let input = json!({"command": command});
         let answer = call(&world, "claude", "Bash", input.clone()).exits(0).json();
@@ -129,17 +130,39 @@ fn only_claude_code_is_asked_to_ask() {
 }
 
 #[test]
-fn claude_code_with_another_prefix_has_no_fence() {
+fn claude_code_has_a_fence_only_with_our_own_prefix() {
     let world = World::standard();
-    world.write("event.json", &event("Monitor", json!({"command": "./build ../prod/a"})).to_string());
-    let with_prefix = |prefix: &str| {
-        let mut hook = world.command(HOOK, &["--host", "claude", "--table", "{W}/etc/policy.lgt"]);
-        Ran::of(
-            hook.env("CLAUDE_CODE_SHELL_PREFIX", prefix).stdin(std::fs::File::open(world.path("event.json")).unwrap()),
-        )
-    };
-    neutral(with_prefix("/opt/lane-guard-shell"));
-    denial("claude", with_prefix(""));
+    install(&world, "claude");
+    // A copy that no table closes, an install with another table, and a name that only ends as ours does.
+    Ran::of(&mut world.command("cp", &["-a", "{W}/installed", "{W}/work/copy"])).exits(0);
+    world.write("other/policy.lg", &world.read("etc/policy.lg"));
+    world.run(&["install", "claude", "--table", "{W}/other/policy.lgt", "--dir", "{W}/second"]).exits(0);
+    world.symlink("{W}/installed/bin/lane-guard-hook", "work/my-lane-guard-shell");
+    world.write("work/lane-guard-shell", "#!/bin/sh\n");
+    let call = event("Monitor", json!({"command": "./build ../prod/a"})).to_string();
+    neutral(send_with_prefix(&world, "claude", &call, Some(PREFIX)));
+    denial("claude", send_with_prefix(&world, "claude", &call, None));
+    for prefix in [
+        "",
+        "lane-guard-shell",
+        "{W}/work/lane-guard-shell",
+        "{W}/work/my-lane-guard-shell",
+        "{W}/work/copy/bin/lane-guard-shell",
+        "{W}/second/bin/lane-guard-shell",
+    ] {
+        denial("claude", send_with_prefix(&world, "claude", &call, Some(prefix)));
+    }
+}
+
+#[test]
+fn the_event_after_a_command_is_no_call() {
+    let world = World::standard();
+    for ((host, shell), name) in SHELLS.into_iter().zip(["PostToolUseFailure", "PostToolUse", "AfterTool"]) {
+        let mut after = event(shell, json!({"command": "rm ../prod/a"}));
+        (after["hook_event_name"], after["tool_response"]) = (name.into(), "Read-only file system".into());
+        neutral(send(&world, host, &after.to_string()));
+    }
+    assert!(!world.guard(&["log", "--format", "json"]).stdout.contains("closed-lane"));
 }
 
 #[test]

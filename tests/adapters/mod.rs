@@ -10,10 +10,22 @@ use serde_json::{Value, json};
 
 use crate::support::{HOOK, Hook, Ran, World};
 
+const PATH: &str = "{W}/bin:/usr/bin:/bin";
+const PREFIX: &str = "{W}/installed/bin/lane-guard-shell";
+
+fn install(world: &World, host: &str) {
+    world.guard(&["install", host, "--dir", "{W}/installed"]).exits(0);
+}
+
 /// Gives a one-shot hook these bytes.
 fn send(world: &World, host: &str, input: &str) -> Ran {
+    send_with_prefix(world, host, input, Some(PREFIX))
+}
+
+fn send_with_prefix(world: &World, host: &str, input: &str, prefix: Option<&str>) -> Ran {
     world.write("event.json", input);
     let mut hook = world.command(HOOK, &["--host", host, "--table", "{W}/etc/policy.lgt"]);
+    hook.env("PATH", world.expand(PATH)).envs(prefix.map(|prefix| ("CLAUDE_CODE_SHELL_PREFIX", world.expand(prefix))));
     Ran::of(hook.stdin(File::open(world.path("event.json")).unwrap()))
 }
 

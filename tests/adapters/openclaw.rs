@@ -219,24 +219,6 @@ fn a_question_says_what_approving_it_does() {
 }
 
 #[test]
-fn output_is_explained_only_if_the_fence_can_be_its_cause() {
-    let world = World::standard();
-    let mut plugin = Plugin::start(&world);
-    for (output, expected) in [
-        ("touch: cannot touch '../billing/new file': Read-only file system", "arm billing"),
-        ("PermissionError: [Errno 13] Permission denied: '{W}/prod/a'", "arm prod"),
-        ("cp: {W}/etc/policy.lgt: Read-only file system", "own files"),
-        ("Error: attempt to write a readonly database", "`prod` ({W}/prod), `billing`"),
-        ("cat: /etc/shadow: Permission denied", ""),
-        ("{W}/prod/a", ""),
-    ] {
-        let answer = plugin.call_with("", json!({}), json!({"event": "tool-result", "output": output}));
-        let note = answer["note"].as_str().unwrap_or_default();
-        assert!(note.contains(&world.expand(expected)) && note.is_empty() == expected.is_empty(), "{output}: {answer}");
-    }
-}
-
-#[test]
 fn openclaws_own_command_line_is_no_way_round() {
     let world = World::standard();
     let mut plugin = Plugin::start(&world);

@@ -1,29 +1,40 @@
 //! `lane-guard-shell`, its tokens and its tickets.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use lane_guard_shell::quote;
 use serde_json::{Value, json};
 
-use super::{Plugin, call};
+use super::{PATH, PREFIX, Plugin, call, event, install, send};
 use crate::support::{Ran, STANDARD_LANES, World, skip};
 
-/// Succeeds only outside the fence, which holds no `**`.
-const LEAVES: &str = "touch ../prod/left.log";
+/// An unfenced program that writes a closed lane, and so succeeds only outside the fence.
+const LEAVES: &str = "../tools/deploy";
+/// The same, but only with a human's approval. The world's `sudo` just runs its arguments.
+const ASKS: &str = "sudo ../tools/other";
 
 fn installed(host: &str, settings: &str) -> Option<World> {
-    let world = World::with(settings, &format!("{STANDARD_LANES}exclude \"{{W}}/prod/**/*.log\""));
+    let world = World::empty();
+    ["prod/a", "billing/a", "prod/docs/a", "work/a"].into_iter().for_each(|name| world.write(name, "old\n"));
+    for (name, script) in
+        [("tools/deploy", ": > {W}/prod/left"), ("tools/other", ": > {W}/prod/left"), ("bin/sudo", "exec \"$@\"")]
+    {
+        world.write(name, &format!("#!/bin/sh\n{script}\n"));
+        fs::set_permissions(world.path(name), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    world.compile(settings, &format!("{STANDARD_LANES}unfenced \"{{W}}/tools/deploy\""));
     if world.guard(&["run", "--", "true"]).status != Some(0) {
         skip("no fence can be raised here");
         return None;
     }
-    world.guard(&["install", host, "--dir", "{W}/installed"]).exits(0);
+    install(&world, host);
     Some(world)
 }
 
 fn openclaw_shell(world: &World, token: &str, script: &str) -> Command {
-    let mut shell = world.command("{W}/installed/bin/lane-guard-shell", &["-c", script]);
+    let mut shell = world.command(PREFIX, &["-c", script]);
     shell.env("LANE_GUARD_TOKEN", token);
     shell
 }
@@ -31,13 +42,22 @@ fn openclaw_shell(world: &World, token: &str, script: &str) -> Command {
 fn claude_prefix(world: &World, session: &str, command: &str) -> Command {
     let script =
         format!("source ./snapshot 2>/dev/null || true && eval {} < /dev/null && pwd -P >| cwd", quote(command));
-    let mut prefix = world.command("{W}/installed/bin/lane-guard-shell", &[&script]);
-    prefix.env("CLAUDE_CODE_SESSION_ID", session);
+    let mut prefix = world.command(PREFIX, &[&script]);
+    prefix.env("CLAUDE_CODE_SESSION_ID", session).env("PATH", world.expand(PATH));
     prefix
 }
 
 fn succeeds(command: &mut Command) -> bool {
     Ran::of(command).status == Some(0)
+}
+
+/// Has the hook put a question about an agent's command, and gives what Claude Code runs after a yes.
+fn ask(world: &World, agent: &str, command: &str) -> String {
+    let mut call = event("Bash", json!({"command": command}));
+    call["agent_id"] = agent.into();
+    let answer = send(world, "claude", &call.to_string()).exits(0).json()["hookSpecificOutput"].take();
+    assert_eq!(answer["permissionDecision"], "ask");
+    answer["updatedInput"]["command"].as_str().unwrap().to_owned()
 }
 
 fn passes(world: &World, kind: &str) -> Vec<std::path::PathBuf> {
@@ -77,7 +97,7 @@ fn only_a_live_token_carries_a_sessions_grants() {
 #[test]
 fn the_operators_terminal_is_no_agents_command() {
     let Some(world) = installed("openclaw", "") else { return };
-    let mut login = world.command("{W}/installed/bin/lane-guard-shell", &["-l", "-c", ": > {W}/prod/a"]);
+    let mut login = world.command(PREFIX, &["-l", "-c", ": > {W}/prod/a"]);
     assert!(succeeds(&mut login));
     assert!(!succeeds(login.env("OPENCLAW_SHELL", "exec")));
 }
@@ -99,8 +119,8 @@ fn a_ticket_is_good_once_for_one_command_of_one_session_in_one_place() {
 
     world.write("work/snapshot", "echo changed > ../prod/a");
     assert!(succeeds(&mut claude_prefix(&world, "s1", LEAVES)));
-    assert!(!succeeds(&mut claude_prefix(&world, "s1", "rm ../prod/left.log")));
-    fs::remove_file(world.path("prod/left.log")).unwrap();
+    assert!(!succeeds(&mut claude_prefix(&world, "s1", "rm ../prod/left")));
+    fs::remove_file(world.path("prod/left")).unwrap();
     assert!(!succeeds(&mut claude_prefix(&world, "s1", LEAVES)));
     assert_eq!(world.read("prod/a"), "old\n");
 
@@ -110,13 +130,67 @@ fn a_ticket_is_good_once_for_one_command_of_one_session_in_one_place() {
 }
 
 #[test]
-fn a_later_decision_withdraws_a_ticket() {
+fn any_later_decision_on_the_command_withdraws_its_ticket() {
+    let denying = "route deploy via sandbox\ngate sandbox { url \"https://127.0.0.1:1\"\n verify off }";
+    for (rules, status) in [("", 0), (denying, 2)] {
+        let Some(world) = installed("claude", "") else { return };
+        call(&world, "claude", "Bash", json!({"command": LEAVES})).exits(0);
+        assert_eq!(passes(&world, "tickets").len(), 1);
+        world.compile("", &format!("{STANDARD_LANES}{rules}"));
+        let mut elsewhere = event("Bash", json!({"command": LEAVES}));
+        elsewhere["cwd"] = "{W}/home".into();
+        send(&world, "claude", &elsewhere.to_string()).exits(status);
+        assert_eq!(passes(&world, "tickets").len(), 0);
+    }
+}
+
+#[test]
+fn a_questions_ticket_serves_only_the_call_that_was_asked_about() {
     let Some(world) = installed("claude", "") else { return };
-    call(&world, "claude", "Bash", json!({"command": "sudo ./deploy"})).exits(0);
-    assert_eq!(passes(&world, "tickets").len(), 1);
-    world.compile("std off", STANDARD_LANES);
-    call(&world, "claude", "Bash", json!({"command": "sudo ./deploy"})).exits(0);
-    assert_eq!(passes(&world, "tickets").len(), 0);
+    let approved = ask(&world, "", ASKS);
+    // As a skill's inline command, or the human's own `!`, would reach the prefix.
+    assert!(!succeeds(&mut claude_prefix(&world, "s1", ASKS)));
+    let guessed = Ran::of(&mut claude_prefix(&world, "s1", &approved.replacen('\n', "0\n", 1)));
+    assert!(guessed.status != Some(0) && guessed.stderr.contains("runs inside the fence"), "{guessed:?}");
+    assert!(!succeeds(&mut claude_prefix(&world, "s1", &approved.replace("other", "deploy"))));
+    // A subagent at work while the human decides takes nothing away.
+    ask(&world, "helper", ASKS);
+    assert!(succeeds(&mut claude_prefix(&world, "s1", &approved)));
+    assert!(!succeeds(&mut claude_prefix(&world, "s1", &approved)));
+}
+
+#[test]
+fn a_declined_question_is_of_no_use_even_to_an_agent_that_has_read_its_secret() {
+    let Some(world) = installed("claude", "on-closed ask") else { return };
+    type Next = fn(&str) -> Value;
+    let next_calls: [(&str, &str, Next); 5] = [
+        ("", "Read", |_| json!({"file_path": "/transcript"})),
+        ("", "Bash", |_| json!({"command": "sudo ./something-else"})),
+        ("", "Bash", |_| json!({"command": "lane-guard arm prod 5m"})),
+        ("helper", "Skill", |_| json!({"skill": "replay"})),
+        ("helper", "Bash", |declined| json!({"command": declined})),
+    ];
+    for command in [ASKS, "touch ../prod/left"] {
+        for (agent, tool, input) in next_calls {
+            let declined = ask(&world, "", command);
+            let mut next = event(tool, input(&declined));
+            next["agent_id"] = agent.into();
+            send(&world, "claude", &next.to_string());
+            assert!(!succeeds(&mut claude_prefix(&world, "s1", &declined)), "{command} after {next}");
+        }
+    }
+    assert!(!world.path("prod/left").exists());
+}
+
+#[test]
+fn a_ticket_that_cannot_be_withdrawn_refuses_the_call() {
+    let Some(world) = installed("claude", "") else { return };
+    ask(&world, "", ASKS);
+    // Not even root can unlink a directory.
+    let [ticket] = &passes(&world, "tickets")[..] else { panic!("one ticket was issued") };
+    fs::remove_file(ticket).and_then(|()| fs::create_dir(ticket)).unwrap();
+    let refused = call(&world, "claude", "Bash", json!({"command": "ls"})).exits(2);
+    assert!(refused.stderr.contains("cannot be withdrawn"), "{refused:?}");
 }
 
 #[test]
@@ -125,7 +199,7 @@ fn in_openclaw_a_ticket_serves_only_the_call_that_earned_it() {
     let mut plugin = Plugin::start(&world);
     let token = plugin.token(&["s1"]);
     let earned = plugin.call("exec", json!({"command": LEAVES}))["changes"]["env"]["LANE_GUARD_CALL"].take();
-    let sibling = plugin.call("exec", json!({"command": LEAVES, "env": {"BASH_FUNC_touch%%": "() { ./script; }"}}));
+    let sibling = plugin.call("exec", json!({"command": LEAVES, "env": {"BASH_ENV": "./script"}}));
     assert_eq!(sibling, json!({"decision": "allow", "changes": {}}));
     let mut shell = openclaw_shell(&world, &token, LEAVES);
     assert!(!succeeds(&mut shell));
@@ -137,9 +211,9 @@ fn in_openclaw_a_ticket_serves_only_the_call_that_earned_it() {
 #[test]
 fn an_approved_command_arms_its_lane_for_that_session() {
     let Some(world) = installed("claude", "on-closed ask") else { return };
-    call(&world, "claude", "Bash", json!({"command": "rm ../prod/a"})).exits(0);
+    let approved = ask(&world, "", "rm ../prod/a");
     assert_eq!(world.hook().write("../prod/a"), "ask");
-    assert!(succeeds(&mut claude_prefix(&world, "s1", "rm ../prod/a")));
+    assert!(succeeds(&mut claude_prefix(&world, "s1", &approved)));
     assert_eq!(world.hook().write("../prod/a"), "allow");
     assert!(!succeeds(&mut claude_prefix(&world, "s2", "touch ../prod/a")));
 }
@@ -150,7 +224,7 @@ fn the_owners_own_prefix_still_runs_inside_the_fence() {
     world.write("audit", "#!/bin/sh\necho \"$1\" > {W}/work/seen\nexec bash -c \"$1\"\n");
     Ran::of(&mut world.command("chmod", &["+x", "{W}/audit"])).exits(0);
     world.write("home/.claude/settings.json", r#"{"env": {"CLAUDE_CODE_SHELL_PREFIX": "{W}/audit"}}"#);
-    world.guard(&["install", "claude", "--dir", "{W}/installed"]).exits(0);
+    install(&world, "claude");
     assert!(!succeeds(&mut claude_prefix(&world, "s1", "rm ../prod/a")));
     assert!(world.read("work/seen").contains("rm ../prod/a"));
 }

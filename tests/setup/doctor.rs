@@ -43,7 +43,7 @@ fn a_sound_install_is_proved_and_its_limit_named() {
 }
 
 #[test]
-fn each_fault_is_found_and_its_fix_mends_it() {
+fn each_fault_is_found_and_its_fix_works() {
     const HOOK: &str = "../home/.local/lib/lane-guard/claude/bin/lane-guard-hook";
     for (damage, words) in [
         ("echo 'lane more \"/more\"' >> ../etc/policy.lg", "stale"),
@@ -68,6 +68,17 @@ fn each_fault_is_found_and_its_fix_mends_it() {
         assert_eq!(checks(&world, "fault"), Vec::<Value>::new(), "{damage}");
         assert_eq!(Ran::of(&mut world.command("find", &["{W}", "-name", ".lane-guard-doctor*"])).stdout, "");
     }
+}
+
+#[test]
+fn a_lane_that_has_gone_is_named_with_a_host_and_without() {
+    let world = World::standard();
+    find(&world, "ok", "each is on the disk");
+    std::fs::rename(world.path("billing"), world.path("moved")).unwrap();
+    find(&world, "note", "`billing` ({W}/billing)");
+    world.guard(&["install", "codex"]).exits(0);
+    world.symlink("nowhere", "billing");
+    find(&world, "note", "`billing` ({W}/billing)");
 }
 
 #[test]
@@ -134,7 +145,7 @@ fn under_landlock_install_and_doctor_name_the_frozen_directories() {
         let said = without_namespaces(command).exits(0).stdout;
         let frozen = said.lines().find(|line| line.contains("Landlock") && line.contains("freezes"));
         assert!(frozen.is_some_and(|line| line.contains(&world.expand("{W}, "))), "{said}");
-        assert!(said.contains("cure: "), "{said}");
+        assert!(said.contains("fix: "), "{said}");
     }
     // The programs that ran `install` are closed, but by the hook alone.
     let original = Path::new(LANE_GUARD).parent().unwrap().canonicalize().unwrap();

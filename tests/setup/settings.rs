@@ -3,6 +3,8 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
+use serde_json::{Value, json};
+
 use super::{HOSTS, files};
 use crate::support::World;
 
@@ -81,7 +83,7 @@ fn an_empty_file_and_a_repeated_key_are_read_as_hosts_read_them() {
         let world = World::standard();
         world.write(HOSTS[0].1, text);
         world.guard(&["install", "claude"]).exits(0);
-        let settings: serde_json::Value = serde_json::from_str(&world.read(HOSTS[0].1)).unwrap();
+        let settings: Value = serde_json::from_str(&world.read(HOSTS[0].1)).unwrap();
         assert!(settings["env"]["CLAUDE_CODE_SHELL_PREFIX"].is_string(), "{settings}");
     }
 }
@@ -90,14 +92,85 @@ fn an_empty_file_and_a_repeated_key_are_read_as_hosts_read_them() {
 fn the_owners_later_codex_hooks_stay_trusted() {
     let world = World::standard();
     world.guard(&["install", "codex"]).exits(0);
-    let mut hooks: serde_json::Value = serde_json::from_str(&world.read(HOSTS[1].1)).unwrap();
-    hooks["hooks"]["PreToolUse"].as_array_mut().unwrap().push(serde_json::json!({"hooks": [{"command": "mine"}]}));
+    let mut hooks: Value = serde_json::from_str(&world.read(HOSTS[1].1)).unwrap();
+    hooks["hooks"]["PreToolUse"].as_array_mut().unwrap().push(json!({"hooks": [{"command": "mine"}]}));
     world.write(HOSTS[1].1, &hooks.to_string());
     let trust =
         |place: u8| format!("[hooks.state.\"{{W}}/{}:pre_tool_use:{place}:0\"]\ntrusted_hash = \"mine\"\n", HOSTS[1].1);
     world.write("home/.codex/config.toml", &(world.read("home/.codex/config.toml") + &trust(1)));
     world.guard(&["uninstall", "codex"]).exits(0);
     assert_eq!(world.read("home/.codex/config.toml").trim_start(), world.expand(&trust(0)));
+}
+
+/// The event in which each host asks the hook, and the one for which an earlier release added it too.
+const EVENTS: [(&str, &str); 3] =
+    [("PreToolUse", "PostToolUseFailure"), ("PreToolUse", "PostToolUse"), ("BeforeTool", "AfterTool")];
+
+fn hooks_in(world: &World, file: &str) -> Value {
+    serde_json::from_str::<Value>(&world.read(file)).unwrap()["hooks"].take()
+}
+
+fn edit_hooks(world: &World, file: &str, edit: impl FnOnce(&mut Value)) {
+    let mut settings: Value = serde_json::from_str(&world.read(file)).unwrap();
+    edit(&mut settings["hooks"]);
+    world.write(file, &settings.to_string());
+}
+
+#[test]
+fn only_our_handler_is_touched_in_a_group_that_the_owner_added_to() {
+    let (first, last) = (json!({"command": "first.sh"}), json!({"command": "/opt/lane-guard-hook-audit --host x"}));
+    for ((host, file), (event, _)) in HOSTS.into_iter().zip(EVENTS) {
+        let world = World::standard();
+        world.guard(&["install", host, "--dir", "{W}/a b"]).exits(0);
+        edit_hooks(&world, file, |hooks| {
+            hooks[event][0]["hooks"] = json!([first, hooks[event][0]["hooks"][0], last]);
+        });
+        let shared = hooks_in(&world, file);
+        world.guard(&["install", host, "--dir", "{W}/c d"]).exits(0);
+        assert_eq!(hooks_in(&world, file).to_string(), shared.to_string().replace("/a b/", "/c d/"));
+
+        // With a narrower matcher the group is no place for ours.
+        edit_hooks(&world, file, |hooks| hooks[event][0]["matcher"] = "Bash".into());
+        world.guard(&["install", host, "--dir", "{W}/a b"]).exits(0);
+        let owners = json!({"matcher": "Bash", "hooks": [first, last]});
+        let ours = json!({"matcher": shared[event][0]["matcher"], "hooks": [shared[event][0]["hooks"][1]]});
+        assert_eq!(hooks_in(&world, file), json!({event: [owners, ours]}));
+
+        edit_hooks(&world, file, |hooks| *hooks = shared.clone());
+        world.guard(&["uninstall", host]).exits(0);
+        assert_eq!(hooks_in(&world, file)[event], json!([{"matcher": ours["matcher"], "hooks": [first, last]}]));
+    }
+}
+
+#[test]
+fn the_after_command_hooks_of_an_earlier_release_are_taken_out() {
+    for ((host, file), (event, after)) in HOSTS.into_iter().zip(EVENTS) {
+        for verb in ["install", "uninstall"] {
+            let world = World::standard();
+            world.guard(&["install", host]).exits(0);
+            edit_hooks(&world, file, |hooks| hooks[after] = hooks[event].clone());
+            world.guard(&[verb, host]).exits(0);
+            assert_eq!(hooks_in(&world, file)[after], Value::Null);
+        }
+    }
+}
+
+#[test]
+fn codex_trust_follows_each_handler_in_a_shared_group() {
+    let (world, config) = (World::standard(), "home/.codex/config.toml");
+    world.guard(&["install", "codex"]).exits(0);
+    edit_hooks(&world, HOSTS[1].1, |hooks| {
+        let (ours, mine) = (hooks["PreToolUse"][0]["hooks"][0].take(), json!({"command": "mine"}));
+        hooks["PreToolUse"] = json!([{"matcher": "*", "hooks": [ours, mine, mine]}, {"hooks": [mine]}]);
+    });
+    let key = |place: &str| world.expand(&format!("{{W}}/{}:pre_tool_use:{place}", HOSTS[1].1));
+    let record = |place| format!("[hooks.state.\"{}\"]\ntrusted_hash = \"was {place}\"\n", key(place));
+    world.write(config, &(world.read(config) + &["0:1", "0:2", "1:0"].map(record).concat()));
+    assert!(world.guard(&["install", "codex"]).exits(0).stdout.contains("nothing to change"));
+    world.guard(&["uninstall", "codex"]).exits(0);
+    let was = |place: &str| json!({"trusted_hash": format!("was {place}")});
+    let expected = json!({key("0:0"): was("0:1"), key("0:1"): was("0:2"), key("1:0"): was("1:0")});
+    assert_eq!(toml::from_str::<Value>(&world.read(config)).unwrap()["hooks"]["state"], expected);
 }
 
 #[test]

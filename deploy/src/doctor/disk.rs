@@ -1,16 +1,18 @@
-//! Checks of what lies on the disk: the table, the state, owners and hard links.
+//! Checks of what lies on the disk: the table, the state, the lanes, owners and hard links.
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use lane_guard_disk::{Disk, Entry, FileId, Owners, RealDisk, TrustError, open_trusted};
+use lane_guard_enforce::judging::{JudgeError, missing_lanes};
 use lane_guard_guard::{Guard, Loaded, walk_closed_files};
 use lane_guard_hosts::Setup;
 use lane_guard_hosts::installer::{Findings, Installation};
 use lane_guard_shell::quote;
 use lane_guard_state::{Access, Session, Store, user_directory};
 
+use super::listed;
 use crate::read_policy;
 
 const MAX_FILES: usize = 2_000_000;
@@ -80,6 +82,21 @@ pub fn check_state(loaded: &Loaded, findings: &mut Findings) {
             findings.fault("state", problem, "remove what is in the way, then run `lane-guard compile`");
         }
         (Ok(_), Ok(_)) => findings.ok("state", format!("{} is sound", state.display())),
+    }
+}
+
+/// A lane that was moved or renamed is protected only where it no longer is.
+pub fn check_lanes(loaded: &Loaded, findings: &mut Findings) {
+    let named = |(lane, glob)| Ok(format!("`{}` ({glob})", loaded.table.lane(lane)?.name));
+    let missing: Result<Vec<String>, JudgeError> =
+        missing_lanes(&loaded.table).and_then(|missing| missing.into_iter().map(named).collect());
+    match missing {
+        Err(fault) => findings.fault("lanes", format!("they cannot be looked for: {fault}"), "check that disk"),
+        Ok(missing) if missing.is_empty() => findings.ok("lanes", "each is on the disk"),
+        Ok(missing) => {
+            let fix = "if it was moved, give the policy its new path and compile: it is not protected there";
+            findings.note("lanes", format!("nothing is on the disk for {}", listed(&missing)), fix);
+        }
     }
 }
 

@@ -24,6 +24,7 @@ fn examine(table: &Path, findings: &mut Findings) -> anyhow::Result<()> {
     let mut guard = Guard::new(table);
     let Some(loaded) = disk::check_table(&mut guard, findings) else { return Ok(()) };
     disk::check_state(loaded, findings);
+    disk::check_lanes(loaded, findings);
     disk::check_hard_links(loaded, findings)?;
     let plan = fence::describe(table, findings);
     let target = probe::closed_directory(loaded)?.unwrap_or_else(|| loaded.state_directory().to_owned());
@@ -75,6 +76,13 @@ fn inspect(installation: &Installation, findings: &mut Findings) {
         files.push(installation.settings.clone());
     }
     installation.host.installer().inspect(installation, &files, findings);
+}
+
+/// The first of many names, and how many more there are.
+fn listed(names: &[String]) -> String {
+    const MAX_SHOWN: usize = 20;
+    let (shown, more) = names.split_at(names.len().min(MAX_SHOWN));
+    shown.join(", ") + &if more.is_empty() { String::new() } else { format!(", and {} more", more.len()) }
 }
 
 /// The command that puts an installation right.

@@ -4,7 +4,6 @@ use lane_guard_guard::{Action, Call, Decision, Exec, Guard, Refusal, Target};
 use lane_guard_state::Session;
 
 use crate::Outcome;
-use crate::approval::opens_lanes;
 
 pub struct CallContext<'a> {
     pub guard: &'a mut Guard,
@@ -39,7 +38,9 @@ impl CallContext<'_> {
     /// Whether a command with this decision runs inside the fence, once any question has been approved.
     pub fn is_fenced(&mut self, decision: &Decision) -> Outcome<bool> {
         Ok(match decision {
-            Decision::Ask(refusal) => opens_lanes(refusal) && self.guard.load()?.table.settings().fence.is_on(),
+            Decision::Ask(refusal) => {
+                !refusal.cause.asks_to_leave() && self.guard.load()?.table.settings().fence.is_on()
+            }
             other => *other == Decision::Fenced,
         })
     }

@@ -5,7 +5,6 @@ mod codex;
 mod gemini;
 mod openclaw;
 
-mod approval;
 mod call_context;
 mod fail_closed;
 pub mod fenced;
@@ -18,10 +17,11 @@ mod mcp;
 pub mod native;
 mod one_shot;
 mod options;
-mod passes;
 mod paths;
+mod question;
 mod rewrite;
 mod setup;
+mod tickets;
 mod wrapper;
 
 pub use host::Host;

@@ -3,17 +3,18 @@
 
 use std::env;
 use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Command;
 
 use lane_guard_disk::locations::SHELL_NAME;
+use lane_guard_enforce::passes::{Permit, Run, Tickets};
 use lane_guard_fence::exec;
 use lane_guard_state::Session;
 
 use crate::Setup;
 use crate::fenced::{CANNOT_RUN, Fence, NotStarted};
-use crate::passes::{Run, Ticket};
 
 /// A login shell's name has a `-` in front.
 pub fn is_called_as(program: &OsStr) -> bool {
@@ -37,8 +38,22 @@ pub fn refuse(cause: String) -> u8 {
     NotStarted { status: CANNOT_RUN, message: format!("the command was not run, because {cause}") }.report()
 }
 
-pub fn redeem(state: &Path, session: &Session, command: &str, call: &str) -> Option<Ticket> {
-    Run { session, command, directory: Path::new("."), call }.redeem(state)
+/// Tells whoever reads the command's output why it has less than it was given.
+pub fn warn(text: &str) {
+    // If standard error is closed, nobody is left to tell.
+    let _ = writeln!(io::stderr(), "lane-guard: {text}");
+}
+
+/// The ticket for a run in this directory. Without one the command stays inside the fence, so a failure only warns.
+pub fn redeem(state: &Path, session: &Session, command: &str, secret: &str) -> Option<Permit> {
+    let redeemed = Tickets::of(state, session).redeem(&Run { command, directory: Path::new("."), secret });
+    let problem = match redeemed {
+        Ok(None) if !secret.is_empty() => "has been used, has been withdrawn or has expired".to_owned(),
+        Ok(permit) => return permit,
+        Err(cause) => format!("cannot be taken ({cause})"),
+    };
+    warn(&format!("this command's ticket {problem}, so it runs inside the fence with nothing opened"));
+    None
 }
 
 pub fn bash(setup: &Setup) -> Command {

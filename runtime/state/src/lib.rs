@@ -22,4 +22,4 @@ pub use ending::{Ended, Ending};
 pub use grants::{Arm, Binding, Grants};
 pub use log::{Event, EventKind, Log};
 pub use store::{GrantsCache, StateError, Store};
-pub use users::{user_directory, user_directory_path};
+pub use users::{existing_user_directory, user_directory, user_directory_path};

@@ -14,7 +14,6 @@ pub fn user_directory_path(state: &Path) -> PathBuf {
 
 /// This user's directory, made if need be. The fence closes it, so only the hook and the owner write there.
 pub fn user_directory(state: &Path) -> io::Result<PathBuf> {
-    let me = rustix::process::geteuid().as_raw();
     let path = user_directory_path(state);
     let metadata = match fs::symlink_metadata(&path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => match DirBuilder::new().mode(0o700).create(&path) {
@@ -24,9 +23,19 @@ pub fn user_directory(state: &Path) -> io::Result<PathBuf> {
         },
         found => found?,
     };
-    // On a root-owned install anyone can make a directory here, and might have taken this name.
-    if !metadata.is_dir() || metadata.uid() != me || metadata.mode() & 0o022 != 0 {
+    if !is_private(&metadata) {
         return Err(io::Error::other(format!("{} is not this user's private directory", path.display())));
     }
     Ok(path)
+}
+
+/// The same if it is there. Nothing is made, and what another user has put under that name does not count.
+pub fn existing_user_directory(state: &Path) -> io::Result<Option<PathBuf>> {
+    let path = user_directory_path(state);
+    Ok(lane_guard_disk::if_present(&path, fs::symlink_metadata(&path))?.filter(is_private).map(|_| path))
+}
+
+/// On a root-owned install anyone can make a directory here, and might have taken this user's name.
+fn is_private(metadata: &fs::Metadata) -> bool {
+    metadata.is_dir() && metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0
 }

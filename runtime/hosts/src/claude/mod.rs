@@ -1,18 +1,17 @@
-//! Claude Code. Commands reach the fence through its shell prefix, so its own rules see them unchanged.
+//! Claude Code. Commands reach the fence through its shell prefix, so its own rules still see them.
 
 pub mod install;
 mod prefix;
 
 use std::path::Path;
 
+use lane_guard_enforce::passes::{Run, Subject};
 use lane_guard_guard::{Action, Decision, Exec};
 
-use crate::approval::{can_arm, opens_lanes, question_for_human};
 use crate::call_context::CallContext;
 use crate::host::Adapter;
 use crate::one_shot::{self, Event, Protocol, Reply, pre_tool_use, pre_tool_use_denial};
-use crate::passes::Run;
-use crate::{Outcome, mcp};
+use crate::{Outcome, mcp, question, tickets};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "claude",
@@ -24,24 +23,33 @@ pub static ADAPTER: Adapter = Adapter {
 const PROTOCOL: Protocol = Protocol { reply, denial: pre_tool_use_denial, event_after_command: "PostToolUseFailure" };
 
 fn reply(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
+    let (parameters, agent) = (&event.tool_input, event.fields.text_or_empty("agent_id")?);
+    // An agent that makes another call has had its answer. A skill starts commands that no hook is asked about.
+    tickets::withdraw(context, (context.tool != "Skill").then_some(Subject::Agent(&agent)))?;
+    let command = match context.tool {
+        "Bash" => Some(parameters.text("command")?),
+        "Monitor" => parameters.optional("command")?,
+        _ => None,
+    };
+    let (decision, marked) = match command {
+        Some(command) => run(context, &agent, &command)?,
+        None => (decide(context, event)?, None),
+    };
     // `allow` is never sent: it would skip the owner's prompt.
-    Ok(match decide(context, event)? {
-        Decision::Ask(question) => Reply::Output(pre_tool_use("ask", |answer| {
-            answer.with("permissionDecisionReason", &question_for_human(&question))
-        })),
-        decision => Reply::without_asking(decision),
-    })
+    let Decision::Ask(asked) = decision else { return Ok(Reply::without_asking(decision)) };
+    Ok(Reply::Output(pre_tool_use("ask", |answer| {
+        let answer = answer.with("permissionDecisionReason", &question::for_human(&asked.summary));
+        match marked {
+            Some(marked) => answer.with("updatedInput", &parameters.with_command(&marked)),
+            None => answer,
+        }
+    })))
 }
 
 fn decide(context: &mut CallContext, event: &Event) -> Outcome<Decision> {
     let parameters = &event.tool_input;
     let new_worktree = || [".claude/worktrees".to_owned()];
     Ok(match context.tool {
-        "Bash" => run(context, &parameters.text("command")?)?,
-        "Monitor" => match parameters.optional::<String>("command")? {
-            Some(command) => run(context, &command)?,
-            None => Decision::Allow,
-        },
         "PowerShell" => context.run_beyond_fence(&parameters.text("command")?, ""),
         "Write" | "Edit" | "MultiEdit" => context.write_files([parameters.text("file_path")?]),
         "NotebookEdit" => context.write_files([parameters.text("notebook_path")?]),
@@ -55,16 +63,26 @@ fn decide(context: &mut CallContext, event: &Event) -> Outcome<Decision> {
     })
 }
 
-fn run(context: &mut CallContext, command: &str) -> Outcome<Decision> {
-    // A project's settings can put another prefix in place of ours.
-    let beyond_fence = std::env::var_os(prefix::VARIABLE).is_some_and(|prefix| !prefix::has_our_name(prefix.as_ref()));
-    let decision = match context.decide(Action::Exec(Exec { command, beyond_fence, ..Exec::default() })) {
-        // A yes would be of no use: only root can open the fence.
-        Decision::Ask(question) if opens_lanes(&question) && !can_arm(context.guard.load()?) => {
-            Decision::Deny(question)
-        }
-        other => other,
+/// The decision, and for a question the command with the secret of its ticket.
+fn run(context: &mut CallContext, agent: &str, command: &str) -> Outcome<(Decision, Option<String>)> {
+    // A command that brings a secret has it from a question about another call.
+    tickets::withdraw(context, (!command.contains(prefix::SECRET_MARK)).then_some(Subject::Command(command)))?;
+    let has_prefix = prefix::is_in_force(context);
+    let decision = context.decide(Action::Exec(Exec { command, beyond_fence: !has_prefix, ..Exec::default() }));
+    let Some(permit) = tickets::permit_for(context.guard, &decision)?.filter(|_| has_prefix) else {
+        return Ok((decision, None));
     };
-    let run = Run { session: context.session, command, directory: Path::new(context.cwd), call: "" };
-    run.settle(context, &decision).map(|()| decision)
+    let run = Run { command, directory: Path::new(context.cwd), secret: "" };
+    match decision {
+        // A yes would be of no use: only root can open the fence.
+        Decision::Ask(asked) if question::opens_lanes(&asked) && context.guard.load()?.grants_need_sudo() => {
+            Ok((Decision::Deny(asked), None))
+        }
+        Decision::Ask(_) => {
+            let secret = tickets::secret()?;
+            tickets::issue(context, Subject::Agent(agent), &Run { secret: &secret, ..run }, &permit)?;
+            Ok((decision, Some(format!("{}{secret}\n{command}", prefix::SECRET_MARK))))
+        }
+        _ => tickets::issue(context, Subject::Command(command), &run, &permit).map(|()| (decision, None)),
+    }
 }

@@ -5,21 +5,52 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use lane_guard_disk::locations::SHELL_NAME;
-use lane_guard_guard::Guard;
-use lane_guard_state::Session;
+use lane_guard_disk::locations::{HOOK_NAME, SHELL_NAME};
+use lane_guard_disk::resolve_on_disk;
+use lane_guard_enforce::grants::GrantError;
+use lane_guard_enforce::judging::Loaded;
+use lane_guard_enforce::passes::{Permit, approval};
+use lane_guard_guard::{Action, Call, Cause, Guard, Target};
+use lane_guard_state::{Log, Session};
 
 use super::ADAPTER;
+use crate::Setup;
+use crate::call_context::CallContext;
 use crate::fenced::Fence;
-use crate::passes::Ticket;
-use crate::wrapper::{bash, redeem, refuse, start_fenced, start_unfenced};
-use crate::{Setup, approval};
+use crate::wrapper::{bash, redeem, refuse, start_fenced, start_unfenced, warn};
 
 pub const VARIABLE: &str = "CLAUDE_CODE_SHELL_PREFIX";
 pub const SESSION_VARIABLE: &str = "CLAUDE_CODE_SESSION_ID";
+/// Starts a comment above a command that a human is asked about, and is followed by the secret of its ticket.
+/// The prefix is also given commands that no hook sees, and nothing else tells it which call it has.
+pub const SECRET_MARK: &str = "# lane-guard ticket ";
 
 pub fn has_our_name(prefix: &Path) -> bool {
     prefix.ends_with(SHELL_NAME)
+}
+
+/// Whether the hook's environment shows that commands start through our wrapper, with the hook's own table.
+/// A project's settings can clear the prefix, or put another program of the same name in its place.
+pub fn is_in_force(context: &mut CallContext) -> bool {
+    let real = |path: &Path| resolve_on_disk(path).ok().map(|found| found.path);
+    let prefix = env::var_os(VARIABLE).map(PathBuf::from).filter(|prefix| prefix.is_absolute() && has_our_name(prefix));
+    let Some(program) = prefix.and_then(|prefix| real(&prefix)).filter(|program| program.ends_with(HOOK_NAME)) else {
+        return false;
+    };
+    let Ok(Setup { host, table, .. }) = Setup::beside(&program) else { return false };
+    let ours = context.guard.table_path();
+    let has_our_table = table == ours || real(&table).is_some_and(|table| Some(table) == real(ours));
+    host.name() == ADAPTER.name
+        && has_our_table
+        && (context.guard.binary() == Some(&program) || is_own_file(context, &program))
+}
+
+/// The table closes each folder that has been installed with it.
+fn is_own_file(context: &mut CallContext, program: &Path) -> bool {
+    let CallContext { tool, cwd, session, owner, .. } = *context;
+    let action = Action::Write(&[Target::contents(program.to_string_lossy())]);
+    let (decision, _) = context.guard.explain(&Call { tool, action, cwd, session, owner });
+    decision.refusal().is_some_and(|refusal| refusal.cause == Cause::OwnFile)
 }
 
 pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
@@ -37,16 +68,18 @@ pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
         }
     };
     let command = script.to_str().and_then(command_in).unwrap_or_default();
+    let marked = command.strip_prefix(SECRET_MARK).and_then(|rest| rest.split_once('\n'));
+    let (secret, command) = marked.unwrap_or(("", &command));
     if let Ok(loaded) = Guard::new(&setup.table).load() {
-        match redeem(loaded.state_directory(), &session, &command, "") {
+        match redeem(loaded.state_directory(), &session, command, secret) {
             // Only the command leaves: the rest of the script sources files that an agent can write.
-            Some(Ticket::Leave { path }) => {
+            Some(Permit::Leave { path }) => {
                 let mut alone = through(bash(setup), command.as_ref());
                 return start_unfenced(alone.envs(path.map(|path| ("PATH", path))).stdin(Stdio::null()));
             }
-            Some(Ticket::Arm(arms)) => {
-                if let Err(cause) = approval::arm(loaded, &session, arms) {
-                    return refuse(format!("the command was approved, but its lane cannot be armed: {cause}"));
+            Some(Permit::Arm(arms)) => {
+                if let Err(cause) = arm(loaded, &session, arms) {
+                    return refuse(format!("the lane that was approved cannot be armed: {cause}"));
                 }
             }
             None => {}
@@ -57,6 +90,15 @@ pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
         Fence { table: setup.table.clone(), session: Some(session), close },
         &mut through(claudes_shell(setup), script),
     )
+}
+
+fn arm(loaded: &Loaded, session: &Session, arms: Vec<(String, u64)>) -> Result<(), GrantError> {
+    for (lane, seconds) in arms {
+        if let Err(cause) = Log::new(loaded.state_directory()).append(approval::arm(loaded, session, lane, seconds)?) {
+            warn(&format!("a lane is armed, but that cannot be logged: {cause}"));
+        }
+    }
+    Ok(())
 }
 
 /// The shell that Claude Code wrote the script for. It runs inside the fence, so the environment may choose it.

@@ -3,16 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use lane_guard_enforce::passes::{Run, Subject};
 use lane_guard_guard::{Action, Decision, Exec, Refusal};
 
 use super::files::{on_host, without_stray_tag};
 use super::{Changes, Message, Step};
-use crate::Outcome;
-use crate::approval::{opens_lanes, question_for_human};
 use crate::call_context::CallContext;
 use crate::json::Parameters;
-use crate::passes::{Run, secret};
 use crate::paths::{resolve_as_text, trim};
+use crate::{Outcome, question, tickets};
 
 const OUR_VARIABLES: &str = "LANE_GUARD_";
 pub const TOKEN_VARIABLE: &str = "LANE_GUARD_TOKEN";
@@ -39,37 +38,42 @@ pub fn decide(context: &mut CallContext, message: &Message, parameters: &Paramet
         return Ok(context.decide(Action::Exec(exec)).into());
     }
     let exec = Exec { command: &command, workdir: &workdir, variables: &variables, beyond_fence: false };
-    let decision = showing_command(context.decide(Action::Exec(exec)), &command)?;
-    let mut changes = Changes::default();
-    if context.is_fenced(&decision)? || matches!(decision, Decision::Deny(_)) {
-        return Ok(Step::Decided(decision, changes));
-    }
+    let (decision, mut changes) = (context.decide(Action::Exec(exec)), Changes::default());
+    let description = match &decision {
+        Decision::Deny(_) => {
+            return tickets::withdraw(context, Some(Subject::Command(&command))).map(|()| decision.into());
+        }
+        Decision::Ask(asked) if asked.cause.asks_to_leave() => Some(description(&command)?),
+        _ if context.is_fenced(&decision)? => return Ok(decision.into()),
+        _ => None,
+    };
     // A run can have a directory of its own that we are not told. With no fence behind us, ours must be the one.
     if workdir != given_workdir {
         changes = changes.with("workdir", &format!("{workdir}/"));
     }
-    if context.guard.load()?.table.settings().fence.is_on() {
-        let call = secret().map_err(|cause| Refusal::fault(format_args!("there are no random numbers: {cause}")))?;
-        let run = Run { session: context.session, command: &command, directory: Path::new(&workdir), call: &call };
-        run.settle(context, &decision)?;
-        environment.insert(CALL_VARIABLE.into(), format!("{call} {command}"));
+    if context.guard.load()?.table.settings().fence.is_on()
+        && let Some(permit) = tickets::permit_for(context.guard, &decision)?
+    {
+        let secret = tickets::secret()?;
+        let run = Run { command: &command, directory: Path::new(&workdir), secret: &secret };
+        tickets::issue(context, Subject::Command(&command), &run, &permit)?;
+        environment.insert(CALL_VARIABLE.into(), format!("{secret} {command}"));
         changes = changes.with("env", &environment);
     }
-    Ok(Step::Decided(decision, changes))
+    Ok(match description {
+        Some(description) => Step::AskToLeave { description, changes },
+        None => Step::Decided(decision, changes),
+    })
 }
 
 /// An approval request shows only our words, and nobody may be asked to unfence a command that they cannot read whole.
-fn showing_command(mut decision: Decision, command: &str) -> Outcome<Decision> {
-    const MAX_DESCRIPTION_LENGTH: usize = 512;
-    if let Decision::Ask(question) = &mut decision
-        && !opens_lanes(question)
-    {
-        question.summary = format!("run `{}` outside the fence?", command.escape_debug());
-        if question_for_human(question).encode_utf16().count() > MAX_DESCRIPTION_LENGTH {
-            return Err(Refusal::malformed("it needs a human's approval, and is too long to show: split it up"));
-        }
+fn description(command: &str) -> Outcome<String> {
+    const MAX_LENGTH: usize = 512;
+    let description = question::for_human(&format!("run `{}` outside the fence?", command.escape_debug()));
+    if description.encode_utf16().count() > MAX_LENGTH {
+        return Err(Refusal::malformed("it needs a human's approval, and is too long to show: split it up"));
     }
-    Ok(decision)
+    Ok(description)
 }
 
 /// Not so in a container, on a node, or in the shell of another harness, which the gateway announces nowhere.

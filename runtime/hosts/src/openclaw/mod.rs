@@ -15,6 +15,7 @@ mod typing;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use lane_guard_enforce::passes::approval;
 use lane_guard_guard::{Decision, Guard, Refusal};
 use lane_guard_state::Session;
 use serde::{Deserialize, Serialize};
@@ -22,13 +23,12 @@ use serde::{Deserialize, Serialize};
 use exec::TOKEN_VARIABLE;
 use sessions::{Lineage, Reference};
 
-use crate::approval::{self, opens_lanes, question_for_human};
 use crate::call_context::CallContext;
 use crate::host::Adapter;
 use crate::json::Parameters;
 use crate::lines::{self, TooLong};
 use crate::paths::resolved;
-use crate::{Outcome, json};
+use crate::{Outcome, json, question};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "openclaw",
@@ -94,6 +94,11 @@ type Changes = json::Object;
 
 enum Step {
     Decided(Decision, Changes),
+    /// A human is asked whether a command may leave the fence.
+    AskToLeave {
+        description: String,
+        changes: Changes,
+    },
     /// The plugin must find these sessions, and send the call again.
     LookUp(Vec<Reference>),
 }
@@ -174,7 +179,8 @@ impl Gateway {
         match message.event {
             Event::Probe => Ok(context.guard.load()?.table.verify().map(|()| Answer::Sound {})?),
             Event::ExecEnv => {
-                let token = self.tokens.of(context.guard.load()?.state_directory(), &session, &self.files)?;
+                let token = self.tokens.of(context.guard.load()?.state_directory(), &session, &self.files);
+                let token = token.map_err(|cause| Refusal::fault(format_args!("a token cannot be stored: {cause}")))?;
                 Ok(Answer::Environment { env: Changes::default().with(TOKEN_VARIABLE, &token) })
             }
             Event::ToolCall => {
@@ -184,7 +190,11 @@ impl Gateway {
                     Step::Decided(Decision::Deny(refusal), _) => {
                         Ok(Answer::Deny { reason: reason(&refusal, &session) })
                     }
-                    Step::Decided(Decision::Ask(question), changes) => ask(context.guard, &question, changes),
+                    Step::Decided(Decision::Ask(asked), changes) => ask(context.guard, &asked, changes),
+                    Step::AskToLeave { description, changes } => {
+                        let title = "Run this command outside the fence?".to_owned();
+                        Ok(Answer::Ask { changes, title, reason: description, arms: Vec::new() })
+                    }
                     Step::Decided(_, changes) => Ok(Answer::Allow { changes }),
                 }
             }
@@ -202,12 +212,12 @@ fn reason(refusal: &Refusal, session: &Session) -> String {
     }
 }
 
-fn ask(guard: &mut Guard, question: &Refusal, changes: Changes) -> Outcome<Answer> {
-    let arms = approval::arms(guard.load()?, question)?.into_iter();
+fn ask(guard: &mut Guard, asked: &Refusal, changes: Changes) -> Outcome<Answer> {
+    let arms = question::arms(guard, asked)?.into_iter();
     let arms = arms.map(|(lane, seconds)| Arm { lane, duration: format!("{seconds}s") }).collect();
-    let title = match opens_lanes(question) {
-        true => format!("Open {} to this session for up to {} minutes?", question.lanes.join(", "), approval::MINUTES),
-        false => "Run this command outside the fence?".to_owned(),
+    let title = match question::opens_lanes(asked) {
+        true => format!("Open {} to this session for up to {} minutes?", asked.lanes.join(", "), approval::MINUTES),
+        false => "Allow this call?".to_owned(),
     };
-    Ok(Answer::Ask { changes, title, reason: question_for_human(question), arms })
+    Ok(Answer::Ask { changes, title, reason: question::for_human(&asked.summary), arms })
 }

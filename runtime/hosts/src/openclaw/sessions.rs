@@ -1,9 +1,11 @@
 //! Whose grants a session has, its token, and which other sessions it may set to work.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use lane_guard_enforce::passes::{Bearer, TOKEN_LIFE};
 use lane_guard_guard::{Cause, Decision, Guard, Refusal};
 use lane_guard_state::Session;
 use serde::{Deserialize, Serialize};
@@ -13,7 +15,6 @@ use super::{Changes, Message, Step};
 use crate::Outcome;
 use crate::call_context::CallContext;
 use crate::json::Parameters;
-use crate::passes::{Bearer, TOKEN_LIFE};
 
 /// A session and those that it descends from, nearest first.
 #[derive(Default, Deserialize)]
@@ -49,13 +50,15 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    pub fn of(&mut self, state: &Path, session: &Session, host_files: &[PathBuf]) -> Outcome<String> {
-        let is_time_to_replace = self.since.is_none_or(|since| since.elapsed() > TOKEN_LIFE / 4);
-        if is_time_to_replace {
+    pub fn of(&mut self, state: &Path, session: &Session, host_files: &[PathBuf]) -> io::Result<String> {
+        if self.since.is_none_or(|since| since.elapsed() > TOKEN_LIFE / 4) {
+            Bearer::remove_expired(state)?;
             *self = Tokens { by_lineage: BTreeMap::new(), since: Some(Instant::now()) };
         }
         let lineage: Vec<String> = session.lineage().map(str::to_owned).collect();
-        if let Some(token) = self.by_lineage.get(&lineage).filter(|token| Bearer::of(state, token).is_some()) {
+        if let Some(token) = self.by_lineage.get(&lineage)
+            && Bearer::of(state, token)?.is_some()
+        {
             return Ok(token.clone());
         }
         let bearer = Bearer {
@@ -63,8 +66,7 @@ impl Tokens {
             ancestors: session.ancestors.clone(),
             host_files: host_files.to_vec(),
         };
-        let token = bearer.issue(state, is_time_to_replace);
-        let token = token.map_err(|cause| Refusal::fault(format_args!("a token cannot be stored: {cause}")))?;
+        let token = bearer.issue(state)?;
         self.by_lineage.insert(lineage, token.clone());
         Ok(token)
     }

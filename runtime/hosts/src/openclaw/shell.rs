@@ -2,16 +2,18 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::Command;
 
-use lane_guard_guard::{Guard, Loaded};
+use lane_guard_enforce::judging::Loaded;
+use lane_guard_enforce::passes::{Bearer, Permit};
+use lane_guard_guard::Guard;
 use lane_guard_state::Session;
 
 use super::exec::{CALL_VARIABLE, TOKEN_VARIABLE};
 use crate::Setup;
 use crate::fenced::Fence;
-use crate::passes::{Bearer, Ticket};
-use crate::wrapper::{bash, redeem, start_fenced, start_unfenced};
+use crate::wrapper::{bash, redeem, start_fenced, start_unfenced, warn};
 
 pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
     let token = env::var(TOKEN_VARIABLE).ok();
@@ -31,11 +33,11 @@ pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
     let mut fence = Fence { table: setup.table.clone(), session: None, close: Vec::new() };
     if let Some(token) = token
         && let Ok(state) = Guard::new(&setup.table).load().map(Loaded::state_directory)
-        && let Some(Bearer { session, ancestors, host_files }) = Bearer::of(state, &token)
+        && let Some(Bearer { session, ancestors, host_files }) = bearer(state, &token)
     {
         let session = Session { key: session, ancestors };
-        if let Some((call, command)) = env::var(CALL_VARIABLE).unwrap_or_default().split_once(' ')
-            && let Some(Ticket::Leave { path }) = redeem(state, &session, command, call)
+        if let Some((secret, command)) = env::var(CALL_VARIABLE).unwrap_or_default().split_once(' ')
+            && let Some(Permit::Leave { path }) = redeem(state, &session, command, secret)
         {
             return start_unfenced(shell.args(["-c", "--", command]).envs(path.map(|path| ("PATH", path))));
         }
@@ -43,4 +45,11 @@ pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
     }
     // OpenClaw's command line would otherwise ask the gateway, which is outside, to change its settings.
     start_fenced(fence, shell.args(arguments).env("OPENCLAW_CONFIG_READONLY", "1"))
+}
+
+fn bearer(state: &Path, token: &str) -> Option<Bearer> {
+    Bearer::of(state, token).unwrap_or_else(|cause| {
+        warn(&format!("this command's token cannot be read, so every lane is closed to it: {cause}"));
+        None
+    })
 }

@@ -1,0 +1,41 @@
+//! A token tells the wrapper whose grants a command has.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::stored::{Shelf, digest, secret};
+
+pub const TOKEN_LIFE: Duration = Duration::from_secs(2 * 60 * 60);
+
+/// What a token stands for.
+#[derive(Serialize, Deserialize)]
+pub struct Bearer {
+    pub session: String,
+    pub ancestors: Vec<String>,
+    /// The running host's own files, which the fence closes too.
+    pub host_files: Vec<PathBuf>,
+}
+
+fn shelf(state: &Path) -> Shelf<'_> {
+    Shelf { state, name: "tokens", life: TOKEN_LIFE }
+}
+
+impl Bearer {
+    /// Makes a token, of which only a hash is kept.
+    pub fn issue(&self, state: &Path) -> io::Result<String> {
+        let token = secret()?;
+        shelf(state).put(&digest(&[token.as_bytes()]), self).map(|()| token)
+    }
+
+    pub fn of(state: &Path, token: &str) -> io::Result<Option<Bearer>> {
+        let shelf = shelf(state);
+        shelf.file(&digest(&[token.as_bytes()]))?.map_or(Ok(None), |file| shelf.read(&file))
+    }
+
+    pub fn remove_expired(state: &Path) -> io::Result<()> {
+        shelf(state).remove_expired()
+    }
+}
