@@ -37,6 +37,8 @@ fn without_a_sound_table_every_write_and_command_is_denied() {
         assert_eq!(hook.decide(json!({"tool": "read", "params": {"path": "a"}})), "allow");
 
         set_mode(&world, "etc", 0o755);
+        // `compile` replaces nothing but a table.
+        let _ = fs::remove_file(world.table());
         world.compile("", STANDARD_LANES);
         assert_eq!(hook.write("a"), "allow");
     }

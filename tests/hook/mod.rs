@@ -4,9 +4,11 @@ mod commands;
 mod fail_closed;
 mod file_tools;
 mod leaving;
+mod other_names;
 mod own_files;
 mod predecessor;
 mod protocol;
+mod reach;
 mod reference;
 
 use serde_json::{Value, json};

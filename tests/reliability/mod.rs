@@ -2,6 +2,7 @@
 
 mod clocks;
 mod concurrency;
+mod disk_errors;
 mod endurance;
 mod interruptions;
 mod limits;

@@ -29,6 +29,11 @@ impl From<DiskError> for io::Error {
     }
 }
 
+/// `None` if this user may not look.
+pub fn unless_barred<T>(outcome: Result<T, DiskError>) -> Result<Option<T>, DiskError> {
+    outcome.map(Some).or_else(|error| if error.is_barred() { Ok(None) } else { Err(error) })
+}
+
 /// The outcome of a system call on `path`, with `None` only if nothing has that name.
 pub fn if_present<T>(path: &Path, outcome: Result<T, impl Into<io::Error>>) -> Result<Option<T>, DiskError> {
     const NAME_MAX: usize = 255;

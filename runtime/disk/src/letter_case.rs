@@ -9,7 +9,7 @@ use std::{fs, str};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::volume::Volume;
-use crate::{Disk, DiskError, Entry, RealDisk, if_present};
+use crate::{Disk, DiskError, Entry, RealDisk, if_present, unless_barred};
 
 /// The same for all names that such a directory may take for one. Those of macOS and ext4 also ignore how an accent
 /// is encoded, and those of FAT ignore dots at the end.
@@ -34,7 +34,7 @@ pub fn fold_text(text: &[u8]) -> Cow<'_, [u8]> {
 
 /// Whether the directory ignores letter case, or would once it is made. True where that cannot be told.
 pub fn ignores_case(directory: &Path) -> Result<bool, DiskError> {
-    probe(directory).or_else(|error| if error.is_barred() { Ok(true) } else { Err(error) })
+    Ok(unless_barred(probe(directory))?.unwrap_or(true))
 }
 
 fn probe(directory: &Path) -> Result<bool, DiskError> {

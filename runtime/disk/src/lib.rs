@@ -16,7 +16,7 @@ mod volume;
 mod watch;
 mod write;
 
-pub use error::{DiskError, if_present};
+pub use error::{DiskError, if_present, unless_barred};
 pub use letter_case::{fold_name, fold_text, ignores_case};
 pub use lookups::Lookups;
 pub use mounts::Mounts;

@@ -41,7 +41,7 @@ impl Stamp {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DirectoryStamp {
     pub id: FileId,
-    pub owner: u32,
+    owner: u32,
     /// Some file systems keep only one of the two times.
     times: [i64; 4],
     /// The last change is so old that the next one must get a later time.
@@ -63,6 +63,10 @@ impl DirectoryStamp {
                 is_settled: now.saturating_sub(changed) > tick,
             }
         }))
+    }
+
+    pub fn is_mine(&self) -> bool {
+        self.owner == rustix::process::geteuid().as_raw()
     }
 
     pub fn is_settled(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path};
 
-use lane_guard_disk::{Disk, Entry, FileId, LastLink, ResolveError, Resolved, ResolvedPath, resolve};
+use lane_guard_disk::{Disk, Entry, FileId, LastLink, ResolveError, Resolved, ResolvedPath, resolve, unless_barred};
 use lane_guard_table::{RootBelow, WriteKind, segments};
 
 use super::error::Result;
@@ -259,10 +259,7 @@ impl Reach<'_, '_> {
 
     /// Where a path leads, unless that is surely not a directory.
     fn directory_at(&self, base: &ResolvedPath, path: &Path) -> Result<Option<ResolvedPath>> {
-        let entry = |step: &Path| match self.disk.entry(step) {
-            Err(error) if error.is_barred() => Ok(Entry::Directory),
-            entry => entry,
-        };
+        let entry = |step: &Path| Ok(unless_barred(self.disk.entry(step))?.unwrap_or(Entry::Directory));
         match resolve(base, path, LastLink::Follow, entry) {
             Ok(found) => Ok((found.entry == Entry::Directory).then_some(found.path)),
             Err(ResolveError::Disk(error)) => Err(error.into()),
@@ -271,10 +268,7 @@ impl Reach<'_, '_> {
     }
 
     fn may_exist(&self, path: &Path) -> Result<bool> {
-        match self.disk.entry(path) {
-            Err(error) if error.is_barred() => Ok(true),
-            entry => Ok(entry? != Entry::Missing),
-        }
+        Ok(unless_barred(self.disk.entry(path))? != Some(Entry::Missing))
     }
 }
 

@@ -8,7 +8,7 @@ use std::ffi::OsString;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use lane_guard_disk::{DirectoryStamp, Disk, DiskError, Entry, FileId, Listed, RealDisk, ResolvedPath};
+use lane_guard_disk::{DirectoryStamp, Disk, Entry, FileId, Listed, RealDisk, ResolvedPath, unless_barred};
 use lane_guard_state::{Access, Now, Session};
 use lane_guard_table::Lane;
 
@@ -60,11 +60,6 @@ struct Directory {
 
 fn digest(inode: u64) -> u64 {
     (inode ^ inode >> 32) << 32
-}
-
-/// `None` if this user may not look.
-fn unless_barred<T>(outcome: std::result::Result<T, DiskError>) -> Result<Option<T>> {
-    Ok(outcome.map(Some).or_else(|error| if error.is_barred() { Ok(None) } else { Err(error) })?)
 }
 
 fn files_in(directory: &ResolvedPath) -> Result<impl Iterator<Item = Listed>> {
@@ -155,7 +150,7 @@ impl Index {
                 None => match unless_barred(RealDisk.list(&path, MAX_FILES.saturating_sub(count)))? {
                     Some(Some(listing)) => new.add(path, stamp, listing, number),
                     // Lanes often hold a directory of another user's, where this user's files have no names.
-                    None if stamp.owner != rustix::process::geteuid().as_raw() => continue,
+                    None if !stamp.is_mine() => continue,
                     _ => {
                         new.unsearched.push(path);
                         continue;

@@ -1,7 +1,7 @@
 //! The names that symlinks and second mounts give to a path. Another name can close a path, and never open it.
 
 use lane_guard_disk::ResolvedPath;
-use lane_guard_table::{PathRule, Segment, segments};
+use lane_guard_table::{LaneHit, PathRule, Segment, segments};
 
 use super::error::Result;
 use super::judge::Exclusions;
@@ -61,7 +61,7 @@ impl Judge<'_> {
     }
 
     /// Whether the rule that opens the real path comes before a lane that a link has led there.
-    fn stays_open(&self, own: &Verdict, linked: &lane_guard_table::LaneHit, link: &Link) -> Result<bool> {
+    fn stays_open(&self, own: &Verdict, linked: &LaneHit, link: &Link) -> Result<bool> {
         let is_literal = |rule: PathRule, length| {
             let mut leading = rule.patterns.iter().flat_map(|pattern| pattern.0.iter().take(length));
             leading.all(|segment| matches!(segment, Segment::Literal(_)))

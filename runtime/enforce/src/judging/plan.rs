@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use lane_guard_disk::{Disk, Entry, Mounts, RealDisk, ResolvedPath};
+use lane_guard_disk::{DirectoryStamp, Disk, Entry, Mounts, RealDisk, ResolvedPath, unless_barred};
 use lane_guard_fence::{Boundary, Plan};
 
 use super::Judge;
@@ -79,10 +79,21 @@ impl Draft<'_, '_> {
         match RealDisk.entry(path) {
             Ok(Entry::Missing) => Ok(()),
             Ok(entry) => self.judge(path, entry == Entry::Directory),
-            // Neither can the command reach it, unless it first changes a mode.
-            Err(error) if error.is_barred() => Ok(()),
+            Err(error) if error.is_barred() => self.close_the_way_to(path),
             Err(error) => Err(error.into()),
         }
+    }
+
+    /// The command cannot reach the path either, unless it is this user's directory that bars the way.
+    fn close_the_way_to(&mut self, path: &ResolvedPath) -> Result<()> {
+        for directory in std::iter::successors(path.directory(), ResolvedPath::directory) {
+            let Some(stamp) = unless_barred(DirectoryStamp::of(&directory))?.flatten() else { continue };
+            if stamp.is_mine() && self.judge.verdict_in_fence(path)?.is_closed() {
+                self.close(&directory, true);
+            }
+            break;
+        }
+        Ok(())
     }
 
     fn paths(&self) -> impl Iterator<Item = (ResolvedPath, &Boundary)> {

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use lane_guard_disk::{
-    DirectoryStamp, Disk, DiskError, Owners, RealDisk, ResolvedPath, is_within, open_trusted, replace,
+    DirectoryStamp, Disk, DiskError, Entry, Owners, RealDisk, ResolvedPath, is_within, open_trusted, replace,
+    unless_barred,
 };
 use lane_guard_state::{user_directory, user_directory_path};
 use lane_guard_table::Table;
@@ -48,7 +49,7 @@ struct Saved {
 
 fn stamp(directory: &Path) -> std::result::Result<Option<DirectoryStamp>, DiskError> {
     // What bars the way is a directory above, which has a stamp of its own.
-    DirectoryStamp::of(directory).or_else(|error| if error.is_barred() { Ok(None) } else { Err(error) })
+    unless_barred(DirectoryStamp::of(directory)).map(Option::flatten)
 }
 
 impl Survey {
@@ -57,7 +58,7 @@ impl Survey {
         let read = || {
             let path = user_directory_path(table.settings().state_dir.as_ref()).join(FILE_NAME);
             // Most tables have no such file, and this finds that out in one call.
-            RealDisk.entry(&path).ok().filter(|entry| *entry != lane_guard_disk::Entry::Missing)?;
+            RealDisk.entry(&path).ok().filter(|entry| *entry != Entry::Missing)?;
             let mut bytes = Vec::new();
             open_trusted(&path, Owners::RootOrMe).ok()?.file.read_to_end(&mut bytes).ok()?;
             postcard::from_bytes(&bytes).ok().filter(|saved: &Saved| saved.table == table.identity())
