@@ -48,3 +48,15 @@ fn grants_and_a_log_of_version_1_open() {
     let kinds: Vec<EventKind> = events.iter().map(|event| event.kind).collect();
     assert_eq!((kinds, damaged), (vec![EventKind::Policy, EventKind::Arm, EventKind::Bind, EventKind::Deny], 0));
 }
+
+#[test]
+fn a_table_of_version_2_holds_all_that_it_held() {
+    let world = World::empty();
+    copy(&world, "../2/policy.lgt", "etc/policy.lgt");
+    let held = fs::read(Path::new(VERSION_1).join("../2/dump.json")).unwrap();
+    let dump = world.guard(&["dump", "--format", "json"]).exits(0).json();
+    assert_eq!(dump, serde_json::from_slice::<Value>(&held).unwrap());
+    assert!(dump["version"] == 2 && dump["settings"]["fence"] == true && dump["settings"]["fence_kind"] == "fixed");
+    let mut hook = world.hook();
+    assert_eq!(["pack -t -d /lanes/prod/a", "pack -d -t /lanes/prod/a"].map(|line| hook.exec(line)), ["deny", "allow"]);
+}

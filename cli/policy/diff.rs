@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Context as _;
 use clap::{Args, ValueEnum};
-use lane_guard_compiler::{Change, Context, Diff, Direction, Subject, check, diff};
+use lane_guard_compiler::{Context, Diff, Difference, Direction, Subject, check, diff};
 
 use super::read_policy_or_input;
 use super::report::{Report, ReportFormat};
@@ -76,11 +76,11 @@ fn summary(diff: &Diff) -> String {
 }
 
 /// A command's witness is in its message already.
-fn path_witness(change: &Change) -> Option<&str> {
+fn path_witness(change: &Difference) -> Option<&str> {
     change.witness.as_deref().filter(|_| change.subject == Subject::Path)
 }
 
-fn places(change: &Change, names: [&str; 2]) -> String {
+fn places(change: &Difference, names: [&str; 2]) -> String {
     let lines = names.into_iter().zip([change.old_line, change.new_line]);
     lines.filter_map(|(name, line)| Some(format!("{name}:{}", line?))).collect::<Vec<_>>().join(", ")
 }
@@ -101,7 +101,7 @@ fn markdown(diff: &Diff) -> String {
     let verdict = if diff.opened { "this change opens something" } else { "this change opens nothing" };
     let mut text = format!("### lane-guard: {verdict}\n\n{}\n", summary(diff));
     if !diff.changes.is_empty() {
-        text += "\n| | Witness | Change | Lines |\n|---|---|---|---|\n";
+        text += "\n| | Witness | Difference | Lines |\n|---|---|---|---|\n";
     }
     for (shown, change) in diff.changes.iter().enumerate() {
         if text.len() > MAX_TABLE_LENGTH {

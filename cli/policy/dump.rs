@@ -2,7 +2,7 @@
 
 use clap::{Args, ValueEnum};
 use lane_guard_compiler::written;
-use lane_guard_table::{FORMAT_VERSION, PathRule, Policy};
+use lane_guard_table::{Command, PathRule, Policy, Settings};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
@@ -37,8 +37,8 @@ impl Serialize for Document {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
-    let Some(policy) = arguments.shown.read()? else { return Ok(Outcome::Refused) };
-    let mut document = document(&policy);
+    let Some((policy, version)) = arguments.shown.read()? else { return Ok(Outcome::Refused) };
+    let mut document = document(&policy, version);
     let text = match arguments.format {
         DumpFormat::Json => serde_json::to_string_pretty(&document)?,
         DumpFormat::Toml => {
@@ -51,13 +51,13 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     Ok(Outcome::Success)
 }
 
-fn document(policy: &Policy) -> Document {
+fn document(policy: &Policy, version: u32) -> Document {
     let Policy { origin, settings, lanes, exclusions, own, commands, unfenced, routes, tools, gates } = policy;
     let lanes = lanes.iter().map(|lane| with_member(lane, "paths", spelled_out(&lane.paths)));
     Document(vec![
-        ("version", json!(FORMAT_VERSION)),
+        ("version", json!(version)),
         ("origin", json!(origin)),
-        ("settings", settings_as_json(settings)),
+        ("settings", settings_as_json(settings, version)),
         ("lanes", lanes.collect()),
         ("exclusions", spelled_out(exclusions)),
         ("own", spelled_out(own)),
@@ -65,7 +65,7 @@ fn document(policy: &Policy) -> Document {
         ("gates", json!(gates)),
         ("routes", json!(routes)),
         ("tools", json!(tools)),
-        ("commands", json!(commands)),
+        ("commands", commands.iter().map(command_as_json).collect()),
     ])
 }
 
@@ -93,9 +93,12 @@ fn drop_nulls(value: &mut Value) {
     }
 }
 
-/// Scripts read `fence` as a flag.
-fn settings_as_json(settings: &lane_guard_table::Settings) -> serde_json::Value {
-    let mut shown = json!(settings);
-    shown["fence"] = settings.fence.is_on().into();
-    shown
+/// Scripts read `fence` as a flag, which is all that a table of version 1 holds.
+fn settings_as_json(settings: &Settings, version: u32) -> Value {
+    let shown = with_member(settings, "fence", settings.fence.is_on().into());
+    if version > 1 { with_member(&shown, "fence_kind", json!(settings.fence)) } else { shown }
+}
+
+fn command_as_json(command: &Command) -> Value {
+    if command.modes.is_empty() { json!(command) } else { with_member(command, "modes", json!(command.modes)) }
 }

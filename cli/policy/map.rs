@@ -40,7 +40,7 @@ struct Mark<'a> {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
-    let Some(policy) = arguments.shown.read()? else { return Ok(Outcome::Refused) };
+    let Some((policy, _)) = arguments.shown.read()? else { return Ok(Outcome::Refused) };
     let marks = marks(&policy);
     match arguments.format.format {
         Format::Human => output::print(&drawing(&marks))?,

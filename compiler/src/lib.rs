@@ -16,7 +16,7 @@ mod source;
 mod starter;
 
 pub use checks::{Checked, check};
-pub use diff::{Change, Diff, Direction, Subject, diff};
+pub use diff::{Diff, Difference, Direction, Subject, diff};
 pub use edit::{glob_for_argument, is_same_glob, lane_statement, with_protection, with_statement};
 pub use finding::{Code, Finding, Label, Severity, Site};
 pub use import::{Imported, LiveBinding, import, live_bindings};

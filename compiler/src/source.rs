@@ -1,5 +1,6 @@
 //! A policy's text, and positions in it.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -12,6 +13,7 @@ use crate::{Finding, Site};
 
 /// Of a longer line the table keeps only the rule itself, or ten thousand rules on one line would each store it.
 const MAX_KEPT_LINE_LENGTH: usize = 200;
+const MAX_FINDINGS_OF_A_KIND: usize = 10_000;
 
 pub struct Source {
     /// As the user gave it.
@@ -19,7 +21,7 @@ pub struct Source {
     /// Absolute, with the symlinks of its directory resolved. Relative paths start beside it.
     pub path: PathBuf,
     text: String,
-    line_starts: Vec<usize>,
+    line_starts: Vec<u32>,
 }
 
 impl Source {
@@ -34,7 +36,8 @@ impl Source {
         let bytes = text.as_bytes();
         let ends_line = |at: &usize| bytes[*at] == b'\n' || bytes[*at] == b'\r' && bytes.get(at + 1) != Some(&b'\n');
         let first = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
-        let line_starts = [first].into_iter().chain((0..bytes.len()).filter(ends_line).map(|at| at + 1)).collect();
+        let starts = [first].into_iter().chain((0..bytes.len()).filter(ends_line).map(|at| at + 1));
+        let line_starts = starts.map_while(|start| u32::try_from(start).ok()).collect();
         Self { name: path.display().to_string(), path: real().unwrap_or(absolute), text, line_starts }
     }
 
@@ -49,12 +52,12 @@ impl Source {
 
     /// Lines count from 1.
     pub fn line_number(&self, offset: usize) -> u32 {
-        self.line_starts.partition_point(|start| *start <= offset).max(1) as u32
+        self.line_starts.partition_point(|start| *start as usize <= offset).max(1) as u32
     }
 
     /// A line without its ending. Past the last line it is empty.
     pub fn line_span(&self, number: u32) -> Span {
-        let start_of = |number: usize| self.line_starts.get(number - 1).copied().unwrap_or(self.text.len());
+        let start_of = |number: usize| self.line_starts.get(number - 1).map_or(self.text.len(), |at| *at as usize);
         let (start, next) = (start_of(number.max(1) as usize), start_of(number.max(1) as usize + 1));
         Span { start, end: start + self.text[start..next].trim_end_matches(['\r', '\n']).len() }
     }
@@ -78,10 +81,16 @@ impl Source {
         }
     }
 
-    /// Puts findings in the order of their lines, once each.
+    /// Puts findings in the order of their lines, once each, and no more than anyone could read.
     pub(crate) fn sort(&self, findings: &mut Vec<Finding>) {
         findings.sort_by_key(|finding| (self.span(finding.label.site).start, finding.code));
         findings.dedup();
+        let mut counts = BTreeMap::new();
+        findings.retain(|finding| {
+            let count = counts.entry(finding.code).or_insert(0);
+            *count += 1;
+            *count <= MAX_FINDINGS_OF_A_KIND
+        });
     }
 
     pub(crate) fn source_line(&self, span: Span) -> SourceLine {

@@ -65,7 +65,7 @@ impl Block {
                 "state-dir" "state-dir \"/var/lib/lane-guard\"" "Where grants and the log are kept.";
                 "arm-max" "arm-max 60m" "The longest that a lane can be armed.";
                 "bind-ttl" "bind-ttl 24h" "The default and the longest life of a binding.";
-                "fence" ["on" "off"] "fence on" "Whether commands run with closed lanes read-only.";
+                "fence" ["on" "fixed" "off"] "fence on" "The fence that commands run in: live, fixed when they start, or none.";
                 "std" ["on" "off"] "std on" "Whether the standard command grammar applies.";
                 "on-closed" ["deny" "ask"] "on-closed deny" "Whether a write to a closed lane is refused or asked about.";
             },
@@ -85,6 +85,7 @@ impl Block {
                 "attached" "attached --color" "Options with an optional value in the same word.";
                 "value" "value -o|--output as writes" "Options with one value.";
                 "pair" "pair --arg" "Options with two values.";
+                "modes" "modes -t -d" "Options that undo each other, so that the last one counts.";
                 "operands" "operands reads... writes" "One shape that the operands may have.";
                 "effect" "effect fills \".\" when -x" "Something done that no argument names.";
                 "harmless" "harmless when -n|--dry-run" "When the program writes and runs nothing.";

@@ -5,7 +5,7 @@ use pest::iterators::Pair;
 
 use crate::text::unquote;
 use crate::tree::{self, Alternatives, Clause, Expectation, Property, Tree};
-use crate::{Block, Span, SyntaxError, Text};
+use crate::{Block, Span, SyntaxError, Text, past_limit};
 
 #[derive(pest_derive::Parser)]
 #[grammar = "policy.pest"]
@@ -16,6 +16,9 @@ const MAX_ERRORS: usize = 100;
 
 /// All that could be read, and an error for each line that could not.
 pub fn parse(source: &str) -> (Tree<'_>, Vec<SyntaxError>) {
+    if let Some(error) = past_limit(source) {
+        return (Tree::default(), vec![error]);
+    }
     let mut builder = Builder { source, offset: 0, tree: Tree::default(), errors: Vec::new() };
     builder.skip(Rule::blank);
     while builder.offset < source.len() && builder.errors.len() < MAX_ERRORS {
@@ -133,6 +136,7 @@ impl<'a> Builder<'a> {
                     let role = words.next().map(|role| self.text(&role));
                     command.options.push(tree::Options { arity, options, role });
                 }
+                Rule::modes => command.modes.push(self.texts(part.into_inner())),
                 Rule::operands => command.operands.push(self.clause(part)),
                 Rule::effect => command.effects.push(self.clause(part)),
                 Rule::harmless => command.harmless.push(self.clause(part)),

@@ -51,6 +51,7 @@ pub struct Command<'a> {
     pub operands: Vec<Clause<'a>>,
     pub effects: Vec<Clause<'a>>,
     pub harmless: Vec<Clause<'a>>,
+    pub modes: Vec<Vec<Text<'a>>>,
     pub overrides: bool,
 }
 

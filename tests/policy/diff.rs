@@ -95,3 +95,17 @@ fn changes_for_people() {
         snapshot(&world, &format!("diff_{format}"), &diff(&world, old, new, format).exits(1).stdout);
     }
 }
+
+#[test]
+fn each_step_from_the_live_fence_to_none_opens() {
+    let (world, kinds) = (World::empty(), ["on", "fixed", "off"]);
+    for kind in kinds {
+        world.write(&format!("work/{kind}.lg"), &format!("settings {{ fence {kind} }}\nlane a \"/a\"\n"));
+    }
+    for (old, new) in (0..3).flat_map(|old| (0..3).map(move |new| (old, new))) {
+        let [before, after] = [old, new].map(|index| format!("{}.lg", kinds[index]));
+        let diff = world.run(&["diff", &before, &after, "--format", "json"]).json();
+        assert_eq!(diff["opened"], new > old, "{diff}");
+        assert_eq!(diff["changes"].as_array().unwrap().len(), usize::from(new != old), "{diff}");
+    }
+}

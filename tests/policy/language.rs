@@ -167,3 +167,18 @@ fn a_key_that_no_secret_key_has_is_refused() {
         assert_eq!(super::codes(&found), ["bad-gate"], "{key}");
     }
 }
+
+#[test]
+fn a_policy_past_a_limit_on_its_size_is_refused_by_name() {
+    let world = World::empty();
+    for (filler, limit) in
+        [("\r".repeat(1_000_001), "lines"), ("a;".repeat(500_001), "words"), ("a".repeat(17 << 20), "outside comments")]
+    {
+        world.write("etc/policy.lg", &format!("lane a \"/a\"\n{filler}"));
+        for command in ["check", "fmt"] {
+            let ran = world.run(&[command, "{W}/etc/policy.lg"]).exits(1);
+            let said = ran.stdout + &ran.stderr;
+            assert!(said.len() < 4096 && said.contains("at most") && said.contains(limit), "{command}: {limit}");
+        }
+    }
+}

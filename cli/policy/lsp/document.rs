@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use lane_guard_compiler::{Checked, Context, Finding, Label, Source, check};
-use lane_guard_grammar::{Block, Span, Token, TokenKind, tokens};
+use lane_guard_grammar::{Block, Span, Token, TokenKind, past_limit, tokens};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
@@ -60,6 +60,9 @@ impl Document {
 
     pub fn lead(&self, offset: usize) -> Lead<'_> {
         let mut lead = Lead { block: Block::Top, words: Vec::new(), token: None };
+        if past_limit(self.source.text()).is_some() {
+            return lead;
+        }
         let mut statement = "";
         for token in tokens(self.source.text()).take_while(|token| token.span.start <= offset) {
             match (token.kind, token.written) {

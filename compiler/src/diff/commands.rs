@@ -5,18 +5,18 @@ use std::collections::{BTreeSet, HashMap};
 use lane_guard_table::{Command, Policy, ReadOnly, Route};
 
 use super::settings::gate_identity;
-use super::{Change, Direction, Subject, paired};
+use super::{Difference, Direction, Subject, paired};
 use crate::Checked;
 use crate::checks::rules::admits_all_of;
 use crate::lower::lineage;
 
-pub fn changes(old: &Checked, new: &Checked) -> Vec<Change> {
+pub fn changes(old: &Checked, new: &Checked) -> Vec<Difference> {
     let mut changes = Vec::new();
     let has_same_standard = old.uses_standard == new.uses_standard;
     if !has_same_standard {
         // Either way, some commands that were refused are not any more.
         let message = format!("the standard command grammar is now {}", if new.uses_standard { "on" } else { "off" });
-        changes.push(Change::new(Direction::Opened, Subject::Setting, message));
+        changes.push(Difference::new(Direction::Opened, Subject::Setting, message));
     }
     let (old, new) = (&old.policy, &new.policy);
     changes.extend(read_only(new, old, Direction::Opened, has_same_standard));
@@ -28,7 +28,7 @@ pub fn changes(old: &Checked, new: &Checked) -> Vec<Change> {
 }
 
 /// The `read-only` rules of `policy` that admit something that those of `other` do not.
-fn read_only(policy: &Policy, other: &Policy, direction: Direction, with_standard: bool) -> Vec<Change> {
+fn read_only(policy: &Policy, other: &Policy, direction: Direction, with_standard: bool) -> Vec<Difference> {
     let others: HashMap<&str, &[ReadOnly]> =
         other.commands.iter().map(|command| (&*command.name, &command.read_only[..])).collect();
     let change = |name: &str, rule: &ReadOnly| {
@@ -42,8 +42,9 @@ fn read_only(policy: &Policy, other: &Policy, direction: Direction, with_standar
             Direction::Opened => ("now", None, Some(&rule.line)),
             _ => ("no longer", Some(&rule.line), None),
         };
-        let change = Change::new(direction, Subject::Command, format!("`{}` is {tense} read-only", words.join(" ")));
-        Some(Change { witness: Some(words.join(" ")), ..change.lines(old_line, new_line) })
+        let change =
+            Difference::new(direction, Subject::Command, format!("`{}` is {tense} read-only", words.join(" ")));
+        Some(Difference { witness: Some(words.join(" ")), ..change.lines(old_line, new_line) })
     };
     let rules =
         policy.commands.iter().flat_map(|command| command.read_only.iter().map(move |rule| (&command.name, rule)));
@@ -51,7 +52,7 @@ fn read_only(policy: &Policy, other: &Policy, direction: Direction, with_standar
 }
 
 /// Any new or altered `command` rule can let through what was refused, so each counts as opening.
-fn long_forms<'a>(old: &'a Policy, new: &'a Policy, with_standard: bool) -> impl Iterator<Item = Change> {
+fn long_forms<'a>(old: &'a Policy, new: &'a Policy, with_standard: bool) -> impl Iterator<Item = Difference> {
     paired(&old.commands, &new.commands, |command| &command.name).filter_map(move |(name, commands)| {
         let lines = commands.map(|command| command.map(|command| &command.line).filter(|line| line.number != 0));
         // A subcommand that changes only by what it inherits is reported with its parent.
@@ -65,7 +66,8 @@ fn long_forms<'a>(old: &'a Policy, new: &'a Policy, with_standard: bool) -> impl
             Some(_) => (Direction::Opened, "has changed"),
         };
         Some(
-            Change::new(direction, Subject::Command, format!("the rule for `{name}` {verb}")).lines(lines[0], lines[1]),
+            Difference::new(direction, Subject::Command, format!("the rule for `{name}` {verb}"))
+                .lines(lines[0], lines[1]),
         )
     })
 }
@@ -80,22 +82,24 @@ fn meaning(command: &Command) -> Option<impl PartialEq + use<>> {
         }
     }
     let effects = command.effects.iter().map(|effect| format!("{effect:?}"));
-    let unordered: BTreeSet<String> = effects.chain(command.harmless.iter().map(|line| format!("{line:?}"))).collect();
+    let harmless = command.harmless.iter().map(|line| format!("{line:?}"));
+    let modes = command.modes.iter().map(|line| format!("{line:?}"));
+    let unordered: BTreeSet<String> = effects.chain(harmless).chain(modes).collect();
     let is_empty = options.is_empty() && command.operands.is_empty() && unordered.is_empty();
     (!is_empty).then(|| (command.syntax, options, command.operands.clone(), unordered))
 }
 
-fn unfenced<'a>(old: &'a Policy, new: &'a Policy) -> impl Iterator<Item = Change> {
+fn unfenced<'a>(old: &'a Policy, new: &'a Policy) -> impl Iterator<Item = Difference> {
     let pairs = paired(&old.unfenced, &new.unfenced, |unfenced| unfenced.path.as_ref().unwrap_or(&unfenced.program));
     pairs.filter(|(_, [was, is])| was.is_some() != is.is_some()).map(|(program, pair)| {
         let [was, is] = pair.map(|unfenced| unfenced.map(|unfenced| &unfenced.line));
         let message = format!("`{program}` is {} unfenced", if is.is_some() { "now" } else { "no longer" });
-        let change = Change::new(Direction::opened_if(is.is_some()), Subject::Unfenced, message);
-        Change { witness: Some(program.clone()), ..change.lines(was, is) }
+        let change = Difference::new(Direction::opened_if(is.is_some()), Subject::Unfenced, message);
+        Difference { witness: Some(program.clone()), ..change.lines(was, is) }
     })
 }
 
-fn routes<'a>(old: &'a Policy, new: &'a Policy) -> impl Iterator<Item = Change> {
+fn routes<'a>(old: &'a Policy, new: &'a Policy) -> impl Iterator<Item = Difference> {
     let successor =
         |route: &Route| old.gates.iter().find(|gate| gate.name == route.gate).map(|gate| gate_identity(gate, old, new));
     paired(&old.routes, &new.routes, |route| &route.program).filter_map(move |(program, pair)| {
@@ -108,12 +112,12 @@ fn routes<'a>(old: &'a Policy, new: &'a Policy) -> impl Iterator<Item = Change> 
             [None, is] => (Direction::Closed, format!("now only runs via `{}`", is?.gate)),
         };
         let [was, is] = pair.map(|route| route.map(|route| &route.line));
-        let change = Change::new(direction, Subject::Route, format!("`{program}` {message}"));
-        Some(Change { witness: Some(program.clone()), ..change.lines(was, is) })
+        let change = Difference::new(direction, Subject::Route, format!("`{program}` {message}"));
+        Some(Difference { witness: Some(program.clone()), ..change.lines(was, is) })
     })
 }
 
-fn tools(old: &Policy, new: &Policy, with_standard: bool) -> Vec<Change> {
+fn tools(old: &Policy, new: &Policy, with_standard: bool) -> Vec<Difference> {
     let [old, new] = [old, new].map(|policy| {
         let tools = policy.tools.iter().filter(|tool| with_standard || tool.line.number != 0);
         tools.flat_map(|tool| tool.parameters.iter().map(move |parameter| (tool, parameter))).collect::<Vec<_>>()
@@ -124,7 +128,7 @@ fn tools(old: &Policy, new: &Policy, with_standard: bool) -> Vec<Change> {
             let [was, is] = pair.map(|item| item.map(|(tool, _)| &tool.line));
             let tense = if is.is_some() { "now" } else { "no longer" };
             let message = format!("`{parameter}` of the tool `{tool}` is {tense} judged as `{role}`");
-            Change::new(Direction::opened_if(is.is_none()), Subject::Tool, message).lines(was, is)
+            Difference::new(Direction::opened_if(is.is_none()), Subject::Tool, message).lines(was, is)
         });
     changes.collect()
 }

@@ -34,7 +34,7 @@ pub enum Subject {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Change {
+pub struct Difference {
     pub direction: Direction,
     pub subject: Subject,
     pub new_line: Option<u32>,
@@ -51,7 +51,7 @@ pub struct Change {
 pub struct Diff {
     pub opened: bool,
     /// What opened comes first.
-    pub changes: Vec<Change>,
+    pub changes: Vec<Difference>,
     /// There are more changes to paths than are listed. `opened` is exact all the same.
     pub truncated: bool,
 }
@@ -96,7 +96,7 @@ impl Direction {
     }
 }
 
-impl Change {
+impl Difference {
     fn new(direction: Direction, subject: Subject, message: String) -> Self {
         let (old_line, new_line, witness, old_lane, new_lane) = Default::default();
         Self { direction, subject, message, old_line, new_line, witness, old_lane, new_lane }

@@ -9,7 +9,7 @@ use std::ops::ControlFlow;
 
 use lane_guard_table::{Lane, Policy};
 
-use super::{Change, Direction, Subject};
+use super::{Difference, Direction, Subject};
 use crate::checks::overlap::RuleId;
 use crate::finding::readable;
 use crate::path_index::{PathIndex, effort_for};
@@ -24,13 +24,17 @@ struct Comparison<'a, 'p> {
     grounds: &'a [PathIndex<'p>; 2],
     successors: &'a [Option<usize>],
     effort: &'a Effort,
-    changes: Vec<Change>,
+    changes: Vec<Difference>,
     reported: HashSet<[Option<RuleId>; 2]>,
     has_opened: bool,
 }
 
 /// The changes, and whether some are left out.
-pub fn changes(old: &Policy, new: &Policy, successors: &[Option<usize>]) -> Result<(Vec<Change>, bool), TooComplex> {
+pub fn changes(
+    old: &Policy,
+    new: &Policy,
+    successors: &[Option<usize>],
+) -> Result<(Vec<Difference>, bool), TooComplex> {
     let (grounds, effort) = (&[PathIndex::of(old), PathIndex::of(new)], &effort_for([old, new]));
     let mut comparison =
         Comparison { grounds, successors, effort, changes: Vec::new(), reported: HashSet::new(), has_opened: false };
@@ -115,8 +119,8 @@ impl<'p> Comparison<'_, 'p> {
         };
         let [old_line, new_line] = owners.map(|owner| owner.map(|entry| &entry.rule.line));
         let [old_lane, new_lane] = lanes.map(|lane| lane.map(|lane| lane.name.clone()));
-        let change = Change::new(direction, Subject::Path, format!("was {}, is now {}", describe(0), describe(1)));
-        self.changes.push(Change {
+        let change = Difference::new(direction, Subject::Path, format!("was {}, is now {}", describe(0), describe(1)));
+        self.changes.push(Difference {
             witness: Some(readable(&witness)),
             old_lane,
             new_lane,

@@ -1,11 +1,11 @@
 //! Changes to settings, to lanes other than their paths, and to gates.
 
 use lane_guard_grammar::format_duration;
-use lane_guard_table::{Gate, Lane, OnClosed, Policy, Settings};
+use lane_guard_table::{FenceSetting, Gate, Lane, OnClosed, Policy, Settings};
 
-use super::{Change, Direction, Subject, paired};
+use super::{Difference, Direction, Subject, paired};
 
-pub fn changes(old: &Policy, new: &Policy, successors: &[Option<usize>]) -> Vec<Change> {
+pub fn changes(old: &Policy, new: &Policy, successors: &[Option<usize>]) -> Vec<Difference> {
     let mut changes = settings(&old.settings, &new.settings);
     for (before, after) in
         old.lanes.iter().zip(successors).filter_map(|(lane, after)| Some((lane, &new.lanes[(*after)?])))
@@ -22,9 +22,13 @@ pub fn changes(old: &Policy, new: &Policy, successors: &[Option<usize>]) -> Vec<
         let found = match gates {
             [Some(before), Some(after)] => gate(before, after),
             [_, Some(added)] => {
-                vec![Change::new(Direction::Opened, Subject::Gate, format!("gate `{name}` at {} is new", added.url))]
+                vec![Difference::new(
+                    Direction::Opened,
+                    Subject::Gate,
+                    format!("gate `{name}` at {} is new", added.url),
+                )]
             }
-            _ => vec![Change::new(Direction::Closed, Subject::Gate, format!("gate `{name}` is gone"))],
+            _ => vec![Difference::new(Direction::Closed, Subject::Gate, format!("gate `{name}` is gone"))],
         };
         let [before, after] = gates.map(|gate| gate.map(|gate| &gate.line));
         changes.extend(found.into_iter().map(|change| change.lines(before, after)));
@@ -47,7 +51,7 @@ struct Values {
     subject: Subject,
     /// Such as " of lane `prod`".
     owner: String,
-    changes: Vec<Change>,
+    changes: Vec<Difference>,
 }
 
 impl Values {
@@ -58,7 +62,7 @@ impl Values {
     fn text(&mut self, key: &str, old: &str, new: &str, direction: Direction) {
         if old != new {
             let [old, new] = [old, new].map(|value| if value.is_empty() { "not set" } else { value });
-            self.changes.push(Change::new(
+            self.changes.push(Difference::new(
                 direction,
                 self.subject,
                 format!("{key}{} was {old}, is now {new}", self.owner),
@@ -77,18 +81,20 @@ impl Values {
     }
 }
 
-fn settings(old: &Settings, new: &Settings) -> Vec<Change> {
+fn settings(old: &Settings, new: &Settings) -> Vec<Difference> {
     let mut values = Values::of(Subject::Setting, String::new());
     values.text("state-dir", &old.state_dir, &new.state_dir, Direction::Changed);
     values.cap("arm-max", old.arm_max_seconds, new.arm_max_seconds);
     values.cap("bind-ttl", old.bind_ttl_seconds, new.bind_ttl_seconds);
-    values.safeguard("fence", old.fence.is_on(), new.fence.is_on());
+    // The fixed fence holds only what is closed, and exists, when a command starts.
+    let is_weaker = old.fence == FenceSetting::On || new.fence == FenceSetting::Off;
+    values.text("fence", old.fence.word(), new.fence.word(), Direction::opened_if(is_weaker));
     let [was, is] = [old, new].map(|settings| if settings.on_closed == OnClosed::Ask { "ask" } else { "deny" });
     values.text("on-closed", was, is, Direction::opened_if(new.on_closed == OnClosed::Ask));
     values.changes
 }
 
-fn lane(old: &Lane, new: &Lane, follows_default: bool) -> Vec<Change> {
+fn lane(old: &Lane, new: &Lane, follows_default: bool) -> Vec<Difference> {
     let mut values = Values::of(Subject::Lane, format!(" of lane `{}`", new.name));
     values.text("the name", &old.name, &new.name, Direction::Changed);
     if !follows_default {
@@ -98,7 +104,7 @@ fn lane(old: &Lane, new: &Lane, follows_default: bool) -> Vec<Change> {
     values.changes
 }
 
-fn gate(old: &Gate, new: &Gate) -> Vec<Change> {
+fn gate(old: &Gate, new: &Gate) -> Vec<Difference> {
     let mut values = Values::of(Subject::Gate, format!(" of gate `{}`", new.name));
     values.text("the name", &old.name, &new.name, Direction::Changed);
     values.text("url", &old.url, &new.url, Direction::Opened);
@@ -118,7 +124,7 @@ fn gate(old: &Gate, new: &Gate) -> Vec<Change> {
     for (key, [was, is]) in paired(&old.keys, &new.keys, |key| key).filter(|(_, [was, is])| was != is) {
         let message =
             format!("gate `{}` {} trusts the key {key}", new.name, if is.is_some() { "now" } else { "no longer" });
-        values.changes.push(Change::new(Direction::opened_if(was.is_none()), Subject::Gate, message));
+        values.changes.push(Difference::new(Direction::opened_if(was.is_none()), Subject::Gate, message));
     }
     values.changes
 }

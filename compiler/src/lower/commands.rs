@@ -178,6 +178,7 @@ fn extend(command: &mut Command, later: Command) {
     command.operands.extend(later.operands);
     command.effects.extend(later.effects);
     command.harmless.extend(later.harmless);
+    command.modes.extend(later.modes);
 }
 
 /// Gives each subcommand its parents, and their `effect` and `harmless` lines.

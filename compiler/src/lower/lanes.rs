@@ -64,14 +64,12 @@ impl Lowering<'_> {
 
     /// Refuses a glob that would take too much memory or time, by itself or with those before it.
     fn weigh(&self, rule: &PathRule) -> Result<(), Fault> {
-        if rule.patterns.len() > 1 {
-            let size = |segment: &Segment| match segment {
-                Segment::Literal(name) => PART_COST + name.len(),
-                Segment::Glob(tokens) => PART_COST * (1 + tokens.len()),
-                Segment::AnyDepth => PART_COST,
-            };
-            self.afford(rule.patterns.iter().flat_map(|pattern| &pattern.0).map(size).sum())?;
-        }
+        let size = |segment: &Segment| match segment {
+            Segment::Literal(name) => PART_COST + name.len(),
+            Segment::Glob(tokens) => PART_COST * (1 + tokens.len()),
+            Segment::AnyDepth => PART_COST,
+        };
+        self.afford(rule.patterns.iter().flat_map(|pattern| &pattern.0).map(size).sum())?;
         if rule.patterns.iter().all(|pattern| is_tame(pattern, &self.effort)) {
             return Ok(());
         }

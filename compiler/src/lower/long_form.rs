@@ -48,6 +48,13 @@ impl Lowering<'_> {
             command.effects.push(Effect { role, path, conditions: conditions(line, mentions) });
         }
         command.harmless = written.harmless.iter().map(|line| conditions(line, mentions)).collect();
+        for line in &written.modes {
+            if let Some(word) = line.iter().find(|word| &***word == "operands") {
+                let finding = Finding::new(Code::BadRule, word.span, "only options can be modes");
+                self.findings.push(finding.help("name an option, such as `-d` or `--format=json`"));
+            }
+            command.modes.push(line.iter().map(|text| condition(text, mentions)).collect());
+        }
         command
     }
 
@@ -65,20 +72,21 @@ impl Lowering<'_> {
     }
 }
 
-fn conditions(line: &Clause, mentions: &mut Vec<(String, Span)>) -> Conditions {
-    let mut condition = |text: &Text| {
-        let condition = match text.split_once('=').filter(|(_, value)| !value.is_empty()) {
-            None if &**text == "operands" => return Condition::Operands,
-            None => Condition::Option(text.to_string()),
-            Some((option, value)) if option.starts_with('-') => Condition::Value(option.into(), value.into()),
-            // The name of an option such as dd's `conv=` includes the sign.
-            Some((option, value)) => Condition::Value(format!("{option}="), value.into()),
-        };
-        if let Condition::Option(option) | Condition::Value(option, _) = &condition {
-            mentions.push((option.clone(), text.span));
-        }
-        condition
+fn condition(text: &Text, mentions: &mut Vec<(String, Span)>) -> Condition {
+    let condition = match text.split_once('=').filter(|(_, value)| !value.is_empty()) {
+        None if &**text == "operands" => return Condition::Operands,
+        None => Condition::Option(text.to_string()),
+        Some((option, value)) if option.starts_with(['-', '+']) => Condition::Value(option.into(), value.into()),
+        // The name of an option such as dd's `conv=` includes the sign.
+        Some((option, value)) => Condition::Value(format!("{option}="), value.into()),
     };
-    let when = line.when.iter().map(|group| group.iter().map(&mut condition).collect()).collect();
-    Conditions { when, unless: line.unless.iter().map(condition).collect() }
+    if let Condition::Option(option) | Condition::Value(option, _) = &condition {
+        mentions.push((option.clone(), text.span));
+    }
+    condition
+}
+
+fn conditions(line: &Clause, mentions: &mut Vec<(String, Span)>) -> Conditions {
+    let mut group = |texts: &[Text]| texts.iter().map(|text| condition(text, mentions)).collect();
+    Conditions { when: line.when.iter().map(|texts| group(texts)).collect(), unless: group(&line.unless) }
 }

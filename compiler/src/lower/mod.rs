@@ -73,7 +73,7 @@ impl Spans {
 pub struct Lowering<'a> {
     pub source: &'a Source,
     context: &'a Context,
-    /// For expanding `{a,b}` and `a|b`, which can make much of little text.
+    /// For the memory that rules take, above all with `{a,b}` and `a|b`, which can make much of little text.
     effort: Effort,
     pub policy: Policy,
     pub spans: Spans,
@@ -129,7 +129,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn afford(&self, cost: usize) -> Result<(), path::Fault> {
-        let help = "use fewer `{a,b}` and `a|b` alternatives, and simpler globs";
+        let help = "use fewer `{a,b}` and `a|b` alternatives, and fewer or simpler paths";
         self.effort.spend(cost).map_err(|_| path::Fault::too_complex("with this, the policy expands to too much", help))
     }
 

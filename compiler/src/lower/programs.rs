@@ -1,5 +1,7 @@
 //! Routes, unfenced programs and MCP tools.
 
+use std::collections::HashMap;
+
 use std::collections::HashSet;
 
 use lane_guard_grammar::tree::{self, Tree};
@@ -8,6 +10,9 @@ use lane_guard_table::{Role, Route, Tool, ToolParameter, Unfenced};
 
 use super::Lowering;
 use crate::{Code, Finding};
+
+/// Roughly the bytes that each name of a `tool` rule takes for one parameter.
+const PARAMETER_COST: usize = 100;
 
 impl Lowering<'_> {
     pub(super) fn add_routes(&mut self, tree: &Tree) {
@@ -64,6 +69,8 @@ impl Lowering<'_> {
     /// Adds to the tools with these names. The owner's parameters join the standard ones.
     pub(super) fn add_tools(&mut self, written: &[tree::Tool]) {
         let applies = |role: Role| role.touch().is_some() || matches!(role, Role::Reads | Role::Text);
+        let mut places: HashMap<String, usize> =
+            self.policy.tools.iter().map(|tool| tool.name.clone()).zip(0..).collect();
         for tree::Tool { names, lines } in written {
             let mut parameters = Vec::new();
             for tree::Property { key, values } in lines {
@@ -72,7 +79,11 @@ impl Lowering<'_> {
                 parameters.extend(values.iter().filter_map(parameter));
             }
             for name in names {
-                match self.policy.tools.iter_mut().find(|tool| tool.name == **name) {
+                if let Err(fault) = self.afford(parameters.iter().map(|it| PARAMETER_COST + it.name.len()).sum()) {
+                    return self.drop_with(fault.at(name.span)).unwrap_or_default();
+                }
+                let place = *places.entry(name.to_string()).or_insert(self.policy.tools.len());
+                match self.policy.tools.get_mut(place) {
                     Some(tool) => tool.parameters.extend(parameters.iter().cloned()),
                     None => {
                         let line = self.source.source_line(name.span);

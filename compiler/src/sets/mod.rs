@@ -32,7 +32,7 @@ impl Effort {
 
     /// For lowering a policy of this many bytes. A step is then about a byte of memory.
     pub fn for_text(length: usize) -> Self {
-        Self(Cell::new(100_000_000 + 100 * length as u64))
+        Self(Cell::new((100_000_000 + 100 * length as u64).min(500_000_000)))
     }
 
     /// Once it has run out, it stays out.

@@ -22,6 +22,9 @@ pub struct Command {
     /// If any holds (a dry run, say), operands and effects write and run nothing.
     pub harmless: Vec<Conditions>,
     pub line: SourceLine,
+    /// Groups of options that undo each other: of each, only the last that is given counts. A record of its own.
+    #[serde(skip)]
+    pub modes: Vec<Vec<Condition>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -5,11 +5,16 @@ use xxhash_rust::xxh3::xxh3_64;
 use zerocopy::{FromZeros, IntoBytes};
 
 use crate::layout::{Header, Key, Kind, MAGIC, Preamble, RecordHead, Slot};
-use crate::{FORMAT_VERSION, Lane, Policy, Result, TableError, pages, trie};
+use crate::{FORMAT_VERSION, Lane, Policy, Result, TableError, features, pages, trie};
 
 /// The table for a policy: the same bytes for the same policy.
 pub fn freeze(policy: &Policy) -> Result<Vec<u8>> {
+    freeze_needing(policy, &features::needed_by(policy))
+}
+
+pub(crate) fn freeze_needing(policy: &Policy, features: &[&str]) -> Result<Vec<u8>> {
     let mut records = Records::default();
+    records.add(Kind::Features.single(), &features);
     records.add(Kind::Settings.single(), &policy.settings);
     records.add(Kind::Origin.single(), &policy.origin);
     records.add(Kind::Unfenced.single(), &policy.unfenced);
@@ -76,6 +81,9 @@ fn add_rules(policy: &Policy, records: &mut Records) {
     }
     for command in &policy.commands {
         records.add(Kind::Command.key(0, command.name.as_bytes()), command);
+        if !command.modes.is_empty() {
+            records.add(Kind::Modes.key(0, command.name.as_bytes()), &command.modes);
+        }
     }
     let names: Vec<&str> = policy.commands.iter().map(|command| command.name.as_str()).collect();
     records.add(Kind::CommandNames.single(), &names);

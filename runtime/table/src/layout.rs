@@ -87,6 +87,7 @@ pub struct RecordHead {
     pub value_length: U32,
 }
 
+/// Tables store a position in this list, so new kinds go at the end.
 #[derive(Clone, Copy)]
 #[repr(u8)]
 pub enum Kind {
@@ -108,6 +109,8 @@ pub enum Kind {
     Routes,
     Tools,
     Gates,
+    Features,
+    Modes,
 }
 
 #[derive(Clone, Copy)]

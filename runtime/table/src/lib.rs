@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod command;
+mod features;
 mod freeze;
 mod layout;
 mod pages;
@@ -25,14 +26,19 @@ pub use role::*;
 pub use table::Table;
 pub use walk::{ExclusionHit, LaneHit, Place, RootBelow};
 
-pub const FORMAT_VERSION: u32 = 1;
+/// Version 2 is version 1 with a list of the [`features`] that a table needs.
+pub const FORMAT_VERSION: u32 = 2;
 
 #[derive(Debug, thiserror::Error)]
 pub enum TableError {
     #[error("it is not a lane-guard table")]
     NotATable,
-    #[error("it has format version {0}, and this release reads version {FORMAT_VERSION}")]
+    #[error("it has format version {0}, and this release reads versions up to {FORMAT_VERSION}")]
     Version(u32),
+    #[error(
+        "it uses {0:?}, which this release cannot enforce: upgrade lane-guard, or compile the policy with this one"
+    )]
+    Feature(String),
     #[error("it is damaged")]
     Damaged,
     #[error("it would be larger than 4 GiB")]

@@ -79,7 +79,7 @@ impl Pages {
         if preamble.magic != MAGIC {
             return Err(TableError::NotATable);
         }
-        if preamble.version != FORMAT_VERSION {
+        if !(1..=FORMAT_VERSION).contains(&preamble.version.get()) {
             return Err(TableError::Version(preamble.version.get()));
         }
         let stream_length = preamble.stream_length.get() as usize;

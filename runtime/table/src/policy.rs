@@ -1,6 +1,6 @@
 //! A checked policy, as the compiler hands it over and the table stores it.
 //!
-//! These types are the table's format: changing one needs a new [`crate::FORMAT_VERSION`].
+//! These types are the table's format, so their stored fields never change. [`crate::features`] says how to add data.
 
 use serde::{Deserialize, Serialize};
 
@@ -67,6 +67,15 @@ pub enum FenceSetting {
 }
 
 impl FenceSetting {
+    /// As the policy writes it.
+    pub fn word(self) -> &'static str {
+        match self {
+            FenceSetting::Off => "off",
+            FenceSetting::On => "on",
+            FenceSetting::Fixed => "fixed",
+        }
+    }
+
     pub fn is_on(self) -> bool {
         self != FenceSetting::Off
     }

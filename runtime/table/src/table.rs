@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use serde::de::DeserializeOwned;
 
+use crate::features;
 use crate::layout::{Header, Key, Kind, Node, RecordHead, Slot};
 use crate::pages::{Pages, Source};
 use crate::{Command, Gate, Lane, Origin, PathRule, Policy, Result, Root, Route, Settings, TableError, Tool, Unfenced};
@@ -46,6 +47,9 @@ impl Table {
             unfenced: OnceCell::new(),
             routes: OnceCell::new(),
         };
+        if table.version() > 1 {
+            features::check_known(table.require(Kind::Features.single())?)?;
+        }
         table.settings = table.require(Kind::Settings.single())?;
         Ok(table)
     }
@@ -64,6 +68,11 @@ impl Table {
             self.is_verified.set(true);
         }
         Ok(())
+    }
+
+    /// The format that it was written in.
+    pub fn version(&self) -> u32 {
+        self.header.preamble.version.get()
     }
 
     pub fn settings(&self) -> &Settings {
@@ -127,11 +136,16 @@ impl Table {
         if let Some(known) = self.commands.borrow().get(name) {
             return Ok(Some(Rc::clone(known)));
         }
-        let found = self.find::<Command>(Kind::Command.key(0, name.as_bytes()))?.map(Rc::new);
+        let found = self.read_command(name)?.map(Rc::new);
         if let Some(command) = &found {
             self.commands.borrow_mut().insert(name.to_owned(), Rc::clone(command));
         }
         Ok(found)
+    }
+
+    fn read_command(&self, name: &str) -> Result<Option<Command>> {
+        let Some(command) = self.find(Kind::Command.key(0, name.as_bytes()))? else { return Ok(None) };
+        Ok(Some(Command { modes: self.find(Kind::Modes.key(0, name.as_bytes()))?.unwrap_or_default(), ..command }))
     }
 
     pub fn unfenced(&self) -> Result<&[Unfenced]> {
@@ -154,7 +168,7 @@ impl Table {
     pub fn thaw(&self) -> Result<Policy> {
         self.verify()?;
         let lane = |index| Ok(Lane { paths: self.lane_paths(index)?, ..self.lane(index)? });
-        let command = |name: &String| self.require(Kind::Command.key(0, name.as_bytes()));
+        let command = |name: &String| self.read_command(name)?.ok_or(TableError::Damaged);
         let names: Vec<String> = self.require(Kind::CommandNames.single())?;
         Ok(Policy {
             origin: self.origin()?,

@@ -65,7 +65,9 @@ impl<'a> Invocation<'a> {
                 parsed.operands.extend(arguments.iter().map(String::as_str));
                 return Ok(parsed);
             }
-            match parsed.parse_level(table, &rule, &mut arguments)? {
+            let subcommand = parsed.parse_level(table, &rule, &mut arguments)?;
+            parsed.settle_modes();
+            match subcommand {
                 Some(subcommand) => parsed.rules.push(subcommand),
                 None => return Ok(parsed),
             }
@@ -183,14 +185,35 @@ impl<'a> Invocation<'a> {
         self.options.iter().map(|given| (&self.rules[given.rule].options[given.option], given.value))
     }
 
+    /// Whether a use is of the option with this name. A subcommand's hides its parent's, as `git commit -C` does.
+    fn is(&self, given: &Given, name: &str) -> bool {
+        is_named(&self.rules[given.rule].options[given.option], name)
+            && self.rules[given.rule + 1..].iter().all(|subcommand| named(subcommand, name).is_none())
+    }
+
+    fn meets(&self, given: &Given, condition: &Condition) -> bool {
+        match condition {
+            Condition::Option(name) => self.is(given, name),
+            Condition::Value(name, value) => given.value == Some(value) && self.is(given, name),
+            Condition::Operands => false,
+        }
+    }
+
+    /// Forgets the options that a later one undoes.
+    fn settle_modes(&mut self) {
+        for modes in &Rc::clone(self.rule()).modes {
+            let mode_of = |given: &Given| modes.iter().any(|mode| self.meets(given, mode));
+            let mut is_mode: Vec<bool> = self.options.iter().map(mode_of).collect();
+            let Some(last) = is_mode.iter().rposition(|is_mode| *is_mode) else { continue };
+            is_mode[last] = false;
+            let mut is_undone = is_mode.into_iter();
+            self.options.retain(|_| is_undone.next() == Some(false));
+        }
+    }
+
     /// The values of each use of the option with this name.
     pub fn values_of(&self, name: &str) -> impl Iterator<Item = Option<&'a str>> {
-        // A subcommand's option hides its parent's of the same name, as `git commit -C` does.
-        let is_it = move |given: &&Given| {
-            is_named(&self.rules[given.rule].options[given.option], name)
-                && self.rules[given.rule + 1..].iter().all(|subcommand| named(subcommand, name).is_none())
-        };
-        self.options.iter().filter(is_it).map(|given| given.value)
+        self.options.iter().filter(move |given| self.is(given, name)).map(|given| given.value)
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -199,9 +222,8 @@ impl<'a> Invocation<'a> {
 
     pub fn holds(&self, conditions: &Conditions) -> bool {
         let is_met = |condition: &Condition| match condition {
-            Condition::Option(name) => self.has(name),
-            Condition::Value(name, wanted) => self.values_of(name).any(|value| value == Some(wanted)),
             Condition::Operands => !self.operands.is_empty(),
+            _ => self.options.iter().any(|given| self.meets(given, condition)),
         };
         conditions.when.iter().all(|group| group.iter().any(is_met)) && !conditions.unless.iter().any(is_met)
     }
