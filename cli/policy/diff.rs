@@ -101,7 +101,7 @@ fn markdown(diff: &Diff) -> String {
     let verdict = if diff.opened { "this change opens something" } else { "this change opens nothing" };
     let mut text = format!("### lane-guard: {verdict}\n\n{}\n", summary(diff));
     if !diff.changes.is_empty() {
-        text += "\n| | Witness | Difference | Lines |\n|---|---|---|---|\n";
+        text += "\n| | Witness | Change | Lines |\n|---|---|---|---|\n";
     }
     for (shown, change) in diff.changes.iter().enumerate() {
         if text.len() > MAX_TABLE_LENGTH {

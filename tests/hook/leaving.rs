@@ -3,85 +3,148 @@
 use std::os::unix::fs::PermissionsExt;
 
 use super::*;
-use crate::support::{STANDARD_LANES, World};
+use crate::support::{HOOK, STANDARD_LANES, World};
+
+fn add_program(world: &World, file: &str) {
+    world.write(file, "#!/bin/sh\n");
+    std::fs::set_permissions(world.path(file), std::fs::Permissions::from_mode(0o755)).unwrap();
+}
 
 fn world_with_tool() -> World {
     let world = World::with("", "");
-    for file in ["bin/restart", "work/restart", "work/cat"] {
-        world.write(file, "#!/bin/sh\n");
-        std::fs::set_permissions(world.path(file), std::fs::Permissions::from_mode(0o755)).unwrap();
-    }
-    world.compile(
-        "",
-        &format!(
-            "{STANDARD_LANES}exclude \"{{W}}/prod/**/*.log\", \"{{W}}/prod/cache\"\nunfenced \"{{W}}/bin/restart\""
-        ),
-    );
+    ["bin/restart", "work/restart", "work/cat", "work/sudo"].into_iter().for_each(|file| add_program(&world, file));
+    let rules = "exclude \"{W}/prod/**/*.log\"\nunfenced \"{W}/bin/restart\", id, cp, printf";
+    world.compile("", &format!("{STANDARD_LANES}{rules}"));
     world
 }
 
+fn hook_with_path<'a>(world: &'a World, path: &str) -> Hook<'a> {
+    let mut command = world.command(HOOK, &["--table", "{W}/etc/policy.lgt"]);
+    command.env("PATH", world.expand(path));
+    Hook::start(world, command)
+}
+
 #[test]
-fn an_unfenced_program_takes_out_only_lines_that_are_otherwise_understood() {
+fn an_unfenced_program_takes_out_only_a_plain_line_of_filters() {
     let world = world_with_tool();
+    world.make_directory("work/links");
+    world.symlink("{W}/bin/restart", "work/links/restart");
+    world.symlink("/bin/cat", "work/links/cat");
     let mut hook = world.hook();
-    assert_commands(&mut hook, "work", "allow", &["../bin/restart app", "{W}/bin/restart app 2>&1 | tail -3 > out"]);
+    let let_out = [
+        "../bin/restart app",
+        "{W}/bin/restart 'a b' \"c\" 2>&1 | tail -3 && echo done; /usr/bin/id >/dev/null;\n",
+        "id | grep -c 'root$'",
+    ];
+    assert_commands(&mut hook, "work", "allow", &let_out);
     let kept_in = [
+        "cat a | wc -l",
         "./restart app",
-        "../bin/restart app; frob",
-        "../bin/restart $(frob)",
-        "../bin/restart app | ./cat",
-        "PATH=.:$PATH; ../bin/restart app | cat",
-        "LD_PRELOAD=./x.so ../bin/restart",
-        "../bin/restart; git status",
-        "../bin/restart; tar xf a.tar",
-        "../bin/restart; rm \"$X\"",
-        "../bin/restart; ln -s ../prod l & touch m/x",
-        "../bin/restart; echo $((n + 1))",
+        "links/restart",
+        "links/../../bin/restart",
+        "id | links/cat",
+        "id | ./cat",
+        "./sudo id",
+        "id; ls",
+        "id; cd ..",
+        "id || echo",
+        "id\nid",
+        "id &",
+        "id > out",
+        "id &>/dev/null touch x",
+        "id $USER",
+        "id ~",
+        "id a*",
+        "id # comment",
+        "LD_PRELOAD=./x.so id",
+        "printf -v PATH . && id",
     ];
     assert_commands(&mut hook, "work", "fenced", &kept_in);
-    assert_commands(
-        &mut hook,
-        "work",
-        "deny",
-        &["../bin/restart; rm ../prod/a", "../bin/restart ../prod/a", "echo > ../bin/restart"],
-    );
+    let denied = ["id; rm ../prod/a", "../bin/restart ../prod/a", "cp a ../prod", "echo > ../bin/restart"];
+    assert_commands(&mut hook, "work", "deny", &denied);
+    let call = json!({"tool": "exec", "params": {"command": "id", "env": {"LD_PRELOAD": "x.so"}}});
+    assert_eq!(fate(&mut hook, call), "fenced");
 }
 
 #[test]
-fn sudo_leaves_the_fence_when_understood_and_otherwise_asks() {
+fn any_other_sudo_line_is_a_question() {
     let world = world_with_tool();
     let mut hook = world.hook();
-    assert_commands(
-        &mut hook,
-        "work",
-        "allow",
-        &["sudo cat ../prod/a", "echo x | sudo tee a", "sudo -u root {W}/bin/restart"],
-    );
-    assert_commands(
-        &mut hook,
-        "work",
-        "ask",
-        &["sudo frob", "sudo make install", "sudo ls; frob", "sudo ./cat a", "sudo -i"],
-    );
-    assert_commands(
-        &mut hook,
-        "work",
-        "deny",
-        &["sudo rm ../prod/a", "sudo sh -c 'echo x > ../prod/a'", "sudo tee ../prod/a"],
-    );
+    let let_out =
+        ["sudo cat ../prod/a", "sudo -nu root -- {W}/bin/restart | head", "sudo --user=root -H id", "sudo cp a b"];
+    assert_commands(&mut hook, "work", "allow", &let_out);
+    let questions = [
+        "echo x | sudo tee a",
+        "sudo ls",
+        "sudo id; ls",
+        "sudo ./cat a",
+        "sudo id > out",
+        "sudo A=b id",
+        "sudo sudo id",
+        "sudo env id",
+        "sudo -l",
+        "doas id",
+        "su -c id",
+        "pkexec id",
+    ];
+    assert_commands(&mut hook, "work", "ask", &questions);
+    for option in ["-e", "-s", "-i", "-E", "-nE", "-b", "-A", "-D /", "-R /", "--preserve-env=A", "--shell", "--us x"] {
+        assert_commands(&mut hook, "work", "ask", &[&format!("sudo {option} id")]);
+    }
+    let denied = ["sudo rm ../prod/a", "sudo sh -c 'echo x > ../prod/a'", "sudo cp a ../prod/a"];
+    assert_commands(&mut hook, "work", "deny", &denied);
 }
 
 #[test]
-fn writes_that_only_the_fence_would_stop_leave_it() {
+fn a_refusal_shows_the_line_that_lets_it_out_or_says_why_none_would() {
     let world = world_with_tool();
-    let mut hook = world.hook();
-    let understood = ["echo x >> app.log", "date > docs/../b.log", "mkdir cache", "rm -rf tmp && mkdir tmp"];
-    assert_commands(&mut hook, "prod", "allow", &understood);
-    assert_commands(
-        &mut hook,
-        "prod",
-        "fenced",
-        &["frob >> app.log", "echo x > tmp/a.log", "echo x > docs/a", "mkdir -p tmp"],
-    );
-    assert_commands(&mut hook, "prod", "deny", &["echo x > app.log; rm a", "mv app.log app.txt"]);
+    add_program(&world, "work/my tool");
+    let line = "sudo ls | sort && sudo './my tool'";
+    let reason = |line: &str| world.hook().call(exec(line))["reason"].as_str().unwrap().to_owned();
+    assert!(reason("sudo bash -c id").contains("runs whatever it is given"));
+    assert!(reason("sudo ls $HOME").contains("not plain"));
+    let shown = reason(line);
+    let rule = shown.split('`').find(|part| part.starts_with("unfenced ")).unwrap();
+    world.compile("", &format!("{STANDARD_LANES}{rule}"));
+    assert_commands(&mut world.hook(), "work", "allow", &[line]);
+}
+
+#[test]
+fn a_name_must_run_the_allowed_file_along_every_path() {
+    let world = world_with_tool();
+    world.make_directory("home/bin");
+    let mut hook = hook_with_path(&world, "{W}/home/bin:{W}/bin:/usr/bin:/bin");
+    assert_commands(&mut hook, "work", "allow", &["restart | cat", "sudo restart", "cp a b; cat b"]);
+    assert_commands(&mut hook, "work", "fenced", &["cp cat ../home/bin; cat"]);
+    for (planted, line) in [("cat", "sudo cat a"), ("id", "sudo id"), ("sudo", "sudo head a")] {
+        add_program(&world, &format!("home/bin/{planted}"));
+        assert_commands(&mut hook, "work", "ask", &[line]);
+    }
+    assert_commands(&mut hook_with_path(&world, ":/usr/bin:/bin"), "work", "fenced", &["id | cat"]);
+}
+
+#[test]
+fn no_exclusion_takes_a_line_out() {
+    let world = world_with_tool();
+    assert_commands(&mut world.hook(), "prod", "fenced", &["echo x >> app.log", "rm -rf tmp && mkdir tmp"]);
+}
+
+#[test]
+fn a_line_that_writes_where_this_user_cannot_look_stays() {
+    let world = World::with("", "lane keys \"{W}/srv/*/keys\"\nunfenced rm");
+    world.make_directory("srv/shop/keys");
+    world.make_directory("private");
+    let set_modes = |mode| {
+        for directory in ["srv/shop", "private"] {
+            std::fs::set_permissions(world.path(directory), std::fs::Permissions::from_mode(mode)).unwrap();
+        }
+    };
+    set_modes(0);
+    let arguments = ["--bounding-set=-dac_override,-dac_read_search", HOOK, "--table", "{W}/etc/policy.lgt"];
+    let is_root = rustix::process::geteuid().is_root();
+    let mut hook = if is_root { Hook::start(&world, world.command("setpriv", &arguments)) } else { world.hook() };
+    let fates =
+        ["sudo rm -r ../srv/shop", "sudo rm ../private/link/a", "sudo rm a"].map(|it| fate(&mut hook, exec(it)));
+    set_modes(0o755);
+    assert!(fates[..2].iter().all(|fate| fate == "ask" || fate == "deny") && fates[2] == "allow", "{fates:?}");
 }

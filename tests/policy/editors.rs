@@ -31,7 +31,7 @@ fn neovim_gets_findings_hovers_completions_and_formatting() {
             "Paths that are closed unless the lane is armed or bound.\n\nlane prod \"/srv/prod\"",
         ],
         "settings": ["arm-max", "description", "strict", "unprotected"],
-        "choices": ["off", "on"],
+        "choices": ["fixed", "off", "on"],
         "gates": ["sandbox"],
         "paths": ["a", "docs", "tmp"],
         "formatted": [lines[0], "lane docs \"../prod/docs\" unprotected", lines[2], gate],

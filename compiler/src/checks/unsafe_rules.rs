@@ -43,9 +43,9 @@ pub fn check(lowering: &Lowering) -> Vec<Finding> {
     let read_only = lowering.read_only.iter().filter(|owner| !owner.overrides).filter_map(unsafe_read_only);
     let unfenced = lowering.policy.unfenced.iter().zip(&lowering.spans.unfenced).filter_map(|(unfenced, span)| {
         let command = standard().commands.get(&unfenced.program)?;
-        let runs = |role| matches!(role, Role::Command | Role::Shell | Role::ShellFile | Role::Program);
-        let breach =
-            breaches(command, &command.name, &[]).into_iter().find(|breach| runs(breach.role) && breach.is_plain)?;
+        let breach = breaches(command, &command.name, &[])
+            .into_iter()
+            .find(|breach| breach.role.runs_anything() && breach.is_plain)?;
         let message = format!("`{}` runs whatever it is given, so unfencing it can unfence anything", command.name);
         let finding = Finding::new(Code::UnsafeUnfenced, *span, message).witness(breach.words.join(" "));
         Some(finding.help("unfence the program that needs it, by its path"))
@@ -96,9 +96,7 @@ fn subcommands(name: &str) -> impl Iterator<Item = &'static Command> {
 
 fn deed(role: Role) -> &'static str {
     match role {
-        Role::Command | Role::CommandPerInput | Role::Shell | Role::ShellWords | Role::ShellFile | Role::Program => {
-            "run other programs"
-        }
+        _ if role.runs_anything() => "run other programs",
         Role::Find | Role::Sed | Role::Awk | Role::Sql | Role::Unknown | Role::Privileged => {
             "write, or run other programs"
         }

@@ -9,8 +9,9 @@ use super::path::{self, Fault};
 use crate::Code;
 use crate::sets::is_tame;
 
-/// Roughly the bytes that a segment takes, and each token of a glob.
-const PART_COST: usize = 64;
+/// Roughly the bytes that a segment takes with its place in the checks, and each token of a glob.
+const SEGMENT_COST: usize = 250;
+const TOKEN_COST: usize = 64;
 
 impl Lowering<'_> {
     pub(super) fn add_lanes(&mut self, lanes: &[tree::Lane]) {
@@ -65,9 +66,9 @@ impl Lowering<'_> {
     /// Refuses a glob that would take too much memory or time, by itself or with those before it.
     fn weigh(&self, rule: &PathRule) -> Result<(), Fault> {
         let size = |segment: &Segment| match segment {
-            Segment::Literal(name) => PART_COST + name.len(),
-            Segment::Glob(tokens) => PART_COST * (1 + tokens.len()),
-            Segment::AnyDepth => PART_COST,
+            Segment::Literal(name) => SEGMENT_COST + name.len(),
+            Segment::Glob(tokens) => SEGMENT_COST + TOKEN_COST * tokens.len(),
+            Segment::AnyDepth => SEGMENT_COST,
         };
         self.afford(rule.patterns.iter().flat_map(|pattern| &pattern.0).map(size).sum())?;
         if rule.patterns.iter().all(|pattern| is_tame(pattern, &self.effort)) {

@@ -1,8 +1,6 @@
 //! Routes, unfenced programs and MCP tools.
 
-use std::collections::HashMap;
-
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use lane_guard_grammar::tree::{self, Tree};
 use lane_guard_grammar::{Text, did_you_mean, nearest};

@@ -76,7 +76,7 @@ pub enum Decision {
     Allow,
     /// The command may run inside the fence.
     Fenced,
-    /// The command is fully understood, cannot work inside the fence, and may run outside it.
+    /// The command is a plain line of unfenced programs and filters, and may run outside the fence.
     Unfenced,
     /// A human decides. A host that cannot ask denies.
     Ask(Box<Refusal>),

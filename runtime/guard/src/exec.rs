@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 use std::ffi::OsStr;
 
-use lane_guard_disk::ResolvedPath;
+use lane_guard_disk::{ResolveError, ResolvedPath};
 use lane_guard_shell::{Analysis, Context, Program, ShellError, analyse};
 use lane_guard_table::{Route, WriteKind};
 
@@ -12,6 +12,7 @@ use crate::refusal::shown;
 use crate::unknown_writes::{Holder, check_unknown_writes};
 use crate::{Cause, Decision, Exec, Refusal, Verdict, leave};
 use lane_guard_enforce::judging::{Hit, Via};
+use lane_guard_enforce::leaving::ProgramSearch;
 
 pub fn decide(case: &mut Case, exec: Exec) -> Outcome<Decision> {
     let table = case.judge.table;
@@ -38,14 +39,14 @@ pub fn decide(case: &mut Case, exec: Exec) -> Outcome<Decision> {
     match &analysis.administers {
         Some(command) if case.call.owner => Ok(Decision::Ask(Refusal::administers(command, true))),
         Some(command) => Err(Refusal::administers(command, false)),
-        None if fenced => leave::decide(case, &analysis),
+        None if fenced => leave::decide(case, exec, &cwd, &analysis),
         None => Ok(Decision::Allow),
     }
 }
 
 /// A route covers a program under its own name, with a version after it, and through a symlink by another name.
 fn route_of<'r>(case: &Case, routes: &'r [Route], program: &Program) -> Option<&'r Route> {
-    let real = LazyCell::new(|| leave::locate(case, &program.name, program.directory.as_ref()));
+    let real = LazyCell::new(|| locate(case, &program.name, program.directory.as_ref()));
     routes.iter().find(|route| {
         let is_named = |name: &str| {
             let version = name.strip_prefix(&route.program);
@@ -54,13 +55,23 @@ fn route_of<'r>(case: &Case, routes: &'r [Route], program: &Program) -> Option<&
         let is_same_file = |real: &ResolvedPath| {
             // Every applet of a multi-call binary has the same real path.
             let is_multi_call = real.ends_with("busybox") || real.ends_with("coreutils");
-            !is_multi_call && leave::locate(case, &route.program, None).as_ref() == Some(real)
+            !is_multi_call && locate(case, &route.program, None).as_ref() == Some(real)
         };
         is_named(program.file_name())
             || real.as_ref().is_some_and(|real| {
                 real.file_name().and_then(OsStr::to_str).is_some_and(is_named) || is_same_file(real)
             })
     })
+}
+
+/// A look that fails is kept in the case's lookups, which then deny the call.
+fn locate(case: &Case, name: &str, directory: Option<&ResolvedPath>) -> Option<ResolvedPath> {
+    let path = (case.surroundings.environment)("PATH");
+    match ProgramSearch::new(case.surroundings.disk, directory, path).as_shell(name) {
+        Ok(found) => found,
+        Err(ResolveError::Disk(error)) => case.lookups.defer(Err(error)),
+        Err(_) => None,
+    }
 }
 
 fn check_seen_writes(case: &mut Case, analysis: &mut Analysis) -> Outcome<()> {

@@ -1,106 +1,90 @@
-//! Which lines cannot work inside the fence, and whether they may leave it.
+//! Whether a line runs inside the fence, outside it, or only if a human approves.
 
 use std::path::Path;
 
-use lane_guard_disk::locations::SYSTEM_DIRECTORIES;
-use lane_guard_disk::{Entry, LastLink, ResolvedPath, resolve};
-use lane_guard_shell::{Analysis, Program, Write};
-use lane_guard_table::{Unfenced, WriteKind, segments};
+use lane_guard_disk::{LastLink, is_within};
+use lane_guard_enforce::leaving::{Obstacle, ProgramSearch, admit, is_in_full_view};
+use lane_guard_shell::{Analysis, Write};
+use lane_guard_table::{Role, Table};
 
 use crate::decide::{Case, Outcome};
 use crate::refusal::shown;
 use crate::unknown_writes::{Holder, check_unknown_writes};
-use crate::{Decision, Refusal, Verdict};
+use crate::{Decision, Exec, Refusal};
 
-/// The decision on a line that is not seen to write a closed lane, with the fence on.
-pub fn decide(case: &mut Case, analysis: &Analysis) -> Outcome<Decision> {
+/// The decision on a line that is not seen to write a closed lane, with the fence on. `cwd` is absolute.
+pub fn decide(case: &mut Case, exec: Exec, cwd: &str, analysis: &Analysis) -> Outcome<Decision> {
     let rules = case.judge.table.unfenced()?;
-    let is_unfenced = |program: &&Program| rules.iter().any(|rule| matches_rule(case, rule, program));
-    let unfenced: Vec<&Program> = analysis.programs.iter().filter(is_unfenced).collect();
-    let mut wants_out = analysis.privileged || !unfenced.is_empty();
-    for write in &analysis.writes {
-        wants_out = wants_out || is_closed_by_fence_alone(case, write)?;
-    }
-    if !wants_out {
+    if rules.is_empty() && !analysis.privileged {
         return Ok(Decision::Fenced);
     }
-    match obstacle(case, analysis, &unfenced) {
-        Some(obstacle) if analysis.privileged => Ok(Decision::Ask(Refusal::privileged(&obstacle))),
-        Some(_) => Ok(Decision::Fenced),
-        None => check_unknown_writes(case, analysis, Holder::Nothing).map(|()| Decision::Unfenced),
+    let directory = case.resolve(cwd, LastLink::Follow)?.path;
+    let (disk, path) = (case.surroundings.disk, (case.surroundings.environment)("PATH"));
+    let mut search = ProgramSearch::new(disk, Some(&directory), path);
+    let admitted = admit(exec.command, exec.variables, rules, &mut search).and_then(|commands| {
+        let is_seen =
+            |write: &Write| is_in_full_view(case.judge, disk, &write.target, write.touch, write.source.as_ref());
+        if analysis.has_hidden_writes || !analysis.writes.iter().all(is_seen) {
+            return Err(Obstacle::HiddenWrite);
+        }
+        let is_consulted = |write: &Write| search.consulted.iter().any(|step| is_within(step, &write.target.path));
+        if commands > 1 && analysis.writes.iter().any(is_consulted) { Err(Obstacle::Replaceable) } else { Ok(()) }
+    });
+    match admitted {
+        Ok(()) => check_unknown_writes(case, analysis, Holder::Nothing).map(|()| Decision::Unfenced),
+        Err(obstacle) if analysis.privileged => Ok(Decision::Ask(question(obstacle, case.judge.table, &directory)?)),
+        Err(_) => Ok(Decision::Fenced),
     }
 }
 
-/// What keeps the line from being fully understood, its unfenced programs aside.
-fn obstacle(case: &Case, analysis: &Analysis, unfenced: &[&Program]) -> Option<String> {
-    let is_excused = |name: &str| unfenced.iter().any(|program| *program.name == *name);
-    if let Some(unknown) = analysis.unknowns.iter().find(|unknown| !unknown.program.as_deref().is_some_and(is_excused))
-    {
-        return Some(format!("{} is not understood", shown(&unknown.what)));
-    }
-    let is_vague = |write: &&Write| (!write.certain || write.touch == WriteKind::Inside) && !is_excused(&write.by);
-    if let Some(write) = analysis.writes.iter().find(is_vague) {
-        return Some(format!("it is not known just what `{}` writes", shown(&write.by)));
-    }
-    let mut others =
-        analysis.programs.iter().filter(|program| !unfenced.iter().any(|known| std::ptr::eq(*known, *program)));
-    if let Some(program) = others.find(|program| program.has_hooks || !is_system_program(case, program)) {
-        let problem = if program.has_hooks { "runs what its configuration names" } else { "is not the system's own" };
-        return Some(format!("`{}` {problem}", shown(&program.name)));
-    }
-    analysis.inexact.then(|| "not all that it does can be vouched for".to_owned())
-}
-
-/// The real path of the program that a name runs.
-pub fn locate(case: &Case, name: &str, directory: Option<&ResolvedPath>) -> Option<ResolvedPath> {
-    if name.contains('/') {
-        return real_file(case, directory, Path::new(name));
-    }
-    let search = (case.surroundings.environment)("PATH").unwrap_or_else(|| SYSTEM_DIRECTORIES.join(":"));
-    search.split(':').find_map(|entry| real_file(case, directory, &Path::new(entry).join(name)))
-}
-
-fn real_file(case: &Case, directory: Option<&ResolvedPath>, path: &Path) -> Option<ResolvedPath> {
-    let base = if path.is_absolute() { &ResolvedPath::root() } else { directory? };
-    let resolved = resolve(base, path, LastLink::Follow, |step| Ok(case.lookups.entry(step))).ok()?;
-    matches!(resolved.entry, Entry::File { .. }).then_some(resolved.path)
-}
-
-fn is_system_program(case: &Case, program: &Program) -> bool {
-    let Some(real) = locate(case, &program.name, program.directory.as_ref()) else {
-        // No file has this name now, and a line that is fully understood can only make one by a write that we saw.
-        return !program.name.contains('/') && !program.follows_writes;
+fn question(obstacle: Obstacle, table: &Table, directory: &Path) -> Outcome<Box<Refusal>> {
+    const NO_HELP: &str = "No `unfenced` line would change that.";
+    let (why, way_out) = match obstacle {
+        Obstacle::NotPlain => (
+            "it is not plain".into(),
+            "An `unfenced` program leaves only in a line of literal words, joined by `|`, `&&` or `;`, with no \
+             expansion, assignment or redirect to a file."
+                .into(),
+        ),
+        Obstacle::NoNeed => ("it does not get them by a plain `sudo PROGRAM`".into(), NO_HELP.into()),
+        Obstacle::Variable(name) => (format!("the call sets {}", shown(&name)), NO_HELP.into()),
+        Obstacle::Sudo(argument) if argument.is_empty() => ("sudo is given no program".into(), NO_HELP.into()),
+        Obstacle::Sudo(argument) => {
+            let name = argument.split('=').next().unwrap_or_default();
+            (format!("sudo is given `{}`", shown(name)), NO_HELP.into())
+        }
+        Obstacle::OtherFile(name) => (
+            format!("`{}` may run another file than the one that is allowed", shown(&name)),
+            "Name it by its real path. If it has moved, the owner can run `lane-guard compile`.".into(),
+        ),
+        Obstacle::Replaceable => {
+            ("it writes where its programs are looked up".into(), "Run each command by itself.".into())
+        }
+        Obstacle::HiddenWrite => ("not all that it writes can be looked up".into(), NO_HELP.into()),
+        Obstacle::NotListed(names) => {
+            (format!("`{}` is not listed as unfenced", shown(&names[0])), line_to_add(&names, table, directory)?)
+        }
     };
-    let in_system = |directory: &&str| real_file(case, None, &Path::new(directory).join(program.file_name()));
-    SYSTEM_DIRECTORIES.iter().filter_map(in_system).any(|system| system == real)
+    Ok(Refusal::privileged(&why, &way_out))
 }
 
-fn matches_rule(case: &Case, rule: &Unfenced, program: &Program) -> bool {
-    let is_that_file = |path: &String| {
-        locate(case, &program.name, program.directory.as_ref()).is_some_and(|real| *real == *Path::new(path))
-    };
-    rule.program == program.file_name()
-        && !program.in_script
-        && rule.path.as_ref().map_or_else(|| is_system_program(case, program), is_that_file)
-}
-
-/// Whether the policy allows this write and the fence would stop it all the same: only `**` opens the path,
-/// or it makes or removes the very root of an open place, which takes writing the closed directory around it.
-fn is_closed_by_fence_alone(case: &Case, write: &Write) -> Outcome<bool> {
-    let path = &write.target.path;
-    if write.touch == WriteKind::NewName && write.target.entry != Entry::Missing {
-        return Ok(false);
+fn line_to_add(names: &[String], table: &Table, directory: &Path) -> Outcome<String> {
+    const MAX_LISTED: usize = 8;
+    let mut programs = Vec::new();
+    for name in names.iter().take(MAX_LISTED) {
+        let rule = table.command(name.rsplit('/').next().unwrap_or(name))?;
+        let shapes = rule.iter().flat_map(|rule| &rule.operands).filter(|shape| shape.conditions.when.is_empty());
+        if shapes.flat_map(|shape| &shape.roles).copied().any(Role::runs_anything) {
+            return Ok(format!("`{}` runs whatever it is given, so listing it would unfence anything.", shown(name)));
+        }
+        let is_word = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.+".contains(&byte));
+        let path: std::path::PathBuf = directory.join(name).components().collect();
+        let text = if name.contains('/') { path.to_string_lossy() } else { name.into() };
+        let quoted = || format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""));
+        programs.push(shown(&if is_word { name.clone() } else { quoted() }));
     }
-    let root_depth = match case.judge.verdict_in_fence(path)? {
-        Verdict::Outside | Verdict::Own(_) => return Ok(false),
-        Verdict::Closed(..) => return Ok(!case.judge.verdict(path)?.is_closed()),
-        Verdict::Excluded(exclusion, _) => exclusion.depth,
-        Verdict::Open(_, lane, _) => lane.depth,
-    };
-    let depth = segments(path.as_bytes()).count();
-    let root = (root_depth..depth).try_fold(path.clone(), |below, _| below.directory());
-    let Some((around, root)) = root.and_then(|root| Some((root.directory()?, root))) else { return Ok(false) };
-    let changes_root = depth == root_depth && matches!(write.touch, WriteKind::Name | WriteKind::NameAndBelow);
-    Ok(case.judge.verdict_in_fence(&around)?.is_closed()
-        && (changes_root || case.lookups.entry(&root) == Entry::Missing))
+    Ok(format!(
+        "To allow it from now on, the owner can add this to the policy and compile: `unfenced {}`",
+        programs.join(", ")
+    ))
 }

@@ -163,9 +163,13 @@ impl Refusal {
         Refusal::new(if owner { Cause::OwnerAdministers } else { Cause::Administers }, summary, advice)
     }
 
-    pub(crate) fn privileged(obstacle: &str) -> Box<Refusal> {
+    pub(crate) fn privileged(obstacle: &str, way_out: &str) -> Box<Refusal> {
         let summary = format!("this line needs privileges, so it would run outside the fence, but {obstacle}.");
-        Refusal::new(Cause::Privileged, summary, "A human must approve it, or run it in another terminal.")
+        Refusal::new(
+            Cause::Privileged,
+            summary,
+            &format!("A human must approve it, or run it in another terminal. {way_out}"),
+        )
     }
 
     pub(crate) fn routed(route: &Route, command: &str) -> Box<Refusal> {

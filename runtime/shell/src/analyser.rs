@@ -1,6 +1,5 @@
 //! The analyser's own bookkeeping: what it has found, where it is, and how much work it may still do.
 
-use std::cell::Cell;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -30,17 +29,11 @@ pub struct Analyser<'a> {
     pub calls: Vec<Rc<str>>,
     /// Something so far may have changed the disk in ways that the overlay lacks.
     pub is_disk_blurred: bool,
-    /// The line can change where a path leads.
-    pub redirects_paths: bool,
     /// How many commands and redirects have written.
     pub writers: usize,
     /// What has been opened with `<`: on which descriptor, from where, and by which path.
     pub read_files: Vec<(Option<u32>, Rc<Directory>, String)>,
     pub search: Search,
-    /// What some program prints has been guessed. That matters once the text is used.
-    pub has_guessed_output: bool,
-    /// Becomes [`Analysis::inexact`]; a cell, since resolving a path can find out.
-    inexact: Cell<bool>,
     pub lookups: Lookups<'a>,
     steps: usize,
     depth: usize,
@@ -65,9 +58,7 @@ pub fn analyse(script: &str, context: Context) -> Result<Analysis> {
         analyser = Analyser::new(context, Search::OnDisk);
         analyser.run_line(script)?;
     }
-    // Parts can run at once or fail, so a new link may meet any other write, in any order.
-    let inexact = analyser.inexact.get() || analyser.redirects_paths && analyser.writers > 1;
-    Ok(Analysis { inexact, ..analyser.found })
+    Ok(analyser.found)
 }
 
 impl<'a> Analyser<'a> {
@@ -80,12 +71,9 @@ impl<'a> Analyser<'a> {
             is_only_possible: false,
             calls: Vec::new(),
             is_disk_blurred: !context.disk.is_complete(),
-            redirects_paths: false,
             writers: 0,
             read_files: Vec::new(),
             search,
-            has_guessed_output: false,
-            inexact: Cell::new(false),
             lookups: Lookups::new(context.disk),
             steps: 0,
             depth: 0,
@@ -113,9 +101,6 @@ impl<'a> Analyser<'a> {
         }
         let states = self.run_text(script, state)?;
         self.run_traps(states)?;
-        if self.lookups.barred() > 0 {
-            self.approximate();
-        }
         Ok(self.lookups.finish()?)
     }
 
@@ -147,19 +132,9 @@ impl<'a> Analyser<'a> {
         followed
     }
 
-    /// Notes that the line is not to be trusted outside the fence.
-    pub fn approximate(&self) {
-        self.inexact.set(true);
-    }
-
     /// What will be at a path by this point in the line.
     pub fn entry(&self, state: &State, path: &Path) -> Entry {
-        let Some(changed) = state.overlay.entry(&self.lookups, path) else { return self.lookups.entry(path) };
-        // If the earlier part fails, the symlink will still be there.
-        if matches!(self.lookups.entry(path), Entry::Symlink(_)) {
-            self.approximate();
-        }
-        changed
+        state.overlay.entry(&self.lookups, path).unwrap_or_else(|| self.lookups.entry(path))
     }
 
     pub fn unknown<T: AsRef<str>>(&mut self, state: &State, what: String, texts: impl IntoIterator<Item = T>) {

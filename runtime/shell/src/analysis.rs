@@ -15,8 +15,8 @@ pub struct Analysis {
     pub privileged: bool,
     /// The line runs this command of ours, which changes the policy, table, grants or host settings.
     pub administers: Option<String>,
-    /// Something was followed well enough to refuse by, but not well enough to vouch for without the fence.
-    pub inexact: bool,
+    /// Some path that the line writes could not be looked up.
+    pub has_hidden_writes: bool,
     /// The owner's command rules that were applied.
     pub rules: Vec<SourceLine>,
 }
@@ -67,10 +67,6 @@ pub struct Program {
     pub directory: Option<ResolvedPath>,
     /// Found in a script on disk, which may never reach it.
     pub in_script: bool,
-    /// It may run what its configuration names.
-    pub has_hooks: bool,
-    /// The line writes something before this runs.
-    pub follows_writes: bool,
 }
 
 impl Program {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use lane_guard_disk::{Entry, FileId, Lookups, is_within};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Change {
+pub enum NewEntry {
     Removed,
     /// A new, empty directory.
     Directory,
@@ -18,31 +18,31 @@ pub enum Change {
     Tree(PathBuf),
 }
 
-impl Change {
+impl NewEntry {
     pub fn can_redirect(&self) -> bool {
-        matches!(self, Change::Symlink(_) | Change::Tree(_))
+        matches!(self, NewEntry::Symlink(_) | NewEntry::Tree(_))
     }
 }
 
 #[derive(Clone, Default)]
-pub struct Overlay(Option<Rc<BTreeMap<PathBuf, Change>>>);
+pub struct Overlay(Option<Rc<BTreeMap<PathBuf, NewEntry>>>);
 
 impl Overlay {
     pub fn size(&self) -> usize {
         self.0.as_ref().map_or(0, |changes| changes.len())
     }
 
-    pub fn change(&self, path: &Path) -> Option<&Change> {
+    pub fn change(&self, path: &Path) -> Option<&NewEntry> {
         self.0.as_ref()?.get(path)
     }
 
     /// What the line has made at or below a path, relative to it.
     pub fn made_below(&self, path: &Path) -> Vec<PathBuf> {
-        let made = self.0.iter().flat_map(|changes| changes.iter()).filter(|(_, change)| **change != Change::Removed);
+        let made = self.0.iter().flat_map(|changes| changes.iter()).filter(|(_, change)| **change != NewEntry::Removed);
         made.filter_map(|(changed, _)| changed.strip_prefix(path).ok().map(Path::to_owned)).collect()
     }
 
-    pub fn set(&mut self, path: &Path, change: Change) {
+    pub fn set(&mut self, path: &Path, change: NewEntry) {
         let changes = Rc::make_mut(self.0.get_or_insert_default());
         changes.retain(|known, _| !is_within(known, path));
         changes.insert(path.to_owned(), change);
@@ -53,16 +53,16 @@ impl Overlay {
         let changes = self.0.as_ref()?;
         let (changed, change) = changes.iter().rfind(|(changed, _)| is_within(path, changed))?;
         Some(match change {
-            Change::Tree(source) => disk.entry(&source.join(path.strip_prefix(changed).ok()?)),
+            NewEntry::Tree(source) => disk.entry(&source.join(path.strip_prefix(changed).ok()?)),
             _ if changed != path => Entry::Missing,
-            Change::Removed => Entry::Missing,
-            Change::Directory => Entry::Directory,
+            NewEntry::Removed => Entry::Missing,
+            NewEntry::Directory => Entry::Directory,
             // Rewriting a file leaves its other hard links in place.
-            Change::File(_) => match disk.entry(path) {
+            NewEntry::File(_) => match disk.entry(path) {
                 file @ Entry::File { .. } => file,
                 _ => Entry::File { id: FileId::default(), links: 1 },
             },
-            Change::Symlink(target) => Entry::Symlink(target.clone()),
+            NewEntry::Symlink(target) => Entry::Symlink(target.clone()),
         })
     }
 
@@ -73,11 +73,11 @@ impl Overlay {
         }
         let theirs = other.0.unwrap_or_default();
         let ours = Rc::make_mut(self.0.get_or_insert_default());
-        ours.retain(|path, change| *change != Change::Removed || theirs.contains_key(path));
-        for (path, change) in theirs.iter().filter(|(_, change)| **change != Change::Removed) {
+        ours.retain(|path, change| *change != NewEntry::Removed || theirs.contains_key(path));
+        for (path, change) in theirs.iter().filter(|(_, change)| **change != NewEntry::Removed) {
             let merged = match (ours.get(path), change) {
-                (Some(Change::File(left)), Change::File(right)) if left != right => {
-                    Change::File(crate::symbolic_text::ANYTHING.into())
+                (Some(NewEntry::File(left)), NewEntry::File(right)) if left != right => {
+                    NewEntry::File(crate::symbolic_text::ANYTHING.into())
                 }
                 (Some(kept), _) if kept.can_redirect() => continue,
                 _ => change.clone(),

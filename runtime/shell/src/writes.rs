@@ -7,7 +7,7 @@ use lane_guard_disk::{Entry, LastLink, Resolved, ResolvedPath, resolve};
 use lane_guard_table::WriteKind;
 
 use crate::analyser::{Analyser, Search};
-use crate::overlay::Change;
+use crate::overlay::NewEntry;
 use crate::state::State;
 use crate::symbolic_text::{self, HOLE, has_anything, has_hole, starts_with_anything};
 use crate::{HeldBy, Result, ShellError, Write};
@@ -97,18 +97,12 @@ impl Analyser<'_> {
         let barred = self.lookups.barred();
         let target = self.locate(state, path, last_link(touch));
         // Behind a directory that this user may not search, any name could be a symlink.
-        if target.is_none()
-            || self.lookups.barred() > barred
-            || has_anything(path)
-            || path.starts_with("/proc/") && has_hole(path)
-        {
+        let is_hidden = target.is_none() || self.lookups.barred() > barred;
+        self.found.has_hidden_writes |= is_hidden;
+        if is_hidden || has_anything(path) || path.starts_with("/proc/") && has_hole(path) {
             self.unknown(state, format!("the path that `{}` writes", writer.name), [path]);
         }
         let Some(target) = target else { return Ok(None) };
-        // A disk's device holds every lane on it.
-        if target.entry == Entry::Special {
-            self.approximate();
-        }
         let after_hole = path.split_once(HOLE).map(|(_, rest)| rest);
         let is_vague = after_hole.is_some() || target.path.as_bytes().contains(&0);
         if is_vague {
@@ -123,9 +117,6 @@ impl Analyser<'_> {
     /// Such a path opens the descriptor's file anew, for writing even if it was open for reading.
     fn write_to_descriptor(&mut self, state: &State, number: u32, writer: &Writer) -> Result<()> {
         self.spend(self.read_files.len() / 8)?;
-        if self.read_files.iter().any(|(descriptor, ..)| *descriptor != Some(0) || number == 0) {
-            self.approximate();
-        }
         for index in 0..self.read_files.len() {
             let (descriptor, directory, path) = &self.read_files[index];
             if descriptor.is_none_or(|descriptor| descriptor == number) {
@@ -161,7 +152,6 @@ impl Analyser<'_> {
 
     /// A name that is all hole could be any name in its directory, and so lead to any lane below it.
     fn write_somewhere_below(&mut self, state: &State, path: &str, target: &Resolved, writer: &Writer) {
-        self.approximate();
         self.is_disk_blurred = true;
         if self.search == Search::Assumed {
             self.search = Search::Wanted;
@@ -199,10 +189,9 @@ impl Analyser<'_> {
     }
 
     /// Lets the rest of the line see a change.
-    pub fn remember(&mut self, state: &mut State, target: &Resolved, change: Change) -> Result<()> {
+    pub fn remember(&mut self, state: &mut State, target: &Resolved, change: NewEntry) -> Result<()> {
         let size = state.overlay.size();
         self.spend(size / 16)?;
-        self.redirects_paths |= change.can_redirect();
         let matters = change.can_redirect() || matches!(target.entry, Entry::Symlink(_));
         if matters && size >= MAX_CHANGES {
             return Err(ShellError::Limit("the command makes or moves more than 2,000 symlinks and directories"));
@@ -224,7 +213,7 @@ impl Analyser<'_> {
             .overlay
             .change(&self.locate(state, path, LastLink::Follow).filter(|_| state.overlay.size() > 0)?.path)?
         {
-            Change::File(text) => Some(Rc::clone(text)),
+            NewEntry::File(text) => Some(Rc::clone(text)),
             _ => None,
         }
     }

@@ -108,7 +108,7 @@ roles! {
     Privileged = "privileged",
     /// As an effect: a process outside the fence does the work, so it is judged as having no fence.
     Outside = "outside",
-    /// As an effect: the program may run what its configuration names, so it never leaves the fence.
+    /// Has no effect. Policies and tables of version 1 may hold it.
     Hooks = "hooks",
 }
 
@@ -149,6 +149,12 @@ impl Role {
             Role::Fills => Some(WriteKind::Inside),
             _ => None,
         }
+    }
+
+    /// Whether the argument is a command or a script, which may be any.
+    pub fn runs_anything(self) -> bool {
+        use Role::{Command, CommandPerInput, Program, Shell, ShellFile, ShellWords};
+        matches!(self, Command | CommandPerInput | Shell | ShellWords | ShellFile | Program)
     }
 
     /// Whether an argument in this role can neither write nor run anything.

@@ -21,10 +21,6 @@ impl Analyser<'_> {
             return Ok(());
         }
         self.spend(field.globs.len())?;
-        // Names that the line itself makes are not on the disk yet.
-        if !self.found.writes.is_empty() || self.is_disk_blurred {
-            self.approximate();
-        }
         let (mut paths, mut offset) = (vec![String::new()], 0);
         for (index, segment) in field.text.split('/').enumerate() {
             if index > 0 {

@@ -199,9 +199,6 @@ impl Analyser<'_> {
             fields.push_quoted(value);
         } else {
             let separators = self.scalar(state, "IFS");
-            if &*separators != variables::DEFAULT_IFS {
-                self.approximate();
-            }
             fields.push_split(value, &separators.replace(['\0', '\u{1}'], ""));
         }
         Ok(())
@@ -211,9 +208,6 @@ impl Analyser<'_> {
     pub fn capture(&mut self, state: &mut State, script: &Script) -> Result<String> {
         let outer = state.output.replace(String::new());
         self.in_subshell(state, |analyser, inner| analyser.run_script(script, vec![inner]))?;
-        if self.has_guessed_output {
-            self.approximate();
-        }
         Ok(std::mem::replace(&mut state.output, outer).unwrap_or_default())
     }
 }

@@ -33,9 +33,6 @@ impl Analyser<'_> {
             Operation::Fallback { sign, or_empty, word } => {
                 let is_set =
                     known.as_ref().is_some_and(|values| values.iter().any(|value| !or_empty || !value.is_empty()));
-                if known.is_none() || values.iter().any(|value| has_hole(value)) {
-                    self.approximate();
-                }
                 match (sign, is_set) {
                     (b'-', false) | (b'+', true) => return self.expand_operand(state, word, is_quoted, fields),
                     (b'=', false) if is_name(&parameter.name) => {
@@ -62,7 +59,6 @@ impl Analyser<'_> {
             }
             Operation::Other(word) => {
                 let rest = self.expand_text(state, word)?;
-                self.approximate();
                 if rest.ends_with("@P") || parameter.name.is_empty() {
                     self.unknown(
                         state,

@@ -30,12 +30,6 @@ const SELF_SET: [&str; 15] = [
     "HOSTNAME",
 ];
 
-/// Changing one of these changes nothing about what a program writes or runs.
-fn is_inert(name: &str) -> bool {
-    let inert = ["LANG", "LANGUAGE", "TZ", "TERM", "COLUMNS", "NO_COLOR", "DEBIAN_FRONTEND", "PWD", "OLDPWD", "IFS"];
-    name.starts_with("LC_") || inert.contains(&name)
-}
-
 impl Analyser<'_> {
     /// A variable's elements: none if it is unset. `None` if the line does not set it and we did not inherit it.
     pub fn lookup(&self, state: &State, name: &str) -> Option<Vec<Rc<str>>> {
@@ -64,10 +58,6 @@ impl Analyser<'_> {
             _ if SELF_SET.contains(&name) => NAMES.into(),
             _ => {
                 let value = (self.context.inherited)(name)?;
-                // The command's environment is only probably ours.
-                if name != "HOME" {
-                    self.approximate();
-                }
                 // What is not a path may be a secret, which must reach neither a reason nor the log.
                 if value.starts_with('/') || matches!(name, "USER" | "LOGNAME") {
                     value.into()
@@ -96,13 +86,7 @@ impl Analyser<'_> {
                 if is_exported { self.lookup(state, name) } else { None }.unwrap_or_else(|| vec![ANYTHING.into()]);
             state.shell.restore(name, Some(Variable { values, is_exported, is_opaque: false }));
         }
-        let variable = Rc::make_mut(&mut state.shell.variables).entry(name.to_owned()).or_default();
-        if !is_inert(name)
-            && (variable.is_exported || name.starts_with("BASH") || matches!(name, "CDPATH" | "GLOBIGNORE" | "PS4"))
-        {
-            self.approximate();
-        }
-        Ok(variable)
+        Ok(Rc::make_mut(&mut state.shell.variables).entry(name.to_owned()).or_default())
     }
 
     pub fn set(&mut self, state: &mut State, name: &str, values: Vec<Rc<str>>) -> Result<()> {
@@ -159,9 +143,6 @@ impl Analyser<'_> {
     }
 
     pub fn evaluate_text(&mut self, state: &mut State, text: &str) -> Result<()> {
-        if text.bytes().any(|byte| byte.is_ascii_alphabetic() || byte == b'_' || byte == 0) {
-            self.approximate();
-        }
         self.note_hidden_code(state, &[text]);
         if text.contains('=') || text.contains("++") || text.contains("--") {
             for name in text

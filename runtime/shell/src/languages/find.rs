@@ -114,7 +114,6 @@ impl Analyser<'_> {
         let top =
             (self.search == Search::OnDisk && !has_hole(start)).then(|| self.locate(state, start, last)).flatten();
         let Some(top) = top.filter(|top| top.entry != Entry::Missing) else { return Ok((found, false)) };
-        self.approximate();
         let kind = |is_directory, is_symlink| {
             if is_directory {
                 'd'

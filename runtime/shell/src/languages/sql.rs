@@ -6,7 +6,7 @@ use crate::syntax::is_name_byte;
 
 /// Whether the main database is changed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
-pub enum Change {
+pub enum DatabaseWrite {
     #[default]
     None,
     Perhaps,
@@ -59,18 +59,19 @@ const CHANGING: [&str; 10] =
 #[derive(Default)]
 struct Reader {
     deeds: Deeds,
-    change: Change,
+    change: DatabaseWrite,
     /// A change may land in a temporary or attached database, or be rolled back.
     is_diverted: bool,
 }
 
-pub fn deeds<'a>(scripts: impl Iterator<Item = &'a str>) -> (Deeds, Change) {
+pub fn deeds<'a>(scripts: impl Iterator<Item = &'a str>) -> (Deeds, DatabaseWrite) {
     let mut reader = Reader::default();
     for script in scripts {
         reader.deeds.is_unknown |= has_anything(script);
         reader.deeds.is_unknown |= reader.read(script).is_none();
     }
-    let change = if reader.is_diverted && reader.change == Change::Sure { Change::Perhaps } else { reader.change };
+    let change =
+        if reader.is_diverted && reader.change == DatabaseWrite::Sure { DatabaseWrite::Perhaps } else { reader.change };
     (reader.deeds, change)
 }
 
@@ -114,7 +115,7 @@ impl Reader {
         Some(())
     }
 
-    fn note(&mut self, change: Change) {
+    fn note(&mut self, change: DatabaseWrite) {
         if change > self.change {
             self.change = change;
         }
@@ -129,15 +130,15 @@ impl Reader {
         match words.first().map_or("select", String::as_str) {
             "select" | "values" | "explain" | "begin" | "commit" | "end" | "rollback" => {}
             "with" if ["insert", "update", "delete"].into_iter().any(has) || has("replace") && has("into") => {
-                self.note(Change::Sure)
+                self.note(DatabaseWrite::Sure)
             }
             "with" => {}
             "pragma"
                 if words.len() == 2 && !has("optimize") && !has("wal_checkpoint") && !has("incremental_vacuum") => {}
             "pragma" if words.get(1).is_some_and(|name| READING_PRAGMAS.contains(&name.as_str())) => {}
             "vacuum" if has("into") => self.deeds.is_unknown = true,
-            first if CHANGING.contains(&first) => self.note(Change::Sure),
-            _ => self.note(Change::Perhaps),
+            first if CHANGING.contains(&first) => self.note(DatabaseWrite::Sure),
+            _ => self.note(DatabaseWrite::Perhaps),
         }
     }
 
@@ -150,7 +151,7 @@ impl Reader {
             ("import" | "restore", _) => {
                 self.deeds.is_unknown |= line.contains('|');
                 self.is_diverted |= line.contains("-temp") || line.contains("-schema");
-                self.note(Change::Sure);
+                self.note(DatabaseWrite::Sure);
             }
             ("output" | "once", None) if words.len() == 1 => {}
             ("output" | "once" | "log", Some("stdout" | "stderr" | "off")) => {}
@@ -159,7 +160,7 @@ impl Reader {
             }
             _ => {
                 self.deeds.is_unknown = true;
-                self.note(Change::Perhaps);
+                self.note(DatabaseWrite::Perhaps);
             }
         }
     }

@@ -9,7 +9,7 @@ use super::transfer::remote;
 use super::uses::Run;
 use crate::Result;
 use crate::analyser::Analyser;
-use crate::overlay::Change;
+use crate::overlay::NewEntry;
 use crate::quote::lossy;
 use crate::state::State;
 use crate::symbolic_text::{file_name, has_hole};
@@ -92,7 +92,7 @@ impl Analyser<'_> {
     pub fn note_new_repository(&mut self, path: &str, state: &mut State) -> Result<()> {
         let marker =
             self.locate(state, &format!("{path}/.git"), LastLink::Follow).filter(|found| found.entry == Entry::Missing);
-        marker.map_or(Ok(()), |marker| self.remember(state, &marker, Change::Directory))
+        marker.map_or(Ok(()), |marker| self.remember(state, &marker, NewEntry::Directory))
     }
 
     /// The directory on this machine that a remote's name or address stands for.

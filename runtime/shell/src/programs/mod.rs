@@ -44,14 +44,11 @@ impl Analyser<'_> {
     /// Follows a program, which can change the disk and print, but not the shell.
     pub fn run_program(&mut self, words: &[String], state: &mut State) -> Result<()> {
         let Some((written, arguments)) = words.split_first() else { return Ok(()) };
-        let index = self.found.programs.len();
         let directory = &state.shell.directory;
         self.found.programs.push(Program {
             name: written.as_str().into(),
             directory: directory.is_known.then(|| directory.physical.clone()),
             in_script: self.is_in_script,
-            has_hooks: false,
-            follows_writes: !self.found.writes.is_empty(),
         });
         self.spend(1 + state.shell.variables.len() / 8)?;
         let mut exported = state.shell.variables.iter().filter(|(_, variable)| variable.is_exported);
@@ -77,7 +74,7 @@ impl Analyser<'_> {
                 return Ok(());
             }
             if let Some(rule) = self.context.table.command(name)?.filter(|_| !name.contains(' ')) {
-                return self.nested(|analyser| analyser.apply_rule(rule, words, index, state));
+                return self.nested(|analyser| analyser.apply_rule(rule, words, state));
             }
         }
         self.run_unknown(path, words, state)

@@ -6,7 +6,7 @@ use lane_guard_table::Role;
 use super::uses::Run;
 use crate::Result;
 use crate::analyser::Analyser;
-use crate::overlay::Change;
+use crate::overlay::NewEntry;
 use crate::quote::lossy;
 use crate::state::State;
 use crate::symbolic_text::{self, NAMES, file_name, has_hole};
@@ -101,7 +101,6 @@ impl Analyser<'_> {
             _ => None,
         };
         if let Some(printed) = &printed {
-            self.has_guessed_output = true;
             self.spend_on(printed)?;
         }
         Ok(printed)
@@ -135,7 +134,7 @@ impl Analyser<'_> {
             self.remember(
                 state,
                 &made,
-                if invocation.has("-d") { Change::Directory } else { Change::File("".into()) },
+                if invocation.has("-d") { NewEntry::Directory } else { NewEntry::File("".into()) },
             )?;
         }
         Ok(invocation.oddity.is_none().then(|| lines([path])))

@@ -9,21 +9,19 @@ use super::arguments::Invocation;
 use super::uses::{Run, Use};
 use crate::analyser::Analyser;
 use crate::languages::{self, Deeds};
-use crate::overlay::Change;
+use crate::overlay::NewEntry;
 use crate::state::{Input, State};
 use crate::symbolic_text::ANYTHING;
 use crate::writes::Writer;
 use crate::{HeldBy, Result};
 
 impl Analyser<'_> {
-    /// `index` is the program's place among those found.
-    pub fn apply_rule(&mut self, rule: Rc<Command>, words: &[String], index: usize, state: &mut State) -> Result<()> {
+    pub fn apply_rule(&mut self, rule: Rc<Command>, words: &[String], state: &mut State) -> Result<()> {
         self.spend(words.len() * (1 + rule.options.len() / 64))?;
         let invocation = Invocation::parse(self.context.table, rule, &words[1..])?;
         let mut run = Run { words, writer: Writer::new(&invocation.rule().name), invocation, uses: Vec::new() };
         let problem = self.gather_uses(&mut run, state);
         self.note_rule(&run.invocation);
-        self.found.programs[index].has_hooks = run.has(Role::Hooks);
         self.found.privileged |= run.has(Role::Privileged) && !self.is_in_script;
 
         let (was_held_by, directory) = (self.held_by, Rc::clone(&state.shell.directory));
@@ -91,17 +89,17 @@ impl Analyser<'_> {
                 let missing: Vec<_> =
                     parents.take_while(|parent| self.entry(state, parent) == Entry::Missing).collect();
                 for path in missing.into_iter().rev() {
-                    self.remember(state, &lane_guard_disk::Resolved { path, ..target.clone() }, Change::Directory)?;
+                    self.remember(state, &lane_guard_disk::Resolved { path, ..target.clone() }, NewEntry::Directory)?;
                 }
-                Change::Directory
+                NewEntry::Directory
             }
             Role::Fills if matches!(&*run.writer.name, "git init" | "git clone") => {
                 return self.note_new_repository(path, state);
             }
-            Role::Removes if !is_new && target.entry != Entry::Directory => Change::Removed,
-            Role::RemovesTree if !is_new => Change::Removed,
+            Role::Removes if !is_new && target.entry != Entry::Directory => NewEntry::Removed,
+            Role::RemovesTree if !is_new => NewEntry::Removed,
             Role::Writes | Role::Replaces if target.entry != Entry::Directory && (is_new || !run.keeps_contents()) => {
-                Change::File(ANYTHING.into())
+                NewEntry::File(ANYTHING.into())
             }
             _ => return Ok(()),
         };
@@ -127,8 +125,6 @@ impl Analyser<'_> {
         if scripts.peek().is_none() {
             return Ok(());
         }
-        // The text of SQL does not tell all: triggers, virtual tables and start-up files do more.
-        self.approximate();
         let (deeds, change) = languages::sql::deeds(scripts);
         self.follow_deeds(run, deeds, state)?;
         for database in run.values(Role::Database).filter(|database| *database != ":memory:") {
@@ -136,17 +132,17 @@ impl Analyser<'_> {
                 database.strip_prefix("file:").map_or((database, ""), |uri| uri.split_once('?').unwrap_or((uri, "")));
             match change {
                 _ if parameters.contains("mode=ro") || parameters.contains("mode=memory") => None,
-                languages::sql::Change::Sure => self.write(state, path, WriteKind::Contents, &run.writer)?,
-                languages::sql::Change::Perhaps => {
+                languages::sql::DatabaseWrite::Sure => self.write(state, path, WriteKind::Contents, &run.writer)?,
+                languages::sql::DatabaseWrite::Perhaps => {
                     self.write(state, path, WriteKind::Contents, &run.writer.unsure())?
                 }
                 // Opening a database that is not there makes it.
-                languages::sql::Change::None
+                languages::sql::DatabaseWrite::None
                     if self.context.disk.is_complete() && !crate::symbolic_text::has_hole(path) =>
                 {
                     self.write(state, path, WriteKind::NewName, &run.writer.unsure())?
                 }
-                languages::sql::Change::None => None,
+                languages::sql::DatabaseWrite::None => None,
             };
         }
         Ok(())

@@ -19,8 +19,6 @@ fn is_for_a_shell(script: &str) -> bool {
 impl Analyser<'_> {
     /// A new shell. `positional` starts with its `$0`.
     pub fn run_shell(&mut self, script: &str, positional: &[String], state: &mut State) -> Result<()> {
-        // Another shell, or other options, may read the same text differently.
-        self.approximate();
         self.in_subshell(state, |analyser, mut inner| {
             analyser.spend(inner.shell.variables.len() / 4)?;
             inner.shell = inner.shell.child();
@@ -109,7 +107,6 @@ impl Analyser<'_> {
 
     pub fn source(&mut self, words: &[String], mut state: State) -> Result<States> {
         let Some((path, arguments)) = words.split_first() else { return Ok(vec![state]) };
-        self.approximate();
         let text =
             if path == "/dev/stdin" { Some((state.input.rest().into(), false)) } else { self.text_of(&state, path) };
         if let Some((text, false)) = &text {

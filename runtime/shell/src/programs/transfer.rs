@@ -5,7 +5,7 @@ use lane_guard_table::{Role, WriteKind};
 
 use super::uses::Run;
 use crate::analyser::Analyser;
-use crate::overlay::Change;
+use crate::overlay::NewEntry;
 use crate::quote::lossy;
 use crate::state::State;
 use crate::symbolic_text::{ANYTHING, NAMES, file_name, has_hole};
@@ -76,7 +76,7 @@ impl Analyser<'_> {
                 .filter(|_| run.program() == "ln" && run.invocation.has("-r"));
             let pointer = from_here
                 .map_or_else(|| crate::symbolic_text::flatten(source).into(), |found| found.path.to_path_buf());
-            return link.map_or(Ok(()), |link| self.remember(state, &link, Change::Symlink(pointer)));
+            return link.map_or(Ok(()), |link| self.remember(state, &link, NewEntry::Symlink(pointer)));
         }
         let last = if role == Role::Moves { LastLink::Keep } else { LastLink::Follow };
         let is_local = !(matches!(role, Role::Syncs | Role::Mirrors) && remote(source).is_some());
@@ -96,9 +96,8 @@ impl Analyser<'_> {
         let made = found.as_ref().map(|found| state.overlay.made_below(&found.path)).unwrap_or_default();
         if matches!(role, Role::Moves | Role::HardLinks) {
             let touch = if role == Role::Moves { WriteKind::NameAndBelow } else { WriteKind::ContentsAndBelow };
-            self.redirects_paths |= role == Role::HardLinks;
             if let Some(moved) = self.write(state, source, touch, &run.writer)?.filter(|_| role == Role::Moves) {
-                self.remember(state, &moved, Change::Removed)?;
+                self.remember(state, &moved, NewEntry::Removed)?;
             }
         }
 
@@ -128,7 +127,6 @@ impl Analyser<'_> {
         let Some(written) = self.write_from(state, target, touch, limit, &run.writer)? else { return Ok(()) };
         if is_tree && (written.entry == Entry::Directory || is_unlisted) {
             // A copy into a directory writes through the symlinks that are there.
-            self.approximate();
             self.is_disk_blurred = true;
             if is_unlisted {
                 self.record(state, written.clone(), WriteKind::Inside, None, &run.writer.unsure());
@@ -141,13 +139,13 @@ impl Analyser<'_> {
     }
 
     /// What the target of a copy or move of this source becomes.
-    fn change_from(&self, state: &State, source: Option<&Resolved>) -> Option<Change> {
+    fn change_from(&self, state: &State, source: Option<&Resolved>) -> Option<NewEntry> {
         let source = source?;
-        state.overlay.change(&source.path).filter(|change| **change != Change::Removed).cloned().or_else(|| {
+        state.overlay.change(&source.path).filter(|change| **change != NewEntry::Removed).cloned().or_else(|| {
             match &source.entry {
-                Entry::Directory => Some(Change::Tree(source.path.to_path_buf())),
-                Entry::Symlink(target) => Some(Change::Symlink(target.clone())),
-                Entry::File { .. } | Entry::Special => Some(Change::File(ANYTHING.into())),
+                Entry::Directory => Some(NewEntry::Tree(source.path.to_path_buf())),
+                Entry::Symlink(target) => Some(NewEntry::Symlink(target.clone())),
+                Entry::File { .. } | Entry::Special => Some(NewEntry::File(ANYTHING.into())),
                 Entry::Missing => None,
             }
         })

@@ -71,7 +71,6 @@ impl Analyser<'_> {
     }
 
     fn run_per_input(&mut self, run: &Run, words: &[String], state: &mut State) -> Result<()> {
-        self.approximate();
         let input = std::mem::replace(&mut state.input, Input::new(""));
         let text = if run.has(Role::Program) || has_anything(input.rest()) { ANYTHING } else { input.rest() };
         self.spend_on(text)?;

@@ -48,7 +48,6 @@ impl Analyser<'_> {
                 return Ok(vec![State { control, status, ..state }, going_on]);
             }
             "trap" => {
-                self.approximate();
                 state.shell.traps.extend(
                     operands.first().filter(|code| operands.len() > 1 && *code != "-").map(|code| code.as_str().into()),
                 );
@@ -59,7 +58,6 @@ impl Analyser<'_> {
             "set" => self.set_options(arguments, &mut state),
             "shift" => self.shift(operands, &mut state),
             "shopt" => {
-                self.approximate();
                 let enables = |option: &str| {
                     options.iter().any(|given| given == "-s") && operands.iter().any(|given| given == option)
                 };
@@ -114,10 +112,6 @@ impl Analyser<'_> {
             "pwd" => state.shell.directory.logical.clone() + "\n",
             _ => return Ok(false),
         };
-        // Shells differ in what they make of backslashes.
-        if state.output.is_some() && arguments.iter().any(|argument| argument.replace("\\n", "").contains('\\')) {
-            self.has_guessed_output = true;
-        }
         self.spend_on(&printed)?;
         state.print(&printed);
         Ok(true)
@@ -125,7 +119,6 @@ impl Analyser<'_> {
 
     /// As `which` does. Only the name matters to us, so any directory of programs will serve.
     pub fn print_location(&mut self, state: &mut State, names: &[String]) {
-        self.has_guessed_output = true;
         for name in names {
             state.print(&if name.contains('/') { format!("{name}\n") } else { format!("/usr/bin/{name}\n") });
         }

@@ -53,7 +53,6 @@ impl Analyser<'_> {
                 Rc::make_mut(&mut state.shell.functions)
                     .entry(name.to_owned())
                     .and_modify(|function| function.is_exported = true);
-                self.approximate();
             } else if !is_name(name) || flags.contains('n') && builtin != "export" {
                 self.unknown(&state, format!("what `{builtin}` sets"), values.iter().flatten().chain([&name.into()]));
                 self.forget_variables(&mut state);
@@ -81,10 +80,6 @@ impl Analyser<'_> {
         let variable = self.variable(state, name)?;
         variable.is_exported |= builtin == "export" || flags.contains('x');
         variable.is_opaque |= flags.contains(['i', 'l', 'u', 'c', 'A']);
-        // Assigning to a read-only variable fails, and we do not follow that.
-        if builtin == "readonly" || flags.contains(['r', 'i', 'a', 'A', 'n', '+']) {
-            self.approximate();
-        }
         let values = values.or_else(|| if is_local { Some(Vec::new()) } else { self.lookup(state, name) });
         values.map_or(Ok(()), |values| self.set(state, name, values))
     }
@@ -137,11 +132,6 @@ impl Analyser<'_> {
                 if letters.contains(letter) || long == name {
                     *option = first.starts_with('-');
                 }
-            }
-            if !letters.chars().all(|letter| "euxvo".contains(letter))
-                || !matches!(long, "" | "errexit" | "nounset" | "pipefail" | "xtrace")
-            {
-                self.approximate();
             }
             rest = &others[usize::from(!long.is_empty())..];
         }

@@ -26,9 +26,6 @@ fn tidy(path: &str) -> String {
 impl Analyser<'_> {
     /// The directory that `chdir` would reach, and whether it is there.
     pub fn physical_directory(&self, state: &State, path: &str) -> (Rc<Directory>, bool) {
-        if has_hole(path) {
-            self.approximate();
-        }
         match self.locate(state, path, LastLink::Follow).filter(|_| !has_anything(path)) {
             Some(found) => {
                 let logical = lossy(found.path.as_bytes()).replace(ANYTHING, crate::symbolic_text::NAMES);
@@ -100,10 +97,6 @@ impl Analyser<'_> {
             && !is_made
             && self.lookups.defer(self.context.disk.entry(&directory.physical.join("."))) != Some(Entry::Directory)
             && self.context.disk.is_complete();
-        // An earlier part of the line may have failed to make it, or taken that right away.
-        if self.writers > 0 {
-            self.approximate();
-        }
         let exists =
             exists && !is_barred && self.detours(&state, operands.first().map_or("", String::as_str))?.is_empty();
         let may_exist = self.is_disk_blurred || has_hole(&directory.logical);

@@ -73,7 +73,6 @@ impl Analyser<'_> {
         let (mut rounds, mut open_rounds) = (0, 0);
         while !states.is_empty() && open_rounds <= DISTINCT_ROUNDS {
             if open_rounds == DISTINCT_ROUNDS {
-                self.approximate();
                 let mut blurred = states.remove(0);
                 states.drain(..).chain(seen.drain(..)).for_each(|other| blurred.absorb(other));
                 states = vec![State { input: Input::new(ANYTHING), ..blurred }];

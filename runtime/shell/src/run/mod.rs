@@ -16,7 +16,7 @@ use std::rc::Rc;
 use crate::Result;
 use crate::analyser::Analyser;
 use crate::state::{Control, Function, Input, State, States, Status, settle};
-use crate::symbolic_text::{self, ANYTHING, has_hole};
+use crate::symbolic_text::{self, ANYTHING};
 use crate::syntax::{self, Command, Connector, Form, Pipeline, Script, Statement};
 
 impl Analyser<'_> {
@@ -24,12 +24,9 @@ impl Analyser<'_> {
     pub fn run_text(&mut self, text: &str, mut state: State) -> Result<States> {
         self.spend_on(text)?;
         // What fills a hole could be any syntax.
-        if has_hole(text) {
-            self.approximate();
-            if symbolic_text::has_anything(text) {
-                self.unknown(&state, "shell code with a part that cannot be known".into(), [text]);
-                state.print(ANYTHING);
-            }
+        if symbolic_text::has_anything(text) {
+            self.unknown(&state, "shell code with a part that cannot be known".into(), [text]);
+            state.print(ANYTHING);
         }
         let parsed = syntax::parse(text)?;
         let states = self.run_script(&parsed.script, vec![state])?;

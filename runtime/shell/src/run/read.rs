@@ -29,7 +29,6 @@ impl Analyser<'_> {
         if names.is_empty() {
             names.push(if builtin == "read" { "REPLY" } else { "MAPFILE" });
         }
-        self.approximate();
         let input = state.input.clone();
         let length = if builtin == "read" {
             input.rest().find('\n').map_or(input.rest().len(), |end| end + 1)

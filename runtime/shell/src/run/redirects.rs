@@ -7,7 +7,7 @@ use lane_guard_table::WriteKind;
 
 use crate::Result;
 use crate::analyser::Analyser;
-use crate::overlay::Change;
+use crate::overlay::NewEntry;
 use crate::state::{Control, Input, State, States, Status};
 use crate::symbolic_text::ANYTHING;
 use crate::syntax::{Flow, Part, Redirect};
@@ -39,8 +39,6 @@ impl Analyser<'_> {
             return follow(self, state);
         }
         let (mut input, mut sink, mut may_fail) = (None, None, false);
-        // Descriptors can be crossed in more ways than we follow.
-        self.has_guessed_output |= state.output.is_some();
         for redirect in redirects {
             match (self.open(redirect, &mut state, &mut may_fail)?, redirect.descriptor) {
                 (Opened::Text(text), Some(0)) => input = Some(text),
@@ -64,7 +62,7 @@ impl Analyser<'_> {
             if let (Some(Opened::File(file, start)), Some(printed)) = (&sink, printed) {
                 let text = if start.is_empty() { printed } else { [start, printed.as_str()].concat() };
                 self.spend_on(&text)?;
-                self.remember(state, file, Change::File(text.into()))?;
+                self.remember(state, file, NewEntry::File(text.into()))?;
             }
         }
         // If a file cannot be opened, the command does not run: no `cd`, no assignment, no `exit`.
@@ -121,7 +119,7 @@ impl Analyser<'_> {
         let start =
             if keeps_text { self.written_text(state, path).unwrap_or_else(|| ANYTHING.into()) } else { "".into() };
         // Until the command ends, and for good if this is not its standard output.
-        self.remember(state, &file, Change::File(ANYTHING.into()))?;
+        self.remember(state, &file, NewEntry::File(ANYTHING.into()))?;
         Ok(Opened::File(file, start))
     }
 }
