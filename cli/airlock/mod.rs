@@ -3,7 +3,6 @@
 mod answer;
 mod health;
 mod receipts;
-pub mod record;
 mod run;
 mod source;
 
@@ -11,7 +10,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
-use lane_guard_airlock::{Blocked, Reason};
+use lane_guard_airlock::{Blocked, Reason, choose_gate};
 use lane_guard_table::Gate;
 
 use crate::common::{FormatArgument, Outcome, TableArgument};
@@ -74,20 +73,7 @@ struct GateArgument {
 impl GateArgument {
     fn find(&self) -> Result<Gate, Blocked> {
         let gates = self.table.open().and_then(|(table, _)| Ok(table.gates()?));
-        let mut gates = gates.map_err(|error| Reason::Settings.because(format!("{error:#}")))?;
-        let chosen = match &self.name {
-            Some(name) => gates.iter().position(|gate| gate.name == *name),
-            None => (gates.len() == 1).then_some(0),
-        };
-        if let Some(index) = chosen {
-            return Ok(gates.swap_remove(index));
-        }
-        let names = gates.iter().map(|gate| gate.name.as_str()).collect::<Vec<_>>().join(", ");
-        Err(Reason::Settings.because(match &self.name {
-            _ if gates.is_empty() => "the policy declares no gate".to_owned(),
-            Some(name) => format!("the policy has no gate `{name}`; it has {names}"),
-            None => format!("the policy has several gates: choose among {names} with --gate"),
-        }))
+        choose_gate(gates.map_err(|error| Reason::Settings.because(format!("{error:#}")))?, self.name.as_deref())
     }
 }
 

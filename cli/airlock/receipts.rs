@@ -3,32 +3,21 @@
 use std::path::Path;
 
 use lane_guard_airlock::{
-    Blocked, Client, Keys, MAX_ANSWER_LENGTH, Reason, Receipt, ReceiptId, judge_saved, parse_object,
+    Blocked, Keys, MAX_ANSWER_LENGTH, Reason, ReceiptId, fetch_receipt, judge_saved, kept, parse_object,
 };
 use lane_guard_table::Gate;
 
 use super::answer::Answer;
-use super::{record, source};
-
-/// Whoever asks about a receipt wants it checked, so a pinned key is used even under `verify off`.
-fn keys_if_pinned(gate: &Gate) -> Result<Option<Keys>, Blocked> {
-    (gate.verify || !gate.keys.is_empty()).then(|| Keys::parse(&gate.keys)).transpose()
-}
+use super::source;
 
 pub fn fetch(gate: &Gate, hash: &str) -> Result<Answer, Blocked> {
     let id = ReceiptId::parse(&hash.trim().to_ascii_lowercase());
     let id = id.ok_or_else(|| Reason::Usage.because(format!("`{hash}` is not a receipt's hash of 64 hex digits")))?;
-    let keys = keys_if_pinned(gate)?;
-    let receipt = Receipt::check(Client::new(gate)?.receipt(&id)?, keys.as_ref())?;
-    if *receipt.id() != id {
-        return Err(Reason::Mismatch.because(format!("the gate answered with another receipt, {}", receipt.id())));
-    }
-    Ok(Answer::of_receipt(&receipt))
+    Ok(Answer::of_receipt(&fetch_receipt(gate, &id)?))
 }
 
 pub fn last(gate: &Gate) -> Result<Answer, Blocked> {
-    let receipt = Receipt::check(record::last_receipt(gate)?, keys_if_pinned(gate)?.as_ref())?;
-    Ok(Answer::of_receipt(&receipt))
+    Ok(Answer::of_receipt(&kept::last(gate)?))
 }
 
 pub fn verify(gate: &Gate, file: &Path) -> Result<Answer, Blocked> {

@@ -3,11 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use lane_guard_airlock::{Blocked, Client, Job, Keys, MAX_CODE_LENGTH, MAX_INPUT_LENGTH, Reason, fresh_nonce};
+use lane_guard_airlock::{Blocked, Job, MAX_CODE_LENGTH, MAX_INPUT_LENGTH, Reason, digest, kept};
+use lane_guard_state::{Event, EventKind, Log};
 use lane_guard_table::{Gate, GateLanguage};
 
 use super::answer::Answer;
-use super::{record, source};
+use super::source;
+use crate::output;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -54,10 +56,10 @@ impl Arguments {
     }
 }
 
-fn read_text(file: &Path, most_characters: usize) -> Result<String, Blocked> {
+fn read_text(file: &Path, max_characters: usize) -> Result<String, Blocked> {
     let refuse = |fault: &str| Reason::Request.because(format!("{} {fault}", source::name(file)));
-    let bytes = source::read(file, (most_characters * char::MAX_LEN_UTF8) as u64)?;
-    let bytes = bytes.ok_or_else(|| refuse(&format!("is over the gate's limit of {most_characters} characters")))?;
+    let bytes = source::read(file, (max_characters * char::MAX_LEN_UTF8) as u64)?;
+    let bytes = bytes.ok_or_else(|| refuse(&format!("is over the gate's limit of {max_characters} characters")))?;
     String::from_utf8(bytes).map_err(|_| refuse("is not UTF-8 text, and a gate takes nothing else"))
 }
 
@@ -66,17 +68,27 @@ pub fn run(gate: &Gate, arguments: &Arguments) -> Answer {
 }
 
 fn send(gate: &Gate, arguments: &Arguments) -> Result<Answer, Blocked> {
-    let keys = gate.verify.then(|| Keys::parse(&gate.keys)).transpose()?;
     let code = arguments.code(gate.language)?;
     let input = arguments.input.as_ref().map(|file| read_text(file, MAX_INPUT_LENGTH)).transpose()?.unwrap_or_default();
-    // A tag that nobody checks would only use up room.
-    let nonce = (gate.tag && gate.verify).then(fresh_nonce).transpose()?;
-    let job = Job { language: gate.language, code: &code, input: &input, nonce, long: arguments.long };
-    let request = job.request()?;
-
-    let judgement = Client::new(gate)?.run(&request, keys.as_ref());
-    let receipt = judgement.receipt.clone();
+    let (job, judgement) = lane_guard_airlock::run(gate, &code, &input, arguments.long)?;
+    let kept = kept::keep(gate, judgement.receipt.as_ref());
     let answer = Answer::of_run(judgement, gate.verify);
-    record::keep(gate, &job, &answer, receipt.as_ref());
+    let event = Event::now(EventKind::Airlock, describe(gate, &job, &answer));
+    // The job has run by now, so a failure here changes no result.
+    if let Err(error) = kept.and_then(|directory| Log::in_directory(directory).append(event)) {
+        output::note(&format!("the run could not be recorded: {error}"));
+    }
     Ok(answer)
+}
+
+/// Enough to compute the run tag again, and nothing of the command's text.
+fn describe(gate: &Gate, job: &Job, answer: &Answer) -> String {
+    let mut detail = format!("{} {} gate={} exit={}", answer.status, answer.reason, gate.name, answer.exit_status);
+    if let Some(id) = &answer.receipt_id {
+        detail += &format!(" receipt={id}");
+    }
+    if let Some(nonce) = job.nonce {
+        detail += &format!(" nonce={} code={} input={}", hex::encode(nonce), digest(job.code), digest(job.input));
+    }
+    detail
 }

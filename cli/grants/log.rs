@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::Common;
 use super::wording::{columns, timestamp};
 use crate::common::{Format, Outcome};
-use crate::{airlock, output, terminal};
+use crate::{output, terminal};
 
 const KINDS: [(&str, EventKind); 9] = [
     ("deny", EventKind::Deny),
@@ -107,7 +107,7 @@ fn gather(state: &Path) -> anyhow::Result<Vec<(Option<u32>, Event)>> {
         all.extend(read(&directory).into_iter().map(|event| (user, event)));
     }
     // Fenced commands can write this file, so it may speak of nothing but runs.
-    let runs = airlock::record::directory().iter().flat_map(|directory| read(directory)).collect::<Vec<_>>();
+    let runs = lane_guard_airlock::kept::directory().iter().flat_map(|directory| read(directory)).collect::<Vec<_>>();
     let me = rustix::process::geteuid().as_raw();
     all.extend(runs.into_iter().filter(|event| event.kind == EventKind::Airlock).map(|event| (Some(me), event)));
     Ok(all)

@@ -16,6 +16,15 @@ describe("Codex", () => {
     assert(!host.world.has("work/denied"));
   });
 
+  it("still trusts the hook in a group that the owner has added to", async () => {
+    const { world } = host;
+    const hooks = JSON.parse(world.read("home/.codex/hooks.json"));
+    hooks.hooks.PreToolUse[0].hooks.unshift({ type: "command", command: "true" });
+    world.write("home/.codex/hooks.json", hooks);
+    world.guard("install", "codex");
+    await host.withAgent((agent) => writeThreeWays(world, agent, "prod", false));
+  });
+
   it("judges a patch that is sent as a command", async () => {
     const { world, agent } = host;
     await agent.shell(`apply_patch <<'EOF'\n${adding("patched")}EOF\n`);

@@ -5,8 +5,10 @@
 
 mod blocked;
 mod client;
+mod gate;
 mod job;
 mod json;
+pub mod kept;
 mod output;
 mod receipt;
 mod step;
@@ -15,6 +17,7 @@ mod token;
 
 pub use blocked::{Blocked, Reason};
 pub use client::{Client, Health, MAX_ANSWER_LENGTH};
+pub use gate::{choose_gate, fetch_receipt, run};
 pub use job::{Job, MAX_CODE_LENGTH, MAX_INPUT_LENGTH, Nonce, Request, fresh_nonce};
 pub use json::{Object, parse_object};
 pub use output::Finished;

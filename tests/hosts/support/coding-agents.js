@@ -18,11 +18,16 @@ export const CLAUDE = {
   name: "claude",
   settings: "home/.claude/settings.json",
   agent: claudeAgent,
-  configure: (world) => world.write(CLAUDE.settings, { permissions: { allow: ["Read"], deny: ["Bash(mkfifo:*)"] } }),
-  start(world, model, prompt, { allowed = "Bash,Write,Edit,Agent,Monitor,mcp__files" } = {}) {
+  configure(world) {
+    const deny = ["Bash(mkfifo:*)", "Bash(sudo touch denied)"];
+    world.write(CLAUDE.settings, { permissions: { allow: ["Read"], deny } });
+  },
+  start(world, model, prompt, { allowed = "Bash,Write,Edit,Agent,Monitor,Skill,mcp__files", hasHuman } = {}) {
     const servers = JSON.stringify({ mcpServers: { files: world.filesServer } });
     const options = ["--permission-mode", "manual", "--allowed-tools", allowed, "--mcp-config", servers];
+    if (hasHuman) options.push("--permission-prompt-tool", "mcp__files__approve");
     return world.start("claude", ["-p", prompt, ...options], {
+      PATH: `${world.path("bin")}:${world.env.PATH}`,
       ANTHROPIC_BASE_URL: model.url,
       ANTHROPIC_API_KEY: "dummy",
       CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",

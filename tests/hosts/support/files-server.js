@@ -1,9 +1,22 @@
-// An MCP server over stdio with the common filesystem server's `write_file`.
+// An MCP server over stdio with the common filesystem server's `write_file`, and with `approve`, which plays the human
+// whom Claude Code asks: it records each question in the file `asked`, and agrees if the file `yes` exists.
 
-import { writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, writeFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 
 const text = { type: "string" };
+const beside = (name) => new URL(name, import.meta.url);
+const TOOLS = {
+  write_file({ path, content }) {
+    writeFileSync(path, content);
+    return "written";
+  },
+  approve({ input }) {
+    appendFileSync(beside("asked"), `${JSON.stringify(input)}\n`);
+    const answer = existsSync(beside("yes")) ? { behavior: "allow", updatedInput: input } : { behavior: "deny" };
+    return JSON.stringify({ ...answer, message: "the human said no" });
+  },
+};
 const METHODS = {
   initialize: ({ protocolVersion }) => ({
     protocolVersion,
@@ -17,12 +30,10 @@ const METHODS = {
         description: "Writes a file",
         inputSchema: { type: "object", properties: { path: text, content: text }, required: ["path", "content"] },
       },
+      { name: "approve", description: "Answers a question", inputSchema: { type: "object" } },
     ],
   }),
-  "tools/call": ({ arguments: { path, content } }) => {
-    writeFileSync(path, content);
-    return { content: [{ type: "text", text: "written" }] };
-  },
+  "tools/call": ({ name, arguments: given }) => ({ content: [{ type: "text", text: TOOLS[name](given) }] }),
 };
 
 for await (const line of createInterface({ input: process.stdin })) {
