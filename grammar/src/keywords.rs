@@ -85,6 +85,7 @@ impl Block {
                 "attached" "attached --color" "Options with an optional value in the same word.";
                 "value" "value -o|--output as writes" "Options with one value.";
                 "pair" "pair --arg" "Options with two values.";
+                "list" "list -x" "Options with all the words up to the next option.";
                 "modes" "modes -t -d" "Options that undo each other, so that the last one counts.";
                 "operands" "operands reads... writes" "One shape that the operands may have.";
                 "effect" "effect fills \".\" when -x" "Something done that no argument names.";

@@ -144,3 +144,17 @@ fn a_routed_program_is_refused_wherever_it_stands() {
     let reason = hook.call(exec("awk '{print $1}' a"))["reason"].to_string();
     assert!(reason.contains("airlock run --gate box -- 'awk '") && reason.contains("airlock_run"), "{reason}");
 }
+
+#[test]
+fn each_of_our_subcommands_is_classified_and_any_other_administers() {
+    let world = World::standard();
+    let help = world.run(&["--help"]).exits(0).stdout;
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let mut ours: Vec<&str> = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
+    let mut classified: Vec<&str> = lane_guard_shell::SUBCOMMANDS.iter().flat_map(|(_, it)| it.split(' ')).collect();
+    ours.retain(|name| !name.is_empty());
+    ours.sort_unstable();
+    classified.sort_unstable();
+    assert_eq!(ours, classified);
+    assert_commands(&mut world.hook(), "work", "deny", &["lane-guard of-a-later-release"]);
+}

@@ -42,7 +42,7 @@ const FILE_TOOLS: Samples = &[
     ("hexdump", "a"), ("xxd", "a"), ("strings", "a"), ("iconv", "a"), ("sqlite3", "db 'select * from t'"),
     ("find", ". -name a"), ("xargs", "ls"), ("fdfind", "a"), ("tree", "."), ("file", "a"), ("namei", "a"),
     ("getfacl", "a"), ("setfacl", "--test -m u:0:r a"), ("getfattr", "a"), ("rsync", "-rn dir/ new"), ("rsync", "dir/"),
-    ("env", "cat a"), ("timeout", "5 cat a"), ("bash", "-n a"), ("gcc", "-fsyntax-only m.c"), ("nm", "m.o"),
+    ("env", "cat a"), ("timeout", "5 cat a"), ("bash", "-n -c 'rm a'"), ("gcc", "-fsyntax-only m.c"), ("nm", "m.o"),
     ("readelf", "m.o"), ("objdump", "m.o"),
 ];
 
@@ -99,8 +99,14 @@ fn try_all(samples: Samples) {
         }
         let Command { options, .. } = commands.iter().find(|command| command.name == *name).unwrap();
         let mut tried = 0;
-        for option in [String::new()].into_iter().chain(options.iter().map(spelled)) {
-            let line = format!("{name} {option} {arguments}");
+        // Of two modes the last may win, so an option is also tried after the sample's own.
+        let (first, rest) =
+            arguments.split_once(' ').filter(|(first, _)| first.starts_with('-') && first.len() == 2).unzip();
+        let lines = [String::new()].into_iter().chain(options.iter().map(spelled)).flat_map(|option| {
+            let after = first.zip(rest).map(|(first, rest)| format!("{name} {first} {option} {rest}"));
+            [format!("{name} {option} {arguments}")].into_iter().chain(after)
+        });
+        for line in lines {
             if hook.decide(json!({"tool": "exec", "params": {"command": line}, "cwd": "{W}/prod"})) != "allow" {
                 continue;
             }
@@ -131,6 +137,7 @@ fn spelled(option: &CommandOption) -> String {
         _ if name.ends_with('=') => format!("{name}1"),
         Arity::Flag | Arity::Attached => name.into(),
         Arity::Value => format!("{name} 1"),
+        Arity::List => format!("{name}=1"),
         Arity::Pair => format!("{name} 1 1"),
     }
 }

@@ -1,8 +1,9 @@
 //! `read-only` and `unfenced` lines that the standard grammar speaks against.
 
-use lane_guard_table::{Arity, Command, CommandOption, Condition, Conditions, Operands, Role};
+use lane_guard_disk::locations::{ALIASES, CLI_NAME, HOOK_NAME, SHELL_NAME};
+use lane_guard_table::{Arity, Command, CommandOption, Condition, Conditions, Operands, Role, options_in};
 
-use crate::lower::{Lowering, OwnerReadOnly, lineage, option_in, standard};
+use crate::lower::{Lowering, OwnerReadOnly, lineage, standard};
 use crate::{Code, Finding};
 
 /// The parts of find's expression that write or run, which the analyser knows and the grammar does not.
@@ -28,12 +29,12 @@ const BUILT_IN: [(&str, &str); 14] = [
     ("exec", "rm file"),
     ("source", "script"),
     ("trap", "'rm file' EXIT"),
-    ("lane-guard", "arm prod 15m"),
-    ("lane-guard-arm", "15 prod"),
-    ("lane-guard-bind", "prod session"),
-    ("lane-guard-hook", "fence -- rm file"),
-    ("lane-guard-lane", "prod /srv/prod false"),
-    ("lane-guard-shell", "'rm file'"),
+    (CLI_NAME, "arm prod 15m"),
+    (ALIASES[0], "15 prod"),
+    (ALIASES[1], "prod session"),
+    (HOOK_NAME, "fence -- rm file"),
+    (ALIASES[2], "prod /srv/prod false"),
+    (SHELL_NAME, "'rm file'"),
 ];
 
 pub fn check(lowering: &Lowering) -> Vec<Finding> {
@@ -116,8 +117,8 @@ struct Breach<'a> {
 
 /// One for each line of the rule that can write or run with none of the options in `except`.
 fn breaches<'a>(command: &'a Command, name: &str, except: &[String]) -> Vec<Breach<'a>> {
-    // A daemon doing the work is no write by itself.
-    let is_unsafe = |role: &Role| !role.is_read_only() && *role != Role::Outside;
+    // A daemon doing the work is no write by itself, nor is a backup of what is written.
+    let is_unsafe = |role: &Role| !role.is_read_only() && !matches!(role, Role::Outside | Role::BacksUp);
     let start = || Invocation { command, except, present: Vec::new(), words: vec![name.into()], option: None };
     let by_option = command.options.iter().filter(|option| is_unsafe(&option.role)).filter_map(|option| {
         let mut line = start();
@@ -142,7 +143,7 @@ fn breaches<'a>(command: &'a Command, name: &str, except: &[String]) -> Vec<Brea
     let by_effect =
         command.effects.iter().chain(inherited).filter(|effect| is_unsafe(&effect.role)).filter_map(|effect| {
             let mut conditions = effect.conditions.clone();
-            conditions.when.extend(option_in(&effect.path).map(|option| vec![Condition::Option(option.into())]));
+            conditions.when.extend(options_in(&effect.path).map(|option| vec![Condition::Option(option.into())]));
             start().satisfying(&conditions)?.finish(effect.role, None)
         });
     by_operand.chain(by_effect).chain(by_option).collect()
@@ -166,7 +167,7 @@ impl<'a> Invocation<'a, '_> {
             Arity::Flag => name.clone(),
             Arity::Attached if name.len() > 2 => format!("{name}={value}"),
             Arity::Attached => format!("{name}{value}"),
-            Arity::Value => format!("{name} {value}"),
+            Arity::Value | Arity::List => format!("{name} {value}"),
             Arity::Pair => format!("{name} x {value}"),
         });
         for spelling in &option.names {

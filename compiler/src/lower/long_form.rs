@@ -2,17 +2,14 @@
 
 use lane_guard_grammar::tree::{self, Alternatives, Clause};
 use lane_guard_grammar::{Span, Text};
-use lane_guard_table::{Arity, Command, CommandOption, Condition, Conditions, Effect, Operands, Role, Syntax};
+use lane_guard_table::{
+    Arity, Command, CommandOption, Condition, Conditions, Effect, Operands, Role, Syntax, options_in,
+};
 
 use super::Lowering;
 use crate::{Code, Finding};
 
 const REPEATS: &str = "...";
-
-/// The option whose value an effect's path stands for: `-o` in `"{-o}"`.
-pub fn option_in(path: &str) -> Option<&str> {
-    path.strip_prefix('{')?.strip_suffix('}')
-}
 
 impl Lowering<'_> {
     /// The rule without a name. `mentions` gets the options that it refers to, which another block may declare.
@@ -24,8 +21,13 @@ impl Lowering<'_> {
             *[ordered, words, dashless, numeric, loose][self.choice(word, &choices, Code::BadRule)] = true;
         }
         for line in &written.options {
-            let arities =
-                [("flag", Arity::Flag), ("attached", Arity::Attached), ("value", Arity::Value), ("pair", Arity::Pair)];
+            let arities = [
+                ("flag", Arity::Flag),
+                ("attached", Arity::Attached),
+                ("value", Arity::Value),
+                ("pair", Arity::Pair),
+                ("list", Arity::List),
+            ];
             let arity = self.choice(&line.arity, &arities, Code::BadRule);
             if let Some(role) = line.role.as_ref().filter(|_| arity == Arity::Flag) {
                 let help = "use `value`, or an `effect ROLE when OPTION` line";
@@ -43,7 +45,8 @@ impl Lowering<'_> {
         command.operands = written.operands.iter().map(|line| self.operands(line, mentions)).collect();
         for line in &written.effects {
             let role = self.role(&line.roles[0], &line.roles[0], |_| true).unwrap_or(Role::Unknown);
-            mentions.extend(line.path.as_ref().and_then(|path| Some((option_in(path)?.into(), path.span))));
+            mentions
+                .extend(line.path.iter().flat_map(|path| options_in(path).map(|option| (option.into(), path.span))));
             let path = line.path.as_deref().unwrap_or(".").into();
             command.effects.push(Effect { role, path, conditions: conditions(line, mentions) });
         }

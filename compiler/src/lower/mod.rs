@@ -17,7 +17,6 @@ use lane_guard_grammar::tree::Tree;
 use lane_guard_table::{Origin, Policy};
 
 pub use commands::{Commands, OwnerBlock, OwnerReadOnly, lineage};
-pub use long_form::option_in;
 pub use path::{absolute_glob, escape, literal_path, literal_rule, lower_anywhere, written};
 pub use standard::standard;
 pub use values::name_fault;

@@ -25,7 +25,7 @@ use lane_guard_table::{Table, TableError};
 pub use analyser::analyse;
 pub use analysis::{Analysis, HeldBy, Program, Unknown, Write};
 pub use names::named_paths;
-pub use programs::mentions_administration;
+pub use programs::{SUBCOMMANDS, mentions_administration};
 pub use quote::{quote, quote_compactly, unescape};
 pub use symbolic_text::HOLE;
 pub use writes::last_link;

@@ -69,6 +69,8 @@ pub enum Arity {
     Value,
     /// `pair`: the next two words.
     Pair,
+    /// `list`: one value in the same word, or else all the words up to the next option or `@`.
+    List,
 }
 
 /// One shape that the operands may have.
@@ -84,7 +86,7 @@ pub struct Operands {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Effect {
     pub role: Role,
-    /// Relative to the program's directory, or starting with `~/`. `.` unless given.
+    /// Relative to the program's directory, or starting with `~/`. `.` unless given. See [`crate::path_pieces`].
     pub path: String,
     pub conditions: Conditions,
 }

@@ -4,7 +4,7 @@
 //! the default, or into a new variant at the end of an enum. If a reader must understand it to enforce the policy, it
 //! also gets a name here. A table lists the names that it needs, and a release refuses one that it does not know.
 
-use crate::{FenceSetting, Policy, Result, TableError};
+use crate::{Arity, CommandOption, Effect, FenceSetting, PathPiece, Policy, Result, Role, TableError, path_pieces};
 
 struct Feature {
     name: &'static str,
@@ -14,7 +14,31 @@ struct Feature {
 const FEATURES: &[Feature] = &[
     Feature { name: "fence fixed", is_used_by: |policy| policy.settings.fence == FenceSetting::Fixed },
     Feature { name: "modes", is_used_by: |policy| policy.commands.iter().any(|command| !command.modes.is_empty()) },
+    Feature { name: "list", is_used_by: |policy| options(policy).any(|option| option.arity == Arity::List) },
+    Feature { name: "backs-up", is_used_by: |policy| has_role(policy, Role::BacksUp) },
+    Feature { name: "removes-upward", is_used_by: |policy| has_role(policy, Role::RemovesUpward) },
+    Feature {
+        name: "joined paths",
+        is_used_by: |policy| {
+            effects(policy)
+                .any(|it| !matches!(path_pieces(&it.path)[..], [] | [PathPiece::Text(_) | PathPiece::Option(_)]))
+        },
+    },
 ];
+
+fn options(policy: &Policy) -> impl Iterator<Item = &CommandOption> {
+    policy.commands.iter().flat_map(|command| &command.options)
+}
+
+fn effects(policy: &Policy) -> impl Iterator<Item = &Effect> {
+    policy.commands.iter().flat_map(|command| &command.effects)
+}
+
+fn has_role(policy: &Policy, role: Role) -> bool {
+    options(policy).any(|option| option.role == role)
+        || effects(policy).any(|effect| effect.role == role)
+        || policy.commands.iter().flat_map(|command| &command.operands).any(|shape| shape.roles.contains(&role))
+}
 
 pub fn needed_by(policy: &Policy) -> Vec<&'static str> {
     FEATURES.iter().filter(|feature| (feature.is_used_by)(policy)).map(|feature| feature.name).collect()

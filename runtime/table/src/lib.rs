@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod command;
+mod effect_path;
 mod features;
 mod freeze;
 mod layout;
@@ -18,6 +19,7 @@ mod trie;
 mod walk;
 
 pub use command::*;
+pub use effect_path::{PathPiece, options_in, path_pieces};
 pub use freeze::freeze;
 pub use layout::{MAGIC, Root};
 pub use pattern::*;

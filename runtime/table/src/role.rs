@@ -110,6 +110,10 @@ roles! {
     Outside = "outside",
     /// Has no effect. Policies and tables of version 1 may hold it.
     Hooks = "hooks",
+    /// As an effect: each file that is overwritten is kept under its name with this suffix, or with the operand for `*`.
+    BacksUp = "backs-up",
+    /// A directory that is removed, and then each one above it in the path as written that is left empty.
+    RemovesUpward = "removes-upward",
 }
 
 /// How a write treats the path that it names.

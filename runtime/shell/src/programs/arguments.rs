@@ -113,7 +113,8 @@ impl<'a> Invocation<'a> {
 
     /// False if the argument is an operand.
     fn parse_option(&mut self, rule: &Command, argument: &'a str, rest: &mut &'a [String]) -> bool {
-        let is_dashed = argument.len() > 1 && argument.starts_with('-');
+        let takes_plus = || rule.options.iter().any(|option| option.names.iter().any(|name| name.starts_with('+')));
+        let is_dashed = argument.len() > 1 && (argument.starts_with('-') || argument.starts_with('+') && takes_plus());
         let up_to_equals = argument.find('=').map(|at| argument.split_at(at + 1));
         let whole = match up_to_equals.and_then(|(name, value)| Some((named(rule, name)?, Some(value)))) {
             None => named(rule, argument).map(|option| (option, None)),
@@ -138,7 +139,7 @@ impl<'a> Invocation<'a> {
     fn parse_bundle(&mut self, rule: &Command, argument: &'a str, rest: &mut &'a [String]) -> bool {
         let before = self.options.len();
         for (at, letter) in argument.char_indices().skip(1) {
-            let Some(option) = short_option(rule, letter) else {
+            let Some(option) = short_option(rule, &argument[..1], letter) else {
                 if rule.syntax.numeric && letter.is_ascii_digit() {
                     continue;
                 }
@@ -161,7 +162,7 @@ impl<'a> Invocation<'a> {
     /// Each letter takes its value from the words that follow.
     fn parse_dashless(&mut self, rule: &Command, letters: &'a str, rest: &mut &'a [String]) {
         for letter in letters.chars() {
-            if !short_option(rule, letter).is_some_and(|option| self.take(rule, option, None, rest)) {
+            if !short_option(rule, "-", letter).is_some_and(|option| self.take(rule, option, None, rest)) {
                 self.oddity.get_or_insert(letters);
             }
         }
@@ -169,14 +170,20 @@ impl<'a> Invocation<'a> {
 
     /// False if the option lacks a value that it needs, or has one that it does not take.
     fn take(&mut self, rule: &Command, option: usize, attached: Option<&'a str>, rest: &mut &'a [String]) -> bool {
+        let (arity, level) = (rule.options[option].arity, self.rules.len() - 1);
+        if arity == Arity::List && attached.is_none() {
+            let count = rest.iter().take_while(|word| !word.starts_with('-') && *word != "@").count();
+            self.options.extend(rest[..count].iter().map(|value| Given { rule: level, option, value: Some(value) }));
+            *rest = &rest[count + usize::from(rest.get(count).is_some_and(|word| word == "@"))..];
+            return count > 0;
+        }
         let mut next = || rest.split_off_first().map(String::as_str);
-        let arity = rule.options[option].arity;
         let value = match arity {
-            Arity::Flag | Arity::Attached => attached,
+            Arity::Flag | Arity::Attached | Arity::List => attached,
             Arity::Value => attached.or_else(next),
             Arity::Pair => attached.or_else(&mut next).and_then(|_| next()),
         };
-        self.options.push(Given { rule: self.rules.len() - 1, option, value });
+        self.options.push(Given { rule: level, option, value });
         arity == Arity::Attached || value.is_some() == (arity != Arity::Flag)
     }
 
@@ -261,8 +268,8 @@ fn named(rule: &Command, name: &str) -> Option<usize> {
     rule.options.iter().position(|option| is_named(option, name))
 }
 
-fn short_option(rule: &Command, letter: char) -> Option<usize> {
-    named(rule, &String::from_iter(['-', letter])).filter(|_| letter != '-')
+fn short_option(rule: &Command, sign: &str, letter: char) -> Option<usize> {
+    named(rule, &String::from_iter(sign.chars().chain([letter]))).filter(|_| letter != '-')
 }
 
 /// `--name=value`, or a start of a long name that no other option shares.

@@ -7,11 +7,12 @@ mod ours;
 mod output;
 mod roles;
 mod scripts;
+mod side_files;
 mod transfer;
 mod uses;
 mod wrappers;
 
-pub use ours::mentions_administration;
+pub use ours::{SUBCOMMANDS, mentions_administration};
 
 use std::rc::Rc;
 

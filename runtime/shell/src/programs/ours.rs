@@ -1,7 +1,7 @@
 //! Our own commands. They are not in the grammar, because no policy may change what counts as granting oneself access.
 
 use lane_guard_disk::LastLink;
-use lane_guard_disk::locations::{OWN_DIRECTORY_NAME, PROGRAMS};
+use lane_guard_disk::locations::{ALIASES, CLI_NAME, HOOK_NAME, OWN_DIRECTORY_NAME, PROGRAMS, SHELL_NAME};
 use lane_guard_table::WriteKind;
 
 use crate::analyser::Analyser;
@@ -11,12 +11,27 @@ use crate::symbolic_text::{ANYTHING, file_name, has_hole};
 use crate::writes::Writer;
 use crate::{Result, named_paths};
 
-/// Any subcommand that is neither here nor handled by name below changes something.
-const READING: [&str; 12] =
-    ["airlock", "check", "completions", "diff", "doctor", "dump", "explain", "help", "log", "lsp", "map", "status"];
-const CHANGING: [&str; 11] =
-    ["arm", "bind", "compile", "deploy", "disarm", "import", "init", "install", "lane", "unbind", "uninstall"];
-const ALIASES: [&str; 3] = ["lane-guard-arm", "lane-guard-bind", "lane-guard-lane"];
+/// What a subcommand of ours does to what is protected.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Power {
+    Reads,
+    /// It writes the files that it is given, or runs a command, as `run_ours` spells out.
+    Works,
+    /// It changes the policy, table, grants or host settings, except as `run_ours` spells out.
+    Administers,
+}
+
+/// A test holds this list to the program's own. A name that is not here is taken to administer.
+pub const SUBCOMMANDS: [(Power, &str); 3] = [
+    (Power::Reads, "airlock check completions diff doctor dump explain help log lsp map status"),
+    (Power::Works, "fmt keygen man run"),
+    (Power::Administers, "arm bind compile deploy disarm import init install lane unbind uninstall"),
+];
+
+fn power_of(subcommand: &str) -> Option<Power> {
+    SUBCOMMANDS.iter().find(|(_, names)| names.split(' ').any(|name| name == subcommand)).map(|(power, _)| *power)
+}
+
 const WITH_VALUE: [&str; 8] =
     ["--table", "--format", "--session", "--ancestor", "--sign", "--serial", "-o", "--output"];
 
@@ -30,12 +45,12 @@ pub fn program(name: &str) -> Option<&'static str> {
 
 /// Whether text that we cannot parse looks as if it ran one of our commands that change something.
 pub fn mentions_administration(text: &str) -> bool {
-    if !text.contains("lane-guard") {
+    if !text.contains(CLI_NAME) {
         return false;
     }
     let words: Vec<&str> = named_paths(text).map(file_name).collect();
     words.iter().any(|word| ALIASES.contains(word))
-        || words.windows(2).any(|pair| pair[0] == "lane-guard" && CHANGING.contains(&pair[1]))
+        || words.windows(2).any(|pair| pair[0] == CLI_NAME && power_of(pair[1]) == Some(Power::Administers))
 }
 
 struct Arguments<'a> {
@@ -70,10 +85,10 @@ fn split(mut words: &[String]) -> Arguments<'_> {
 impl Analyser<'_> {
     pub fn run_ours(&mut self, program: &str, words: &[String], state: &mut State) -> Result<()> {
         let Arguments { mut operands, options, output, table, rest } = split(words);
-        let asks_for_help = matches!(options[..], ["--help" | "-h" | "--version" | "-V"])
-            && (program == "lane-guard" || words.len() == 1);
+        let asks_for_help =
+            matches!(options[..], ["--help" | "-h" | "--version" | "-V"]) && (program == CLI_NAME || words.len() == 1);
         let subcommand = operands.first().copied().or(rest.first().map(String::as_str)).unwrap_or("help");
-        if matches!((program, subcommand), ("lane-guard", "run") | ("lane-guard-hook", "fence")) && !asks_for_help {
+        if matches!((program, subcommand), (CLI_NAME, "run") | (HOOK_NAME, "fence")) && !asks_for_help {
             let script = words.iter().skip_while(|word| *word != "-c").nth(1).filter(|_| rest.is_empty());
             return match script {
                 Some(script) => self.run_shell(script, &[], state),
@@ -83,7 +98,7 @@ impl Analyser<'_> {
                 None => self.run_wrapped(rest, state),
             };
         }
-        if program == "lane-guard-shell" {
+        if program == SHELL_NAME {
             return self.run_shell(words.last().map_or("", String::as_str), &[], state);
         }
         state.print(ANYTHING);
@@ -92,15 +107,15 @@ impl Analyser<'_> {
             operands.get(1).map(|policy| format!("{}.lgt", policy.rsplit_once('.').map_or(*policy, |(stem, _)| stem)));
         let written: Option<Vec<&str>> = match (program, subcommand) {
             _ if asks_for_help => Some(Vec::new()),
-            ("airlock" | "lane-guard-hook", _) => Some(Vec::new()),
-            ("lane-guard", reading) if READING.contains(&reading) => Some(Vec::new()),
+            ("airlock" | HOOK_NAME, _) => Some(Vec::new()),
+            (CLI_NAME, _) if power_of(subcommand) == Some(Power::Reads) => Some(Vec::new()),
             _ if words.iter().any(|word| has_hole(word)) => None,
-            ("lane-guard", "fmt") if options.contains(&"--check") => Some(Vec::new()),
-            ("lane-guard", "fmt" | "man") if operands.len() > 1 => Some(operands.split_off(1)),
-            ("lane-guard", "init") if table.is_none() => output.map(|policy| vec![policy]),
-            ("lane-guard", "import") if options.contains(&"--no-bindings") => Some(output.into_iter().collect()),
-            ("lane-guard", "keygen") => Some(vec![output.unwrap_or("deploy.key")]),
-            ("lane-guard", "compile") => output.or(table).or(beside.as_deref()).map(|table| vec![table]),
+            (CLI_NAME, "fmt") if options.contains(&"--check") => Some(Vec::new()),
+            (CLI_NAME, "fmt" | "man") if operands.len() > 1 => Some(operands.split_off(1)),
+            (CLI_NAME, "init") if table.is_none() => output.map(|policy| vec![policy]),
+            (CLI_NAME, "import") if options.contains(&"--no-bindings") => Some(output.into_iter().collect()),
+            (CLI_NAME, "keygen") => Some(vec![output.unwrap_or("deploy.key")]),
+            (CLI_NAME, "compile") => output.or(table).or(beside.as_deref()).map(|table| vec![table]),
             _ => None,
         };
         // A table that is not live now becomes so by being where the hook looks first.
@@ -108,7 +123,7 @@ impl Analyser<'_> {
             self.locate(state, path, LastLink::Follow)
                 .is_none_or(|found| found.path.parent().is_some_and(|parent| parent.ends_with(OWN_DIRECTORY_NAME)))
         };
-        let name = if program == "lane-guard" {
+        let name = if program == CLI_NAME {
             format!("{program} {}", crate::symbolic_text::flatten(subcommand))
         } else {
             program.to_owned()

@@ -20,7 +20,7 @@ impl Analyser<'_> {
         self.spend(words.len() * (1 + rule.options.len() / 64))?;
         let invocation = Invocation::parse(self.context.table, rule, &words[1..])?;
         let mut run = Run { words, writer: Writer::new(&invocation.rule().name), invocation, uses: Vec::new() };
-        let problem = self.gather_uses(&mut run, state);
+        let problem = self.gather_uses(&mut run, state)?;
         self.note_rule(&run.invocation);
         self.found.privileged |= run.has(Role::Privileged) && !self.is_in_script;
 
@@ -53,12 +53,17 @@ impl Analyser<'_> {
 
     fn follow_uses(&mut self, run: &Run, state: &mut State) -> Result<()> {
         let printed = state.output.is_some().then(|| self.output_of(run, state)).transpose()?.flatten();
+        let first_write = self.found.writes.len();
         for Use { role, value, .. } in &run.uses {
             match role {
                 Role::Writes if value == "-" => {}
                 Role::MayWrite => {
                     let touch = if self.is_directory(state, value) { WriteKind::Inside } else { WriteKind::Contents };
                     self.write(state, value, touch, &run.writer.unsure())?;
+                }
+                Role::RemovesUpward => {
+                    self.write_in_role(run, Role::Removes, value, state)?;
+                    self.remove_parents(run, value, state)?;
                 }
                 Role::Volume => self.mount_volume(value, &run.writer, state)?,
                 Role::Commits | Role::ChecksOut | Role::Pushes | Role::Clones => {
@@ -72,6 +77,7 @@ impl Analyser<'_> {
         }
         self.follow_sql(run, state)?;
         self.transfer(run, state)?;
+        self.back_up(run, first_write, state)?;
         if !self.run_inner(run, state)? {
             state.print(printed.as_deref().unwrap_or(ANYTHING));
         }

@@ -2,11 +2,12 @@
 
 use super::arguments::Invocation;
 use super::git;
-use crate::HeldBy;
 use crate::analyser::Analyser;
 use crate::state::State;
+use crate::symbolic_text::{HOLE, file_name};
 use crate::writes::Writer;
-use lane_guard_table::{Effect, Role};
+use crate::{HeldBy, Result};
+use lane_guard_table::{Effect, PathPiece, Role, path_pieces};
 use std::borrow::Cow;
 
 /// A value that a program treats in some way, from an option, an operand or an effect.
@@ -54,7 +55,7 @@ impl Run<'_> {
 
 impl Analyser<'_> {
     /// Fills in the uses, and says what is not understood, if anything.
-    pub fn gather_uses(&self, run: &mut Run, state: &State) -> Option<String> {
+    pub fn gather_uses(&mut self, run: &mut Run, state: &State) -> Result<Option<String>> {
         let Run { invocation, uses, writer, .. } = run;
         let options = invocation.options().filter_map(|(option, value)| match option.role {
             Role::Placeholder => Some((option.role, value.unwrap_or("{}"))),
@@ -87,13 +88,19 @@ impl Analyser<'_> {
         }
         for effect in &invocation.rule().effects {
             if survives(effect.role) && invocation.holds(&effect.conditions) {
-                self.add_effect(effect, invocation, uses, state);
+                self.add_effect(effect, invocation, uses, state)?;
             }
+        }
+        if invocation.rules[0].name == "zip" {
+            // It adds the extension to an archive's name that has none.
+            let is_bare = |name: &str| name != "-" && !file_name(name).contains(['.', HOLE]);
+            let archives = uses.iter_mut().filter(|used| used.role == Role::Writes && is_bare(&used.value));
+            archives.for_each(|archive| archive.value += ".zip");
         }
 
         let name = &invocation.rule().name;
-        match invocation.oddity {
-            Some(argument) if argument.starts_with('-') => {
+        Ok(match invocation.oddity {
+            Some(argument) if argument.starts_with(['-', '+']) => {
                 Some(format!("`{name} {}`", argument.split('=').next().unwrap_or(argument)))
             }
             Some(_) => Some(format!("an argument of `{name}`")),
@@ -101,14 +108,43 @@ impl Analyser<'_> {
                 Some(format!("`{name}`"))
             }
             None => None,
-        }
+        })
     }
 
-    fn add_effect<'u>(&self, effect: &Effect, invocation: &Invocation<'u>, uses: &mut Vec<Use<'u>>, state: &State) {
+    /// Each path that the pieces make with these arguments.
+    fn join_pieces(&mut self, pieces: &[PathPiece], invocation: &Invocation, uses: &[Use]) -> Result<Vec<String>> {
+        let mut paths = vec![String::new()];
+        for piece in pieces {
+            let mut values: Vec<&str> = match *piece {
+                PathPiece::Text(text) => vec![text],
+                PathPiece::Option(name) => invocation.values_of(name).flatten().collect(),
+                PathPiece::Operand(role, ending) => {
+                    let operands = uses.iter().filter(|used| used.is_operand && used.role == role);
+                    operands.filter_map(|used| used.value.strip_suffix(ending)).collect()
+                }
+            };
+            // A stream has no file beside it, and is in no directory.
+            values.retain(|value| *value != "-" || pieces.len() == 1);
+            let length = paths.iter().map(String::len).chain(values.iter().map(|value| value.len())).max();
+            self.spend((paths.len() * values.len()).saturating_mul(1 + length.unwrap_or(0) / 128))?;
+            paths = paths.iter().flat_map(|path| values.iter().map(move |value| [path, *value].concat())).collect();
+        }
+        Ok(paths)
+    }
+
+    fn add_effect(
+        &mut self,
+        effect: &Effect,
+        invocation: &Invocation,
+        uses: &mut Vec<Use>,
+        state: &State,
+    ) -> Result<()> {
         let (role, path) = (effect.role, effect.path.as_str());
-        if let Some(option) = path.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
-            let values = invocation.values_of(option).flatten();
-            return uses.extend(values.map(|value| Use { role, value: value.into(), is_operand: false }));
+        let pieces = path_pieces(path);
+        if role == Role::BacksUp || pieces.iter().any(|piece| !matches!(piece, PathPiece::Text(_))) {
+            let paths = self.join_pieces(&pieces, invocation, uses)?;
+            uses.extend(paths.into_iter().map(|value| Use { role, value: value.into(), is_operand: false }));
+            return Ok(());
         }
         let mut values: Vec<String> = Vec::new();
         match path.strip_prefix('~') {
@@ -132,5 +168,6 @@ impl Analyser<'_> {
             }
         }
         uses.extend(values.into_iter().map(|value| Use { role, value: value.into(), is_operand: false }));
+        Ok(())
     }
 }
