@@ -1,12 +1,27 @@
-//! Makes closed lanes read-only for a process, through the kernel.
+//! Keeps a command from writing to closed paths, through the kernel. It knows nothing of lanes.
 //!
-//! [`raise`] confines the calling process and all that it starts, for good. No supervisor stays behind and nothing
-//! is created on disk. The crate knows paths only: which are closed is the caller's decision, given as a [`Plan`].
+//! The [`live`] fence asks a judge about each write as it happens. The fixed one, [`raise`], is given a [`Plan`] of
+//! paths, and leaves no supervisor behind.
 
 mod exec;
 #[cfg(target_os = "linux")]
-mod linux;
+mod fixed;
+mod judge;
+#[cfg(target_os = "linux")]
+mod kernel;
 mod plan;
+#[cfg(all(target_os = "linux", target_endian = "little", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[path = "live/mod.rs"]
+mod supervision;
+#[cfg(not(all(target_os = "linux", target_endian = "little", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+#[path = "live/unsupported.rs"]
+mod supervision;
+
+/// The live fence: a supervisor makes each change for the command, if a judge allows it.
+pub mod live {
+    pub use crate::judge::*;
+    pub use crate::supervision::{ask_supervisor, needs_plan, supervise, trial, watch};
+}
 
 use std::fmt;
 use std::io;
@@ -14,7 +29,7 @@ use std::path::PathBuf;
 
 pub use exec::exec;
 #[cfg(target_os = "linux")]
-pub use linux::{raise, survey};
+pub use fixed::{raise, survey};
 pub use plan::{Boundary, Plan};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

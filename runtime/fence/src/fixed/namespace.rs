@@ -1,18 +1,17 @@
 //! Gets a mount namespace in which mounting is known to work.
-#![expect(unsafe_code, reason = "`clone` and `unshare` have no safe interface")]
+#![expect(unsafe_code, reason = "`unshare` has no safe interface")]
 
-use std::ffi::{CStr, c_int, c_void};
-use std::mem::MaybeUninit;
+use std::ffi::CStr;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::{fs, io};
 
 use rustix::fs::{CWD, Mode, OFlags, open, openat};
 use rustix::mount::{MountPropagationFlags, OpenTreeFlags, mount_change, open_tree};
-use rustix::process::{Pid, WaitOptions, fchdir, getegid, geteuid, waitpid};
+use rustix::process::{fchdir, getegid, geteuid};
 use rustix::thread::{LinkNameSpaceType, UnshareFlags, move_into_link_name_space, unshare_unsafe};
 
 use super::mounts;
-use super::privileges::Privileges;
+use crate::kernel::{Privileges, ProbeChild};
 
 /// Moves this process into a mount namespace of its own, which takes `CAP_SYS_ADMIN`.
 pub fn unshare_mounts() -> io::Result<()> {
@@ -88,37 +87,4 @@ fn identity_map(ours: &str) -> String {
         Some(format!("{first} {first} {count}\n"))
     };
     ours.lines().filter_map(range).collect()
-}
-
-/// A child that has done its errand in new namespaces. Its files under `/proc` last until this is dropped.
-struct ProbeChild(Pid);
-
-impl ProbeChild {
-    const STACK_BYTES: usize = 64 * 1024;
-
-    /// Runs `errand` in a child that shares this process's memory and descriptors, while this thread waits.
-    fn run<T>(namespaces: c_int, errand: impl Fn() -> io::Result<T>) -> io::Result<(ProbeChild, T)> {
-        extern "C" fn start(task: *mut c_void) -> c_int {
-            // SAFETY: this is the `task` below, whose owner is suspended until this child ends.
-            unsafe { (*task.cast::<&mut dyn FnMut()>())() };
-            0
-        }
-        let mut outcome = None;
-        let mut task: &mut dyn FnMut() = &mut || outcome = Some(errand());
-        let mut stack = Box::<[u128]>::new_uninit_slice(Self::STACK_BYTES / size_of::<u128>());
-        let top: *mut MaybeUninit<u128> = stack.as_mut_ptr_range().end;
-        // No exit signal is named, so the command finds no SIGCHLD pending.
-        let flags = namespaces | libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_FILES;
-        // SAFETY: the child has an aligned stack of its own, ample for a few system calls. With CLONE_VFORK this
-        // thread sleeps until the child has ended, so the two never use this thread's memory at once.
-        let child = unsafe { libc::clone(start, top.cast(), flags, (&raw mut task).cast()) };
-        let probe = ProbeChild(Pid::from_raw(child.max(0)).ok_or_else(io::Error::last_os_error)?);
-        Ok((probe, outcome.ok_or_else(|| io::Error::other("the process that tried it was killed"))??))
-    }
-}
-
-impl Drop for ProbeChild {
-    fn drop(&mut self) {
-        let _ = waitpid(Some(self.0), WaitOptions::from_bits_retain(libc::__WALL as u32));
-    }
 }

@@ -1,21 +1,20 @@
-//! Chooses a backend and takes its steps in order.
+//! The fixed fence: a picture of what is closed when the command starts, held with mounts or else with Landlock.
 
+mod allow_list;
 mod inherited;
-mod landlock;
 mod mounts;
 mod namespace;
-mod privileges;
 mod ssh;
 mod writability;
 
 use std::io;
 use std::path::Path;
 
-use self::landlock::{AllowList, Seal};
+use self::allow_list::{AllowList, Seal};
+use crate::kernel::{Privileges, Rules};
 use crate::{Backend, Boundary, FenceError, Plan, Survey};
 use inherited::Inherited;
 use namespace::UserNamespace;
-use privileges::Privileges;
 use ssh::SshSettings;
 
 type Result<T> = std::result::Result<T, FenceError>;
@@ -24,7 +23,7 @@ type Result<T> = std::result::Result<T, FenceError>;
 ///
 /// `if_mounted` is closed only by mounts: those paths are not worth the directories that Landlock would freeze.
 pub fn raise(plan: &Plan, if_mounted: &[Boundary]) -> Result<Backend> {
-    let privileges = Privileges::current()?;
+    let privileges = Privileges::current().doing("read the capabilities of", "this process")?;
     let backend = match Inherited::list().and_then(|inherited| Ok((inherited, NamespaceRoute::find(&privileges)?))) {
         Ok((inherited, route)) => {
             let wider = (!if_mounted.is_empty()).then(|| plan.also_closing(if_mounted));
@@ -38,13 +37,13 @@ pub fn raise(plan: &Plan, if_mounted: &[Boundary]) -> Result<Backend> {
             Backend::Landlock
         }
     };
-    privileges.drop_those_that_undo_a_fence()?;
+    privileges.drop_those_that_undo_a_fence().doing("drop the privileges of", "this process")?;
     Ok(backend)
 }
 
 /// Finds out what [`raise`] would do, and leaves this process as it is.
 pub fn survey(plan: &Plan) -> Result<Survey> {
-    let privileges = Privileges::current()?;
+    let privileges = Privileges::current().doing("read the capabilities of", "this process")?;
     let trial = Inherited::list().and_then(|_| match NamespaceRoute::seal(&privileges) {
         Some(_) if namespace::could_unshare_mounts() => Ok(()),
         _ => UserNamespace::create(&privileges).map(drop),
@@ -55,8 +54,13 @@ pub fn survey(plan: &Plan) -> Result<Survey> {
     let namespace_refusal = Some(io::Error::new(namespace.kind(), namespace.to_string()));
     AllowList::new(namespace)?;
     let plan = writability::within_reach(plan);
-    let frozen = landlock::frozen(&plan).into_iter().filter(|directory| writability::can_change(directory));
+    let frozen = allow_list::frozen(&plan).into_iter().filter(|directory| writability::can_change(directory));
     Ok(Survey { backend: Backend::Landlock, namespace_refusal, frozen: frozen.map(Path::to_owned).collect() })
+}
+
+/// Adds the rules of the Landlock backend to a set that is about to be enforced.
+pub fn allow_all_but(rules: &mut Rules, plan: &Plan) -> Result<()> {
+    allow_list::allow_around(rules, plan)
 }
 
 /// How this process comes by a mount namespace.

@@ -1,8 +1,7 @@
 //! The capabilities that a fenced process keeps.
 
+use rustix::io::{Errno, Result};
 use rustix::thread::{self, CapabilitySet as Set, CapabilitySets};
-
-use super::{Doing, Result};
 
 /// What root needs for files, processes and the network. Whatever mounts, opens files by handle, traces other
 /// processes or loads code into the kernel is left out, as is any capability that a later kernel adds.
@@ -36,11 +35,12 @@ const KEPT: Set = Set::CHOWN
     .union(Set::BLOCK_SUSPEND);
 
 /// What the caller had before any namespace gave it more.
+#[derive(Clone, Copy)]
 pub struct Privileges(CapabilitySets);
 
 impl Privileges {
     pub fn current() -> Result<Self> {
-        thread::capabilities(None).map(Self).doing("read the capabilities of", "this process")
+        thread::capabilities(None).map(Self)
     }
 
     pub fn can_mount(&self) -> bool {
@@ -51,21 +51,44 @@ impl Privileges {
         self.0.effective.contains(Set::SETUID | Set::SETGID)
     }
 
+    /// Whether a process that is started with these can come to act as someone else, or with less.
+    pub fn can_vary(&self) -> bool {
+        !self.0.permitted.is_empty()
+    }
+
+    /// A process that changes its ids can be inspected only with `CAP_SYS_PTRACE`, which Docker's root lacks.
+    pub fn can_lose_sight_of_children(&self) -> bool {
+        self.0.permitted.intersects(Set::SETUID | Set::SETGID) && !self.0.permitted.contains(Set::SYS_PTRACE)
+    }
+
     /// With `no_new_privs`, neither a set-user-ID program such as sudo nor root's next `exec` brings them back.
     pub fn drop_those_that_undo_a_fence(self) -> Result<()> {
-        let CapabilitySets { effective, permitted, inheritable } = self.0;
-        if effective.contains(Set::SETPCAP) {
+        if self.0.effective.contains(Set::SETPCAP) {
             // Otherwise each `exec` by root counts as an attempt to gain them, and loses its personality flags.
-            for capability in Set::all().difference(permitted & KEPT).iter() {
-                let _ = thread::remove_capability_from_bounding_set(capability);
+            for capability in Set::all().difference(self.0.permitted & KEPT).iter() {
+                match thread::remove_capability_from_bounding_set(capability) {
+                    // The kernel does not know that one.
+                    Ok(()) | Err(Errno::INVAL) => {}
+                    Err(error) => return Err(error),
+                }
             }
         }
+        thread::set_no_new_privs(true)?;
+        self.keep(KEPT).map(drop)
+    }
+
+    /// Leaves a supervisor what its commands have, and the right to inspect them. Gives what is left.
+    pub fn drop_those_that_commands_lack(self) -> Result<CapabilitySets> {
+        self.keep(KEPT | Set::SYS_PTRACE)
+    }
+
+    fn keep(self, wanted: Set) -> Result<CapabilitySets> {
+        let CapabilitySets { effective, permitted, inheritable } = self.0;
         let kept = CapabilitySets {
-            effective: effective & KEPT,
-            permitted: permitted & KEPT,
-            inheritable: inheritable & KEPT,
+            effective: effective & wanted,
+            permitted: permitted & wanted,
+            inheritable: inheritable & wanted,
         };
-        let dropped = thread::set_no_new_privs(true).and_then(|()| thread::set_capabilities(None, kept));
-        dropped.doing("drop the privileges of", "this process")
+        thread::set_capabilities(None, kept).map(|()| kept)
     }
 }

@@ -1,0 +1,111 @@
+//! What the live fence asks of whoever decides.
+
+use std::fs::File;
+use std::io;
+
+use lane_guard_disk::{Entry, ResolvedPath};
+
+/// The processes of one fence. The outermost is 0, and each fence that starts inside it has a higher number.
+pub type Scope = u32;
+
+/// The thread that made a call.
+#[derive(Clone, Copy, Debug)]
+pub struct Origin {
+    pub thread: u32,
+    pub scope: Scope,
+}
+
+/// Something that is on the disk now.
+#[derive(Clone, Debug)]
+pub struct Existing {
+    /// `None` for a file that has some name, but was reached by one that is gone or cannot be told.
+    pub path: Option<ResolvedPath>,
+    pub entry: Entry,
+}
+
+/// A change that a call is about to make.
+#[derive(Clone, Copy, Debug)]
+pub enum Operation<'a> {
+    /// A name that nothing has yet goes to something new, or to a hard link of `entry`.
+    Create {
+        path: &'a ResolvedPath,
+        entry: &'a Entry,
+    },
+    /// Opens a file for writing, or cuts it. A program that also opens it for reading may never write.
+    Write {
+        file: &'a Existing,
+        may_only_read: bool,
+    },
+    /// Sets a mode, owner, time, flag or extended attribute.
+    SetAttribute(&'a Existing),
+    /// Gives a file one more name.
+    Link(&'a Existing),
+    Remove {
+        path: &'a ResolvedPath,
+        entry: &'a Entry,
+    },
+    /// `entry` moves, with all below it, and takes the place of `replaced`.
+    Move {
+        from: &'a ResolvedPath,
+        to: &'a ResolvedPath,
+        entry: &'a Entry,
+        replaced: &'a Entry,
+    },
+}
+
+/// Work that cannot be done inside the live fence, wherever it is aimed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Unsupported {
+    Mounting,
+    /// A program for another instruction set, such as 32-bit x86.
+    ForeignProgram,
+    /// A write through a directory of another mount namespace, or of a volume that was unmounted.
+    ForeignMount,
+}
+
+/// Decides for one thread of the supervisor. Whatever it cannot tell, it refuses.
+pub trait Judge {
+    fn allows(&mut self, origin: Origin, operation: Operation) -> bool;
+
+    /// The call fails because of the last answer of [`Judge::allows`], and would not have failed anyway.
+    fn note_refused(&mut self, origin: Origin, operation: Operation);
+
+    /// Whether a closed path could lie below this one, so that moving a directory here could make one.
+    fn may_have_closed_below(&mut self, origin: Origin, path: &ResolvedPath) -> bool;
+
+    /// The operation has been carried out.
+    fn note_done(&mut self, origin: Origin, operation: Operation);
+
+    fn note_unsupported(&mut self, origin: Origin, work: Unsupported);
+
+    /// Answers [`crate::live::ask_supervisor`]. Any fenced process can ask, so the answer may only close more.
+    fn answer(&mut self, origin: Origin, request: &[u8]) -> Answer;
+
+    /// Opens a file or directory that all supervisors of this policy and user lock against each other.
+    fn open_lock(&mut self) -> io::Result<File>;
+}
+
+pub struct Answer {
+    pub reply: Vec<u8>,
+    /// Moves the asking process, and all that it starts from now on, into this scope for good.
+    pub scope: Option<Scope>,
+}
+
+/// What the supervisor's threads share.
+pub trait Authority: Send + Sync + 'static {
+    fn judge(&'static self) -> Box<dyn Judge>;
+
+    /// What to put on standard error now that the command has ended. Its background jobs may go on.
+    fn report(&self, has_failed: bool) -> String;
+
+    /// The last fenced process has ended.
+    fn finish(&self);
+}
+
+/// Why a command did not start.
+#[derive(Debug)]
+pub enum NotStarted {
+    /// The live fence does not work here. This process is as it was, and can raise the fixed one.
+    Unavailable(io::Error),
+    CannotRun(io::Error),
+}

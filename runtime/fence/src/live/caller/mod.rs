@@ -1,0 +1,264 @@
+//! The thread whose call is being served: its memory, descriptors, root, umask and ids.
+
+mod identity;
+mod memory;
+mod status;
+
+use std::os::fd::OwnedFd;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use rustix::fs::{AtFlags, Mode, OFlags, open, openat, readlinkat, statat};
+use rustix::io::{Errno, Result};
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit, umask};
+use rustix::thread::{CapabilitySet, CapabilitySets};
+
+use super::listener::errno_of;
+use super::nesting::Marks;
+use crate::judge::Scope;
+use crate::kernel::ProbeChild;
+use identity::{Identity, ThreadIdentity};
+pub use memory::read_memory;
+pub use status::Status;
+use status::{StatusCache, Variations};
+
+/// What all of the supervisor's threads know of the fenced processes. Most commands never change their root, ids or
+/// umask, and until one does, nothing about a caller has to be looked up.
+pub struct Callers {
+    /// The directory `/proc`.
+    pub processes: OwnedFd,
+    own: Identity,
+    capabilities: CapabilitySets,
+    initial_umask: Mode,
+    variations: Variations,
+    roots_vary: AtomicBool,
+    scopes_vary: AtomicBool,
+    marks: Marks,
+}
+
+impl Callers {
+    pub fn new(capabilities: CapabilitySets) -> Result<Callers> {
+        let initial_umask = umask(Mode::empty());
+        umask(initial_umask);
+        Ok(Callers {
+            processes: open(c"/proc", OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?,
+            own: Identity::of_this_thread(capabilities.effective)?,
+            capabilities,
+            initial_umask,
+            variations: Variations::default(),
+            roots_vary: AtomicBool::new(false),
+            scopes_vary: AtomicBool::new(false),
+            marks: Marks::new(getrlimit(Resource::Locks).maximum),
+        })
+    }
+}
+
+/// One worker's view of its current caller. It also keeps track of whose ids the worker has taken on.
+pub struct Caller {
+    pub thread: Pid,
+    all: &'static Callers,
+    /// `None` if the caller's are the supervisor's own.
+    identity: Option<Rc<Status>>,
+    acting: ThreadIdentity,
+    statuses: StatusCache,
+    /// The worker's umask, once it has one apart from the other threads'.
+    private_umask: Option<Mode>,
+}
+
+impl Caller {
+    pub fn new(all: &'static Callers) -> Caller {
+        let acting = ThreadIdentity::new(all.own.clone(), all.capabilities);
+        Caller { thread: Pid::INIT, all, identity: None, acting, statuses: StatusCache::default(), private_umask: None }
+    }
+
+    pub fn begin(&mut self, thread: Pid) -> Result<()> {
+        (self.thread, self.identity) = (thread, None);
+        if self.all.variations.ids_vary() {
+            self.identity = Some(self.status()?).filter(|status| !status.identity.is_like(&self.all.own));
+        }
+        Ok(())
+    }
+
+    pub fn status(&mut self) -> Result<Rc<Status>> {
+        self.statuses.get(self.all, self.thread, &mut self.acting)
+    }
+
+    /// As it is at this moment, pending signals included.
+    pub fn fresh_status(&mut self) -> Result<Status> {
+        self.act_as_supervisor()?;
+        Status::read(&self.all.processes, self.thread)
+    }
+
+    pub fn user(&self) -> u32 {
+        self.identity.as_ref().map_or(self.all.own.user, |status| status.identity.user)
+    }
+
+    /// Whether it has given up root and every capability.
+    pub fn is_unprivileged(&self) -> bool {
+        self.identity
+            .as_ref()
+            .is_some_and(|status| status.identity.user != 0 && status.identity.capabilities.is_empty())
+    }
+
+    /// From now on this thread uses files with the caller's ids and capabilities, and never with more.
+    pub fn act_as_caller(&mut self) -> Result<()> {
+        self.acting.assume(self.identity.as_ref().map_or(&self.all.own, |status| &status.identity))
+    }
+
+    pub fn act_as_supervisor(&mut self) -> Result<()> {
+        self.acting.assume(&self.all.own)
+    }
+
+    /// Takes on the ids that may look into the caller: without `CAP_SYS_PTRACE`, only its own may.
+    pub fn act_as_inspector(&mut self) -> Result<()> {
+        match self.all.own.capabilities.contains(CapabilitySet::SYS_PTRACE) {
+            true => self.act_as_supervisor(),
+            false => self.act_as_caller(),
+        }
+    }
+
+    fn in_proc(&self, rest: std::fmt::Arguments) -> String {
+        format!("{}/{rest}", self.thread.as_raw_pid())
+    }
+
+    fn open_in_proc(&mut self, rest: std::fmt::Arguments, flags: OFlags) -> Result<OwnedFd> {
+        self.act_as_inspector()?;
+        openat(&self.all.processes, self.in_proc(rest), flags | OFlags::CLOEXEC, Mode::empty())
+    }
+
+    /// What one of its descriptors stands for, or its working directory for `AT_FDCWD`.
+    pub fn descriptor(&mut self, number: i32) -> Result<OwnedFd> {
+        match number {
+            libc::AT_FDCWD => self.open_in_proc(format_args!("cwd"), OFlags::PATH),
+            _ => self.open_in_proc(format_args!("fd/{number}"), OFlags::PATH).map_err(as_bad_descriptor),
+        }
+    }
+
+    /// The same for a call such as `fchmod`, which takes no descriptor that is only a path.
+    pub fn open_file(&mut self, number: i32) -> Result<OwnedFd> {
+        self.act_as_inspector()?;
+        let link = statat(&self.all.processes, self.in_proc(format_args!("fd/{number}")), AtFlags::SYMLINK_NOFOLLOW);
+        if link.map_err(as_bad_descriptor)?.st_mode & 0o600 == 0 { Err(Errno::BADF) } else { self.descriptor(number) }
+    }
+
+    /// The text of one of its files under `/proc`.
+    pub fn read_in_proc(&mut self, rest: std::fmt::Arguments) -> Result<String> {
+        status::read_text(self.open_in_proc(rest, OFlags::RDONLY)?)
+    }
+
+    /// Its root directory, unless no fenced process has ever changed that.
+    pub fn root(&mut self) -> Result<Option<OwnedFd>> {
+        self.all.roots_vary.load(SeqCst).then(|| self.open_in_proc(format_args!("root"), OFlags::PATH)).transpose()
+    }
+
+    /// A user or group id of the caller's user namespace, as it is known here. `map` is `uid_map` or `gid_map`.
+    pub fn outer_id(&mut self, id: u32, map: &str) -> Result<u32> {
+        self.act_as_inspector()?;
+        if id == u32::MAX || shares_user_namespace(&self.all.processes, self.thread)? {
+            return Ok(id);
+        }
+        let ranges = self.read_in_proc(format_args!("{map}"))?;
+        let mapped = ranges.lines().find_map(|line| {
+            let mut numbers = line.split_whitespace().map(str::parse::<u32>).map_while(|number| number.ok());
+            let (inner, outer, count) = (numbers.next()?, numbers.next()?, numbers.next()?);
+            id.checked_sub(inner).filter(|offset| *offset < count)?.checked_add(outer)
+        });
+        mapped.ok_or(Errno::INVAL)
+    }
+
+    pub fn note_root_change(&self) {
+        self.all.roots_vary.store(true, SeqCst);
+    }
+
+    pub fn note_identity_change(&self) {
+        self.all.variations.note_identity_change();
+    }
+
+    pub fn note_umask(&mut self, mask: Mode) -> Result<()> {
+        if mask != self.all.initial_umask || self.all.variations.umasks_vary() {
+            let status = self.fresh_status()?;
+            self.all.variations.note_umask(&status, mask);
+        }
+        Ok(())
+    }
+
+    /// Makes something new as the caller and under its umask. The kernel applies that, unless a default ACL is in force.
+    pub fn create<T>(&mut self, make: impl Fn() -> Result<T>) -> Result<T> {
+        let wanted = self.umask()?;
+        self.act_as_caller()?;
+        if wanted != self.private_umask.unwrap_or(self.all.initial_umask) {
+            if self.private_umask.is_none() && identity::unshare_umask().is_err() {
+                // Docker refuses `unshare`.
+                return self.create_in_child(make);
+            }
+            umask(wanted);
+            self.private_umask = Some(wanted);
+        }
+        make()
+    }
+
+    /// The same in a child process, which can also change its directory.
+    pub fn create_in_child<T>(&mut self, make: impl Fn() -> Result<T>) -> Result<T> {
+        let wanted = self.umask()?;
+        self.act_as_caller()?;
+        in_child(|| {
+            umask(wanted);
+            make()
+        })
+    }
+
+    fn umask(&mut self) -> Result<Mode> {
+        Ok(if self.all.variations.umasks_vary() { self.status()?.umask } else { self.all.initial_umask })
+    }
+
+    /// The soft and the hard limit. `title` is its line in `/proc/PID/limits`.
+    pub fn limits(&mut self, resource: Resource, title: &str) -> Result<[u64; 2]> {
+        status::limits(self.thread, resource).or_else(|_| {
+            let all = self.read_in_proc(format_args!("limits"))?;
+            let mut values = all.lines().find_map(|line| line.strip_prefix(title)).ok_or(Errno::IO)?.split_whitespace();
+            let mut next = || match values.next() {
+                Some("unlimited") => Ok(u64::MAX),
+                value => value.and_then(|value| value.parse().ok()).ok_or(Errno::IO),
+            };
+            Ok([next()?, next()?])
+        })
+    }
+
+    pub fn scope(&mut self) -> Result<Scope> {
+        if !self.all.scopes_vary.load(SeqCst) {
+            return Ok(0);
+        }
+        Ok(self.all.marks.scope_of(self.limits(Resource::Locks, "Max file locks")?[1]))
+    }
+
+    pub fn enter_scope(&mut self, scope: Scope) -> Result<()> {
+        self.all.scopes_vary.store(true, SeqCst);
+        let limit = Some(self.all.marks.limit_for(scope).ok_or(Errno::NOSPC)?);
+        let thread = self.thread;
+        let mark = || prlimit(Some(thread), Resource::Locks, Rlimit { current: limit, maximum: limit }).map(drop);
+        self.act_as_supervisor()?;
+        match (mark(), &self.identity) {
+            // Without `CAP_SYS_RESOURCE`, only a process of the same user may set it.
+            (Err(Errno::PERM), Some(status)) => in_child(|| status.identity.become_for_good().and_then(|()| mark())),
+            (marked, _) => marked,
+        }
+    }
+}
+
+fn in_child<T>(task: impl Fn() -> Result<T>) -> Result<T> {
+    ProbeChild::run(0, || Ok(task())).map_err(|error| errno_of(&error))?.1
+}
+
+fn as_bad_descriptor(error: Errno) -> Errno {
+    if error == Errno::NOENT { Errno::BADF } else { error }
+}
+
+fn shares_user_namespace(processes: &OwnedFd, thread: Pid) -> Result<bool> {
+    static OURS: std::sync::OnceLock<Result<std::ffi::CString>> = std::sync::OnceLock::new();
+    match OURS.get_or_init(|| readlinkat(processes, c"self/ns/user", Vec::new())) {
+        Ok(ours) => Ok(*ours == readlinkat(processes, format!("{}/ns/user", thread.as_raw_pid()), Vec::new())?),
+        // This kernel has no user namespaces.
+        Err(Errno::NOENT) => Ok(true),
+        Err(error) => Err(*error),
+    }
+}

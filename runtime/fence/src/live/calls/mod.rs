@@ -1,0 +1,241 @@
+//! Serves one trapped call: judges it, and makes it for the caller.
+
+mod attributes;
+mod blocking;
+mod names;
+mod open;
+mod sockets;
+mod table;
+
+use std::fs::File;
+use std::io::{Seek, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::rc::Rc;
+
+use rustix::fs::{MemfdFlags, Mode, memfd_create};
+use rustix::io::{Errno, Result};
+use rustix::process::Pid;
+pub use table::filter;
+
+use super::caller::{Caller, Callers};
+use super::confinement::OwnDevices;
+use super::filter::ARCHITECTURE;
+use super::listener::{Listener, Notification, Reply, errno_of};
+use super::lookup::{Held, Lookup, Place};
+use super::naming::{FOREIGN_MOUNT, Naming};
+use super::nesting::MAX_REQUEST_LENGTH;
+use crate::judge::{Authority, Judge, Operation, Origin, Unsupported};
+use attributes::Attribute;
+use names::NewEntry;
+
+/// What a refused call fails with.
+const REFUSED: Errno = Errno::ROFS;
+
+/// A path in the caller's memory, and the descriptor that it is relative to.
+#[derive(Clone, Copy)]
+struct At {
+    directory: i32,
+    path: u64,
+}
+
+#[derive(Clone, Copy)]
+enum Target {
+    /// With the `AT_` flags.
+    Path(At, i32),
+    Descriptor(i32),
+}
+
+#[derive(Clone, Copy)]
+enum Call {
+    /// With the flags and the mode.
+    Open(At, u32, u32),
+    Make(At, NewEntry),
+    Link(At, At, i32),
+    Remove(At, i32),
+    Rename(At, At, u32),
+    Bind {
+        socket: i32,
+        address: u64,
+        length: u32,
+    },
+    Truncate(At, i64),
+    Set(Target, Attribute),
+    Umask(u32),
+    ChangeRoot,
+    ChangeIdentity,
+    Mount,
+    Ask {
+        request: u64,
+        length: usize,
+    },
+}
+
+/// What all of the supervisor's threads share.
+pub struct Shared {
+    pub listener: Listener,
+    pub authority: &'static dyn Authority,
+    pub callers: Callers,
+    pub devices: OwnDevices,
+    /// The directory `/proc/self/fd`.
+    pub descriptors: OwnedFd,
+    /// If Landlock holds a plan for the callers that cannot be inspected: who owns the paths that it closes.
+    pub planned_owners: Option<Vec<u32>>,
+}
+
+/// One thread's means of serving calls.
+pub struct Server {
+    shared: &'static Shared,
+    judge: Box<dyn Judge>,
+    caller: Caller,
+    naming: Naming,
+    lock: Option<Rc<File>>,
+    /// The call being served.
+    id: u64,
+    origin: Origin,
+}
+
+impl Server {
+    pub fn new(shared: &'static Shared) -> Server {
+        Server {
+            shared,
+            judge: shared.authority.judge(),
+            caller: Caller::new(&shared.callers),
+            naming: Naming::new(&shared.descriptors),
+            lock: None,
+            id: 0,
+            origin: Origin { thread: 0, scope: 0 },
+        }
+    }
+
+    pub fn serve(&mut self, notification: &Notification) {
+        let reply = match self.attempt(notification) {
+            Err(FOREIGN_MOUNT) => self.unsupported(Unsupported::ForeignMount, REFUSED),
+            reply => reply,
+        };
+        self.shared.listener.reply(notification.id, reply);
+    }
+
+    fn attempt(&mut self, notification: &Notification) -> Result<Reply> {
+        self.id = notification.id;
+        self.caller.begin(Pid::from_raw(notification.pid as i32).ok_or(Errno::SRCH)?)?;
+        self.origin = Origin { thread: notification.pid, scope: self.caller.scope()? };
+        if notification.data.arch != ARCHITECTURE {
+            return self.unsupported(Unsupported::ForeignProgram, Errno::NOSYS);
+        }
+        let call = table::decode(notification.data.nr, notification.data.args).ok_or(Errno::NOSYS)?;
+        let done = |()| Reply::Value(0);
+        match call {
+            Call::Umask(mask) => {
+                self.caller.note_umask(Mode::from_bits_truncate(mask & 0o777)).map(|()| Reply::Continue)
+            }
+            Call::ChangeRoot => {
+                self.caller.note_root_change();
+                Ok(Reply::Continue)
+            }
+            Call::ChangeIdentity => {
+                self.caller.note_identity_change();
+                Ok(Reply::Continue)
+            }
+            Call::Mount => self.unsupported(Unsupported::Mounting, Errno::PERM),
+            _ if self.shared.planned_owners.is_some() && self.caller.is_hidden() => self.leave_to_the_plan(call),
+            Call::Open(at, flags, mode) => self.open(at, flags, mode),
+            Call::Make(at, new) => self.make(at, new).map(done),
+            Call::Link(from, to, flags) => self.link(from, to, flags).map(done),
+            Call::Remove(at, flags) => self.remove(at, flags).map(done),
+            Call::Rename(from, to, flags) => self.rename(from, to, flags).map(done),
+            Call::Bind { socket, address, length } => self.bind(socket, address, length),
+            Call::Truncate(at, length) => self.truncate(at, length).map(done),
+            Call::Set(target, attribute) => self.set(target, attribute).map(done),
+            Call::Ask { request, length } => self.ask(request, length),
+        }
+    }
+
+    /// For a caller whose arguments cannot be read. Landlock holds names and contents. It does not hold attributes, so
+    /// those may be set only by an ordinary user who owns no closed path.
+    fn leave_to_the_plan(&mut self, call: Call) -> Result<Reply> {
+        let owns_one = self.shared.planned_owners.as_ref().is_none_or(|owners| owners.contains(&self.caller.user()));
+        match call {
+            Call::Ask { .. } => Err(Errno::ACCESS),
+            Call::Set(..) if owns_one || !self.caller.is_unprivileged() => Err(Errno::PERM),
+            _ if self.origin.scope != 0 => Err(Errno::ACCESS),
+            _ => Ok(Reply::Continue),
+        }
+    }
+
+    fn ask(&mut self, request: u64, length: usize) -> Result<Reply> {
+        if length > MAX_REQUEST_LENGTH {
+            return Err(Errno::TOOBIG);
+        }
+        let request = self.caller.bytes(request, length)?;
+        self.caller.act_as_supervisor()?;
+        let answer = self.judge.answer(self.origin, &request);
+        answer.scope.map(|scope| self.caller.enter_scope(scope)).transpose()?;
+        let mut file = File::from(memfd_create(c"lane-guard", MemfdFlags::CLOEXEC)?);
+        file.write_all(&answer.reply).and_then(|()| file.rewind()).map_err(|error| errno_of(&error))?;
+        self.hand_over(file.into(), true)
+    }
+
+    /// Our copy is closed before the call returns, or a program that was just written could not be run yet.
+    fn hand_over(&self, file: OwnedFd, close_on_exec: bool) -> Result<Reply> {
+        self.shared.listener.give(self.id, file.as_fd(), None, close_on_exec).map(|number| Reply::Value(number.into()))
+    }
+
+    fn place(&mut self, at: At) -> Result<Place> {
+        let path = self.caller.path(at.path)?;
+        Lookup::new(&mut self.caller)?.place(at.directory, &path)
+    }
+
+    fn hold(&mut self, target: Target) -> Result<Held> {
+        let (at, flags) = match target {
+            Target::Descriptor(number) => return Held::new(self.caller.open_file(number)?, None),
+            Target::Path(at, flags) => (at, flags),
+        };
+        let path = self.caller.path(at.path)?;
+        if path.is_empty() && flags & libc::AT_EMPTY_PATH != 0 {
+            return Held::new(self.caller.descriptor(at.directory)?, None);
+        }
+        let mut lookup = Lookup::new(&mut self.caller)?;
+        let place = lookup.place(at.directory, &path)?;
+        lookup.find(place, flags & libc::AT_SYMLINK_NOFOLLOW == 0)?.existing()
+    }
+
+    /// Paths are found and judged with the supervisor's own rights, whatever the caller has given up.
+    fn naming(&mut self) -> Result<&mut Naming> {
+        self.caller.act_as_supervisor().map(|()| &mut self.naming)
+    }
+
+    fn allows(&mut self, operation: Operation) -> Result<bool> {
+        self.caller.act_as_supervisor()?;
+        let is_allowed = self.judge.allows(self.origin, operation);
+        self.caller.act_as_caller().map(|()| is_allowed)
+    }
+
+    fn refuse<T>(&mut self, operation: Operation) -> Result<T> {
+        self.caller.act_as_supervisor()?;
+        self.judge.note_refused(self.origin, operation);
+        Err(REFUSED)
+    }
+
+    fn check(&mut self, operation: Operation) -> Result<()> {
+        if self.allows(operation)? { Ok(()) } else { self.refuse(operation) }
+    }
+
+    fn note_done(&mut self, operation: Operation) -> Result<()> {
+        self.caller.act_as_supervisor().map(|()| self.judge.note_done(self.origin, operation))
+    }
+
+    fn unsupported(&mut self, work: Unsupported, error: Errno) -> Result<Reply> {
+        self.caller.act_as_supervisor()?;
+        self.judge.note_unsupported(self.origin, work);
+        Err(error)
+    }
+
+    fn lock_file(&mut self) -> Result<Rc<File>> {
+        if let Some(file) = &self.lock {
+            return Ok(Rc::clone(file));
+        }
+        self.caller.act_as_supervisor()?;
+        let file = self.judge.open_lock().map_err(|_| REFUSED)?;
+        Ok(Rc::clone(self.lock.insert(Rc::new(file))))
+    }
+}

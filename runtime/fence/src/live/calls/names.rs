@@ -1,0 +1,196 @@
+//! Calls that make, remove or move a name. None of them follows a symlink at the end of its path.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::time::Duration;
+
+use lane_guard_disk::{Entry, ResolvedPath};
+use rustix::fs::{
+    AtFlags, FileType, Mode, RenameFlags, linkat, mkdirat, mknodat, renameat, renameat_with, symlinkat, unlinkat,
+};
+use rustix::io::{Errno, Result};
+use rustix::path::DecInt;
+
+use super::super::lookup::{Place, status_of};
+use super::super::name_lock::NameLock;
+use super::super::naming::entry_of;
+use super::open::NEW_FILE;
+use super::{At, Server, Target};
+use crate::judge::Operation;
+
+/// After this a rename is answered as one across file systems, which `mv` and its like do name by name.
+const RENAME_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy)]
+pub enum NewEntry {
+    Directory { mode: u32 },
+    Node { mode: u32, device: u32 },
+    Symlink { target: u64 },
+}
+
+impl Server {
+    /// A name that is taken is not refused, since nothing would have changed: `mkdir -p` goes through closed ones.
+    pub(super) fn check_new_name(&mut self, place: &Place, entry: &Entry) -> Result<Option<ResolvedPath>> {
+        if !place.is_ordinary() {
+            return self.caller.act_as_caller().map(|()| None);
+        }
+        let path = self.naming()?.path_of(place)?;
+        let operation = Operation::Create { path: &path, entry };
+        match self.allows(operation)? {
+            true => Ok(Some(path)),
+            false if place.status()?.is_some() => Err(Errno::EXIST),
+            false => self.refuse(operation),
+        }
+    }
+
+    pub(super) fn make(&mut self, at: At, new: NewEntry) -> Result<()> {
+        let entry = match new {
+            NewEntry::Directory { .. } => Entry::Directory,
+            NewEntry::Symlink { target } => match self.caller.path(target)? {
+                target if target.is_empty() => return Err(Errno::NOENT),
+                target => Entry::Symlink(OsStr::from_bytes(&target).into()),
+            },
+            NewEntry::Node { mode, .. } => match FileType::from_raw_mode(mode) {
+                FileType::RegularFile => NEW_FILE,
+                FileType::Unknown if mode & libc::S_IFMT == 0 => NEW_FILE,
+                FileType::Directory => return Err(Errno::PERM),
+                FileType::Symlink | FileType::Unknown => return Err(Errno::INVAL),
+                _ => Entry::Special,
+            },
+        };
+        let _lock = NameLock::shared(self.lock_file()?)?;
+        let place = self.place(at)?;
+        let path = self.check_new_name(&place, &entry)?;
+        let (directory, name) = (&place.directory, &*place.last);
+        match (new, &entry) {
+            (_, Entry::Symlink(target)) => symlinkat(target, directory, name),
+            (NewEntry::Node { mode, device }, _) => {
+                let kind = if entry == NEW_FILE { FileType::RegularFile } else { FileType::from_raw_mode(mode) };
+                self.caller.create(|| mknodat(directory, name, kind, Mode::from_raw_mode(mode & 0o7777), device.into()))
+            }
+            (NewEntry::Directory { mode }, _) => {
+                self.caller.create(|| mkdirat(directory, name, Mode::from_bits_truncate(mode)))
+            }
+            (NewEntry::Symlink { .. }, _) => Err(Errno::INVAL),
+        }?;
+        path.map_or(Ok(()), |path| self.note_done(Operation::Create { path: &path, entry: &entry }))
+    }
+
+    pub(super) fn link(&mut self, from: At, to: At, flags: i32) -> Result<()> {
+        if flags & !(libc::AT_SYMLINK_FOLLOW | libc::AT_EMPTY_PATH) != 0 {
+            return Err(Errno::INVAL);
+        }
+        let keeps_link = if flags & libc::AT_SYMLINK_FOLLOW == 0 { libc::AT_SYMLINK_NOFOLLOW } else { 0 };
+        let held = self.hold(Target::Path(from, flags & libc::AT_EMPTY_PATH | keeps_link))?;
+        let _lock = NameLock::shared(self.lock_file()?)?;
+        let place = self.place(to)?;
+        let existing = self.naming()?.describe(&held)?;
+        let entry = existing.as_ref().map_or(NEW_FILE, |existing| existing.entry.clone());
+        let path = self.check_new_name(&place, &entry)?;
+        if let Some(existing) = existing.filter(|_| entry != Entry::Directory)
+            && !self.allows(Operation::Link(&existing))?
+        {
+            // With this error, git, pnpm and uv copy the file instead.
+            let is_taken = !place.is_ordinary() || place.status()?.is_some();
+            return if is_taken {
+                Err(Errno::EXIST)
+            } else {
+                self.refuse(Operation::Link(&existing)).or(Err(Errno::XDEV))
+            };
+        }
+        let source = DecInt::from_fd(&held.handle);
+        linkat(&self.shared.descriptors, source.as_c_str(), &place.directory, &*place.last, AtFlags::SYMLINK_FOLLOW)?;
+        path.map_or(Ok(()), |path| self.note_done(Operation::Create { path: &path, entry: &entry }))
+    }
+
+    pub(super) fn remove(&mut self, at: At, flags: i32) -> Result<()> {
+        if flags & !libc::AT_REMOVEDIR != 0 {
+            return Err(Errno::INVAL);
+        }
+        let place = self.place(at)?;
+        if place.is_ordinary() {
+            let entry = entry_at(&place)?;
+            // A missing name is not passed on to the kernel: by then something closed could have it.
+            if entry == Entry::Missing {
+                return Err(Errno::NOENT);
+            }
+            let path = self.naming()?.path_of(&place)?;
+            self.check(Operation::Remove { path: &path, entry: &entry })?;
+        }
+        unlinkat(&place.directory, &*place.last, AtFlags::from_bits_retain(flags as u32))
+    }
+
+    pub(super) fn rename(&mut self, from: At, to: At, flags: u32) -> Result<()> {
+        let flags = RenameFlags::from_bits_retain(flags);
+        let is_exchange = flags.contains(RenameFlags::EXCHANGE);
+        let known = RenameFlags::EXCHANGE | RenameFlags::NOREPLACE | RenameFlags::WHITEOUT;
+        if !known.contains(flags) || is_exchange && flags != RenameFlags::EXCHANGE {
+            return Err(Errno::INVAL);
+        }
+        let shared = NameLock::shared(self.lock_file()?)?;
+        let mut ends = self.ends_of_rename(from, to)?;
+        let (origin, landings) = (self.origin, if is_exchange { 0 } else { 1 });
+        let needs_quiet = ends
+            .1
+            .iter()
+            .flat_map(|paths| &paths[landings..])
+            .any(|path| self.judge.may_have_closed_below(origin, path));
+        let _lock = if needs_quiet {
+            drop(shared);
+            let alone = NameLock::exclusive(self.lock_file()?, RENAME_PATIENCE)?.ok_or(Errno::XDEV)?;
+            ends = self.ends_of_rename(from, to)?;
+            alone
+        } else {
+            shared
+        };
+
+        self.caller.act_as_caller()?;
+        let ([source, target], paths) = ends;
+        let rename = || match flags.is_empty() {
+            true => renameat(&source.directory, &*source.last, &target.directory, &*target.last),
+            false => renameat_with(&source.directory, &*source.last, &target.directory, &*target.last, flags),
+        };
+        // Without two ordinary names the kernel only gives an error.
+        let Some([from, to]) = &paths else { return rename() };
+        let (entry, replaced) = (&entry_at(&source), &entry_at(&target));
+        let (entry, replaced) = match (entry, replaced) {
+            (Ok(entry), Ok(replaced)) if *entry != Entry::Missing && !(is_exchange && *replaced == Entry::Missing) => {
+                (entry, replaced)
+            }
+            _ if are_on_different_mounts(&source, &target)? => return Err(Errno::XDEV),
+            (Err(error), _) => return Err(*error),
+            (Ok(entry), Err(error)) if *entry != Entry::Missing => return Err(*error),
+            _ => return Err(Errno::NOENT),
+        };
+        let there = Operation::Move { from, to, entry, replaced };
+        let back = Operation::Move { from: to, to: from, entry: replaced, replaced: entry };
+        let operations = &[there, back][..if is_exchange { 2 } else { 1 }];
+        for &operation in operations {
+            if !self.allows(operation)? {
+                let is_taken = flags.contains(RenameFlags::NOREPLACE) && *replaced != Entry::Missing;
+                return if is_taken { Err(Errno::EXIST) } else { self.refuse(operation) };
+            }
+        }
+        rename()?;
+        operations.iter().try_for_each(|&operation| self.note_done(operation))
+    }
+
+    /// The two places, and their paths if both are ordinary names.
+    fn ends_of_rename(&mut self, from: At, to: At) -> Result<([Place; 2], Option<[ResolvedPath; 2]>)> {
+        let [source, target] = [self.place(from)?, self.place(to)?];
+        let naming = self.naming()?;
+        let paths = match source.is_ordinary() && target.is_ordinary() {
+            true => Some([naming.path_of(&source)?, naming.path_of(&target)?]),
+            false => None,
+        };
+        Ok(([source, target], paths))
+    }
+}
+
+fn entry_at(place: &Place) -> Result<Entry> {
+    place.status()?.map_or(Ok(Entry::Missing), |status| entry_of(&status, &place.directory, place.name()))
+}
+
+fn are_on_different_mounts(left: &Place, right: &Place) -> Result<bool> {
+    Ok(status_of(&left.directory, b"")?.stx_mnt_id != status_of(&right.directory, b"")?.stx_mnt_id)
+}

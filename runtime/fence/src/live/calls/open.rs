@@ -1,0 +1,146 @@
+//! `open` for writing, and `truncate`.
+
+use lane_guard_disk::{Entry, FileId};
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, openat, unlinkat};
+use rustix::io::{Errno, Result};
+use rustix::path::DecInt;
+use rustix::process::{Resource, Signal, kill_process};
+
+use super::super::listener::{Reply, checked};
+use super::super::lookup::{Found, Held, Lookup, Place};
+use super::super::name_lock::NameLock;
+use super::super::naming::path_through_proc;
+use super::{At, Server, Target};
+use crate::judge::Operation;
+use crate::kernel::best_effort;
+
+pub const NEW_FILE: Entry = Entry::File { id: FileId { device: 0, inode: 0 }, links: 1 };
+/// What `O_TMPFILE` adds to `O_DIRECTORY`.
+const UNNAMED: OFlags = OFlags::TMPFILE.difference(OFlags::DIRECTORY);
+const WRITE_ACCESS: OFlags = OFlags::WRONLY.union(OFlags::RDWR);
+/// How often another process may take a name between our look and our creating it.
+const MAX_ATTEMPTS: usize = 1000;
+
+impl Server {
+    pub(super) fn open(&mut self, at: At, flags: u32, mode: u32) -> Result<Reply> {
+        let (flags, mode) = (OFlags::from_bits_retain(flags), Mode::from_bits_truncate(mode));
+        if flags.intersects(OFlags::DIRECTORY | UNNAMED) {
+            // The kernel rejects bad combinations of these before it looks at the path.
+            match openat(&self.shared.descriptors, c"", flags, mode) {
+                Err(Errno::NOENT) | Ok(_) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        let path = self.caller.path(at.path)?;
+        let creates = flags.contains(OFlags::CREATE);
+        let is_exclusive = creates && flags.contains(OFlags::EXCL);
+        for _ in 0..MAX_ATTEMPTS {
+            let lock = creates.then(|| NameLock::shared(self.lock_file()?)).transpose()?;
+            let mut lookup = Lookup::new(&mut self.caller)?;
+            let place = lookup.place(at.directory, &path)?;
+            let found = match place.is_ordinary() {
+                true if is_exclusive || creates && place.must_be_directory() => Found::Missing(place),
+                _ => lookup.find(place, !flags.contains(OFlags::NOFOLLOW))?,
+            };
+            match found {
+                Found::Missing(_) if !creates => return Err(Errno::NOENT),
+                Found::Missing(place) => match self.create_file(&place, flags, mode) {
+                    Err(Errno::EXIST) if !is_exclusive => {}
+                    created => return created,
+                },
+                Found::Existing(_) if is_exclusive => return Err(Errno::EXIST),
+                Found::Existing(held) => {
+                    drop(lock);
+                    return self.open_existing(&held, flags, mode);
+                }
+            }
+        }
+        Err(Errno::EXIST)
+    }
+
+    fn create_file(&mut self, place: &Place, flags: OFlags, mode: Mode) -> Result<Reply> {
+        if place.must_be_directory() {
+            // The kernel says why not.
+            return Err(openat(&place.directory, &*place.last, flags, mode).err().unwrap_or(Errno::ISDIR));
+        }
+        self.check_new_name(place, &NEW_FILE)?;
+        let ours = flags | OFlags::EXCL | OFlags::CLOEXEC;
+        let file = self.caller.create(|| openat(&place.directory, place.name(), ours, mode))?;
+        self.hand_over(file, flags.contains(OFlags::CLOEXEC)).inspect_err(|&error| {
+            // The kernel would have run out of descriptors before it made the file.
+            if error == Errno::MFILE {
+                best_effort(unlinkat(&place.directory, place.name(), AtFlags::empty()));
+            }
+        })
+    }
+
+    fn open_existing(&mut self, held: &Held, flags: OFlags, mode: Mode) -> Result<Reply> {
+        let (kind, close_on_exec) = (held.kind(), flags.contains(OFlags::CLOEXEC));
+        match kind {
+            FileType::Directory if flags.contains(UNNAMED) => return self.open_unnamed(held, flags, mode),
+            FileType::Directory => return Err(Errno::ISDIR),
+            _ if flags.contains(OFlags::DIRECTORY) => return Err(Errno::NOTDIR),
+            FileType::Symlink => return Err(Errno::LOOP),
+            _ => {}
+        }
+        let sysctl = if kind == FileType::Fifo { "protected_fifos" } else { "protected_regular" };
+        if flags.contains(OFlags::CREATE) && held.is_planted(self.caller.user(), sysctl)? {
+            return Err(Errno::ACCESS);
+        }
+        let existing = self.naming()?.describe(held)?;
+        let is_callers_own = match &existing {
+            Some(file) if kind == FileType::RegularFile => {
+                if flags.intersects(WRITE_ACCESS | OFlags::TRUNC) {
+                    let may_only_read = flags.contains(OFlags::RDWR) && !flags.contains(OFlags::TRUNC);
+                    self.check(Operation::Write { file, may_only_read })?;
+                }
+                held.is_in_proc()?
+            }
+            // Using a device, a pipe or a socket changes no file.
+            Some(special) => {
+                kind == FileType::CharacterDevice
+                    && special.path.as_ref().is_none_or(|path| self.shared.devices.include(path))
+            }
+            None => kind != FileType::RegularFile && held.status.stx_nlink > 0 || held.is_in_proc()?,
+        };
+        if is_callers_own {
+            // Before Linux 6.2, Landlock would let that cut whichever file the path has become by now.
+            let cuts_unseen = flags.contains(OFlags::TRUNC) && !flags.intersects(WRITE_ACCESS);
+            return if cuts_unseen { Err(Errno::ACCESS) } else { Ok(Reply::Continue) };
+        }
+        self.caller.act_as_caller()?;
+        let ours = flags.difference(OFlags::NOFOLLOW) | OFlags::CLOEXEC | OFlags::NOCTTY;
+        let (descriptors, number) = (&self.shared.descriptors, DecInt::from_fd(&held.handle));
+        let reopen = || openat(descriptors, number.as_c_str(), ours, mode);
+        let may_block = kind != FileType::RegularFile && !flags.contains(OFlags::NONBLOCK);
+        let file = if may_block { self.interruptibly(reopen) } else { reopen() }?;
+        self.hand_over(file, close_on_exec)
+    }
+
+    fn open_unnamed(&mut self, directory: &Held, flags: OFlags, mode: Mode) -> Result<Reply> {
+        if let Some(existing) = self.naming()?.describe(directory)? {
+            self.check(Operation::Write { file: &existing, may_only_read: true })?;
+        }
+        let file = self.caller.create(|| openat(&directory.handle, c".", flags | OFlags::CLOEXEC, mode))?;
+        self.hand_over(file, flags.contains(OFlags::CLOEXEC))
+    }
+
+    #[expect(unsafe_code, reason = "rustix does not wrap `truncate`, and opening the file would be seen by others")]
+    pub(super) fn truncate(&mut self, at: At, length: i64) -> Result<()> {
+        let wanted = u64::try_from(length).map_err(|_| Errno::INVAL)?;
+        let held = self.hold(Target::Path(at, 0))?;
+        if held.kind() == FileType::RegularFile {
+            if let Some(file) = self.naming()?.describe(&held)? {
+                self.check(Operation::Write { file: &file, may_only_read: false })?;
+            }
+            if wanted > held.status.stx_size && wanted > self.caller.limits(Resource::Fsize, "Max file size")?[0] {
+                best_effort(kill_process(self.caller.thread, Signal::XFSZ));
+                return Err(Errno::FBIG);
+            }
+        }
+        self.caller.act_as_caller()?;
+        let path = std::ffi::CString::new(path_through_proc(&held.handle)).map_err(|_| Errno::INVAL)?;
+        // SAFETY: the kernel only reads the path.
+        checked(unsafe { libc::truncate(path.as_ptr(), length) }).map(drop)
+    }
+}

@@ -1,0 +1,83 @@
+//! `bind`, which makes a file if the address is a path.
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::time::Duration;
+
+use lane_guard_disk::Entry;
+use rustix::fs::{FileType, OFlags};
+use rustix::io::{Errno, Result};
+use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, bind, socket_with};
+use rustix::process::{PidfdFlags, PidfdGetfdFlags, fchdir, pidfd_getfd, pidfd_open};
+
+use super::super::listener::Reply;
+use super::super::lookup::{Held, Lookup};
+use super::super::name_lock::NameLock;
+use super::Server;
+
+const LOCK_PATIENCE: Duration = Duration::from_millis(200);
+
+impl Server {
+    pub(super) fn bind(&mut self, number: i32, address: u64, length: u32) -> Result<Reply> {
+        // Landlock keeps the kernel from making a socket's file, whatever the address has become by then.
+        let Some(path) = self.socket_path(address, length as usize) else { return Ok(Reply::Continue) };
+        let socket = Held::new(self.caller.descriptor(number)?, None)?;
+        if socket.kind() != FileType::Socket {
+            return Ok(Reply::Continue);
+        }
+        let process = pidfd_open(self.caller.status()?.process, PidfdFlags::empty());
+        match process.and_then(|process| pidfd_getfd(process, number, PidfdGetfdFlags::empty())) {
+            Ok(theirs) => self.bind_to_path(&theirs, &path)?,
+            // Docker refuses that call, so the caller gets a new socket in place of its own.
+            Err(_) => {
+                let (kind, flags) = self.describe_socket(number, socket.status.stx_ino)?;
+                let waits = if flags.contains(OFlags::NONBLOCK) { SocketFlags::NONBLOCK } else { SocketFlags::empty() };
+                let ours = socket_with(AddressFamily::UNIX, kind, waits | SocketFlags::CLOEXEC, None)?;
+                self.bind_to_path(&ours, &path)?;
+                self.shared.listener.give(self.id, ours.as_fd(), Some(number), flags.contains(OFlags::CLOEXEC))?;
+            }
+        }
+        Ok(Reply::Value(0))
+    }
+
+    fn socket_path(&mut self, address: u64, length: usize) -> Option<Vec<u8>> {
+        let address = (length <= size_of::<libc::sockaddr_un>()).then(|| self.caller.bytes(address, length))?.ok()?;
+        let path = address.strip_prefix(&(libc::AF_UNIX as u16).to_ne_bytes())?.split(|&byte| byte == 0).next()?;
+        (!path.is_empty()).then(|| path.to_vec())
+    }
+
+    /// A socket keeps the path that it was bound with, and peers reply to that. So the kernel must walk the caller's
+    /// path again, which is safe only while no name can change. Failing that, it gets the last name alone.
+    fn bind_to_path(&mut self, socket: &OwnedFd, path: &[u8]) -> Result<()> {
+        let alone = NameLock::exclusive(self.lock_file()?, LOCK_PATIENCE)?;
+        let _shared = alone.is_none().then(|| NameLock::shared(self.lock_file()?)).transpose()?;
+        let working_directory = self.caller.descriptor(libc::AT_FDCWD)?;
+        let mut lookup = Lookup::new(&mut self.caller)?;
+        let place = lookup.place_from(Some(rustix::io::fcntl_dupfd_cloexec(&working_directory, 0)?), path)?;
+        let (start, path) = match alone.is_some() && lookup.is_the_same_for_us() {
+            true => (&working_directory, path),
+            false => (&place.directory, &*place.last),
+        };
+        let taken = |error| if error == Errno::EXIST { Errno::ADDRINUSE } else { error };
+        self.check_new_name(&place, &Entry::Special).map_err(taken)?;
+        let address = SocketAddrUnix::new(path)?;
+        self.caller.create_in_child(|| {
+            if !path.starts_with(b"/") {
+                fchdir(start)?;
+            }
+            bind(socket, &address)
+        })
+    }
+
+    /// The type of a Unix socket that is not bound yet, and the flags of its descriptor.
+    fn describe_socket(&mut self, number: i32, inode: u64) -> Result<(SocketType, OFlags)> {
+        let (sockets, inode) = (self.caller.read_in_proc(format_args!("net/unix"))?, inode.to_string());
+        // The columns are: slot, references, protocol, flags, type, state, inode, and the path if there is one.
+        let mut rows = sockets.lines().map(|line| line.split_ascii_whitespace().collect::<Vec<_>>());
+        let row = rows.find(|row| row.len() == 7 && row[6] == inode).ok_or(Errno::INVAL)?;
+        let kind = u32::from_str_radix(row[4], 16).map_err(|_| Errno::INVAL)?;
+        let information = self.caller.read_in_proc(format_args!("fdinfo/{number}"))?;
+        let flags =
+            information.lines().find_map(|line| u32::from_str_radix(line.strip_prefix("flags:")?.trim(), 8).ok());
+        Ok((SocketType::from_raw(kind), OFlags::from_bits_retain(flags.ok_or(Errno::INVAL)?)))
+    }
+}

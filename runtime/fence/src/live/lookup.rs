@@ -1,0 +1,286 @@
+//! Follows a path as the kernel would for the caller, and ends at a descriptor.
+//!
+//! The kernel walks each stretch that has no symlink. Links are followed here, because `/proc/self`, `/dev/stdout`
+//! and a link to `/` must mean the caller's and not the supervisor's.
+
+use std::ffi::OsStr;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{
+    AtFlags, CWD, FileType, Mode, OFlags, PROC_SUPER_MAGIC, ResolveFlags, Statx, StatxFlags, fstatfs, fstatvfs, openat,
+    openat2, readlinkat, statx,
+};
+use rustix::io::{Errno, Result};
+
+use super::caller::Caller;
+use crate::kernel::open_path;
+
+/// Linux's `MAXSYMLINKS`.
+const MAX_LINKS: u32 = 40;
+const DIRECTORY: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
+const PROC_ROOT_INODE: u64 = 1;
+const PROC_BLOCK_SIZE: u32 = 1024;
+const ST_NOSYMFOLLOW: u64 = 0x2000;
+
+/// A name in a directory.
+pub struct Place {
+    pub directory: OwnedFd,
+    /// The directory's path, if the way to it has shown that.
+    pub directory_path: Option<PathBuf>,
+    /// The end of the path, with any slashes behind it, so that the kernel gives the errors that those earn.
+    pub last: Vec<u8>,
+}
+
+impl Place {
+    pub fn name(&self) -> &[u8] {
+        without_trailing_slashes(&self.last)
+    }
+
+    /// False for `/`, `.` and `..`, which no call can make, remove or rename.
+    pub fn is_ordinary(&self) -> bool {
+        !matches!(self.name(), b"" | b"." | b"..")
+    }
+
+    pub fn must_be_directory(&self) -> bool {
+        self.last.ends_with(b"/")
+    }
+
+    /// What has the name, without following a symlink.
+    pub fn status(&self) -> Result<Option<Statx>> {
+        match status_of(&self.directory, self.name()) {
+            Err(Errno::NOENT) => Ok(None),
+            status => status.map(Some),
+        }
+    }
+}
+
+/// A file of any kind, held by a descriptor so that it cannot be swapped for another.
+pub struct Held {
+    pub handle: OwnedFd,
+    pub status: Statx,
+    /// Where it was found, unless it was reached through a descriptor or a dot.
+    pub place: Option<Place>,
+}
+
+impl Held {
+    pub fn new(handle: OwnedFd, place: Option<Place>) -> Result<Held> {
+        Ok(Held { status: status_of(&handle, b"")?, handle, place })
+    }
+
+    pub fn kind(&self) -> FileType {
+        kind_of(&self.status)
+    }
+
+    pub fn is_in_proc(&self) -> Result<bool> {
+        // Asking a network file system for its type takes a round trip, so cheaper signs come first.
+        let may_be = self.status.stx_dev_major == 0 && self.status.stx_blksize == PROC_BLOCK_SIZE;
+        Ok(may_be && fstatfs(&self.handle)?.f_type == PROC_SUPER_MAGIC)
+    }
+
+    /// Whether a sysctl such as `fs.protected_symlinks` keeps this user from what another planted in `/tmp`.
+    pub fn is_planted(&self, user: u32, sysctl: &str) -> Result<bool> {
+        let Some(place) = self.place.as_ref().filter(|_| self.status.stx_uid != user) else { return Ok(false) };
+        let directory = status_of(&place.directory, b"")?;
+        let mode = Mode::from_bits_truncate(directory.stx_mode.into());
+        if !mode.contains(Mode::SVTX) || directory.stx_uid == self.status.stx_uid {
+            return Ok(false);
+        }
+        // Only root can read it on some systems, most of which have it on.
+        let level = std::fs::read(Path::new("/proc/sys/fs").join(sysctl)).map_or(b'1', |text| text[0]);
+        Ok(level >= b'1' && mode.contains(Mode::WOTH) || level >= b'2' && mode.contains(Mode::WGRP))
+    }
+}
+
+pub enum Found {
+    Existing(Held),
+    Missing(Place),
+}
+
+impl Found {
+    pub fn existing(self) -> Result<Held> {
+        match self {
+            Found::Existing(held) => Ok(held),
+            Found::Missing(_) => Err(Errno::NOENT),
+        }
+    }
+}
+
+pub fn status_of(directory: impl AsFd, name: &[u8]) -> Result<Statx> {
+    let flags = AtFlags::EMPTY_PATH | AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT | AtFlags::STATX_DONT_SYNC;
+    // Times are left out: once they have been asked for, the kernel takes finer ones for that file.
+    let wanted = StatxFlags::TYPE | StatxFlags::MODE | StatxFlags::NLINK | StatxFlags::UID | StatxFlags::INO;
+    statx(directory, name, flags, wanted | StatxFlags::SIZE | StatxFlags::MNT_ID)
+}
+
+pub fn kind_of(status: &Statx) -> FileType {
+    FileType::from_raw_mode(status.stx_mode.into())
+}
+
+fn without_trailing_slashes(path: &[u8]) -> &[u8] {
+    &path[..path.iter().rposition(|&byte| byte != b'/').map_or(0, |last| last + 1)]
+}
+
+fn is_same_directory(left: &Statx, right: &Statx) -> bool {
+    (left.stx_mnt_id, left.stx_ino) == (right.stx_mnt_id, right.stx_ino)
+}
+
+/// The resolution of one path.
+pub struct Lookup<'a> {
+    caller: &'a mut Caller,
+    /// The caller's root, if it is not the supervisor's.
+    root: Option<(OwnedFd, Statx)>,
+    links: u32,
+    /// The way has led into `/proc/self`, which a process may always enter, whatever its ids.
+    is_in_own_proc: bool,
+    has_met_own_proc: bool,
+}
+
+impl<'a> Lookup<'a> {
+    pub fn new(caller: &'a mut Caller) -> Result<Self> {
+        let mut root = None;
+        if let Some(directory) = caller.root()? {
+            let status = status_of(&directory, b"")?;
+            root = (!is_same_directory(&status, &status_of(CWD, b"/")?)).then_some((directory, status));
+        }
+        Ok(Lookup { caller, root, links: 0, is_in_own_proc: false, has_met_own_proc: false })
+    }
+
+    /// Whether the path has so far meant to the caller what it would mean to the supervisor in the same directory.
+    pub fn is_the_same_for_us(&self) -> bool {
+        self.root.is_none() && !self.has_met_own_proc
+    }
+
+    /// The directory that holds the last name of a path. `base` is one of the caller's descriptors, or `AT_FDCWD`.
+    pub fn place(&mut self, base: i32, path: &[u8]) -> Result<Place> {
+        let start = match path.first() {
+            None => return Err(Errno::NOENT),
+            Some(b'/') => None,
+            Some(_) => Some(self.caller.descriptor(base)?),
+        };
+        self.place_from(start, path)
+    }
+
+    /// What is at a place, or behind it if it is a symlink and `follows`.
+    pub fn find(&mut self, place: Place, follows: bool) -> Result<Found> {
+        self.find_at(place, follows, true)
+    }
+
+    /// The same from a directory that is held already.
+    pub fn place_from(&mut self, start: Option<OwnedFd>, path: &[u8]) -> Result<Place> {
+        let split = without_trailing_slashes(path).iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1);
+        let (directories, last) = match path.split_at(split) {
+            (b"", last) if last.starts_with(b"/") => (last, last),
+            parts => parts,
+        };
+        let (start, last) = (start.filter(|_| !path.starts_with(b"/")), last.to_vec());
+        self.is_in_own_proc &= start.is_some();
+        self.take_on_ids()?;
+        let start = match start {
+            Some(directory) if directories.is_empty() => return Ok(Place { directory, directory_path: None, last }),
+            other => other,
+        };
+        if self.root.is_none() {
+            let base = start.as_ref().map_or(CWD, AsFd::as_fd);
+            match openat2(base, directories, DIRECTORY, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+                Ok(directory) => return Ok(Place { directory, directory_path: plain_path(directories), last }),
+                Err(error @ (Errno::NOENT | Errno::NOTDIR | Errno::NAMETOOLONG)) => return Err(error),
+                Err(_) => {}
+            }
+        }
+        let mut directory = start.map_or_else(|| self.open_root(), Ok)?;
+        for name in directories.split(|&byte| byte == b'/').filter(|name| !name.is_empty()) {
+            directory = self.enter(directory, name)?;
+        }
+        self.take_on_ids()?;
+        Ok(Place { directory, directory_path: None, last })
+    }
+
+    fn open_root(&self) -> Result<OwnedFd> {
+        match &self.root {
+            Some((root, _)) => rustix::io::fcntl_dupfd_cloexec(root, 0),
+            None => openat(CWD, c"/", DIRECTORY, Mode::empty()),
+        }
+    }
+
+    fn enter(&mut self, directory: OwnedFd, name: &[u8]) -> Result<OwnedFd> {
+        if name == b".." {
+            self.is_in_own_proc = false;
+            if let Some((_, root)) = &self.root
+                && is_same_directory(root, &status_of(&directory, b"")?)
+            {
+                return Ok(directory);
+            }
+        }
+        self.take_on_ids()?;
+        match openat(&directory, name, DIRECTORY | OFlags::NOFOLLOW, Mode::empty()) {
+            Err(Errno::NOTDIR) if !matches!(name, b"." | b"..") => {
+                let place = Place { directory, directory_path: None, last: [name, b"/"].concat() };
+                Ok(self.find_at(place, true, false)?.existing()?.handle)
+            }
+            entered => entered,
+        }
+    }
+
+    fn find_at(&mut self, mut place: Place, follows: bool, is_last: bool) -> Result<Found> {
+        loop {
+            if !place.is_ordinary() {
+                let name: &[u8] = if place.name() == b".." { b".." } else { b"." };
+                return Held::new(self.enter(place.directory, name)?, None).map(Found::Existing);
+            }
+            self.take_on_ids()?;
+            let must_be_directory = place.must_be_directory();
+            let mut held = match open_path(&place.directory, place.name()) {
+                Err(Errno::NOENT) => return Ok(Found::Missing(place)),
+                opened => Held::new(opened?, Some(place))?,
+            };
+            if held.kind() == FileType::Symlink && (follows || must_be_directory) {
+                self.count_link(&held, is_last)?;
+                let is_in_proc = held.is_in_proc()?;
+                let Some(at) = held.place.take() else { return Err(Errno::LOOP) };
+                if !is_in_proc || status_of(&at.directory, b"")?.stx_ino == PROC_ROOT_INODE {
+                    let mut target = self.target_of(&held, at.name(), is_in_proc)?;
+                    target.extend(must_be_directory.then_some(b'/'));
+                    place = self.place_from(Some(at.directory), &target)?;
+                    continue;
+                }
+                // A link such as `/proc/PID/fd/N` leads to the file itself, whatever it reads as.
+                held =
+                    Held::new(openat(&at.directory, at.name(), OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?, None)?;
+                self.is_in_own_proc = false;
+            }
+            let is_wrong_kind = must_be_directory && held.kind() != FileType::Directory;
+            return if is_wrong_kind { Err(Errno::NOTDIR) } else { Ok(Found::Existing(held)) };
+        }
+    }
+
+    /// Applies the kernel's rules on following a link.
+    fn count_link(&mut self, link: &Held, is_last: bool) -> Result<()> {
+        self.links += 1;
+        if self.links > MAX_LINKS || fstatvfs(&link.handle)?.f_flag.bits() & ST_NOSYMFOLLOW != 0 {
+            return Err(Errno::LOOP);
+        }
+        if is_last && link.is_planted(self.caller.user(), "protected_symlinks")? { Err(Errno::ACCESS) } else { Ok(()) }
+    }
+
+    fn target_of(&mut self, link: &Held, name: &[u8], is_in_proc: bool) -> Result<Vec<u8>> {
+        if !is_in_proc || !matches!(name, b"self" | b"thread-self") {
+            let target = readlinkat(&link.handle, c"", Vec::new())?.into_bytes();
+            return if target.is_empty() { Err(Errno::NOENT) } else { Ok(target) };
+        }
+        (self.is_in_own_proc, self.has_met_own_proc) = (true, true);
+        let (process, thread) = (self.caller.status()?.process.as_raw_pid(), self.caller.thread.as_raw_pid());
+        Ok(if name == b"self" { process.to_string() } else { format!("{process}/task/{thread}") }.into_bytes())
+    }
+
+    fn take_on_ids(&mut self) -> Result<()> {
+        if self.is_in_own_proc { self.caller.act_as_inspector() } else { self.caller.act_as_caller() }
+    }
+}
+
+/// Where a path without symlinks leads, if that can be read off it.
+fn plain_path(directories: &[u8]) -> Option<PathBuf> {
+    let is_plain = directories.starts_with(b"/") && !directories.split(|&byte| byte == b'/').any(|name| name == b"..");
+    is_plain.then(|| Path::new(OsStr::from_bytes(directories)).components().collect())
+}
