@@ -5,19 +5,19 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use clap::{Args, Subcommand};
-use lane_guard_hosts::fenced::{self, Fence};
+use lane_guard_hosts::fenced::{self, Fence, Whose};
 use lane_guard_state::Session;
 
 use crate::common::{Outcome, TableArgument};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run a program with the closed lanes read-only
+    /// Run a program, or a whole agent, with the closed lanes read-only
     ///
     /// The exit status is the program's. It is 126 if the fence cannot be raised or the program cannot be run, and
     /// 127 if there is no such program.
     #[command(
-        after_help = "Examples:\n  lane-guard run -- make install\n  lane-guard run --session s1 -c 'cd prod && ./deploy.sh'"
+        after_help = "Examples:\n  lane-guard run -- make install\n  lane-guard run -- aider\n  lane-guard run --session s1 -c 'cd prod && ./deploy.sh'"
     )]
     Run(Run),
 }
@@ -26,15 +26,18 @@ pub enum Command {
 pub struct Run {
     #[command(flatten)]
     table: TableArgument,
-    /// Open what is armed for or bound to this session
+    /// Open what is armed for or bound to this session [default: a new one, which `status` shows]
     #[arg(long, value_name = "KEY", allow_hyphen_values = true)]
     session: Option<String>,
     /// A session whose grants this one inherits; repeat it, nearest first
     #[arg(long, value_name = "KEY", allow_hyphen_values = true)]
     ancestor: Vec<String>,
-    /// Close this file or directory too, unless the backend is Landlock; may be repeated
+    /// Close this file or directory too; may be repeated
     #[arg(long, value_name = "PATH")]
     close: Vec<PathBuf>,
+    /// Close what is closed now and keep no supervisor, for work that mounts
+    #[arg(long)]
+    fixed: bool,
     /// Run this with `bash -c`; any words after it are $0, $1 and so on
     #[arg(short = 'c', value_name = "SCRIPT", allow_hyphen_values = true)]
     script: Option<OsString>,
@@ -48,7 +51,10 @@ pub fn run(Command::Run(run): Command) -> anyhow::Result<Outcome> {
         Some(script) => fenced::bash(std::iter::once(script).chain(run.words)),
         None => fenced::program(run.words).context("no command is given")?,
     };
-    let session = Session { key: run.session.unwrap_or_default(), ancestors: run.ancestor };
-    let fence = Fence { table: run.table.path(), session: Some(session), close: run.close };
-    Ok(Outcome::Status(fence.run(&mut command).report()))
+    let whose = match run.session {
+        Some(key) => Whose::Session(Session { key, ancestors: run.ancestor }),
+        None => Whose::NewSession(run.ancestor),
+    };
+    let fence = Fence { table: run.table.path(), whose, close: run.close, is_fixed: run.fixed };
+    Ok(Outcome::Status(fenced::run(&fence, &mut command)))
 }

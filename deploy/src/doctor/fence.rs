@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use lane_guard_fence::{Backend, Plan, Survey, survey};
-use lane_guard_hosts::fenced::Fence;
+use lane_guard_hosts::fenced::{Fence, Whose};
 use lane_guard_hosts::installer::Findings;
 use lane_guard_state::Session;
 
@@ -13,7 +13,7 @@ const MAX_DIRECTORIES_SHOWN: usize = 12;
 
 /// Gives what the fence closes, if there is one.
 pub fn describe(table: &Path, findings: &mut Findings) -> Option<Plan> {
-    let fence = Fence { table: table.to_owned(), session: Some(Session::default()), close: Vec::new() };
+    let fence = Fence::new(table.to_owned(), Whose::Session(Session::default()), Vec::new());
     let planned = fence.plan().and_then(|plan| match plan {
         Some(plan) => survey(&plan).map(|survey| Some((plan, survey))).map_err(|fault| fault.to_string()),
         None => Ok(None),

@@ -2,6 +2,7 @@
 //!
 //! The [`live`] fence asks a judge about each write as it happens. The fixed one, [`raise`], is given a [`Plan`] of
 //! paths, and leaves no supervisor behind.
+#![deny(unused_must_use, clippy::let_underscore_must_use, clippy::unused_result_ok, clippy::disallowed_methods)]
 
 mod exec;
 #[cfg(target_os = "linux")]
@@ -29,7 +30,7 @@ use std::path::PathBuf;
 
 pub use exec::exec;
 #[cfg(target_os = "linux")]
-pub use fixed::{raise, survey};
+pub use fixed::{could_create, raise, survey};
 pub use plan::{Boundary, Plan};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,4 +81,14 @@ pub fn raise(_: &Plan, _: &[Boundary]) -> Result<Backend, FenceError> {
 #[cfg(not(target_os = "linux"))]
 pub fn survey(_: &Plan) -> Result<Survey, FenceError> {
     Err(FenceError::Unsupported)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn could_create(_: &std::path::Path) -> bool {
+    true
+}
+
+/// For a step whose failure opens nothing and leaves nothing to do, such as a signal to a process that has ended.
+pub fn best_effort<T, E>(result: Result<T, E>) {
+    drop(result);
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use lane_guard_disk::Disk;
 use lane_guard_state::Session;
-use lane_guard_table::WriteKind;
+use lane_guard_table::{FenceSetting, WriteKind};
 
 use crate::Refusal;
 
@@ -58,14 +58,14 @@ pub struct Surroundings<'a> {
     pub disk: &'a dyn Disk,
     /// The environment that commands inherit. `HOME` gives `~` its meaning.
     pub environment: &'a dyn Fn(&str) -> Option<String>,
-    /// False where the fence is Landlock, which lets changes of mode and time through. Asked only if that matters.
-    pub fence_has_mounts: &'a dyn Fn() -> bool,
+    /// False for the fixed fence on Landlock, which lets changes of mode and time through. Asked only if that matters.
+    pub fence_holds_attributes: &'a dyn Fn(FenceSetting) -> bool,
 }
 
 impl<'a> Surroundings<'a> {
     /// For a decision that depends on nothing else about this machine.
     pub fn imagined(disk: &'a dyn Disk, environment: &'a dyn Fn(&str) -> Option<String>) -> Self {
-        Surroundings { disk, environment, fence_has_mounts: &|| true }
+        Surroundings { disk, environment, fence_holds_attributes: &|_| true }
     }
 }
 

@@ -6,6 +6,7 @@
 mod call;
 mod decide;
 mod exec;
+mod fence_report;
 mod leave;
 mod live;
 pub mod patch;
@@ -14,6 +15,7 @@ mod unknown_writes;
 
 pub use call::{Action, Call, Decision, Exec, Surroundings, Target};
 pub use decide::decide;
+pub use fence_report::explain_fence;
 pub use lane_guard_enforce::judging::{Judge, Loaded, OwnFiles, Verdict, walk_closed_files};
 pub use live::Guard;
 pub use refusal::{Cause, Refusal};

@@ -4,9 +4,10 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use lane_guard_disk::{RealDisk, ResolvedPath, locations};
+use lane_guard_enforce::fence::{InForce, enclosing_session, log_through_supervisor};
 use lane_guard_enforce::judging::{CurrentTable, Loaded};
-use lane_guard_fence::{Backend, Plan, survey};
 use lane_guard_state::{Event, EventKind, Log, Session};
+use lane_guard_table::FenceSetting;
 
 use crate::{Call, Cause, Decision, Refusal, Surroundings, decide};
 
@@ -18,7 +19,7 @@ pub struct Guard {
 
 impl Guard {
     pub const SURROUNDINGS: Surroundings<'static> =
-        Surroundings { disk: &RealDisk, environment: &variable, fence_has_mounts: &fence_has_mounts };
+        Surroundings { disk: &RealDisk, environment: &variable, fence_holds_attributes: &fence_holds_attributes };
 
     /// Reads nothing until it is asked.
     pub fn new(table_path: &Path) -> Guard {
@@ -47,7 +48,9 @@ impl Guard {
 
     /// Decides, and logs a refusal. Any failure is a denial.
     pub fn decide(&mut self, call: &Call) -> Decision {
-        self.table.keep_survey();
+        if enclosing().is_none() {
+            self.table.keep_survey();
+        }
         let (decision, _) = self.weigh(call, Purpose::Enforce);
         self.record(call.tool, call.session, &decision);
         decision
@@ -66,19 +69,21 @@ impl Guard {
     }
 
     fn weigh(&mut self, call: &Call, purpose: Purpose) -> (Decision, Vec<(ResolvedPath, crate::Verdict)>) {
+        let enclosing = enclosing();
         let loaded = match self.load().and_then(|loaded| Ok(loaded.table.verify_if_small().map(|()| loaded)?)) {
             Ok(loaded) => loaded,
             Err(refusal) => return (Decision::Deny(refusal), Vec::new()),
         };
-        let read_access = || loaded.access(call.session);
+        let inheriting = enclosing.as_ref().map(|outer| call.session.inheriting(outer));
+        let read_access = || loaded.access(inheriting.as_ref().unwrap_or(call.session));
         let judge = loaded.judge(&read_access);
         let judge = if purpose == Purpose::Explain { judge.recording() } else { judge };
         let mut decision = decide(&judge, call, Self::SURROUNDINGS);
         let (record, needs_root) = (judge.take_record(), loaded.grants_need_sudo());
         if let Decision::Deny(refusal) | Decision::Ask(refusal) = &mut decision {
-            let is_default = self.table_path() == locations::system_table();
-            let table = self.table_path().to_str().filter(|_| !is_default);
-            refusal.add_way_to_open(call.session, table, needs_root);
+            // Inside a fence, only a grant to its session opens anything.
+            let session = enclosing.as_ref().filter(|outer| !outer.key.is_empty()).unwrap_or(call.session);
+            refusal.add_way_to_open(session, self.table_path(), needs_root);
         }
         (decision, record)
     }
@@ -96,6 +101,9 @@ impl Guard {
             ..Event::now(kind, detail)
         };
         // A log that cannot be written changes no decision.
+        if enclosing().is_some() {
+            return drop(log_through_supervisor(event));
+        }
         let state = &loaded.table.settings().state_dir;
         let log =
             self.log.take().filter(|(known, _)| known == state).unwrap_or_else(|| (state.clone(), Log::new(state)));
@@ -109,9 +117,16 @@ enum Purpose {
     Explain,
 }
 
-fn fence_has_mounts() -> bool {
-    static ANSWER: OnceLock<bool> = OnceLock::new();
-    *ANSWER.get_or_init(|| survey(&Plan::new(Vec::new())).is_ok_and(|found| found.backend == Backend::Mounts))
+/// The session of the live fence that this process runs in, as under `lane-guard run -- HOST`. If its supervisor
+/// cannot be asked, every write fails anyway.
+fn enclosing() -> &'static Option<Session> {
+    static ANSWER: OnceLock<Option<Session>> = OnceLock::new();
+    ANSWER.get_or_init(|| enclosing_session().unwrap_or_default())
+}
+
+fn fence_holds_attributes(setting: FenceSetting) -> bool {
+    static ANSWERS: [OnceLock<bool>; 3] = [const { OnceLock::new() }; 3];
+    *ANSWERS[setting as usize].get_or_init(|| InForce::under(setting).holds_attributes())
 }
 
 fn variable(name: &str) -> Option<String> {

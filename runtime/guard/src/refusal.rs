@@ -84,7 +84,7 @@ pub fn shown(text: &str) -> String {
     if text.len() > MAX_LENGTH { shown + "…" } else { shown }
 }
 
-fn shown_path(path: &Path) -> String {
+pub(crate) fn shown_path(path: &Path) -> String {
     shown(&path.to_string_lossy())
 }
 
@@ -117,16 +117,18 @@ impl Refusal {
         };
         let mut refusal = match hit.verdict {
             Verdict::Closed(lane, _, reason) => Refusal::closed_lane(deed, &place, lane, reason, cause),
-            _ => {
-                let summary = format!("{deed} {place}, which is one of lane-guard's own files. Nothing opens those.");
-                Refusal::new(Cause::OwnFile, summary, NO_WORKAROUND)
-            }
+            _ => Refusal::own_file(deed, &place),
         };
         refusal.path = Some(hit.path.to_string_lossy().replace(HOLE, "*"));
         refusal
     }
 
-    fn closed_lane(deed: &str, place: &str, lane: Lane, reason: ClosedReason, cause: Cause) -> Box<Refusal> {
+    pub(crate) fn own_file(deed: &str, place: &str) -> Box<Refusal> {
+        let summary = format!("{deed} {place}, which is one of lane-guard's own files. Nothing opens those.");
+        Refusal::new(Cause::OwnFile, summary, NO_WORKAROUND)
+    }
+
+    pub(crate) fn closed_lane(deed: &str, place: &str, lane: Lane, reason: ClosedReason, cause: Cause) -> Box<Refusal> {
         let mut summary = format!("{deed} {place}, in the closed lane `{}`", lane.name);
         if !lane.description.is_empty() {
             let _ = write!(summary, " ({})", shown(&lane.description));
@@ -195,8 +197,8 @@ impl Refusal {
         Some((lane, if seconds % 60 == 0 { format!("{}m", seconds / 60) } else { format!("{seconds}s") }))
     }
 
-    /// Adds the command that opens the lane for this session. `table` is given unless it is the default.
-    pub(crate) fn add_way_to_open(&mut self, session: &Session, table: Option<&str>, needs_root: bool) {
+    /// Adds the command that opens the lane for this session.
+    pub(crate) fn add_way_to_open(&mut self, session: &Session, table: &Path, needs_root: bool) {
         let Some((lane, duration)) = self.suggested_arm() else { return };
         let sudo = if needs_root { "sudo " } else { "" };
         self.reason.push_str(" If this is intended, ask the owner to run this in another terminal: ");
@@ -205,7 +207,7 @@ impl Refusal {
             let joint = if session.key.starts_with('-') { '=' } else { ' ' };
             let _ = write!(self.reason, " --session{joint}{}", quote(&session.key));
         }
-        if let Some(table) = table {
+        if let Some(table) = table.to_str().filter(|_| table != lane_guard_disk::locations::system_table()) {
             let _ = write!(self.reason, " --table {}", quote(table));
         }
     }

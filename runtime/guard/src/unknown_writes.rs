@@ -33,7 +33,12 @@ impl Holder {
     fn to_check(self, held_by: HeldBy, case: &Case) -> Option<Holder> {
         let holder = match held_by {
             HeldBy::Nothing => Holder::Nothing,
-            HeldBy::Mounts if self == Holder::Fence && !(case.surroundings.fence_has_mounts)() => Holder::Nothing,
+            HeldBy::Mounts
+                if self == Holder::Fence
+                    && !(case.surroundings.fence_holds_attributes)(case.judge.table.settings().fence) =>
+            {
+                Holder::Nothing
+            }
             HeldBy::Mounts | HeldBy::AnyFence => self,
         };
         (holder == Holder::Nothing || case.judge.table.has_strict_lanes()).then_some(holder)

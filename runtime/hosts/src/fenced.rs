@@ -5,11 +5,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 
 use lane_guard_disk::locations;
-pub use lane_guard_enforce::fence::{CANNOT_RUN, Fence, NotStarted};
+pub use lane_guard_enforce::fence::{CANNOT_RUN, Fence, NotStarted, Whose};
+use lane_guard_guard::explain_fence;
 use lane_guard_state::Session;
 
 const USAGE: &str = "usage: lane-guard-hook fence [--table FILE] [--session KEY] [--ancestor KEY]... \
-                     [--close PATH]... (-- PROGRAM [ARGUMENT]... | -c SCRIPT [NAME [ARGUMENT]...])";
+                     [--close PATH]... [--fixed] (-- PROGRAM [ARGUMENT]... | -c SCRIPT [NAME [ARGUMENT]...])";
 
 /// `bash -c SCRIPT`, with `$0` and the positional parameters after it.
 pub fn bash(script_and_parameters: impl IntoIterator<Item = OsString>) -> Command {
@@ -20,15 +21,19 @@ pub fn bash(script_and_parameters: impl IntoIterator<Item = OsString>) -> Comman
 
 /// `lane-guard-hook fence`, given the arguments after that word.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let not_started = match parse(arguments.into_iter()) {
-        Ok((fence, mut command)) => fence.run(&mut command),
-        Err(problem) => NotStarted { status: 2, message: format!("{problem}; {USAGE}") },
-    };
-    not_started.report()
+    match parse(arguments.into_iter()) {
+        Ok((fence, mut command)) => run(&fence, &mut command),
+        Err(problem) => NotStarted { status: 2, message: format!("{problem}; {USAGE}") }.report(),
+    }
+}
+
+/// Ends as the command does. If that does not start, says why and gives the status to exit with.
+pub fn run(fence: &Fence, command: &mut Command) -> u8 {
+    fence.run(command, explain_fence).report()
 }
 
 fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<(Fence, Command), String> {
-    let (mut table, mut session, mut close) = (None, Session::default(), Vec::new());
+    let (mut table, mut session, mut close, mut is_fixed) = (None, Session::default(), Vec::new(), false);
     let command = loop {
         let argument = arguments.next().ok_or("no command is given")?;
         let (option, attached) = crate::options::split(&argument);
@@ -42,6 +47,7 @@ fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<(Fence, Comman
             b"--session" => session.key = key(value()?)?,
             b"--ancestor" => session.ancestors.push(key(value()?)?),
             b"--close" => close.push(value()?.into()),
+            b"--fixed" if attached.is_none() => is_fixed = true,
             b"-c" => break bash(std::iter::once(value()?).chain(arguments)),
             b"--" if attached.is_none() => break program(arguments).ok_or("no command is given")?,
             [b'-', ..] => return Err(format!("`{}` is not an option", argument.display())),
@@ -49,7 +55,7 @@ fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<(Fence, Comman
         }
     };
     let table = table.unwrap_or_else(locations::default_table_without_environment);
-    Ok((Fence { table, session: Some(session), close }, command))
+    Ok((Fence { table, whose: Whose::Session(session), close, is_fixed }, command))
 }
 
 /// The first word run with the others as its arguments.

@@ -63,7 +63,7 @@ pub fn bash(setup: &Setup) -> Command {
 }
 
 pub fn start_fenced(fence: Fence, command: &mut Command) -> u8 {
-    fence.run(command).report()
+    crate::fenced::run(&fence, command)
 }
 
 pub fn start_unfenced(command: &mut Command) -> u8 {

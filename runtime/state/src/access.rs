@@ -20,6 +20,12 @@ impl Session {
         Session { key: key.into(), ancestors: Vec::new() }
     }
 
+    /// This session, with the grants of another behind its own.
+    pub fn inheriting(&self, other: &Session) -> Session {
+        let ancestors = self.ancestors.iter().map(String::as_str).chain(other.lineage());
+        Session { key: self.key.clone(), ancestors: ancestors.map(String::from).collect() }
+    }
+
     pub fn lineage(&self) -> impl Iterator<Item = &str> {
         std::iter::once(&self.key).chain(&self.ancestors).map(String::as_str).filter(|key| !key.is_empty())
     }

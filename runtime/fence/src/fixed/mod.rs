@@ -16,6 +16,7 @@ use crate::{Backend, Boundary, FenceError, Plan, Survey};
 use inherited::Inherited;
 use namespace::UserNamespace;
 use ssh::SshSettings;
+pub use writability::could_create;
 
 type Result<T> = std::result::Result<T, FenceError>;
 

@@ -7,8 +7,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Access, StatVfsMountFlags, access, statvfs};
-use rustix::process::{Uid, geteuid};
+use rustix::fs::{Access, StatVfsMountFlags, access, lstat, statvfs};
+use rustix::io::Errno;
+use rustix::process::geteuid;
 
 use crate::{Boundary, Plan};
 
@@ -17,13 +18,24 @@ const MAX_NAMES: usize = 32;
 const STICKY: u32 = 0o1000;
 
 /// Whether this user can write the file, or the names in the directory. An owner can give itself the right.
+/// Here and below, what cannot be told is taken to be possible.
 pub fn can_change(path: &Path) -> bool {
-    access(path, Access::WRITE_OK).is_ok() || is_mine(path)
+    !is_denied(path, Access::WRITE_OK) || is_mine(path)
+}
+
+/// Whether this user could make a path that is missing.
+pub fn could_create(path: &Path) -> bool {
+    let nearest = path.ancestors().find(|above| !matches!(lstat(*above), Err(Errno::NOENT | Errno::NOTDIR)));
+    nearest.is_none_or(|nearest| can_change(nearest) || nearest.ancestors().any(can_rename))
+}
+
+fn is_denied(path: &Path, wanted: Access) -> bool {
+    matches!(access(path, wanted), Err(Errno::ACCESS | Errno::PERM | Errno::ROFS))
 }
 
 fn is_mine(path: &Path) -> bool {
     let me = geteuid();
-    me.is_root() || fs::symlink_metadata(path).is_ok_and(|metadata| Uid::from_raw(metadata.uid()) == me)
+    me.is_root() || lstat(path).map_or(true, |status| status.st_uid == me.as_raw())
 }
 
 /// The plan without the closed paths that this user cannot change anyway, since each freezes those above it.
@@ -33,7 +45,7 @@ pub fn within_reach(plan: &Plan) -> Plan {
         let path = boundary.path.as_path();
         if !boundary.is_closed {
             true
-        } else if is_read_only(path) && !path.is_symlink() {
+        } else if is_read_only(path) && fs::symlink_metadata(path).is_ok_and(|status| !status.is_symlink()) {
             let found = with_writable_mounts.get_or_insert_with(|| boundaries_with_writable_mounts(plan));
             found.as_ref().is_none_or(|found| found.contains(path))
         } else {
@@ -52,7 +64,7 @@ fn can_change_below(path: &Path, budget: &mut usize) -> bool {
     if can_change(path) {
         return true;
     }
-    if !metadata.is_dir() || access(path, Access::EXEC_OK).is_err() {
+    if !metadata.is_dir() || is_denied(path, Access::EXEC_OK) {
         return false;
     }
     let Ok(mut entries) = fs::read_dir(path) else { return true };

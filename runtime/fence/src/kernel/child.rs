@@ -7,7 +7,7 @@ use std::mem::MaybeUninit;
 
 use rustix::process::{Pid, WaitOptions, waitpid};
 
-use super::best_effort;
+use crate::best_effort;
 
 /// Runs `task` in a child, and suspends this thread until the child has ended or has become another program.
 pub fn start_sharing_memory(flags: c_int, stack_bytes: usize, mut task: &mut dyn FnMut()) -> io::Result<Pid> {

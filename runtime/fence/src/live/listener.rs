@@ -7,7 +7,7 @@ use libc::{seccomp_notif, seccomp_notif_addfd, seccomp_notif_resp};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, Result};
 
-use crate::kernel::best_effort;
+use crate::best_effort;
 
 const SYNC_WAKE_UP: libc::c_ulong = 1;
 

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::{Errno, Result, retry_on_intr};
 
-use crate::kernel::best_effort;
+use crate::best_effort;
 
 #[must_use]
 pub struct NameLock(Rc<File>);

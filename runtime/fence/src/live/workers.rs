@@ -13,7 +13,7 @@ use std::time::Duration;
 use rustix::event::{EventfdFlags, eventfd};
 
 use super::calls::{Server, Shared};
-use crate::kernel::best_effort;
+use crate::best_effort;
 
 /// How long a call can wait behind one that is held up, at most twice over.
 const TICK: Duration = Duration::from_millis(2);

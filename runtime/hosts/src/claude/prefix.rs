@@ -16,7 +16,7 @@ use lane_guard_state::{Log, Session};
 use super::ADAPTER;
 use crate::Setup;
 use crate::call_context::CallContext;
-use crate::fenced::Fence;
+use crate::fenced::{Fence, Whose};
 use crate::wrapper::{bash, redeem, refuse, start_fenced, start_unfenced, warn};
 
 pub const VARIABLE: &str = "CLAUDE_CODE_SHELL_PREFIX";
@@ -87,7 +87,7 @@ pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
     }
     let close = ADAPTER.project_files_around(&env::current_dir().unwrap_or_default());
     start_fenced(
-        Fence { table: setup.table.clone(), session: Some(session), close },
+        Fence::new(setup.table.clone(), Whose::Session(session), close),
         &mut through(claudes_shell(setup), script),
     )
 }

@@ -12,7 +12,7 @@ use lane_guard_state::Session;
 
 use super::exec::{CALL_VARIABLE, TOKEN_VARIABLE};
 use crate::Setup;
-use crate::fenced::Fence;
+use crate::fenced::{Fence, Whose};
 use crate::wrapper::{bash, redeem, start_fenced, start_unfenced, warn};
 
 pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
@@ -30,7 +30,7 @@ pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
         return start_unfenced(prepared(Command::new(&setup.bash)).args(arguments));
     }
     let mut shell = prepared(bash(setup));
-    let mut fence = Fence { table: setup.table.clone(), session: None, close: Vec::new() };
+    let mut fence = Fence::new(setup.table.clone(), Whose::Unknown, Vec::new());
     if let Some(token) = token
         && let Ok(state) = Guard::new(&setup.table).load().map(Loaded::state_directory)
         && let Some(Bearer { session, ancestors, host_files }) = bearer(state, &token)
@@ -41,7 +41,7 @@ pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
         {
             return start_unfenced(shell.args(["-c", "--", command]).envs(path.map(|path| ("PATH", path))));
         }
-        (fence.session, fence.close) = (Some(session), host_files);
+        (fence.whose, fence.close) = (Whose::Session(session), host_files);
     }
     // OpenClaw's command line would otherwise ask the gateway, which is outside, to change its settings.
     start_fenced(fence, shell.args(arguments).env("OPENCLAW_CONFIG_READONLY", "1"))

@@ -11,8 +11,8 @@ use super::super::lookup::{Found, Held, Lookup, Place};
 use super::super::name_lock::NameLock;
 use super::super::naming::path_through_proc;
 use super::{At, Server, Target};
+use crate::best_effort;
 use crate::judge::Operation;
-use crate::kernel::best_effort;
 
 pub const NEW_FILE: Entry = Entry::File { id: FileId { device: 0, inode: 0 }, links: 1 };
 /// What `O_TMPFILE` adds to `O_DIRECTORY`.

@@ -2,7 +2,7 @@
 
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 
-use crate::kernel::best_effort;
+use crate::best_effort;
 
 #[derive(Debug, PartialEq)]
 pub enum Event {

@@ -15,8 +15,8 @@ use super::events::Event;
 use super::housekeeping::{exit, fork, hide_command_line, let_go};
 use super::signals::{self, Arrivals, Inherited};
 use super::witness::Witness;
+use crate::best_effort;
 use crate::judge::NotStarted;
-use crate::kernel::best_effort;
 
 const SUPERVISOR_KILLED: &str = "lane-guard: the fence's supervisor was killed, so every write since has failed.\n";
 

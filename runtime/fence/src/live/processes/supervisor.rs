@@ -22,8 +22,9 @@ use super::events::Event;
 use super::front::Link;
 use super::housekeeping::let_go;
 use super::signals::Arrivals;
+use crate::best_effort;
 use crate::judge::Authority;
-use crate::kernel::{Privileges, best_effort, open_path, start_sharing_memory};
+use crate::kernel::{Privileges, open_path, start_sharing_memory};
 use crate::{Plan, exec};
 
 /// Besides what `execvp` puts there for each argument of a script.

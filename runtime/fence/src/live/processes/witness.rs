@@ -15,7 +15,8 @@ use rustix::process::{
 };
 
 use super::super::caller::Status;
-use crate::kernel::{best_effort, open_path};
+use crate::best_effort;
+use crate::kernel::open_path;
 
 const STACK_BYTES: usize = 32 << 10;
 

@@ -1,0 +1,218 @@
+//! Puts each operation that the supervisor is about to make to the judge that the hook asks.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use lane_guard_disk::{Entry, RealDisk, Resolved, ResolvedPath};
+use lane_guard_fence::live::{self, Answer, Existing, Operation, Origin, Scope, Unsupported};
+use lane_guard_state::user_directory;
+use lane_guard_table::WriteKind;
+
+use super::authority::{Fenced, Supervision, locked};
+use super::layer::{Layer, access};
+use super::refusals::{Blocker, Refused};
+use super::{fresh, quiet};
+use crate::judging::{CurrentTable, Hit, JudgeError, Reach, Verdict, Via};
+
+/// How long symlinks and mounts are taken to stay as they are. The table and the grants are checked for every call.
+const LEASE: Duration = Duration::from_millis(1);
+/// How many fences' tables stay open. No process has more fences around it.
+const MAX_TABLES: usize = 16;
+
+pub struct LiveJudge {
+    supervision: &'static Supervision,
+    /// The fences of the last caller's scope.
+    fences: (Scope, Vec<Fenced>),
+    tables: Vec<(Arc<Layer>, CurrentTable)>,
+    rearrangements: u64,
+    /// Why the last operation was not allowed.
+    refused: Option<Refused>,
+}
+
+impl LiveJudge {
+    pub fn new(supervision: &'static Supervision) -> LiveJudge {
+        let fences = (0, supervision.fences_of(0));
+        LiveJudge { supervision, fences, tables: Vec::new(), rearrangements: 0, refused: None }
+    }
+
+    /// Asks about each fence around a scope, until one has something to say.
+    fn ask_each<T>(
+        &mut self,
+        scope: Scope,
+        spares: Spared,
+        ask: impl Fn(Reach) -> Result<Option<T>, JudgeError>,
+    ) -> Option<(Arc<Layer>, bool, Result<T, String>)> {
+        if self.fences.0 != scope {
+            self.fences = (scope, self.supervision.fences_of(scope));
+        }
+        if self.fences.1.is_empty() {
+            let outermost = self.supervision.fences_of(0).swap_remove(0).layer;
+            return Some((outermost, false, Err("the process belongs to no known fence".into())));
+        }
+        let rearrangements = self.supervision.rearrangements.load(SeqCst);
+        if std::mem::replace(&mut self.rearrangements, rearrangements) != rearrangements {
+            self.tables.iter().filter_map(|(_, table)| table.last_loaded()).for_each(|loaded| loaded.end_lease());
+        }
+        let supervision = self.supervision;
+        self.fences.1.iter().enumerate().find_map(|(depth, Fenced { layer, started, .. })| {
+            let loaded = match table_of(&mut self.tables, layer, depth == 0).load() {
+                Ok(loaded) => loaded,
+                Err(fault) => return Some((Arc::clone(layer), false, Err(fault.to_string()))),
+            };
+            let is_spared = |project: &Path| {
+                let is_new = || locked(&supervision.fresh).is_in_new_tree(project);
+                !Path::new(&layer.directory).starts_with(project)
+                    && (spares == Spared::OtherProjects || is_new() && fresh::was_born_since(project, *started))
+            };
+            let access = || access(loaded, layer.session.as_ref());
+            let judge = loaded.judge(&access).sparing(&is_spared);
+            let answer = ask(Reach { judge: &judge, disk: &RealDisk }).map_err(|fault| fault.to_string());
+            Some((Arc::clone(layer), loaded.grants_need_sudo(), answer.transpose()?))
+        })
+    }
+}
+
+/// Where a rule with `**`, such as that for a project's host settings, does not apply. It always does in the
+/// directory where the command started, and above it.
+#[derive(Clone, Copy, PartialEq)]
+enum Spared {
+    NewDirectories,
+    /// Removing settings switches no hook off, and packages and old checkouts are full of them.
+    OtherProjects,
+}
+
+fn table_of<'a>(
+    tables: &'a mut Vec<(Arc<Layer>, CurrentTable)>,
+    layer: &Arc<Layer>,
+    is_outermost: bool,
+) -> &'a mut CurrentTable {
+    let index = tables.iter().position(|(known, _)| Arc::ptr_eq(known, layer)).unwrap_or_else(|| {
+        let mut table = CurrentTable::new(layer.table.as_ref());
+        table.lease(LEASE);
+        table.set_host_files(layer.close());
+        if is_outermost {
+            table.keep_survey();
+        }
+        if tables.len() == MAX_TABLES {
+            // The outermost, which comes first, is needed for every call.
+            tables.remove(1);
+        }
+        tables.push((Arc::clone(layer), table));
+        tables.len() - 1
+    });
+    &mut tables[index].1
+}
+
+/// The first closed place that the operation reaches.
+fn first_hit(reach: Reach, operation: Operation) -> Result<Option<Hit>, JudgeError> {
+    let at =
+        |path: &ResolvedPath, entry: &Entry| Resolved { path: path.clone(), entry: entry.clone(), links: Vec::new() };
+    let mut first = None;
+    let found = &mut |hit| {
+        first = Some(hit);
+        false
+    };
+    match operation {
+        Operation::Create { path, entry: Entry::Symlink(text) } => reach.hits_of_symlink(path, text, found),
+        Operation::Create { path, .. } => reach.hits(&at(path, &Entry::Missing), WriteKind::Name, None, found),
+        Operation::Write { file, .. } | Operation::SetAttribute(file) | Operation::Link(file) => match file {
+            Existing { path: Some(path), entry } => reach.hits(&at(path, entry), WriteKind::Contents, None, found),
+            Existing { path: None, entry: Entry::File { id, .. } } => return reach.hit_of_inode(*id),
+            Existing { path: None, .. } => Ok(()),
+        },
+        Operation::Remove { path, entry } => reach.hits(&at(path, entry), WriteKind::Name, Some(path), found),
+        Operation::Move { from, to, entry, replaced } => reach.hits_of_move(&at(from, entry), &at(to, replaced), found),
+    }?;
+    Ok(first)
+}
+
+/// The path that the program asked for.
+pub fn path_in<'a>(operation: Operation<'a>) -> Option<&'a ResolvedPath> {
+    match operation {
+        Operation::Create { path, .. } | Operation::Remove { path, .. } | Operation::Move { to: path, .. } => {
+            Some(path)
+        }
+        Operation::Write { file, .. } | Operation::SetAttribute(file) | Operation::Link(file) => file.path.as_ref(),
+    }
+}
+
+impl live::Judge for LiveJudge {
+    fn allows(&mut self, origin: Origin, operation: Operation) -> bool {
+        let spares =
+            if matches!(operation, Operation::Remove { .. }) { Spared::OtherProjects } else { Spared::NewDirectories };
+        let found = self.ask_each(origin.scope, spares, |reach| first_hit(reach, operation));
+        self.refused = found.map(|(layer, needs_root, hit)| {
+            let (path, blocker) = match hit {
+                Err(fault) => (path_in(operation).cloned(), Blocker::Fault(fault)),
+                Ok(Hit { path, verdict, via }) => {
+                    let blocker = match verdict {
+                        _ if matches!(via, Via::PerhapsHardLink(_)) => Blocker::Fault(UNSEARCHED.into()),
+                        Verdict::Closed(lane, _, reason) => Blocker::Lane(lane, reason),
+                        _ => Blocker::OwnFile,
+                    };
+                    (Some(if let Via::PerhapsHardLink(name) = via { name } else { path }), blocker)
+                }
+            };
+            Refused {
+                blocker,
+                paths: path.iter().map(|path| path.to_path_buf()).collect(),
+                unlisted: 0,
+                table: layer.table.clone().into(),
+                needs_root,
+                session: layer.session.clone().unwrap_or_default(),
+                is_new_session: layer.is_new_session,
+            }
+        });
+        self.refused.is_none()
+    }
+
+    fn note_refused(&mut self, origin: Origin, operation: Operation) {
+        if let Some(refused) = self.refused.take() {
+            let weight = quiet::weigh(origin.thread, operation, &self.supervision.state);
+            locked(&self.supervision.refusals).add(origin.scope, refused, weight);
+        }
+    }
+
+    fn may_have_closed_below(&mut self, origin: Origin, path: &ResolvedPath) -> bool {
+        let ask = |reach: Reach| Ok(reach.may_have_closed_below(path)?.then_some(()));
+        self.ask_each(origin.scope, Spared::NewDirectories, ask).is_some()
+    }
+
+    fn note_done(&mut self, origin: Origin, operation: Operation) {
+        let fresh = || locked(&self.supervision.fresh);
+        let rearranges = match operation {
+            Operation::Create { path, entry: Entry::Directory } => return fresh().note_made(path),
+            Operation::Remove { path, entry: Entry::Directory } => return fresh().note_removed(path),
+            Operation::Move { from, to, entry: Entry::Directory, .. } => {
+                fresh().note_moved(from, to);
+                true
+            }
+            Operation::Create { path, entry: Entry::Symlink(_) }
+            | Operation::Move { to: path, entry: Entry::Symlink(_), .. } => self.may_have_closed_below(origin, path),
+            _ => false,
+        };
+        self.supervision.rearrangements.fetch_add(rearranges.into(), SeqCst);
+    }
+
+    fn note_unsupported(&mut self, origin: Origin, work: Unsupported) {
+        locked(&self.supervision.refusals).add_unsupported(origin.scope, work);
+    }
+
+    fn answer(&mut self, origin: Origin, request: &[u8]) -> Answer {
+        self.supervision.answer(origin.scope, request)
+    }
+
+    /// This user's directory, which no other user can lock. A host's sandbox may keep that from being made.
+    fn open_lock(&mut self) -> io::Result<File> {
+        user_directory(&self.supervision.state).and_then(File::open).or_else(|_| {
+            let outermost = self.supervision.fences_of(0).swap_remove(0).layer;
+            File::open(&outermost.table)
+        })
+    }
+}
+
+const UNSEARCHED: &str = "it has other hard links, and not every closed lane could be searched for them";

@@ -1,0 +1,75 @@
+//! Which refusals are worth telling. Programs that only read also try to write caches, and shrug off a failure.
+//! This decides no verdict: all of these are refused all the same.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use lane_guard_disk::locations::HOOK_NAME;
+use lane_guard_fence::live::Operation;
+
+use super::live_judge::path_in;
+
+/// Their programs work as well without.
+const IDLE_CACHES: [&str; 3] = ["__pycache__", ".pytest_cache", "pytest-cache-files-"];
+/// Their programs may give up without.
+const NEEDED_CACHES: [&str; 5] = [".mypy_cache", ".ruff_cache", ".hypothesis", ".eslintcache", ".rubocop_cache"];
+/// They refresh the index if they can lock it.
+const GIT_READERS: [&[u8]; 3] = [b"status", b"diff", b"describe"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Weight {
+    Quiet,
+    /// Told only if the command fails.
+    Doubtful,
+    Told,
+}
+
+pub fn weigh(thread: u32, operation: Operation, state: &Path) -> Weight {
+    let Some(path) = path_in(operation) else { return Weight::Told };
+    let is_in = |starts: &[&str]| {
+        path.iter().any(|name| starts.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes())))
+    };
+    match operation {
+        // A hook inside the fence finds its own state closed.
+        _ if path.starts_with(state) && runs(thread, HOOK_NAME) => Weight::Quiet,
+        Operation::Create { .. } if is_in(&IDLE_CACHES) => Weight::Quiet,
+        Operation::Create { .. } if path.ends_with("index.lock") && is_git_reading(thread) => Weight::Quiet,
+        Operation::Create { .. } | Operation::Write { .. } if is_in(&NEEDED_CACHES) => Weight::Doubtful,
+        // `git clone` links objects if it can, and else copies them.
+        Operation::Link(_) if path.iter().any(|name| name == "objects") => Weight::Doubtful,
+        // SQLite opens each database for writing first.
+        Operation::Write { may_only_read: true, .. } if is_sqlite(path) => Weight::Doubtful,
+        _ => Weight::Told,
+    }
+}
+
+fn runs(thread: u32, program: &str) -> bool {
+    fs::read_link(format!("/proc/{thread}/exe")).is_ok_and(|path| path.file_name() == Some(OsStr::new(program)))
+}
+
+fn is_git_reading(thread: u32) -> bool {
+    let Ok(line) = fs::read(format!("/proc/{thread}/cmdline")) else { return false };
+    let mut words = line.split(|&byte| byte == 0).skip(1);
+    while let Some(word) = words.next() {
+        match word {
+            b"-C" | b"-c" | b"--git-dir" | b"--work-tree" | b"--namespace" => drop(words.next()),
+            [b'-', ..] => {}
+            command => return GIT_READERS.contains(&command),
+        }
+    }
+    false
+}
+
+/// A database, or the log or index that SQLite keeps beside one.
+fn is_sqlite(path: &Path) -> bool {
+    const START: [u8; 16] = *b"SQLite format 3\0";
+    let mut start = [0; START.len()];
+    let file = File::options().read(true).custom_flags(rustix::fs::OFlags::NONBLOCK.bits() as i32).open(path);
+    let name = path.as_os_str().as_encoded_bytes();
+    name.ends_with(b"-wal")
+        || name.ends_with(b"-shm")
+        || file.and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == START
+}

@@ -1,0 +1,188 @@
+//! What the live fence has refused: kept for the message at a command's end, and logged with repeats folded.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use lane_guard_fence::best_effort;
+use lane_guard_fence::live::{Scope, Unsupported};
+use lane_guard_state::{ClosedReason, Event, EventKind, Log, Session};
+use lane_guard_table::Lane;
+
+use super::quiet::Weight;
+
+const MAX_CAUSES_TOLD: usize = 5;
+const MAX_PATHS_TOLD: usize = 3;
+/// A background job of a command that has ended has nobody to report to.
+const MAX_REPORTS: usize = 64;
+/// In one window each path gets one event, up to this many. The rest are counted, and logged when the window ends.
+const MAX_PATHS_LOGGED: usize = 20;
+const WINDOW: Duration = Duration::from_secs(60);
+
+/// Words a report for the command's standard error. It gives nothing for an empty one.
+pub type Explain = fn(&Report) -> String;
+
+#[derive(Default)]
+pub struct Report {
+    pub refused: Vec<Refused>,
+    /// There were refusals for still other causes.
+    pub has_more: bool,
+    pub unsupported: BTreeSet<Unsupported>,
+}
+
+/// The writes that were refused for one cause.
+#[derive(Clone)]
+pub struct Refused {
+    pub blocker: Blocker,
+    pub paths: Vec<PathBuf>,
+    /// How many refusals were of other paths.
+    pub unlisted: u64,
+    /// Of the fence that refused them.
+    pub table: PathBuf,
+    pub needs_root: bool,
+    pub session: Session,
+    /// The next run will have another session, unless it is given this one.
+    pub is_new_session: bool,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Blocker {
+    Lane(Lane, ClosedReason),
+    OwnFile,
+    /// Nothing could be decided.
+    Fault(String),
+}
+
+impl Report {
+    fn add(&mut self, new: Refused) {
+        let has_room = self.refused.len() < MAX_CAUSES_TOLD;
+        match self.refused.iter_mut().find(|known| known.blocker == new.blocker) {
+            Some(known) => {
+                known.unlisted += new.unlisted;
+                for path in new.paths {
+                    match known.paths.len() {
+                        _ if known.paths.contains(&path) => {}
+                        ..MAX_PATHS_TOLD => known.paths.push(path),
+                        _ => known.unlisted += 1,
+                    }
+                }
+            }
+            None if has_room => self.refused.push(new),
+            None => self.has_more = true,
+        }
+    }
+}
+
+#[derive(Default)]
+struct Pending {
+    told: Report,
+    doubtful: Report,
+}
+
+pub struct Refusals {
+    pending: BTreeMap<Scope, Pending>,
+    log: Log,
+    /// The events of this window, each with the repeats that have not been logged yet in its `count`.
+    folded: Vec<Event>,
+    window_start: Instant,
+}
+
+impl Refusals {
+    pub fn new(state: &Path) -> Refusals {
+        Refusals { pending: BTreeMap::new(), log: Log::new(state), folded: Vec::new(), window_start: Instant::now() }
+    }
+
+    pub fn add(&mut self, scope: Scope, refused: Refused, weight: Weight) {
+        match weight {
+            Weight::Quiet => {}
+            Weight::Doubtful => self.pending(scope).doubtful.add(refused),
+            Weight::Told => {
+                self.fold(event_for(&refused));
+                self.pending(scope).told.add(refused);
+            }
+        }
+    }
+
+    pub fn add_unsupported(&mut self, scope: Scope, work: Unsupported) {
+        self.pending(scope).told.unsupported.insert(work);
+    }
+
+    /// The time is ours, so that a fenced process cannot put an event into the past.
+    pub fn log_for_hook(&mut self, event: Event) {
+        let Event { kind, lane, session, tool, path, detail, .. } = event;
+        best_effort(self.log.append(Event { lane, session, tool, path, ..Event::now(kind, detail) }));
+    }
+
+    pub fn take_report(&mut self, scope: Scope, has_failed: bool) -> Report {
+        let Pending { mut told, doubtful } = self.pending.remove(&scope).unwrap_or_default();
+        for refused in doubtful.refused.into_iter().filter(|_| has_failed) {
+            self.fold(event_for(&refused));
+            told.add(refused);
+        }
+        self.flush();
+        told
+    }
+
+    /// Logs the repeats. A log that cannot be written changes no decision.
+    pub fn flush(&mut self) {
+        for event in self.folded.drain(..).filter(|event| event.count.is_some()) {
+            best_effort(self.log.append(Event { time_ms: lane_guard_state::wall_ms(), ..event }));
+        }
+        self.window_start = Instant::now();
+    }
+
+    fn pending(&mut self, scope: Scope) -> &mut Pending {
+        if self.pending.len() > MAX_REPORTS {
+            let oldest = self.pending.keys().copied().find(|scope| *scope != 0);
+            oldest.and_then(|oldest| self.pending.remove(&oldest));
+        }
+        self.pending.entry(scope).or_default()
+    }
+
+    fn fold(&mut self, mut event: Event) {
+        if self.window_start.elapsed() > WINDOW {
+            self.flush();
+        }
+        let position = |folded: &[Event], event: &Event| {
+            let key = |event: &'_ Event| {
+                (event.lane.clone(), event.path.clone(), event.session.clone(), event.detail.clone())
+            };
+            let wanted = key(event);
+            folded.iter().position(|known| known.path == event.path && key(known) == wanted)
+        };
+        let mut known = position(&self.folded, &event);
+        let is_new_lane = || self.folded.iter().all(|known| known.lane != event.lane);
+        if known.is_none() && self.folded.len() >= MAX_PATHS_LOGGED && !is_new_lane() {
+            event.path = None;
+            known = position(&self.folded, &event).or_else(|| {
+                self.folded.push(event.clone());
+                Some(self.folded.len() - 1)
+            });
+        }
+        match known {
+            Some(index) => *self.folded[index].count.get_or_insert(0) += 1,
+            None => {
+                best_effort(self.log.append(event.clone()));
+                self.folded.push(event);
+            }
+        }
+        if self.folded.len() > MAX_PATHS_LOGGED * 10 {
+            self.flush();
+        }
+    }
+}
+
+fn event_for(refused: &Refused) -> Event {
+    let (lane, detail) = match &refused.blocker {
+        Blocker::Lane(lane, _) => (Some(lane.name.clone()), "closed-lane"),
+        Blocker::OwnFile => (None, "own-file"),
+        Blocker::Fault(fault) => (None, fault.as_str()),
+    };
+    Event {
+        lane,
+        session: Some(refused.session.key.clone()).filter(|key| !key.is_empty()),
+        tool: Some("fence".into()),
+        path: refused.paths.first().map(|path| path.to_string_lossy().into_owned()),
+        ..Event::now(EventKind::Deny, detail)
+    }
+}

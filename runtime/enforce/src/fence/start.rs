@@ -1,0 +1,133 @@
+//! Chooses the fence for a command, and starts it there.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::Command;
+
+use lane_guard_fence::{Plan, best_effort, exec, live};
+use lane_guard_state::Session;
+use lane_guard_table::FenceSetting;
+
+use super::authority::Supervision;
+use super::layer::Layer;
+use super::{Explain, fixed, requests, runs};
+use crate::judging::{CurrentTable, Loaded};
+
+/// As shells report a command that they cannot run, and one that they cannot find.
+pub const CANNOT_RUN: u8 = 126;
+const NOT_FOUND: u8 = 127;
+
+/// The fence for one command.
+pub struct Fence {
+    pub table: PathBuf,
+    pub whose: Whose,
+    /// Closed too. The fixed fence closes those that exist, unless it is Landlock, which would freeze their project.
+    pub close: Vec<PathBuf>,
+    /// Use the fixed fence, whatever the policy says.
+    pub is_fixed: bool,
+}
+
+/// Whose grants open lanes to the command.
+pub enum Whose {
+    Session(Session),
+    /// It is given a session of its own, with these ancestors, so that the owner can open a lane to it while it runs.
+    NewSession(Vec<String>),
+    /// The caller cannot say, so every lane is closed to it, whatever has been granted.
+    Unknown,
+}
+
+/// Why a command did not start.
+pub struct NotStarted {
+    pub status: u8,
+    pub message: String,
+}
+
+impl NotStarted {
+    fn unfenced(cause: impl std::fmt::Display) -> NotStarted {
+        let message = format!("the command was not run, because the fence cannot be raised: {cause}");
+        NotStarted { status: CANNOT_RUN, message }
+    }
+
+    fn unrunnable(command: &Command, cause: &io::Error) -> NotStarted {
+        let status = if cause.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN };
+        NotStarted { status, message: format!("cannot run {}: {cause}", command.get_program().display()) }
+    }
+
+    /// Says so on standard error, and gives the status to exit with.
+    pub fn report(self) -> u8 {
+        best_effort(writeln!(io::stderr(), "lane-guard: {}", self.message.replace(char::is_control, "\u{fffd}")));
+        self.status
+    }
+}
+
+impl Fence {
+    pub fn new(table: PathBuf, whose: Whose, close: Vec<PathBuf>) -> Fence {
+        Fence { table, whose, close, is_fixed: false }
+    }
+
+    /// What the fixed fence would close right now. `None` under `fence off`.
+    pub fn plan(&self) -> Result<Option<Plan>, String> {
+        let mut table = CurrentTable::new(&self.table);
+        let loaded = table.load().map_err(|fault| fault.to_string())?;
+        loaded.table.settings().fence.is_on().then(|| fixed::plan(loaded, self.session().as_ref())).transpose()
+    }
+
+    /// Runs the command inside the fence, and ends as that does. Returns only if it did not start.
+    pub fn run(&self, command: &mut Command, explain: Explain) -> NotStarted {
+        let cause = self.start(command, explain);
+        cause.map_or_else(NotStarted::unfenced, |cause| NotStarted::unrunnable(command, &cause))
+    }
+
+    /// `Ok` is why the program cannot be run, and `Err` why the fence cannot be raised.
+    fn start(&self, command: &mut Command, explain: Explain) -> Result<io::Error, String> {
+        let mut table = CurrentTable::new(&self.table);
+        let path = table.path().to_owned();
+        let loaded = table.load().map_err(|fault| fault.to_string())?;
+        let setting = loaded.table.settings().fence;
+        if setting == FenceSetting::Off {
+            return Ok(exec(command));
+        }
+        let mut layer = Layer::new(path, self.session(), &self.close)?;
+        if requests::narrow(&layer)? {
+            return match live::watch(command, &requests::report) {
+                live::NotStarted::CannotRun(cause) => Ok(cause),
+                live::NotStarted::Unavailable(cause) => Err(cause.to_string()),
+            };
+        }
+        if setting == FenceSetting::On && !self.is_fixed {
+            let run = matches!(self.whose, Whose::NewSession(_)).then(|| runs::begin(loaded, &mut layer, command));
+            if let Some(cause) = start_live(loaded, layer, run.transpose()?.flatten(), command, explain)? {
+                return Ok(cause);
+            }
+        }
+        fixed::raise(loaded, self.session().as_ref(), &self.close)?;
+        Ok(exec(command))
+    }
+
+    fn session(&self) -> Option<Session> {
+        match &self.whose {
+            Whose::Session(session) => Some(session.clone()),
+            Whose::NewSession(ancestors) => Some(Session { key: String::new(), ancestors: ancestors.clone() }),
+            Whose::Unknown => None,
+        }
+    }
+}
+
+/// Gives why the program cannot be run, or `None` if the live fence does not work here.
+fn start_live(
+    loaded: &Loaded,
+    layer: Layer,
+    run: Option<runs::Entry>,
+    command: &mut Command,
+    explain: Explain,
+) -> Result<Option<io::Error>, String> {
+    let needs_plan = live::needs_plan().map_err(|cause| cause.to_string())?;
+    let plan = needs_plan.then(|| fixed::plan_without_grants(loaded)).transpose()?;
+    let supervision = Box::leak(Box::new(Supervision::new(layer, loaded.state_directory(), run, explain)));
+    let not_started = live::supervise(command, supervision, plan.as_ref());
+    live::Authority::finish(supervision);
+    Ok(match not_started {
+        live::NotStarted::CannotRun(cause) => Some(cause),
+        live::NotStarted::Unavailable(_) => None,
+    })
+}

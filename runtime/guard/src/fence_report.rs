@@ -1,0 +1,53 @@
+//! Tells the agent what the live fence refused while a command ran.
+
+use lane_guard_enforce::fence::{Blocker, Refused, Report};
+use lane_guard_fence::live::Unsupported;
+use lane_guard_shell::quote;
+
+use crate::refusal::shown_path;
+use crate::{Cause, Refusal};
+
+const DEED: &str = "the fence refused to write";
+const CURE: &str =
+    "needs the fixed fence: the owner can set `fence fixed` in the policy, or use `lane-guard run --fixed`";
+
+/// One line for each cause.
+pub fn explain_fence(report: &Report) -> String {
+    let refused = report.refused.iter().map(explain);
+    let more = report.has_more.then(|| "lane-guard: more was refused; `lane-guard log` lists it.".to_owned());
+    let unsupported = report.unsupported.iter().map(|work| match work {
+        Unsupported::Mounting => {
+            format!("lane-guard: the command tried to mount, as sandboxes and containers do. That {CURE}.")
+        }
+        Unsupported::ForeignProgram => format!("lane-guard: the command ran a 32-bit program. That {CURE}."),
+        Unsupported::ForeignMount => {
+            "lane-guard: the fence refused a write through a mount that is detached or of another namespace.".into()
+        }
+    });
+    refused.chain(more).chain(unsupported).map(|line| line + "\n").collect()
+}
+
+fn explain(refused: &Refused) -> String {
+    let mut place = refused.paths.iter().map(|path| shown_path(path)).collect::<Vec<_>>().join(", ");
+    match refused.unlisted {
+        _ if place.is_empty() => place.push_str("a file"),
+        0 => {}
+        more => place.push_str(&format!(" and {more} more")),
+    }
+    let mut refusal = match refused.blocker.clone() {
+        Blocker::Lane(lane, reason) => Refusal::closed_lane(DEED, &place, lane, reason, Cause::ClosedLane),
+        Blocker::OwnFile => Refusal::own_file(DEED, &place),
+        Blocker::Fault(fault) => {
+            Refusal::new(Cause::Fault, format!("{DEED} {place}, because {}.", crate::refusal::shown(&fault)), "")
+        }
+    };
+    refusal.add_way_to_open(&refused.session, &refused.table, refused.needs_root);
+    match refused.is_new_session && refusal.suggested_arm().is_some() {
+        true => format!(
+            "{}\nlane-guard: then run this again with `--session {}`.",
+            refusal.reason,
+            quote(&refused.session.key)
+        ),
+        false => refusal.reason,
+    }
+}
