@@ -4,7 +4,8 @@ use std::path::Path;
 
 use lane_guard_compiler::{Checked, Context, Source, check};
 use lane_guard_disk::{Disk, DiskError, Entry, FileId, Listed};
-use lane_guard_guard::{Action, Call, Decision, Judge, OwnFiles, Surroundings, decide};
+use lane_guard_enforce::judging::{Judge, OwnFiles};
+use lane_guard_guard::{Action, Call, Decision, Surroundings, decide};
 use lane_guard_state::{Access, Session};
 use lane_guard_table::{Table, freeze};
 

@@ -1,7 +1,8 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 
-use lane_guard_guard::{Action, Call, Decision, Exec, Guard, Judge, OwnFiles, Target, decide};
+use lane_guard_enforce::judging::{Judge, OwnFiles};
+use lane_guard_guard::{Action, Call, Decision, Exec, Guard, Target, decide};
 use lane_guard_state::{Access, Session};
 use lane_guard_table::Table;
 use serde_json::json;

@@ -12,13 +12,11 @@ use lane_guard_table::{Table, WriteKind, freeze};
 
 use crate::support::{Ran, World};
 
-const LANES: &str =
-    r#"lane prod "{W}/prod", "{W}/app/absent"; lane keys "{W}/sites/*/secrets"; exclude "{W}/prod/**/*.log""#;
+const LANES: &str = r#"lane prod "{W}/prod", "{W}/app/absent", "{W}/srv/www/absent"; lane keys "{W}/sites/*/secrets"; exclude "{W}/prod/**/*.log""#;
 
 fn world() -> World {
     let world = World::with("", LANES);
-    let script =
-        "mkdir -p sites/{a/secrets,b} keyed/secrets plain prod/d.log x fresh; touch x/settings.json; ln -s keyed link";
+    let script = "mkdir -p sites/{a/secrets,b} keyed/secrets plain prod/d.log x fresh; touch x/settings.json; ln -s keyed link; ln -s ../nowhere x/www";
     Ran::of(world.command("bash", &["-ec", script]).current_dir(&world.root)).exits(0);
     let mut policy = Table::from_bytes(fs::read(world.table()).unwrap()).unwrap().thaw().unwrap();
     policy.own.push(absolute_glob("/**/{.claude/settings.json,.mcp.json}").unwrap());
@@ -64,6 +62,7 @@ fn a_move_or_a_symlink_that_would_put_something_in_a_closed_place_is_a_hit() {
         ("ln ../plain sites/c", false),
         ("ln plain app", true),
         ("mv link app", true),
+        ("mv x srv", true),
         ("mv link work/link", false),
         ("mv prod/d.log prod/d", true),
         ("mv prod/d.log prod/e.log", false),

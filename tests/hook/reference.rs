@@ -7,7 +7,8 @@ use fastrand::Rng;
 use globset::{GlobBuilder, GlobMatcher};
 use lane_guard_compiler::{Context, Source, check};
 use lane_guard_disk::NoDisk;
-use lane_guard_guard::{Action, Call, Judge, OwnFiles, Surroundings, Target, decide};
+use lane_guard_enforce::judging::{Judge, OwnFiles};
+use lane_guard_guard::{Action, Call, Surroundings, Target, decide};
 use lane_guard_state::{Access, Arm, Binding, Grants, Now, Session, Term};
 use lane_guard_table::{Table, freeze};
 

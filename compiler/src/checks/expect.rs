@@ -2,9 +2,10 @@
 
 use std::ops::ControlFlow;
 
+use lane_guard_enforce::judging::{Judge, OwnFiles, Verdict};
 use lane_guard_grammar::tree::Expectation;
 use lane_guard_grammar::{Span, Text};
-use lane_guard_guard::{Action, Call, Decision, Exec, Judge, OwnFiles, Surroundings, Target, Verdict, decide};
+use lane_guard_guard::{Action, Call, Decision, Exec, Surroundings, Target, decide};
 use lane_guard_state::{Access, Session};
 use lane_guard_table::{PathRule, Table, freeze};
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lane_guard_compiler::{Code, Finding, Label};
-use lane_guard_guard::Verdict;
+use lane_guard_enforce::judging::Verdict;
 
 use crate::model::{Glob, Hook, Model, Reading, Set, World, intersects, is_subset};
 use crate::{checked, seeds};

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use globset::GlobBuilder;
 use lane_guard_compiler::{escape, written};
+use lane_guard_enforce::judging::Verdict;
 use lane_guard_grammar::quote;
-use lane_guard_guard::Verdict;
 
 use crate::model::Hook;
 use crate::{checked, seeds};

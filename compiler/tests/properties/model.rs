@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use fastrand::Rng;
 use globset::GlobBuilder;
 use lane_guard_disk::{Entry, LastLink, ResolvedPath, resolve};
-use lane_guard_guard::{Judge, OwnFiles, Verdict};
+use lane_guard_enforce::judging::{Judge, OwnFiles, Verdict};
 use lane_guard_state::{Access, Session};
 use lane_guard_table::{Policy, Table, freeze};
 

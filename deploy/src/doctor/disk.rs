@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use lane_guard_disk::{Disk, Entry, FileId, Owners, RealDisk, TrustError, open_trusted};
-use lane_guard_enforce::judging::{JudgeError, missing_lanes};
-use lane_guard_guard::{Guard, Loaded, walk_closed_files};
+use lane_guard_enforce::judging::{JudgeError, Loaded, missing_lanes, walk_closed_files};
+use lane_guard_guard::Guard;
 use lane_guard_hosts::Setup;
 use lane_guard_hosts::installer::{Findings, Installation};
 use lane_guard_shell::quote;

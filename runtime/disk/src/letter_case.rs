@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::{fs, str};
 
-use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::{canonical_combining_class, decompose_canonical};
 
 use crate::volume::Volume;
 use crate::{Disk, DiskError, Entry, RealDisk, if_present, unless_barred};
@@ -25,8 +25,16 @@ pub fn fold_text(text: &[u8]) -> Cow<'_, [u8]> {
     match str::from_utf8(text) {
         Ok(text) if !text.is_ascii() => {
             // There and back, `ẞ` meets `ss` and `ς` meets `σ`.
-            let letters = text.nfd().flat_map(char::to_lowercase).flat_map(char::to_uppercase);
-            letters.flat_map(char::to_lowercase).nfd().collect::<String>().into_bytes().into()
+            let letters = text.chars().flat_map(char::to_lowercase).flat_map(char::to_uppercase);
+            // The crate's own `nfd` would link tables that the hook has no use for.
+            let mut parts = Vec::new();
+            letters
+                .flat_map(char::to_lowercase)
+                .for_each(|letter| decompose_canonical(letter, |part| parts.push(part)));
+            for letter in parts.chunk_by_mut(|_, &next| canonical_combining_class(next) != 0) {
+                letter.sort_by_key(|&part| canonical_combining_class(part));
+            }
+            String::from_iter(parts).into_bytes().into()
         }
         _ => text.to_ascii_lowercase().into(),
     }
@@ -105,9 +113,14 @@ mod tests {
     #[test]
     fn names_that_a_volume_may_confuse_fold_alike() {
         let fold = |name: &str| fold_name(name.as_bytes()).into_owned();
-        for (one, other) in
-            [("PROD", "prod"), ("prod.", "prod"), ("ÉTÉ", "e\u{301}té"), ("STRAẞE", "strasse"), ("ΟΔΟΣ", "οδος")]
-        {
+        for (one, other) in [
+            ("PROD", "prod"),
+            ("prod.", "prod"),
+            ("ÉTÉ", "e\u{301}té"),
+            ("STRAẞE", "strasse"),
+            ("ΟΔΟΣ", "οδος"),
+            ("Ệ", "ê\u{323}"),
+        ] {
             assert_eq!(fold(one), fold(other), "{one}");
         }
         for (one, other) in [("été", "ete"), ("prod.a", "proda"), ("...", "")] {

@@ -61,16 +61,18 @@ impl Mounts {
         }
         let taken: BTreeSet<_> = listed.values().map(|(parent, _, _, point, _)| (*parent, point.as_os_str())).collect();
         // A mount is out of reach below one that was made later on the same parent, and so is all that is on it.
+        // So is one on top of `/`, since a process's root stays where it is.
         let is_buried = |id: &[u8]| {
-            let chain = std::iter::successors(listed.get(id), |(parent, ..)| listed.get(parent)).take(listed.len());
-            chain.filter(|(parent, ..)| listed.contains_key(parent)).any(|(parent, _, _, point, _)| {
-                point.ancestors().skip(1).any(|above| above != "/" && taken.contains(&(*parent, above.as_os_str())))
+            let parent_of = |id: &&[u8]| listed.get(id).map(|mount| mount.0).filter(|parent| parent != id);
+            let chain = std::iter::successors(Some(id), parent_of).take(listed.len());
+            chain.filter_map(|id| Some((parent_of(&id)?, &listed[id].3))).any(|(parent, point)| {
+                let is_taken = |above: &Path| above != "/" && taken.contains(&(parent, above.as_os_str()));
+                point == "/" && listed.contains_key(parent) || point.ancestors().skip(1).any(is_taken)
             })
         };
         let mut devices = BTreeMap::new();
         let mut all = Vec::new();
         for (id, (_, device, root, point, is_fuse)) in &listed {
-            // A process's root stays where it is when something is mounted on top of it.
             let is_covered = point != "/" && taken.contains(&(*id, point.as_os_str()));
             // What is no file system's path, such as `net:[4026531840]`, has no other name.
             if !is_covered && !is_buried(id) && root.is_absolute() && point.is_absolute() {
@@ -150,6 +152,7 @@ mod tests {
 5 4 8:1 /buried /mnt/x rw - ext4 /dev/a rw
 6 4 0:9 / /mnt rw - tmpfs none rw
 7 1 0:4 net:[4026531840] /run/net rw - nsfs nsfs rw
+08 1 8:1 /srv / rw - ext4 /dev/a rw
 ";
 
     fn path(text: &str) -> ResolvedPath {

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use lane_guard_disk::{DiskError, LastLink, Lookups, Resolved, ResolvedPath, resolve};
+use lane_guard_enforce::judging::{Hit, Judge, JudgeError, Reach};
 use lane_guard_shell::last_link;
 use lane_guard_table::{OnClosed, TableError, WriteKind};
 
 use crate::refusal::shown;
-use crate::{Action, Call, Cause, Decision, Judge, Refusal, Surroundings, Target, exec, patch};
-use lane_guard_enforce::judging::{Hit, JudgeError, Reach};
+use crate::{Action, Call, Cause, Decision, Refusal, Surroundings, Target, exec, patch};
 
 /// A denial that ends the deciding early.
 pub type Outcome<T> = Result<T, Box<Refusal>>;

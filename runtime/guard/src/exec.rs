@@ -4,14 +4,14 @@ use std::cell::LazyCell;
 use std::ffi::OsStr;
 
 use lane_guard_disk::{ResolveError, ResolvedPath};
+use lane_guard_enforce::judging::{Hit, Verdict, Via};
 use lane_guard_shell::{Analysis, Context, Program, ShellError, analyse};
 use lane_guard_table::{Route, WriteKind};
 
 use crate::decide::{Case, Outcome};
 use crate::refusal::shown;
 use crate::unknown_writes::{Holder, check_unknown_writes};
-use crate::{Cause, Decision, Exec, Refusal, Verdict, leave};
-use lane_guard_enforce::judging::{Hit, Via};
+use crate::{Cause, Decision, Exec, Refusal, leave};
 use lane_guard_enforce::leaving::ProgramSearch;
 
 pub fn decide(case: &mut Case, exec: Exec) -> Outcome<Decision> {

@@ -16,6 +16,5 @@ mod unknown_writes;
 pub use call::{Action, Call, Decision, Exec, Surroundings, Target};
 pub use decide::decide;
 pub use fence_report::explain_fence;
-pub use lane_guard_enforce::judging::{Judge, Loaded, OwnFiles, Verdict, walk_closed_files};
 pub use live::Guard;
 pub use refusal::{Cause, Refusal};

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use lane_guard_disk::{RealDisk, ResolvedPath, locations};
 use lane_guard_enforce::fence::{InForce, enclosing_session, log_through_supervisor};
-use lane_guard_enforce::judging::{CurrentTable, Loaded};
+use lane_guard_enforce::judging::{CurrentTable, Loaded, Verdict};
 use lane_guard_state::{Event, EventKind, Log, Session};
 use lane_guard_table::FenceSetting;
 
@@ -57,7 +57,7 @@ impl Guard {
     }
 
     /// The same decision, with each path that was weighed. Nothing is logged.
-    pub fn explain(&mut self, call: &Call) -> (Decision, Vec<(ResolvedPath, crate::Verdict)>) {
+    pub fn explain(&mut self, call: &Call) -> (Decision, Vec<(ResolvedPath, Verdict)>) {
         self.weigh(call, Purpose::Explain)
     }
 
@@ -68,7 +68,7 @@ impl Guard {
         decision
     }
 
-    fn weigh(&mut self, call: &Call, purpose: Purpose) -> (Decision, Vec<(ResolvedPath, crate::Verdict)>) {
+    fn weigh(&mut self, call: &Call, purpose: Purpose) -> (Decision, Vec<(ResolvedPath, Verdict)>) {
         let enclosing = enclosing();
         let loaded = match self.load().and_then(|loaded| Ok(loaded.table.verify_if_small().map(|()| loaded)?)) {
             Ok(loaded) => loaded,

@@ -3,12 +3,10 @@
 use std::fmt::Write as _;
 use std::path::Path;
 
+use lane_guard_enforce::judging::{Hit, Verdict, Via};
 use lane_guard_shell::{HOLE, quote};
 use lane_guard_state::{ClosedReason, Session};
 use lane_guard_table::{Lane, Route, SourceLine};
-
-use crate::Verdict;
-use lane_guard_enforce::judging::{Hit, Via};
 
 const NO_WORKAROUND: &str = "Do not try to get around this block by another tool, path or script.";
 const SUGGESTED_ARM_SECONDS: u64 = 15 * 60;

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use lane_guard_disk::{Entry, LastLink, Resolved, ResolvedPath, resolve};
+use lane_guard_enforce::judging::{Hit, Verdict, Via};
 use lane_guard_shell::{Analysis, HeldBy, Unknown, mentions_administration, named_paths};
 use lane_guard_table::WriteKind;
 
 use crate::decide::{Case, Outcome};
 use crate::refusal::shown;
-use crate::{Cause, Refusal, Verdict};
-use lane_guard_enforce::judging::{Hit, Via};
+use crate::{Cause, Refusal};
 
 /// How much text that is not understood is searched for paths in one call, and how many are looked up.
 const MAX_TEXT: usize = 32 << 20;

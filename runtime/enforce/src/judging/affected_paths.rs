@@ -227,16 +227,19 @@ impl Reach<'_, '_> {
                 }
             }
             let mut visit = |step: Step| {
-                // A link on the way to a lane holds the lane's place even while it points at nothing.
-                if step.found != Found::Barred {
-                    return if table.root_at(step.node)?.is_some() { offer(step.written.clone()) } else { Ok(true) };
-                }
-                for root in table.roots_from(step.node)? {
-                    if !offer(example_below(step.written, &root?))? {
-                        return Ok(false);
+                let is_barred = step.found == Found::Barred;
+                // A link that comes with a tree may point elsewhere once it is there.
+                if is_barred || !step.last_links.is_empty() && tree.source != tree.top {
+                    for root in table.roots_from(step.node)? {
+                        let root = root?;
+                        let counts = is_barred || root.is_literal || root.has_any_depth;
+                        if counts && !offer(example_below(step.written, &root))? {
+                            return Ok(false);
+                        }
                     }
                 }
-                Ok(true)
+                // A link holds a lane's place even while it points at nothing.
+                if table.root_at(step.node)?.is_some() { offer(step.written.clone()) } else { Ok(true) }
             };
             let source = self.directory_at(&ResolvedPath::root(), tree.source)?.filter(|_| !counts_all);
             for (node, source) in place.nodes().zip(source.iter().cycle()) {

@@ -84,7 +84,8 @@ impl Machine {
                 Some(survey.directories().count() <= MAX_WATCHED && state.watch.as_ref().is_some_and(add_all));
         }
         let is_quiet = state.is_watched == Some(true) && state.watch.as_ref().is_some_and(Watch::is_quiet);
-        if !(is_quiet && was_watched && !has_moved) && !survey.is_current()? {
+        let is_current = is_quiet && was_watched && !has_moved || survey.is_current()?;
+        if !is_current {
             if survey.walk(Rules { table, spelling: Some(&self.spelling) })? && !is_first {
                 self.spelling.forget_directories();
                 has_moved = true;
