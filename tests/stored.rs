@@ -7,7 +7,7 @@ use lane_guard_disk::Owners;
 use lane_guard_state::{EventKind, Log, Store};
 use serde_json::Value;
 
-use crate::support::World;
+use crate::support::{LANE_GUARD, Ran, World, skip};
 
 const VERSION_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/snapshots/formats/1");
 
@@ -59,4 +59,20 @@ fn a_table_of_version_2_holds_all_that_it_held() {
     assert!(dump["version"] == 2 && dump["settings"]["fence"] == true && dump["settings"]["fence_kind"] == "fixed");
     let mut hook = world.hook();
     assert_eq!(["pack -t -d /lanes/prod/a", "pack -d -t /lanes/prod/a"].map(|line| hook.exec(line)), ["deny", "allow"]);
+}
+
+#[test]
+fn a_signed_table_of_version_1_deploys() {
+    let world = World::empty();
+    if Ran::of(&mut world.command("unshare", &["-rm", "true"])).status != Some(0) {
+        return skip("no mount namespace can be made");
+    }
+    copy(&world, "../1-signed/deploy.pub", "etc/deploy.pub");
+    copy(&world, "../1-signed/policy.lgs", "work/policy.lgs");
+    // It names no state directory, so it gets the system's.
+    let script = "mount -t tmpfs -o mode=755 none /var/lib && \"$0\" deploy policy.lgs --table \"$1\" >&2 &&
+        \"$0\" status --format json --table \"$1\"";
+    let arguments = ["-rm", "sh", "-c", script, LANE_GUARD, "{W}/etc/policy.lgt"];
+    let status = Ran::of(&mut world.command("unshare", &arguments)).exits(0).json();
+    assert!(status["serial"] == 7 && status["lanes"][0]["name"] == "prod" && status["stale"].is_null(), "{status}");
 }

@@ -158,3 +158,13 @@ fn each_of_our_subcommands_is_classified_and_any_other_administers() {
     assert_eq!(ours, classified);
     assert_commands(&mut world.hook(), "work", "deny", &["lane-guard of-a-later-release"]);
 }
+
+#[test]
+fn a_symlink_cannot_put_a_lane_in_place() {
+    let world = World::with("", "lane keys \"{W}/sites/*/keys\"");
+    ["sites", "work/mine/keys", "work/plain"].into_iter().for_each(|name| world.make_directory(name));
+    world.symlink("{W}/work/mine", "work/link");
+    let mut hook = world.hook();
+    assert_commands(&mut hook, "work", "deny", &["ln -s {W}/work/mine ../sites/a", "mv link ../sites/a"]);
+    assert_commands(&mut hook, "work", "fenced", &["ln -s {W}/work/plain ../sites/a", "ln -s mine other"]);
+}

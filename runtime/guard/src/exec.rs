@@ -78,7 +78,11 @@ fn check_seen_writes(case: &mut Case, analysis: &mut Analysis) -> Outcome<()> {
     for write in analysis.writes.iter().filter(|write| write.certain) {
         // Of what lies below a directory that is only filled, nothing is certain.
         let is_seen = |hit: &Hit| write.touch != WriteKind::Inside || !matches!(hit.via, Via::Below(_));
-        for hit in case.hits(&write.target, write.touch, write.source.as_ref(), is_seen)? {
+        let mut hits = case.hits(&write.target, write.touch, write.source.as_ref(), is_seen)?;
+        if let Some(text) = &write.link {
+            hits.extend(case.hits_of_symlink(&write.target.path, text, is_seen)?);
+        }
+        for hit in hits {
             if write.by_us && matches!(hit.verdict, Verdict::Own(_)) {
                 analysis.administers.get_or_insert_with(|| write.by.to_string());
             } else {

@@ -1,5 +1,6 @@
 //! What the analyser reports.
 
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use lane_guard_disk::{Resolved, ResolvedPath};
@@ -40,6 +41,8 @@ pub struct Write {
     pub held_by: HeldBy,
     /// For a copied or moved tree: below the target, only what exists below this source is written.
     pub source: Option<ResolvedPath>,
+    /// The text of the symlink that it makes, which can put a whole tree at the target.
+    pub link: Option<PathBuf>,
     /// The program, or `>` for a redirect.
     pub by: Rc<str>,
     /// It is one of our own commands that writes, as `compile` does.

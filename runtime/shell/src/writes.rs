@@ -183,6 +183,7 @@ impl Analyser<'_> {
             // A change of mode that will probably not be reached is not worth refusing the line for.
             held_by: if state.is_doubtful && self.held_by == HeldBy::Mounts { HeldBy::AnyFence } else { self.held_by },
             source,
+            link: None,
             by: Rc::clone(&writer.name),
             by_us: writer.is_us,
         });
@@ -192,6 +193,11 @@ impl Analyser<'_> {
     pub fn remember(&mut self, state: &mut State, target: &Resolved, change: NewEntry) -> Result<()> {
         let size = state.overlay.size();
         self.spend(size / 16)?;
+        if let NewEntry::Symlink(text) = &change
+            && let Some(write) = self.found.writes.last_mut().filter(|write| write.target.path == target.path)
+        {
+            write.link = Some(text.clone());
+        }
         let matters = change.can_redirect() || matches!(target.entry, Entry::Symlink(_));
         if matters && size >= MAX_CHANGES {
             return Err(ShellError::Limit("the command makes or moves more than 2,000 symlinks and directories"));
