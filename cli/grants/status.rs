@@ -1,17 +1,19 @@
 //! `status`: what is open, to whom, and for how long.
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
 use clap::Args;
+use lane_guard_enforce::fence::{FixedBecause, InForce, Run, running};
 use lane_guard_grammar::format_duration;
 use lane_guard_state::{Access, Grants, Now, Session, Store};
 use lane_guard_table::Lane;
 use serde::Serialize;
 
 use super::stale::staleness;
-use super::wording::{audience, columns, expiry, whole_seconds};
+use super::wording::{audience, columns, expiry, timestamp, whole_seconds};
 use super::{Common, SessionArguments};
 use crate::common::{Format, Outcome};
 use crate::output;
@@ -32,6 +34,10 @@ struct Status<'a> {
     table: String,
     serial: Option<u64>,
     fence: bool,
+    /// `live`, `fixed` or `off`.
+    fence_in_force: &'static str,
+    /// Why the live fence cannot start, if the fixed one stands in for it.
+    fence_fallback: Option<String>,
     /// What is wrong with the state, which closes every lane.
     fault: Option<String>,
     /// Why the table may not be what the policy now says.
@@ -40,6 +46,16 @@ struct Status<'a> {
     lanes: Vec<LaneStatus<'a>>,
     arms: Vec<Grant<'a>>,
     bindings: Vec<Grant<'a>>,
+    runs: Vec<Running>,
+}
+
+/// A `lane-guard run` that was given a session of its own.
+#[derive(Serialize)]
+struct Running {
+    session: String,
+    program: String,
+    process: u32,
+    started_at: String,
 }
 
 #[derive(Serialize)]
@@ -80,10 +96,20 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let (access, none) = (Access::now(stored, &session, settings), Grants::default());
     let (grants, now) = (access.grants().unwrap_or(&none), access.moment());
 
+    let (fence_in_force, fence_fallback) = match InForce::under(settings.fence) {
+        InForce::Off => ("off", None),
+        InForce::Live => ("live", None),
+        InForce::Fixed(FixedBecause::Setting) => ("fixed", None),
+        InForce::Fixed(FixedBecause::Fallback(cause)) => ("fixed", Some(cause)),
+    };
+
     let status = Status {
         table: arguments.common.table.path().to_string_lossy().into_owned(),
         serial: table.origin()?.serial,
         fence: settings.fence.is_on(),
+        fence_in_force,
+        fence_fallback,
+        runs: runs(settings.state_dir.as_ref()),
         fault: access.grants().err().map(Into::into),
         stale: staleness(&table.origin()?),
         session: session.lineage().next(),
@@ -99,6 +125,18 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
         Format::Json => output::print_json(&status)?,
     }
     Ok(if status.fault.is_some() { Outcome::Refused } else { Outcome::Success })
+}
+
+/// What is open must be shown even if these cannot be listed.
+fn runs(state: &Path) -> Vec<Running> {
+    let runs = running(state).inspect_err(|fault| output::note(&format!("cannot list what is running: {fault}")));
+    let shown = |run: Run| Running {
+        started_at: format!("{:.0}", timestamp(run.started_ms)),
+        session: run.session,
+        program: run.program,
+        process: run.process,
+    };
+    runs.unwrap_or_default().into_iter().map(shown).collect()
 }
 
 /// With a session, only those that serve it.
@@ -124,11 +162,18 @@ fn live_bindings<'a>(grants: &'a Grants, access: &Access, session: &Session, cap
 impl Status<'_> {
     fn text(&self) -> String {
         let serial = self.serial.map(|serial| format!(", signed with serial {serial}")).unwrap_or_default();
-        let fence = if self.fence { "on" } else { "off" };
+        let fence = match (self.fence_in_force, &self.fence_fallback) {
+            ("live", _) => "on (live)".into(),
+            (_, Some(cause)) => format!("on (fixed, because the live fence cannot start: {cause})"),
+            (kind, None) => kind.into(),
+        };
         let mut heading = vec![[format!("table {}{serial}; fence {fence}", self.table)]];
         heading.extend(self.session.map(|session| [format!("as session {session} sees it")]));
         heading.extend(self.fault.as_ref().map(|fault| [format!("every lane is closed, because {fault}")]));
         heading.extend(self.stale.clone().map(|stale| [stale]));
+        heading.extend(self.runs.iter().map(|Running { session, program, process, started_at }| {
+            [format!("session {session} has run {program} since {started_at}, as process {process}")]
+        }));
 
         let mut rows = vec![["LANE", "STATE", "TO", "LEFT"].map(String::from)];
         let mut granted = BTreeSet::new();

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Ran, STANDARD_LANES, World};
+use crate::support::{LANE_GUARD, Ran, STANDARD_LANES, World, skip};
 
 fn explain(world: &World, arguments: &[&str]) -> Ran {
     world.guard(&[&["explain", "--format", "json"], arguments].concat())
@@ -99,4 +99,21 @@ fn a_closed_path_that_is_left_to_the_fence_is_not_called_written() {
     let world = World::with("", "lane prod \"{W}/prod\"\nlane keys \"{W}/keys\" strict");
     let said = world.guard(&["explain", "exec", "cd ../prod && ./build.sh"]).exits(0).stdout;
     assert!(said.contains("may reach") && !said.contains("nothing closed") && !said.contains("  writes"), "{said}");
+}
+
+#[test]
+fn status_names_the_fence_in_force_and_the_key_of_a_run() {
+    for kind in ["off", "fixed"] {
+        let world = World::with(&format!("fence {kind}"), STANDARD_LANES);
+        assert_eq!(super::status(&world)["fence_in_force"], kind);
+        assert!(world.guard(&["status"]).stdout.contains(&format!("; fence {kind}\n")));
+    }
+    let world = World::standard();
+    if let Some(cause) = super::status(&world)["fence_fallback"].as_str() {
+        return skip(cause);
+    }
+    let inside = world.guard(&["run", "--", LANE_GUARD, "status", "--format", "json", "--table", "{W}/etc/policy.lgt"]);
+    let status = inside.exits(0).json();
+    assert!(status["fence_in_force"] == "live" && status["runs"][0]["program"] == LANE_GUARD, "{status}");
+    assert_eq!(super::status(&world)["runs"], serde_json::json!([]));
 }
