@@ -8,6 +8,7 @@ use clap::{Args, ValueEnum};
 use lane_guard_disk::ResolvedPath;
 use lane_guard_enforce::judging::{Loaded, Verdict};
 use lane_guard_guard::{Action, Call, Decision, Exec, Guard, Target};
+use lane_guard_hosts::host_command;
 use lane_guard_shell::{Context, HOLE, analyse};
 use lane_guard_state::{ClosedReason, Opening, Session};
 use lane_guard_table::{SourceLine, Table};
@@ -95,7 +96,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
         Tool::Exec => ("exec", Action::Exec(Exec { command: what, ..Exec::default() })),
         Tool::Write => ("write", Action::Write(&targets)),
     };
-    let mut guard = Guard::new(&arguments.common.table.path());
+    let mut guard = Guard::new(&arguments.common.table.path(), host_command);
     let (decision, weighed) = guard.explain(&Call { tool, action, cwd, session: &session, owner: arguments.owner });
 
     let mut explanation = Explanation::of(&decision);
@@ -176,9 +177,10 @@ impl<'a> Explanation<'a> {
     fn add_analysis(&mut self, table: &Table, command: &str, cwd: &str, is_unfenced: bool) -> anyhow::Result<()> {
         let (disk, inherited) = (Guard::SURROUNDINGS.disk, Guard::SURROUNDINGS.environment);
         // A command that cannot be analysed was denied for that.
-        let Ok(analysis) =
-            analyse(command, Context { table, disk, cwd, inherited, variables: &[], reads_scripts: false })
-        else {
+        let Ok(analysis) = analyse(
+            command,
+            Context { table, disk, cwd, inherited, variables: &[], reads_scripts: false, host_command },
+        ) else {
             return Ok(());
         };
         self.unknown = analysis.unknowns.iter().map(|unknown| unknown.what.replace(HOLE, "*")).collect();

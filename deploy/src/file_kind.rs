@@ -63,7 +63,7 @@ impl FileKind {
         }
     }
 
-    /// Goes by the contents, and by the name only where those are of no other kind.
+    /// `None` for a file of no kind that we write.
     fn of(real: &Path) -> anyhow::Result<Option<FileKind>> {
         let mut head = Vec::new();
         File::open(real)?.take(HEAD_LENGTH).read_to_end(&mut head)?;
@@ -73,15 +73,16 @@ impl FileKind {
         let has_line =
             |start: &str| text.lines().any(|line| line.trim_start_matches(['\u{feff}', ' ', '\t']).starts_with(start));
         let is_named = |extension: &str| real.extension().is_some_and(|found| found == extension);
+        // The lock shows that tables have been published under this name, so whatever is there now is a damaged one.
+        let is_place_of_table = is_named("lgt") && lock_file(real).exists();
         Ok(Some(match () {
             () if starts_as(&MAGIC) => FileKind::Table,
-            () if starts_as(ENVELOPE_NAME.as_bytes()) => FileKind::SignedTable,
+            () if starts_as(ENVELOPE_NAME.as_bytes()) && !is_place_of_table => FileKind::SignedTable,
             () if has_line(SECRET_KEY_WORD) => FileKind::SecretKey,
             () if has_line(PUBLIC_KEY_WORD) => FileKind::PublicKey,
-            () if is_named("1") && has_line(".TH ") && is_our_page(&text, real) => FileKind::ManPage,
+            () if is_place_of_table => FileKind::Table,
+            () if is_named("1") && is_our_page(&text, real) => FileKind::ManPage,
             () if is_named("lg") && !head.contains(&0) || parses_as_policy(real) => FileKind::Policy,
-            // The lock shows that tables have been published under this name.
-            () if is_named("lgt") && lock_file(real).exists() => FileKind::Table,
             () => return Ok(None),
         }))
     }

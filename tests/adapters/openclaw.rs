@@ -220,7 +220,8 @@ fn a_question_says_what_approving_it_does() {
 
 #[test]
 fn openclaws_own_command_line_is_no_way_round() {
-    let world = World::standard();
+    let world = World::with("", &format!("{STANDARD_LANES}expect deny exec \"openclaw plugins disable x\""));
+    world.guard(&["explain", "exec", "openclaw plugins disable x"]).exits(1);
     let mut plugin = Plugin::start(&world);
     let mut decisions = |command: &str| {
         [false, true].map(|owner| {

@@ -6,6 +6,7 @@ use lane_guard_enforce::judging::{Judge, OwnFiles, Verdict};
 use lane_guard_grammar::tree::Expectation;
 use lane_guard_grammar::{Span, Text};
 use lane_guard_guard::{Action, Call, Decision, Exec, Surroundings, Target, decide};
+use lane_guard_hosts::host_command;
 use lane_guard_state::{Access, Session};
 use lane_guard_table::{PathRule, Table, freeze};
 
@@ -97,7 +98,8 @@ impl Expectations {
             };
             let call = Call { tool: "expect", action, cwd: &expected.directory, session: &session, owner: false };
             let disk = ImpliedDisk { patterns, cwd: expected.directory.as_ref() };
-            let decision = decide(&judge, &call, Surroundings::imagined(&disk, &environment));
+            let decision =
+                decide(&judge, &call, Surroundings { host_command, ..Surroundings::imagined(&disk, &environment) });
             let weighed: Vec<Verdict> = judge.take_record().into_iter().map(|(_, verdict)| verdict).collect();
             expected.failure(&decision, &judge, &weighed)
         };

@@ -21,7 +21,7 @@ pub fn run(table: Option<&Path>) -> anyhow::Result<Findings> {
 }
 
 fn examine(table: &Path, findings: &mut Findings) -> anyhow::Result<()> {
-    let mut guard = Guard::new(table);
+    let mut guard = Guard::new(table, lane_guard_hosts::host_command);
     let Some(loaded) = disk::check_table(&mut guard, findings) else { return Ok(()) };
     disk::check_state(loaded, findings);
     disk::check_lanes(loaded, findings);

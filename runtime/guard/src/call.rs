@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use lane_guard_disk::Disk;
+use lane_guard_shell::HostCommand;
 use lane_guard_state::Session;
 use lane_guard_table::{FenceSetting, WriteKind};
 
@@ -60,12 +61,13 @@ pub struct Surroundings<'a> {
     pub environment: &'a dyn Fn(&str) -> Option<String>,
     /// False for the fixed fence on Landlock, which lets changes of mode and time through. Asked only if that matters.
     pub fence_holds_attributes: &'a dyn Fn(FenceSetting) -> bool,
+    pub host_command: HostCommand,
 }
 
 impl<'a> Surroundings<'a> {
     /// For a decision that depends on nothing else about this machine.
     pub fn imagined(disk: &'a dyn Disk, environment: &'a dyn Fn(&str) -> Option<String>) -> Self {
-        Surroundings { disk, environment, fence_holds_attributes: &|_| true }
+        Surroundings { disk, environment, fence_holds_attributes: &|_| true, host_command: |_| None }
     }
 }
 

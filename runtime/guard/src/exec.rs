@@ -20,7 +20,8 @@ pub fn decide(case: &mut Case, exec: Exec) -> Outcome<Decision> {
     let (disk, inherited) = (case.surroundings.disk, case.surroundings.environment);
     let fenced = table.settings().fence.is_on() && !exec.beyond_fence;
     let reads_scripts = !fenced || table.has_strict_lanes();
-    let context = Context { table, disk, cwd: &cwd, inherited, variables: exec.variables, reads_scripts };
+    let host_command = case.surroundings.host_command;
+    let context = Context { table, disk, cwd: &cwd, inherited, variables: exec.variables, reads_scripts, host_command };
     let mut analysis = analyse(exec.command, context).map_err(|error| match error {
         ShellError::Table(error) => error.into(),
         ShellError::Disk(error) => error.into(),

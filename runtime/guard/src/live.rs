@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use lane_guard_disk::{RealDisk, ResolvedPath, locations};
 use lane_guard_enforce::fence::{InForce, enclosing_session, log_through_supervisor};
 use lane_guard_enforce::judging::{CurrentTable, Loaded, Verdict};
+use lane_guard_shell::HostCommand;
 use lane_guard_state::{Event, EventKind, Log, Session};
 use lane_guard_table::FenceSetting;
 
@@ -13,17 +14,22 @@ use crate::{Call, Cause, Decision, Refusal, Surroundings, decide};
 
 pub struct Guard {
     table: CurrentTable,
+    host_command: HostCommand,
     /// The log, and the state directory that it is in.
     log: Option<(String, Log)>,
 }
 
 impl Guard {
-    pub const SURROUNDINGS: Surroundings<'static> =
-        Surroundings { disk: &RealDisk, environment: &variable, fence_holds_attributes: &fence_holds_attributes };
+    pub const SURROUNDINGS: Surroundings<'static> = Surroundings {
+        disk: &RealDisk,
+        environment: &variable,
+        fence_holds_attributes: &fence_holds_attributes,
+        host_command: |_| None,
+    };
 
     /// Reads nothing until it is asked.
-    pub fn new(table_path: &Path) -> Guard {
-        Guard { table: CurrentTable::new(table_path), log: None }
+    pub fn new(table_path: &Path, host_command: HostCommand) -> Guard {
+        Guard { table: CurrentTable::new(table_path), host_command, log: None }
     }
 
     /// Treats these host files as the guard's own from now on, in place of any given before.
@@ -70,6 +76,7 @@ impl Guard {
 
     fn weigh(&mut self, call: &Call, purpose: Purpose) -> (Decision, Vec<(ResolvedPath, Verdict)>) {
         let enclosing = enclosing();
+        let host_command = self.host_command;
         let loaded = match self.load().and_then(|loaded| Ok(loaded.table.verify_if_small().map(|()| loaded)?)) {
             Ok(loaded) => loaded,
             Err(refusal) => return (Decision::Deny(refusal), Vec::new()),
@@ -78,7 +85,7 @@ impl Guard {
         let read_access = || loaded.access(inheriting.as_ref().unwrap_or(call.session));
         let judge = loaded.judge(&read_access);
         let judge = if purpose == Purpose::Explain { judge.recording() } else { judge };
-        let mut decision = decide(&judge, call, Self::SURROUNDINGS);
+        let mut decision = decide(&judge, call, Surroundings { host_command, ..Self::SURROUNDINGS });
         let (record, needs_root) = (judge.take_record(), loaded.grants_need_sudo());
         if let Decision::Deny(refusal) | Decision::Ask(refusal) = &mut decision {
             // Inside a fence, only a grant to its session opens anything.

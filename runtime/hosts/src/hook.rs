@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use lane_guard_disk::locations;
 use lane_guard_guard::Guard;
 
-use crate::{Host, fail_closed, fenced, lines, native, wrapper};
+use crate::{Host, fail_closed, fenced, host_command, lines, native, wrapper};
 
 fn help() -> String {
     let hosts = Host::all().map(Host::name).collect::<Vec<_>>().join("|");
@@ -82,7 +82,8 @@ fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<Options, Strin
 }
 
 fn serve(options: Options) -> io::Result<u8> {
-    let mut guard = Guard::new(&options.table.unwrap_or_else(locations::default_table_without_environment));
+    let table = options.table.unwrap_or_else(locations::default_table_without_environment);
+    let mut guard = Guard::new(&table, host_command);
     match options.host {
         Some(host) => (host.adapter().serve)(guard, &options.for_host),
         None => lines::serve_standard_streams(|line, reply| native::answer(&mut guard, line, reply)),

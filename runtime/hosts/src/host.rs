@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use lane_guard_disk::if_present;
 use lane_guard_guard::Guard;
+use lane_guard_shell::HostCommand;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -31,6 +32,8 @@ pub struct Adapter {
     pub serve: fn(Guard, &[Option<PathBuf>]) -> io::Result<u8>,
     /// What `lane-guard-shell` does, if the host starts its commands through that.
     pub shell: Option<fn(&Setup, &[OsString]) -> u8>,
+    /// Knows which uses of the host's own command line change its settings from outside the fence.
+    pub administers: Option<HostCommand>,
     /// Files in any project that can switch the hook off, or run code outside the fence.
     pub project_files: &'static [&'static str],
 }
@@ -42,6 +45,11 @@ impl Adapter {
         let is_missing = |file: &PathBuf| matches!(if_present(file, file.metadata()), Ok(None));
         candidates.filter(|file| !is_missing(file)).collect()
     }
+}
+
+/// The [`HostCommand`] of all hosts together: an agent in one can run the command line of another.
+pub fn host_command(words: &[String]) -> Option<String> {
+    ADAPTERS.iter().find_map(|adapter| adapter.administers?(words))
 }
 
 /// A place in the list of hosts. It is stored as the host's name.

@@ -24,7 +24,7 @@ mod setup;
 mod tickets;
 mod wrapper;
 
-pub use host::Host;
+pub use host::{Host, host_command};
 pub use setup::Setup;
 
 host::list![openclaw, claude, codex, gemini];

@@ -27,8 +27,11 @@ pub use analysis::{Analysis, HeldBy, Program, Unknown, Write};
 pub use names::named_paths;
 pub use programs::{SUBCOMMANDS, mentions_administration};
 pub use quote::{quote, quote_compactly, unescape};
-pub use symbolic_text::HOLE;
+pub use symbolic_text::{HOLE, file_name, has_hole};
 pub use writes::last_link;
+
+/// Names the command of an agent host that these words run, if it could unload the guard or act for the owner.
+pub type HostCommand = fn(&[String]) -> Option<String>;
 
 /// What a command line is analysed against.
 #[derive(Clone, Copy)]
@@ -43,6 +46,7 @@ pub struct Context<'a> {
     pub variables: &'a [(String, String)],
     /// Look into the scripts on disk that the line runs. That is wasted where a fence will hold them.
     pub reads_scripts: bool,
+    pub host_command: HostCommand,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -112,8 +112,19 @@ fn analysed(script: &str, directory: &Path) -> Analysis {
     let table = Table::from_bytes(freeze(&Policy::default()).unwrap()).unwrap();
     let cwd = directory.to_str().unwrap();
     let inherited = &|name: &str| (name == "HOME").then(|| cwd.to_owned());
-    analyse(script, Context { table: &table, disk: &RealDisk, cwd, inherited, variables: &[], reads_scripts: false })
-        .unwrap()
+    analyse(
+        script,
+        Context {
+            table: &table,
+            disk: &RealDisk,
+            cwd,
+            inherited,
+            variables: &[],
+            reads_scripts: false,
+            host_command: |_| None,
+        },
+    )
+    .unwrap()
 }
 
 /// Runs the script in a new directory: the files that we said it writes there, and those that it made.

@@ -18,6 +18,7 @@ pub static ADAPTER: Adapter = Adapter {
     options: &[],
     serve: |guard, _| one_shot::serve(&PROTOCOL, guard),
     shell: Some(prefix::main),
+    administers: None,
     project_files: &[".claude/settings.json", ".claude/settings.local.json"],
 };
 const PROTOCOL: Protocol = Protocol { reply, denial: pre_tool_use_denial, event_after_command: "PostToolUseFailure" };

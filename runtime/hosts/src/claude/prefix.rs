@@ -8,9 +8,9 @@ use std::process::{Command, Stdio};
 use lane_guard_disk::locations::{HOOK_NAME, SHELL_NAME};
 use lane_guard_disk::resolve_on_disk;
 use lane_guard_enforce::grants::GrantError;
-use lane_guard_enforce::judging::Loaded;
+use lane_guard_enforce::judging::{CurrentTable, Loaded};
 use lane_guard_enforce::passes::{Permit, approval};
-use lane_guard_guard::{Action, Call, Cause, Guard, Target};
+use lane_guard_guard::{Action, Call, Cause, Target};
 use lane_guard_state::{Log, Session};
 
 use super::ADAPTER;
@@ -70,7 +70,7 @@ pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
     let command = script.to_str().and_then(command_in).unwrap_or_default();
     let marked = command.strip_prefix(SECRET_MARK).and_then(|rest| rest.split_once('\n'));
     let (secret, command) = marked.unwrap_or(("", &command));
-    if let Ok(loaded) = Guard::new(&setup.table).load() {
+    if let Ok(loaded) = CurrentTable::new(&setup.table).load() {
         match redeem(loaded.state_directory(), &session, command, secret) {
             // Only the command leaves: the rest of the script sources files that an agent can write.
             Some(Permit::Leave { path }) => {

@@ -17,6 +17,7 @@ pub static ADAPTER: Adapter = Adapter {
     options: &[],
     serve: |guard, _| one_shot::serve(&PROTOCOL, guard),
     shell: None,
+    administers: None,
     project_files: &[".codex/config.toml", ".codex/hooks.json"],
 };
 const PROTOCOL: Protocol = Protocol { reply, denial: pre_tool_use_denial, event_after_command: "PostToolUse" };

@@ -19,6 +19,7 @@ pub static ADAPTER: Adapter = Adapter {
     options: &[],
     serve: |guard, _| one_shot::serve(&PROTOCOL, guard),
     shell: None,
+    administers: None,
     project_files: &[".gemini/settings.json", ".gemini/.env"],
 };
 const EVENT: &str = "BeforeTool";

@@ -2,6 +2,7 @@
 //!
 //! The messages are typed for the plugin in `plugin/types.d.ts`.
 
+mod command_line;
 mod exec;
 mod files;
 pub mod install;
@@ -36,6 +37,7 @@ pub static ADAPTER: Adapter = Adapter {
     options: &["--gateway-state", "--gateway-config"],
     serve,
     shell: Some(shell::main),
+    administers: Some(command_line::administered),
     project_files: &[".openclaw/extensions"],
 };
 

@@ -5,9 +5,8 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
-use lane_guard_enforce::judging::Loaded;
+use lane_guard_enforce::judging::{CurrentTable, Loaded};
 use lane_guard_enforce::passes::{Bearer, Permit};
-use lane_guard_guard::Guard;
 use lane_guard_state::Session;
 
 use super::exec::{CALL_VARIABLE, TOKEN_VARIABLE};
@@ -32,7 +31,7 @@ pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
     let mut shell = prepared(bash(setup));
     let mut fence = Fence::new(setup.table.clone(), Whose::Unknown, Vec::new());
     if let Some(token) = token
-        && let Ok(state) = Guard::new(&setup.table).load().map(Loaded::state_directory)
+        && let Ok(state) = CurrentTable::new(&setup.table).load().map(Loaded::state_directory)
         && let Some(Bearer { session, ancestors, host_files }) = bearer(state, &token)
     {
         let session = Session { key: session, ancestors };

@@ -2,7 +2,6 @@
 
 mod arguments;
 mod git;
-mod host_settings;
 mod ours;
 mod output;
 mod roles;
@@ -68,7 +67,7 @@ impl Analyser<'_> {
         {
             return self.nested(|analyser| analyser.run_ours(name, arguments, state));
         }
-        self.found.administers = self.found.administers.take().or_else(|| host_settings::administered(words));
+        self.found.administers = self.found.administers.take().or_else(|| (self.context.host_command)(words));
         let installed = [Some(path), real.as_deref()].into_iter().flatten().find(|path| self.is_installed(path));
         if let Some(name) = installed.map(file_name) {
             if self.run_pure(name, arguments, state)? {

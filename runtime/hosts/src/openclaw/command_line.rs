@@ -1,7 +1,7 @@
 //! OpenClaw's command line. It has the gateway do the work, outside the fence and with the operator's rights,
 //! so whatever changes settings, approves, or speaks in a session counts as administering the guard.
 
-use crate::symbolic_text::{file_name, has_hole};
+use lane_guard_shell::{file_name, has_hole};
 
 const LAUNCHERS: [&str; 6] = ["node", "nodejs", "bun", "npm", "pnpm", "yarn"];
 const WITH_VALUE: [&str; 3] = ["--container", "--log-level", "--profile"];
