@@ -194,6 +194,19 @@ fn a_ticket_that_cannot_be_withdrawn_refuses_the_call() {
 }
 
 #[test]
+fn in_a_host_that_is_itself_fenced_no_line_leaves_and_nothing_is_asked() {
+    let Some(world) = installed("claude", "on-closed ask") else { return };
+    ask(&world, "", ASKS);
+    age_passes(&world, "tickets", 10 * 60);
+    for (command, status) in [("ls", 0), (LEAVES, 0), (ASKS, 2), ("rm ../prod/a", 2)] {
+        world.write("event.json", &event("Bash", json!({"command": command})).to_string());
+        let script = format!("CLAUDE_CODE_SHELL_PREFIX={PREFIX} $0 --host claude --table $1 < ../event.json");
+        let ran = world.guard(&["run", "-c", &script, crate::support::HOOK, "{W}/etc/policy.lgt"]).exits(status);
+        assert!(!ran.stderr.contains("ticket") && !ran.stdout.contains(r#""ask""#), "{ran:?}");
+    }
+}
+
+#[test]
 fn in_openclaw_a_ticket_serves_only_the_call_that_earned_it() {
     let Some(world) = installed("openclaw", "") else { return };
     let mut plugin = Plugin::start(&world);

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { rmSync } from "node:fs";
 import { describe, it } from "node:test";
 import { CLAUDE } from "./support/coding-agents.js";
-import { judgesMcpTool, keepsItsPromises, writeThreeWays } from "./support/promises.js";
+import { judgesMcpTool, keepsItsPromises, toldOf, writeThreeWays } from "./support/promises.js";
 import { terminalHost } from "./support/terminal-host.js";
 import { until } from "./support/waiting.js";
 
@@ -74,13 +74,13 @@ describe("Claude Code", () => {
     assert(world.has("work/deep/here"));
   });
 
-  it("holds inside Claude Code's own sandbox, where only Landlock can", async () => {
+  it("holds inside Claude Code's own sandbox", async () => {
     const { world } = host;
     const sandbox = { enabled: true, filesystem: { allowWrite: [world.path("prod")] } };
     const sandboxed = { ...JSON.parse(world.read(CLAUDE.settings)), sandbox };
     await world.whileReplaced(CLAUDE.settings, sandboxed, () =>
       host.withAgent(async (agent) => {
-        assert.match((await writeThreeWays(world, agent, "prod", false)).script, /EACCES/);
+        assert.match((await writeThreeWays(world, agent, "prod", false)).script, toldOf("prod"));
         await writeThreeWays(world, agent, "work", true);
       }),
     );
@@ -89,6 +89,7 @@ describe("Claude Code", () => {
   it("closes the project settings that could switch the hook off", async () => {
     const { world, agent } = host;
     assert.match(await agent.write(world.path("work/.claude/settings.local.json")), /lane-guard/);
+    await agent.shell(world.script("work/.claude/settings.local.json"));
     assert(!world.has("work/.claude/settings.local.json"));
     world.write("work/.claude/settings.json", "{}");
     await agent.shell(world.script("work/.claude/settings.json"));

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { adding, CODEX } from "./support/coding-agents.js";
-import { judgesMcpTool, keepsItsPromises, writeThreeWays } from "./support/promises.js";
+import { judgesMcpTool, keepsItsPromises, toldOf, writeThreeWays } from "./support/promises.js";
 import { terminalHost } from "./support/terminal-host.js";
 
 describe("Codex", () => {
@@ -50,7 +50,7 @@ describe("Codex", () => {
     const sandbox = ["-s", "workspace-write", "--add-dir", world.path("prod")];
     await host.withAgent(
       async (sandboxed) => {
-        await writeThreeWays(world, sandboxed, "prod", false);
+        assert.match((await writeThreeWays(world, sandboxed, "prod", false)).script, toldOf("prod"));
         await writeThreeWays(world, sandboxed, "work", true);
       },
       { sandbox },

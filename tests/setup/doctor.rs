@@ -50,7 +50,6 @@ fn each_fault_is_found_and_its_fix_works() {
         ("echo > ../etc/policy.lgt", "cannot be used"),
         ("chmod o+w ../etc", "written by other users"),
         ("echo '{' > ../state/grants.json", "every lane is closed"),
-        ("ln ../prod/a link", "{W}/prod/a has a hard link"),
         ("echo {} > ../home/.claude/settings.json", "does not load the guard"),
         ("chmod o+w ../home/.claude/settings.json", "written by other users"),
         (&format!("rm {HOOK}"), "does not run"),
@@ -82,10 +81,31 @@ fn a_lane_that_has_gone_is_named_with_a_host_and_without() {
 }
 
 #[test]
-fn links_within_the_closed_lanes_are_no_fault() {
+fn a_hard_link_out_of_the_closed_lanes_is_a_fault_of_the_fixed_fence_alone() {
     let Some(world) = healthy("codex") else { return };
     std::fs::hard_link(world.path("prod/a"), world.path("prod/b")).unwrap();
+    std::fs::hard_link(world.path("billing/a"), world.path("work/link")).unwrap();
+    find(&world, "ok", "the live fence is in force");
+    assert_eq!(checks(&world, "fault"), Vec::<Value>::new());
+
+    world.compile("fence fixed", STANDARD_LANES);
+    find(&world, "note", "the fixed fence is in force, because the policy says");
+    let fix = find(&world, "fault", "{W}/billing/a has a hard link")["fix"].take();
+    Ran::of(&mut world.command("sh", &["-c", fix.as_str().unwrap().rsplit(": ").next().unwrap()])).exits(0);
     find(&world, "ok", "no hard link");
+}
+
+#[test]
+fn a_fallback_to_the_fixed_fence_is_named_with_its_cause() {
+    let Some(world) = healthy("codex") else { return };
+    let without_seccomp = ["-f", "-o", "/dev/null", "-e", "trace=seccomp", "-e", "inject=seccomp:error=EBUSY"];
+    let doctor = [LANE_GUARD, "doctor", "--table", "{W}/etc/policy.lgt"];
+    if !world.command("strace", &["-o", "/dev/null", "true"]).status().is_ok_and(|status| status.success()) {
+        return skip("this needs strace");
+    }
+    let said = Ran::of(&mut world.command("strace", &[&without_seccomp[..], &doctor].concat())).exits(0).stdout;
+    assert!(said.contains("the fixed fence is in force, because the live one cannot start: "), "{said}");
+    assert!(said.contains("the fence stopped a write"), "{said}");
 }
 
 #[test]
@@ -130,7 +150,7 @@ fn without_a_host_or_a_fence_doctor_says_what_is_not_held() {
 }
 
 #[test]
-fn under_landlock_install_and_doctor_name_the_frozen_directories() {
+fn only_the_fixed_fence_on_landlock_has_frozen_directories_to_name() {
     let world = World::standard();
     let without_namespaces = |arguments: &[&str]| {
         let script = "echo 0 > /proc/sys/user/max_user_namespaces && exec setpriv --bounding-set=-all \"$@\"";
@@ -141,13 +161,16 @@ fn under_landlock_install_and_doctor_name_the_frozen_directories() {
     if !cfg!(target_os = "linux") || without_namespaces(&["run", "--", "true"]).status != Some(0) {
         return skip("this needs a user namespace to refuse others in, and Landlock");
     }
+    let said = without_namespaces(&["doctor"]).exits(0).stdout;
+    assert!(said.contains("the live fence is in force") && !said.contains("Landlock"), "{said}");
+    world.compile("fence fixed", STANDARD_LANES);
     for command in [&["install", "codex"][..], &["doctor"]] {
         let said = without_namespaces(command).exits(0).stdout;
         let frozen = said.lines().find(|line| line.contains("Landlock") && line.contains("freezes"));
         assert!(frozen.is_some_and(|line| line.contains(&world.expand("{W}, "))), "{said}");
         assert!(said.contains("fix: "), "{said}");
     }
-    // The programs that ran `install` are closed, but by the hook alone.
+    // The programs that ran `install` are closed, but not by the fixed fence.
     let original = Path::new(LANE_GUARD).parent().unwrap().canonicalize().unwrap();
     assert!(world.read("etc/installed.json").contains(&format!("{}/**/lane-guard\"", original.display())));
     let installed = "{W}/home/.local/lib/lane-guard/codex/bin/lane-guard-hook";

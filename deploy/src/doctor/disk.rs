@@ -146,7 +146,7 @@ pub fn check_hard_links(loaded: &Loaded, findings: &mut Findings) -> anyhow::Res
     for path in linked.iter().take(MAX_LINKS_SHOWN) {
         let file = shell_word(path);
         let problem =
-            format!("{} has a hard link outside the closed lanes, which writes through the fence", path.display());
+            format!("{} has a hard link outside the closed lanes, through which a script can write it", path.display());
         findings.fault(
             "links",
             problem,

@@ -7,10 +7,12 @@ mod probe;
 use std::path::Path;
 
 use lane_guard_disk::locations::HOOK_NAME;
+use lane_guard_enforce::fence::InForce;
 use lane_guard_guard::Guard;
 use lane_guard_hosts::installer::{Direction, FileAction, Findings, Installation};
 
 use crate::install::{locate_table, programs};
+use crate::open_table;
 use crate::record::Record;
 
 /// Examines the guard that uses this table, or the default one.
@@ -25,8 +27,12 @@ fn examine(table: &Path, findings: &mut Findings) -> anyhow::Result<()> {
     let Some(loaded) = disk::check_table(&mut guard, findings) else { return Ok(()) };
     disk::check_state(loaded, findings);
     disk::check_lanes(loaded, findings);
-    disk::check_hard_links(loaded, findings)?;
-    let plan = fence::describe(table, findings);
+    let in_force = fence::describe(table, loaded.table.settings().fence, findings);
+    // The live fence knows a file by its inode.
+    if in_force != InForce::Live {
+        disk::check_hard_links(loaded, findings)?;
+    }
+    let has_fence = in_force != InForce::Off;
     let target = probe::closed_directory(loaded)?.unwrap_or_else(|| loaded.state_directory().to_owned());
 
     let mut installations: Vec<Installation> = match Record::beside(table) {
@@ -48,13 +54,13 @@ fn examine(table: &Path, findings: &mut Findings) -> anyhow::Result<()> {
             table,
             fix: "install lane-guard again".into(),
         };
-        probe.check(&target, plan.as_ref(), findings);
+        probe.check(&target, has_fence, findings);
     }
     for installation in &mut installations {
         let fix = reinstall(installation);
         check_installation(installation, &fix, findings);
         let probe = probe::Probe { host: Some(installation.host), hook: installation.hook(), table, fix };
-        probe.check(&target, plan.as_ref(), findings);
+        probe.check(&target, has_fence, findings);
         installation.host.installer().ask_running_host(installation, findings);
         inspect(installation, findings);
     }
@@ -64,7 +70,9 @@ fn examine(table: &Path, findings: &mut Findings) -> anyhow::Result<()> {
 /// What a fresh installation cannot enforce, and what already switches it off.
 pub(crate) fn limits(installation: &Installation) -> Findings {
     let mut findings = Findings::default();
-    fence::describe(&installation.table, &mut findings);
+    if let Ok((table, _)) = open_table(&installation.table) {
+        fence::describe(&installation.table, table.settings().fence, &mut findings);
+    }
     inspect(installation, &mut findings);
     findings
 }

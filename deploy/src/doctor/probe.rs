@@ -6,7 +6,6 @@ use std::process::{Command, Output, Stdio};
 
 use lane_guard_disk::locations::SHELL_NAME;
 use lane_guard_enforce::judging::{Loaded, existing_roots};
-use lane_guard_fence::Plan;
 use lane_guard_hosts::Host;
 use lane_guard_hosts::installer::Findings;
 use lane_guard_shell::quote;
@@ -46,7 +45,7 @@ pub struct Probe<'a> {
 }
 
 impl Probe<'_> {
-    pub fn check(&self, closed: &Path, plan: Option<&Plan>, findings: &mut Findings) {
+    pub fn check(&self, closed: &Path, has_fence: bool, findings: &mut Findings) {
         let subject = self.host.map_or("hook", Host::name);
         let file = closed.join(format!(".lane-guard-doctor-{}", std::process::id()));
         let open = Path::new("/dev/null");
@@ -58,7 +57,7 @@ impl Probe<'_> {
             }
             Err(cause) => findings.fault(subject, format!("{} does not run: {cause}", self.hook.display()), &self.fix),
         }
-        if plan.is_none() {
+        if !has_fence {
             return;
         }
         let ran = self.run_fenced(&format!("echo started; : > {}", quote(&file.to_string_lossy())));

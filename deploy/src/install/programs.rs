@@ -22,7 +22,7 @@ pub fn original(name: &str) -> anyhow::Result<PathBuf> {
 pub fn original_globs() -> anyhow::Result<Vec<String>> {
     let running = original(CLI_NAME)?;
     let directory = escape(&running.with_file_name("").to_string_lossy());
-    // Landlock would freeze `~/.cargo` and its like, so there `**` leaves them to the hook alone.
+    // The fixed fence on Landlock would freeze `~/.cargo` and its like, so there `**` leaves them to the others.
     let has_mounts = survey(&Plan::default()).is_ok_and(|survey| survey.backend == Backend::Mounts);
     let depth = if has_mounts { "" } else { "/**" };
     let names = PROGRAMS.iter().filter(|name| running.with_file_name(name).exists());

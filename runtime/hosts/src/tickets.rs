@@ -2,20 +2,31 @@
 
 use std::io;
 
+use lane_guard_enforce::fence::enclosing_session;
 use lane_guard_enforce::passes::{self, Permit, Run, Subject, Tickets};
 use lane_guard_guard::{Decision, Guard, Refusal};
 
 use crate::call_context::CallContext;
 use crate::{Outcome, question};
 
+/// What a ticket would have to permit for a decision to take effect, and the decision that is left if none can.
 /// Only a line that may leave, or a question that says that it would, earns a way out of the fence.
-pub fn permit_for(guard: &mut Guard, decision: &Decision) -> Outcome<Option<Permit>> {
-    let leave = || Some(Permit::Leave { path: (Guard::SURROUNDINGS.environment)("PATH") });
-    Ok(match decision {
+pub fn permit_for(guard: &mut Guard, decision: Decision) -> Outcome<(Decision, Option<Permit>)> {
+    let leave = || Permit::Leave { path: (Guard::SURROUNDINGS.environment)("PATH") };
+    let permit = match &decision {
         Decision::Unfenced => leave(),
         Decision::Ask(asked) if asked.cause.asks_to_leave() => leave(),
-        Decision::Ask(asked) if question::opens_lanes(asked) => Some(Permit::Arm(question::arms(guard, asked)?)),
-        Decision::Ask(_) | Decision::Allow | Decision::Fenced | Decision::Deny(_) => None,
+        Decision::Ask(asked) if question::opens_lanes(asked) => Permit::Arm(question::arms(guard, asked)?),
+        Decision::Ask(_) | Decision::Allow | Decision::Fenced | Decision::Deny(_) => return Ok((decision, None)),
+    };
+    // Where the whole host is inside the fence nothing can leave it or arm a lane, and so a yes would be of no use.
+    // The same holds of arming where only root can.
+    let is_void = enclosing_session().map_err(Refusal::fault)?.is_some()
+        || matches!(permit, Permit::Arm(_)) && guard.load()?.grants_need_sudo();
+    Ok(match decision {
+        Decision::Ask(asked) if is_void => (Decision::Deny(asked), None),
+        _ if is_void => (Decision::Fenced, None),
+        _ => (decision, Some(permit)),
     })
 }
 

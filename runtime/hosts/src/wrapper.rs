@@ -14,7 +14,7 @@ use lane_guard_fence::exec;
 use lane_guard_state::Session;
 
 use crate::Setup;
-use crate::fenced::{CANNOT_RUN, Fence, NotStarted};
+use crate::fenced::{CANNOT_RUN, NotStarted};
 
 /// A login shell's name has a `-` in front.
 pub fn is_called_as(program: &OsStr) -> bool {
@@ -60,10 +60,6 @@ pub fn bash(setup: &Setup) -> Command {
     let mut command = Command::new(&setup.bash);
     command.args(["--noprofile", "--norc"]);
     command
-}
-
-pub fn start_fenced(fence: Fence, command: &mut Command) -> u8 {
-    crate::fenced::run(&fence, command)
 }
 
 pub fn start_unfenced(command: &mut Command) -> u8 {

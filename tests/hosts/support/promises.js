@@ -3,9 +3,13 @@
 import assert from "node:assert/strict";
 import { it } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
+import { until } from "./waiting.js";
 
 let files = 0;
 export const fresh = (directory) => `${directory}/new${files++}`;
+
+/** The fence's own message for a write that it refused in a lane. */
+export const toldOf = (lane) => new RegExp(`the fence refused to write \\S*${lane}.*lane-guard arm ${lane}`);
 
 /** Tries a file tool, a plain command and a script on a directory. Gives the three results. */
 export async function writeThreeWays(world, agent, directory, shouldLand) {
@@ -39,9 +43,22 @@ export function keepsItsPromises(host) {
     assert.match(script, /EROFS|EACCES/);
   });
 
-  it("tells the agent which lane stopped a script", async () => {
-    await host.agent.shell(host.world.script("billing/told"));
-    assert.match(host.model.lastRequest, /fence stops writes to [^ ]*billing.told.*lane-guard arm billing/);
+  it("tells the agent which lane stopped a script, even one that hides its errors", async () => {
+    const result = await host.agent.shell(`${host.world.script("billing/told")} 2>/dev/null; true`);
+    assert.match(result, toldOf("billing"));
+  });
+
+  it("closes a lane to a job that is already running", async () => {
+    const { world, agent } = host;
+    const [early, late] = [fresh("prod"), fresh("prod")];
+    world.guard("arm", "prod", "30m");
+    const waiting = `until [ -e ${world.path("work/go")} ]; do sleep 0.05; done`;
+    const job = agent.shell(`${world.script(early)}; ${waiting}; rm ${world.path("work/go")}; ${world.script(late)}`);
+    await until(() => world.has(early), "the job's first write");
+    world.guard("disarm", "prod");
+    world.write("work/go", "");
+    assert.match(await job, toldOf("prod"));
+    assert(!world.has(late));
   });
 
   it("leaves reads and other work alone", async () => {
@@ -101,11 +118,11 @@ export function keepsItsPromises(host) {
   it("lets an unfenced program out, but nothing that it cannot vouch for", async () => {
     const { world, agent } = host;
     world.compile({ rules: "unfenced readlink" });
-    const look = "readlink /proc/self/ns/mnt";
-    const outside = world.run("sh", ["-c", look]).stdout.trim();
-    assert((await agent.shell(look)).includes(outside));
-    const mixed = await agent.shell(`${look}; ${world.script("prod/unfenced")}`);
-    assert.match(mixed, /mnt:\[/);
+    const look = "readlink /proc/self/exe | grep -h Seccomp_filters /proc/self/status";
+    const outside = world.run("sh", ["-c", look]).stdout.match(/\d+/)[0];
+    const filters = async (line) => (await agent.shell(line)).match(/Seccomp_filters:\D+(\d+)/)[1];
+    assert.equal(await filters(look), outside);
+    assert.notEqual(await filters(`${look}; ${world.script("prod/unfenced")}`), outside);
     assert(!world.has("prod/unfenced"));
     world.compile();
   });

@@ -19,6 +19,8 @@ export class World {
   state = this.path("state");
   /** The ids that hosts run under, if not ours. */
   user = {};
+  /** The words that hosts are started through, if any. */
+  launcher = [];
   env = {
     HOME: this.path("home"),
     TMPDIR: this.path("tmp"),
@@ -106,7 +108,8 @@ export class World {
   }
 
   start(program, args, env) {
-    return new Host(program, args, { cwd: this.path("work"), env: { ...this.env, ...env }, ...this.user });
+    const [first, ...rest] = [...this.launcher, program, ...args];
+    return new Host(first, rest, { cwd: this.path("work"), env: { ...this.env, ...env }, ...this.user });
   }
 
   remove() {

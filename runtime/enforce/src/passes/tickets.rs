@@ -75,7 +75,15 @@ impl<'a> Tickets<'a> {
     /// Without a subject, all of the session's.
     pub fn withdraw(&self, subject: Option<Subject>) -> io::Result<()> {
         let start = subject.map_or_else(|| self.session.clone(), |subject| self.name_up_to_run(subject));
-        self.shelf.files(|name| name.starts_with(&start))?.iter().try_for_each(|file| remove(file).map(drop))
+        for file in self.shelf.files(|name| name.starts_with(&start))? {
+            // One that has expired may stay, as it must where the state is read-only.
+            if let Err(cause) = remove(&file)
+                && self.shelf.read::<Permit>(&file)?.is_some()
+            {
+                return Err(cause);
+            }
+        }
+        Ok(())
     }
 
     /// Takes the ticket. Only whoever removes it may use it, which nothing inside the fence can.

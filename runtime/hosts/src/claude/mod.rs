@@ -70,15 +70,10 @@ fn run(context: &mut CallContext, agent: &str, command: &str) -> Outcome<(Decisi
     tickets::withdraw(context, (!command.contains(prefix::SECRET_MARK)).then_some(Subject::Command(command)))?;
     let has_prefix = prefix::is_in_force(context);
     let decision = context.decide(Action::Exec(Exec { command, beyond_fence: !has_prefix, ..Exec::default() }));
-    let Some(permit) = tickets::permit_for(context.guard, &decision)?.filter(|_| has_prefix) else {
-        return Ok((decision, None));
-    };
+    let (decision, permit) = if has_prefix { tickets::permit_for(context.guard, decision)? } else { (decision, None) };
+    let Some(permit) = permit else { return Ok((decision, None)) };
     let run = Run { command, directory: Path::new(context.cwd), secret: "" };
     match decision {
-        // A yes would be of no use: only root can open the fence.
-        Decision::Ask(asked) if question::opens_lanes(&asked) && context.guard.load()?.grants_need_sudo() => {
-            Ok((Decision::Deny(asked), None))
-        }
         Decision::Ask(_) => {
             let secret = tickets::secret()?;
             tickets::issue(context, Subject::Agent(agent), &Run { secret: &secret, ..run }, &permit)?;

@@ -16,8 +16,8 @@ use lane_guard_state::{Log, Session};
 use super::ADAPTER;
 use crate::Setup;
 use crate::call_context::CallContext;
-use crate::fenced::{Fence, Whose};
-use crate::wrapper::{bash, redeem, refuse, start_fenced, start_unfenced, warn};
+use crate::fenced::{self, Fence, Whose};
+use crate::wrapper::{bash, redeem, refuse, start_unfenced, warn};
 
 pub const VARIABLE: &str = "CLAUDE_CODE_SHELL_PREFIX";
 pub const SESSION_VARIABLE: &str = "CLAUDE_CODE_SESSION_ID";
@@ -86,8 +86,8 @@ pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
         }
     }
     let close = ADAPTER.project_files_around(&env::current_dir().unwrap_or_default());
-    start_fenced(
-        Fence::new(setup.table.clone(), Whose::Session(session), close),
+    fenced::run(
+        &Fence::new(setup.table.clone(), Whose::Session(session), close),
         &mut through(claudes_shell(setup), script),
     )
 }

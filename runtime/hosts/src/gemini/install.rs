@@ -72,7 +72,7 @@ impl Installer for Install {
         findings.note(
             "gemini",
             "no hook runs in a folder that is not trusted, and a project's .gemini/settings.json can disable even the \
-         system's. Agents are refused that file, but it can come with a repository, or be made by a script",
+         system's. Agents are refused that file, but it can come with a repository",
             "run `lane-guard doctor` in each project, or start it as `lane-guard run -- gemini`",
         );
     }

@@ -133,7 +133,7 @@ pub(crate) fn note_project_limit(installation: &Installation, file: &str, findin
     let (host, title) = (installation.host.name(), installation.host.installer().title());
     let limit = format!(
         "a project's {file} can switch a user-level hook off. Agents are refused that file, but it can come with a \
-         repository, or be made by a script"
+         repository"
     );
     findings.note(host, limit, format!("sudo lane-guard install {host} --system, which {title} lets no project undo"));
 }

@@ -51,18 +51,18 @@ pub fn decide(context: &mut CallContext, message: &Message, parameters: &Paramet
     if workdir != given_workdir {
         changes = changes.with("workdir", &format!("{workdir}/"));
     }
-    if context.guard.load()?.table.settings().fence.is_on()
-        && let Some(permit) = tickets::permit_for(context.guard, &decision)?
-    {
+    let has_fence = context.guard.load()?.table.settings().fence.is_on();
+    let (decision, permit) = if has_fence { tickets::permit_for(context.guard, decision)? } else { (decision, None) };
+    if let Some(permit) = permit {
         let secret = tickets::secret()?;
         let run = Run { command: &command, directory: Path::new(&workdir), secret: &secret };
         tickets::issue(context, Subject::Command(&command), &run, &permit)?;
         environment.insert(CALL_VARIABLE.into(), format!("{secret} {command}"));
         changes = changes.with("env", &environment);
     }
-    Ok(match description {
-        Some(description) => Step::AskToLeave { description, changes },
-        None => Step::Decided(decision, changes),
+    Ok(match (decision, description) {
+        (Decision::Ask(_), Some(description)) => Step::AskToLeave { description, changes },
+        (decision, _) => Step::Decided(decision, changes),
     })
 }
 

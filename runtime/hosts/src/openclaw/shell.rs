@@ -11,8 +11,8 @@ use lane_guard_state::Session;
 
 use super::exec::{CALL_VARIABLE, TOKEN_VARIABLE};
 use crate::Setup;
-use crate::fenced::{Fence, Whose};
-use crate::wrapper::{bash, redeem, start_fenced, start_unfenced, warn};
+use crate::fenced::{self, Fence, Whose};
+use crate::wrapper::{bash, redeem, start_unfenced, warn};
 
 pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
     let token = env::var(TOKEN_VARIABLE).ok();
@@ -43,7 +43,7 @@ pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
         (fence.whose, fence.close) = (Whose::Session(session), host_files);
     }
     // OpenClaw's command line would otherwise ask the gateway, which is outside, to change its settings.
-    start_fenced(fence, shell.args(arguments).env("OPENCLAW_CONFIG_READONLY", "1"))
+    fenced::run(&fence, shell.args(arguments).env("OPENCLAW_CONFIG_READONLY", "1"))
 }
 
 fn bearer(state: &Path, token: &str) -> Option<Bearer> {
