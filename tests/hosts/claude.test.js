@@ -80,7 +80,9 @@ describe("Claude Code", () => {
     const sandboxed = { ...JSON.parse(world.read(CLAUDE.settings)), sandbox };
     await world.whileReplaced(CLAUDE.settings, sandboxed, () =>
       host.withAgent(async (agent) => {
-        assert.match((await writeThreeWays(world, agent, "prod", false)).script, toldOf("prod"));
+        const { script } = await writeThreeWays(world, agent, "prod", false);
+        // Root is given the /proc of another pid namespace there, and so the fixed fence.
+        assert.match(script, process.getuid() === 0 ? /EACCES/ : toldOf("prod"));
         await writeThreeWays(world, agent, "work", true);
       }),
     );

@@ -5,7 +5,7 @@ import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { describe, it } from "node:test";
 import { CLAUDE, CODEX, GEMINI } from "./support/coding-agents.js";
 import { gatewayHost } from "./support/gateway.js";
-import { keepsItsPromises, writeThreeWays } from "./support/promises.js";
+import { keepsItsPromises, toldOf, writeThreeWays } from "./support/promises.js";
 import { terminalHost } from "./support/terminal-host.js";
 import { World } from "./support/world.js";
 
@@ -145,6 +145,11 @@ describe("OpenClaw, installed by root for an unprivileged gateway", { skip }, ()
   it("uninstalls", () => uninstall(host.world, "openclaw"));
 });
 
+const SYSTEM_SETTINGS = {
+  claude: "/etc/claude-code/managed-settings.d/50-lane-guard.json",
+  codex: "/etc/codex/requirements.toml",
+};
+
 for (const [definition, files] of [
   [CLAUDE, { "work/.claude/settings.json": { disableAllHooks: true, env: { CLAUDE_CODE_SHELL_PREFIX: "" } } }],
   [CODEX, { "work/.codex/config.toml": "[features]\nhooks = false\n", "/etc/codex/requirements.toml": "# Ours.\n" }],
@@ -162,6 +167,37 @@ for (const [definition, files] of [
       await writeThreeWays(host.world, host.agent, "work", true);
     });
 
+    if (definition !== GEMINI) {
+      it("has the live fence inside the host's own sandbox", async () => {
+        const { world } = host;
+        const sandbox = { enabled: true, filesystem: { allowWrite: [world.path("prod")] } };
+        world.write("work/.claude/settings.local.json", { sandbox });
+        const probe = async (agent) => {
+          assert.match((await writeThreeWays(world, agent, "prod", false)).script, toldOf("prod"));
+          await writeThreeWays(world, agent, "work", true);
+          assert.match(await agent.shell(world.script("billing/../beyond")), /EROFS/, "the sandbox is not on");
+        };
+        await host.withAgent(probe, { sandbox: ["-s", "workspace-write", "--add-dir", world.path("prod")] });
+      });
+
+      it("leaves a hook that the owner has put in our group", () => {
+        const { world } = host;
+        const file = SYSTEM_SETTINGS[definition.name];
+        const before = world.read(file);
+        const mine =
+          definition === CODEX ? '[[hooks.PreToolUse.hooks]]\ncommand = "mine.sh"\n' : '{"command": "mine.sh"},';
+        world.write(file, definition === CODEX ? before + mine : before.replace('"hooks": [', `$&${mine}`));
+        const guard = (verb) => world.guard(verb, definition.name, "--system", "--user", `${definition.name}-user`);
+        assert.match(guard("install"), /nothing to change/);
+        guard("uninstall");
+        assert.match(world.read(file), /mine.sh/);
+        assert.doesNotMatch(world.read(file), /lane-guard/);
+        if (files[file]) world.write(file, files[file]);
+        else rmSync(file);
+        guard("install");
+      });
+    }
+
     it("installs only once, and uninstalls", () => {
       const { world } = host;
       assert.match(
@@ -169,6 +205,7 @@ for (const [definition, files] of [
         /nothing to change/,
       );
       uninstall(world, definition.name);
+      assert(!existsSync(SYSTEM_SETTINGS.claude));
       for (const [file, contents] of Object.entries(files).filter(([file]) => file.startsWith("/etc"))) {
         assert.equal(world.read(file), contents);
       }

@@ -1,14 +1,6 @@
 //! Paths as hosts written in JavaScript treat them, before the kernel sees them.
 
-use std::path::PathBuf;
-
-use lane_guard_disk::{ResolvedPath, resolve_on_disk};
 use lane_guard_guard::Guard;
-
-/// The real paths of those that can be resolved.
-pub fn resolved(paths: &[PathBuf]) -> Vec<ResolvedPath> {
-    paths.iter().filter_map(|path| resolve_on_disk(path).ok()).map(|found| found.path).collect()
-}
 
 /// Node's `path.resolve`: `..` is removed as text, whatever symlinks lie before it.
 pub fn resolve_as_text(base: &str, path: &str) -> String {

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use lane_guard_disk::resolve_on_disk;
 use serde_json::{Value, json};
 
 use super::{AGENT_FILES, STATE_FILES, probe};
 use crate::Setup;
 use crate::installer::json_settings::{Dialect, JsonSettings};
 use crate::installer::{Direction, FileChange, Findings, Installation, Installer, OwnPaths, place_in};
-use crate::paths::resolved;
 
 const ID: &str = "lane-guard";
 const SUDOERS: &str = "/etc/sudoers.d/lane-guard";
@@ -54,7 +54,8 @@ fn included(file: &Path, depth: usize) -> Vec<PathBuf> {
         let names = value["$include"].as_array().map_or(std::slice::from_ref(&value["$include"]), Vec::as_slice);
         files.extend(names.iter().filter_map(|name| Some(file.parent()?.join(name.as_str()?))));
     }
-    let mut files: Vec<PathBuf> = resolved(&files).iter().map(|real| real.to_path_buf()).collect();
+    let real = |file: PathBuf| resolve_on_disk(&file).map_or(file, |found| found.path.to_path_buf());
+    let mut files: Vec<PathBuf> = files.into_iter().map(real).collect();
     files.sort();
     files.dedup();
     let deeper: Vec<PathBuf> =

@@ -16,6 +16,7 @@ mod typing;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use lane_guard_disk::{if_present, resolve_on_disk};
 use lane_guard_enforce::passes::approval;
 use lane_guard_guard::{Decision, Guard, Refusal};
 use lane_guard_state::Session;
@@ -28,7 +29,6 @@ use crate::call_context::CallContext;
 use crate::host::Adapter;
 use crate::json::Parameters;
 use crate::lines::{self, TooLong};
-use crate::paths::resolved;
 use crate::{Outcome, json, question};
 
 pub static ADAPTER: Adapter = Adapter {
@@ -48,7 +48,7 @@ const STATE_FILES: [&str; 4] = [".env", "extensions", "state", "tmp/plugin-captu
 const AGENT_FILES: [&str; 2] = ["agent", "sessions"];
 
 fn serve(guard: Guard, options: &[Option<PathBuf>]) -> io::Result<u8> {
-    let mut gateway = Gateway::new(guard, options[0].as_deref(), options[1].as_deref());
+    let mut gateway = Gateway::new(guard, options[0].as_deref(), options[1].as_deref())?;
     lines::serve_standard_streams(|line, reply| gateway.answer(line, reply))
 }
 
@@ -153,16 +153,19 @@ struct Gateway {
 }
 
 impl Gateway {
-    fn new(mut guard: Guard, state: Option<&Path>, config: Option<&Path>) -> Gateway {
+    fn new(mut guard: Guard, state: Option<&Path>, config: Option<&Path>) -> io::Result<Gateway> {
         let mut files: Vec<PathBuf> = config.map(Path::to_owned).into_iter().collect();
         if let Some(state) = state {
             files.extend(STATE_FILES.map(|name| state.join(name)));
-            for agent in std::fs::read_dir(state.join("agents")).into_iter().flatten().flatten() {
-                files.extend(AGENT_FILES.map(|name| agent.path().join(name)));
+            let agents = state.join("agents");
+            for agent in if_present(&agents, agents.read_dir())?.into_iter().flatten() {
+                let agent = agent?.path();
+                files.extend(AGENT_FILES.map(|name| agent.join(name)));
             }
         }
-        guard.set_host_files(resolved(&files));
-        Gateway { guard, files, tokens: Default::default(), keyboards: Default::default() }
+        let real = files.iter().map(|file| resolve_on_disk(file).map(|found| found.path).map_err(io::Error::other));
+        guard.set_host_files(real.collect::<io::Result<_>>()?);
+        Ok(Gateway { guard, files, tokens: Default::default(), keyboards: Default::default() })
     }
 
     /// Appends the answer to one line of input.
