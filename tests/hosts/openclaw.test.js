@@ -80,9 +80,8 @@ describe("OpenClaw", () => {
         },
       });
     assert.match(await add("touch ../prod/streamed"), /arm prod/);
-    const { id } = JSON.parse(await add(`${world.script("prod/streamed")}; touch streamed; sleep 600`));
+    await add(`${world.script("prod/streamed")}; touch streamed; sleep 600`);
     await until(() => world.has("work/streamed"), "the stream to start");
-    await agent.call("automations", { action: "remove", jobId: id });
     assert(!world.has("prod/streamed"));
   });
 

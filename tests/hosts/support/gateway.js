@@ -161,9 +161,9 @@ class Gateway {
     return { ...agent(this.model, call), key, say: (message) => client.say(key, message) };
   }
 
-  /** Signals the gateway's own hook processes. */
+  /** Signals the gateway's own hook processes, and not the fences of its streams, which have the same name. */
   signalHook(signal) {
-    const hooks = this.world.run("pgrep", ["-P", this.process.pid, "-x", "lane-guard-hook"]).stdout.match(/\d+/g);
+    const hooks = this.world.run("pgrep", ["-P", this.process.pid, "-f", "hook --host"]).stdout.match(/\d+/g);
     for (const pid of hooks ?? []) process.kill(Number(pid), signal);
     return hooks?.length ?? 0;
   }
