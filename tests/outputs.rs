@@ -116,11 +116,11 @@ fn a_lane_is_protected_on_a_full_disk() {
         "$0" compile {W}/etc/policy.lg; cat /dev/zero > ../etc/filler
         guard() { "$0" "$@" --table {W}/etc/policy.lgt; }
         ! guard lane unprotect prod && guard explain write ../prod/docs/a && guard lane protect docs &&
-            ! guard explain write ../prod/docs/a && guard explain write a && cmp policy.lg ../etc/policy.lg"#;
+            ! guard explain write ../prod/docs/a && guard explain write a && ! grep unprotected ../etc/policy.lg"#;
     let arguments = ["--map-root-user", "--mount", "sh", "-c", script, crate::support::LANE_GUARD];
     let ran = Ran::of(&mut world.command("unshare", &arguments));
     if ran.status == Some(77) || ran.stderr.starts_with("unshare:") {
         return crate::support::skip("this needs a mount namespace");
     }
-    assert!(ran.exits(0).stderr.contains("The lane is closed, but"));
+    assert!(ran.exits(0).stdout.contains("lane docs is now protected"));
 }

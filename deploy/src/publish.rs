@@ -72,7 +72,9 @@ impl LockedTable {
     pub fn publish_edit(&self, edit: &PolicyEdit, policy: &Policy, change: &str) -> anyhow::Result<Vec<String>> {
         // The policy goes first: cut short between the two, the table is stale, and any compile completes the change.
         let unsaved = match write_policy(edit.path, edit.new) {
-            Err(failure) if edit.closes && failure.downcast_ref().is_some_and(is_disk_full) => Some(failure),
+            Err(failure) if edit.closes && failure.downcast_ref().is_some_and(is_disk_full) => {
+                overwrite(edit.path, edit.new.as_bytes()).err().map(|_| failure)
+            }
             saved => saved.map(|()| None)?,
         };
         let published = self.publish_by(policy, change, |table| match replace(&self.path, table, 0o644) {
@@ -80,12 +82,8 @@ impl LockedTable {
             replaced => replaced,
         });
         match (published, unsaved) {
-            (Ok(mut warnings), Some(failure)) => {
-                let advice =
-                    "The lane is closed, but the next compile would open it: free some space and run this again";
-                warnings.push(format!("{failure:#}. {advice}"));
-                Ok(warnings)
-            }
+            (Ok(_), Some(failure)) => Err(failure
+                .context("the lane is closed, but only until the next compile: free some space and run this again")),
             (Err(failure), None) => {
                 write_policy(edit.path, edit.old)
                     .with_context(|| format!("{failure:#}, and the edit cannot be undone"))?;
@@ -123,16 +121,17 @@ fn is_disk_full(failure: &io::Error) -> bool {
     matches!(failure.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
 }
 
-/// Needs no room for a second copy. Pages of two tables fail each other's checksums, so a torn read only denies.
-fn overwrite(path: &Path, table: &[u8]) -> io::Result<()> {
+/// Needs no room for a second copy, and is not atomic. Pages of two tables fail each other's checksums, so a torn
+/// read of a table only denies.
+fn overwrite(path: &Path, contents: &[u8]) -> io::Result<()> {
     let file = File::options().write(true).open(path)?;
     let old_length = file.metadata()?.len();
-    // What needs new room goes first, while the old table can still be kept.
-    let (within, beyond) = table.split_at(table.len().min(old_length as usize));
+    // What needs new room goes first, while the old contents can still be kept.
+    let (within, beyond) = contents.split_at(contents.len().min(old_length as usize));
     if let Err(failure) = file.write_all_at(beyond, old_length) {
         return file.set_len(old_length).and(Err(failure));
     }
     file.write_all_at(within, 0)?;
-    file.set_len(table.len() as u64)?;
+    file.set_len(contents.len() as u64)?;
     file.sync_all()
 }
