@@ -103,6 +103,7 @@ fn a_refusal_shows_the_line_that_lets_it_out_or_says_why_none_would() {
     let reason = |line: &str| world.hook().call(exec(line))["reason"].as_str().unwrap().to_owned();
     assert!(reason("sudo bash -c id").contains("runs whatever it is given"));
     assert!(reason("sudo ls $HOME").contains("not plain"));
+    assert!(reason("cd / && sudo ls").contains("part of the shell"));
     let shown = reason(line);
     let rule = shown.split('`').find(|part| part.starts_with("unfenced ")).unwrap();
     world.compile("", &format!("{STANDARD_LANES}{rule}"));
@@ -143,8 +144,8 @@ fn a_line_that_writes_where_this_user_cannot_look_stays() {
     let arguments = ["--bounding-set=-dac_override,-dac_read_search", HOOK, "--table", "{W}/etc/policy.lgt"];
     let is_root = rustix::process::geteuid().is_root();
     let mut hook = if is_root { Hook::start(&world, world.command("setpriv", &arguments)) } else { world.hook() };
-    let fates =
-        ["sudo rm -r ../srv/shop", "sudo rm ../private/link/a", "sudo rm a"].map(|it| fate(&mut hook, exec(it)));
+    let fates = ["sudo rm -r ../srv/shop", "sudo rm -r ../private", "sudo rm ../private/link/a", "sudo rm a"]
+        .map(|it| fate(&mut hook, exec(it)));
     set_modes(0o755);
-    assert!(fates[..2].iter().all(|fate| fate == "ask" || fate == "deny") && fates[2] == "allow", "{fates:?}");
+    assert_eq!(fates, ["deny", "ask", "ask", "allow"]);
 }

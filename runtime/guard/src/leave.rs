@@ -60,6 +60,10 @@ fn question(obstacle: Obstacle, table: &Table, directory: &Path) -> Outcome<Box<
         Obstacle::Replaceable => {
             ("it writes where its programs are looked up".into(), "Run each command by itself.".into())
         }
+        Obstacle::ShellWord(word) => (
+            format!("`{word}` is part of the shell"),
+            "An `unfenced` line can name only programs, so leave it out and write paths in full.".into(),
+        ),
         Obstacle::HiddenWrite => ("not all that it writes can be looked up".into(), NO_HELP.into()),
         Obstacle::NotListed(names) => {
             (format!("`{}` is not listed as unfenced", shown(&names[0])), line_to_add(&names, table, directory)?)

@@ -7,6 +7,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use lane_guard_disk::if_present;
 use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
@@ -146,10 +147,10 @@ impl Log {
             Err(TryLockError::WouldBlock) => return Ok(file),
             locked => locked?,
         }
-        if unless_missing(fs::symlink_metadata(&path))?.is_some_and(|named| named.ino() == metadata.ino()) {
+        if if_present(&path, fs::symlink_metadata(&path))?.is_some_and(|named| named.ino() == metadata.ino()) {
             if names == CALLS && holds_changes(&previous)? {
                 let [newer, older] = MIXED.map(|name| directory.join(name));
-                unless_missing(fs::rename(&newer, older))?;
+                if_present(&newer, fs::rename(&newer, older))?;
                 fs::rename(&previous, newer)?;
             }
             fs::rename(&path, previous)?;
@@ -159,7 +160,8 @@ impl Log {
 
     /// The directories of every user's log. Only root can read the others'.
     pub fn directories(state: &Path) -> io::Result<Vec<PathBuf>> {
-        let users = unless_missing(fs::read_dir(state.join(users::DIRECTORY)))?;
+        let directory = state.join(users::DIRECTORY);
+        let users = if_present(&directory, fs::read_dir(&directory))?;
         users.into_iter().flatten().map(|user| Ok(user?.path())).collect()
     }
 
@@ -182,16 +184,9 @@ impl Log {
     }
 }
 
-fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        result => result.map(Some),
-    }
-}
-
 fn contents(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    if let Some(file) = unless_missing(File::options().read(true).custom_flags(cautious()).open(path))? {
+    if let Some(file) = if_present(path, File::options().read(true).custom_flags(cautious()).open(path))? {
         file.take(Log::FILE_LIMIT * 16).read_to_end(&mut bytes)?;
     }
     Ok(bytes)

@@ -38,6 +38,8 @@ pub enum Obstacle {
     Variable(String),
     /// This argument of sudo, which is empty if sudo has no command.
     Sudo(String),
+    /// A builtin or keyword, which no `unfenced` line can stand for.
+    ShellWord(&'static str),
     /// These programs, as written, are neither unfenced nor filters.
     NotListed(Vec<String>),
     /// This name is allowed, but it would run something else, or what it runs cannot be looked up.
@@ -78,6 +80,9 @@ pub fn admit(
     if let Some((name, _)) = variables.first() {
         return Err(Obstacle::Variable(name.clone()));
     }
+    if let Some(word) = commands.iter().find_map(|words| SHELL_WORDS.split(' ').find(|word| *word == words[0])) {
+        return Err(Obstacle::ShellWord(word));
+    }
     let unlisted = programs.iter().filter(|program| !program.is_built_in && !is_listed(program));
     let mut unlisted: Vec<String> = unlisted.map(|program| program.name.into()).collect();
     unlisted.dedup();
@@ -113,9 +118,6 @@ impl<'a> Program<'a> {
     }
 
     fn is_what_it_seems(&self, rules: &[Unfenced], search: &mut ProgramSearch) -> Result<bool, ResolveError> {
-        if !self.is_under_sudo && SHELL_WORDS.split(' ').any(|word| word == self.name) {
-            return Ok(false);
-        }
         let directory = self.name.rsplit_once('/').map(|(directory, _)| directory);
         let is_in_system = directory.is_none_or(|directory| SYSTEM_DIRECTORIES.contains(&directory));
         let may_be_system = is_in_system && (self.is_built_in || self.rules(rules).any(|rule| rule.path.is_none()));

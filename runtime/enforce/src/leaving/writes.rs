@@ -8,7 +8,7 @@ use lane_guard_table::WriteKind;
 
 use crate::judging::{Judge, Reach};
 
-/// Whether judging this write takes no look at the disk that fails.
+/// Whether this user can look into a directory that is written whole, and judging the write takes no look that fails.
 pub fn is_in_full_view(
     judge: &Judge,
     disk: &dyn Disk,
@@ -16,6 +16,10 @@ pub fn is_in_full_view(
     kind: WriteKind,
     source: Option<&ResolvedPath>,
 ) -> bool {
+    let is_tree = matches!(kind, WriteKind::NameAndBelow | WriteKind::ContentsAndBelow | WriteKind::Inside);
+    if is_tree && target.entry == Entry::Directory && disk.entry(&target.path.join(".")).is_err() {
+        return false;
+    }
     let watched = Watched { disk, has_failed: Cell::new(false) };
     Reach { judge, disk: &watched }.hits(target, kind, source, &mut |_| true).is_ok() && !watched.has_failed.get()
 }
