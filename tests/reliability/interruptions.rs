@@ -139,7 +139,8 @@ impl Trial {
             assert!(ran.status == Some(0) || is_undone, "with {room} KiB free it failed half way");
             ran.status == Some(0)
         });
-        assert!(!succeeded[0] && succeeded[3], "{succeeded:?}");
+        // Closing a lane needs no room.
+        assert!(succeeded[0] == self.command.contains(&"lane") && succeeded[3], "{succeeded:?}");
     }
     fn survives(&self) {
         self.interrupt_every_call();

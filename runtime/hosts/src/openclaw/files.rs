@@ -67,13 +67,13 @@ fn repair(mut path: &str) -> String {
     while let Some(shorter) = without_stray_tag(path) {
         path = shorter;
     }
-    let mended = path.rsplit_once('.').and_then(|(stem, extension)| {
+    let fixed = path.rsplit_once('.').and_then(|(stem, extension)| {
         let extension = extension.to_ascii_lowercase();
         let (family, slip) = extension.split_at_checked(3)?;
         let is_slip = matches!(family, "doc" | "ppt" | "xls") && matches!(slip, "odex" | "codex" | "xodex" | "xcodex");
         is_slip.then(|| format!("{stem}.{family}x"))
     });
-    mended.unwrap_or_else(|| path.to_owned())
+    fixed.unwrap_or_else(|| path.to_owned())
 }
 
 pub fn without_stray_tag(text: &str) -> Option<&str> {

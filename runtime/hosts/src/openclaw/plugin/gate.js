@@ -9,15 +9,15 @@ import { findSession, lineageOf, placeOf } from "./sessions.js";
 const HARMLESS = new Set(["read", "ls", "message", "session_status", "web_fetch", "web_search"]);
 /** OpenClaw says where a command is bound shortly before it asks about the call, with nothing to link the two. */
 const EXEC_HOST_MEMORY_MS = 30_000;
-const MOST_REMEMBERED = 4096;
-const LONGEST_DESCRIPTION = 512;
-const LONGEST_TITLE = 80;
+const MAX_REMEMBERED = 4096;
+const MAX_DESCRIPTION_LENGTH = 512;
+const MAX_TITLE_LENGTH = 80;
 
 /** @template T @param {Map<string, T>} map @param {string} key @param {T} value */
 function remember(map, key, value) {
   map.delete(key);
   map.set(key, value);
-  if (map.size > MOST_REMEMBERED) map.delete(map.keys().next().value ?? key);
+  if (map.size > MAX_REMEMBERED) map.delete(map.keys().next().value ?? key);
 }
 
 /** @param {string} text @param {number} length */
@@ -82,8 +82,8 @@ function ruling(api, call, caller, answer) {
   return {
     params,
     requireApproval: {
-      title: shorten(answer.title, LONGEST_TITLE),
-      description: shorten(answer.reason, LONGEST_DESCRIPTION),
+      title: shorten(answer.title, MAX_TITLE_LENGTH),
+      description: shorten(answer.reason, MAX_DESCRIPTION_LENGTH),
       severity: "warning",
       allowedDecisions: ["allow-once", "deny"],
       onResolution(decision) {

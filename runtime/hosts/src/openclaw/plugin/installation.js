@@ -8,7 +8,7 @@ import { Hook } from "./hook.js";
 
 /** @import { Api, Scheduler, Setup } from "./types.js" */
 
-const MOST_OUTPUT_BYTES = 8 << 20;
+const MAX_OUTPUT_BYTES = 8 << 20;
 const UNINSTALL_POLL_MS = 1000;
 const GRANT_PATIENCE_MS = 10_000;
 
@@ -115,7 +115,7 @@ export class Installation {
  * @returns {Promise<{ stdout: string, stderr: string }>} */
 function output([program, args], { input, signal } = {}) {
   return new Promise((resolve, reject) => {
-    const child = execFile(program, args, { signal, maxBuffer: MOST_OUTPUT_BYTES }, (error, stdout, stderr) =>
+    const child = execFile(program, args, { signal, maxBuffer: MAX_OUTPUT_BYTES }, (error, stdout, stderr) =>
       error && typeof error.code !== "number" ? reject(error) : resolve({ stdout, stderr }),
     );
     // A program that refuses before it has read its input says why in its output.
