@@ -75,8 +75,13 @@ fn a_link_that_appears_in_a_lanes_way_closes_its_target() {
         shell(&world, "rmdir srv/prod; ln -s ../releases/2 srv/prod; ln -s ../data/{x,y} sites");
         assert_paths(&world, &mut hook, &["releases/2/a", "data/x/secrets/a", "data/y/secrets/a"], &["data/x/a"]);
     }
-    assert_commands(&mut hook, "", "deny", &["rm -r data", "rm sites/x", "cp -r data/x data/y"]);
-    assert_commands(&mut hook, "", "fenced", &["rm sites/y", "cp -r releases/3 data/y"]);
+    assert_commands(
+        &mut hook,
+        "",
+        "deny",
+        &["rm -r data", "rm sites/x", "cp -r data/x data/y", "ln -s ../data/x sites/z", "cp -a sites/x sites/z"],
+    );
+    assert_commands(&mut hook, "", "fenced", &["rm sites/y", "cp -r releases/3 data/y", "ln -s ../releases/3 sites/z"]);
 }
 
 #[test]
@@ -184,14 +189,14 @@ impl<'a> Mounted<'a> {
         )
     }
 
-    /// Both the hook and the fixed fence.
+    /// The hook, and both fences.
     #[track_caller]
     fn assert(&mut self, closed: &[&str], open: &[&str]) {
         assert_in(&mut self.hook, closed, open);
         for (paths, status) in [(closed, 1), (open, 0)] {
-            for path in paths {
-                let fenced = format!("{HOOK} fence --table etc/policy.lgt -- bash -c 'echo new > \"{path}\"'");
-                assert_eq!(self.run(&fenced).status, Some(status), "{path}");
+            for (path, option) in paths.iter().flat_map(|path| [(path, ""), (path, "--fixed")]) {
+                let fenced = format!("{HOOK} fence {option} --table etc/policy.lgt -- bash -c 'echo new > \"{path}\"'");
+                assert_eq!(self.run(&fenced).status, Some(status), "{path} {option}");
             }
         }
     }
@@ -204,7 +209,7 @@ fn a_second_mount_is_the_lane_under_another_name() {
         &world,
         "mkdir -p site/prod/{src,tmp,volume} 'a view' lane part holder/in data/kept; touch site/prod/key key",
     );
-    world.compile("fence fixed", "lane prod \"{W}/site/prod\"; exclude \"{W}/site/prod/tmp\"");
+    world.compile("", "lane prod \"{W}/site/prod\"; exclude \"{W}/site/prod/tmp\"");
     let Some(mut mounted) = Mounted::new(&world) else { return };
     assert_in(&mut mounted.hook, &[], &["a view/prod/a", "data/kept/a"]);
     let binds = "site 'a view', site/prod lane, site/prod/src part, site/prod/key key, site/prod holder/in, data/kept site/prod/volume";
@@ -232,10 +237,7 @@ fn letter_case_counts_only_where_the_volume_counts_it() {
     let world = World::empty();
     let many: String = (0..40).map(|n| format!("lane l{n} \"{{W}}/disk/many/l{n}\"\n")).collect();
     let policy = r#"lane prod "prod", "Été", "absent", "keys/*.pem", "current"; lane docs "prod/docs" unprotected; exclude "prod/tmp""#;
-    world.compile(
-        "fence fixed",
-        &(policy.replace(" \"", " \"{W}/disk/").replace("disk/current", "current") + "\n" + &many),
-    );
+    world.compile("", &(policy.replace(" \"", " \"{W}/disk/").replace("disk/current", "current") + "\n" + &many));
     let furnish =
         "mkdir -p disk/{Prod/{tmp,docs},été,keys,many/L7,free,v2}; touch disk/keys/A.PEM; ln -sfn disk/v2 current";
     let spellings = ["disk/PROD/a", "disk/ÉTÉ/a", "disk/ABSENT", "disk/KEYS/a.Pem", "disk/MANY/L7/a", "disk/V2/a"];
@@ -257,4 +259,23 @@ fn letter_case_counts_only_where_the_volume_counts_it() {
     // Its daemon would outlive the namespace's last other process.
     mounted.run("umount disk").exits(0);
     checks.unwrap();
+}
+
+#[test]
+fn a_home_is_found_for_a_user_whom_only_the_name_service_knows() {
+    let world = World::standard();
+    let Some(mounted) = Mounted::new(&world).filter(|_| has_program("cc")) else { return };
+    let module = r#"#include <nss.h>
+        #include <pwd.h>
+        enum nss_status _nss_far_getpwnam_r(const char *name, struct passwd *user, char *b, size_t n, int *e) {
+          *user = (struct passwd){"remote", "x", 4242, 4242, "", "{W}/prod", "/bin/sh"};
+          return NSS_STATUS_SUCCESS;
+        }"#;
+    world.write("far.c", module);
+    world.write("nsswitch.conf", "passwd: files far\n");
+    world.write("call", &exec_in("work", "rm ~remote/a").to_string());
+    let ask = format!("LD_LIBRARY_PATH=. {HOOK} --table etc/policy.lgt < call");
+    assert_eq!(mounted.run(&ask).json()["decision"], "allow");
+    mounted.run("cc -shared -fPIC far.c -o libnss_far.so.2; mount --bind nsswitch.conf /etc/nsswitch.conf").exits(0);
+    assert_eq!(mounted.run(&ask).json()["lane"], "prod");
 }

@@ -1,6 +1,6 @@
 //! Each system call fails in turn, and what was refused must stay refused.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 
 use serde_json::{Value, json};
@@ -24,26 +24,34 @@ fn world(settings: &str) -> Option<World> {
     Some(world)
 }
 
-/// Runs the hook once for each call that it makes, with that call failing, and once with none.
+/// Runs the hook once for each call that it makes, with that call failing, and once with none. strace counts the
+/// calls of each process and thread apart, so one run can have several failures.
 fn with_each_call_failing(world: &World, errors: &[&str], arguments: &[&str], check: impl Fn(&Ran, &str)) {
     let run = |options: &[&str]| {
-        let mut command = world.command("strace", &[&["-qq", "-o", "{W}/trace"], options, &[HOOK], arguments].concat());
+        let mut command =
+            world.command("strace", &[&["-fqq", "-o", "{W}/trace"], options, &[HOOK], arguments].concat());
         // Without what the last run has learnt.
         Ran::of(&mut world.command("sh", &["-c", "rm -f {W}/state/users/*/survey.*"])).exits(0);
         Ran::of(command.stdin(File::open(world.path("call")).unwrap()))
     };
     check(&run(&["-e", &format!("trace={CALLS}")]), "no failure");
     let trace = world.read("trace");
-    let mut counts = BTreeMap::new();
-    let names = trace.lines().skip(1).filter_map(|line| Some(line.split_once('(')?.0));
-    for name in names.take_while(|name| *name != "execve").filter(|name| !["mmap", "close", "write"].contains(name)) {
-        let count = counts.entry(name).and_modify(|count| *count += 1).or_insert(1);
-        for error in errors {
-            let injection = format!("inject={name}:error={error}:when={count}");
-            check(&run(&["-e", &format!("trace={name}"), "-e", &injection]), &injection);
+    let (mut counts, mut calls) = (BTreeMap::new(), BTreeSet::new());
+    for line in trace.lines() {
+        let [thread, name] = line.split('(').next().unwrap().split_whitespace().collect::<Vec<_>>()[..] else {
+            continue;
+        };
+        // A call whose answer the supervisor cannot send waits for ever.
+        let is_answer = name == "ioctl" && trace.contains("SECCOMP_IOCTL");
+        if !is_answer && !["execve", "mmap", "close", "write"].contains(&name) {
+            calls.insert((name, *counts.entry((thread, name)).and_modify(|count| *count += 1).or_insert(1)));
         }
     }
-    assert!(counts.values().sum::<usize>() > 20, "{trace}");
+    assert!(calls.len() > 20, "{trace}");
+    for ((name, count), error) in calls.iter().flat_map(|call| errors.iter().map(move |error| (call, error))) {
+        let injection = format!("inject={name}:error={error}:when={count}");
+        check(&run(&["-e", &format!("trace={name}"), "-e", &injection]), &injection);
+    }
 }
 
 fn assert_stays_denied(settings: &str, errors: &[&str], calls: &[(&str, Value)]) {
@@ -71,18 +79,27 @@ fn no_failure_lets_a_command_through() {
     assert_stays_denied("fence off", &["EACCES"], &[("exec", json!({"command": "rm -r ../sites"}))]);
 }
 
-#[test]
-fn no_failure_leaves_a_lane_out_of_the_fixed_fence() {
-    let Some(world) = world("fence fixed") else { return };
+fn assert_stays_fenced(settings: &str, lanes: &[&str]) {
+    let Some(world) = world(settings) else { return };
     world.write("call", "");
-    let script = "echo ran; for lane in prod sites/a/secrets v2; do echo new > ../$lane/a; done";
-    let arguments = ["fence", "--table", "{W}/etc/policy.lgt", "--", "bash", "-c", script];
+    let script = "echo ran; for file; do echo new > $file; done";
+    let arguments = [&["fence", "--table", "{W}/etc/policy.lgt", "--", "sh", "-c", script, "sh"], lanes].concat();
     with_each_call_failing(&world, &["EIO"], &arguments, |ran, fault| {
         assert!(ran.stdout == "ran\n" || fault != "no failure", "{ran:?}");
-        for lane in ["prod", "sites/a/secrets", "v2"] {
-            assert_eq!(world.read(&format!("{lane}/a")), "old\n", "{lane} with {fault}");
+        for file in lanes {
+            assert_eq!(world.read(&format!("work/{file}")), "old\n", "{file} with {fault}");
         }
     });
+}
+
+#[test]
+fn no_failure_leaves_a_lane_out_of_the_fixed_fence() {
+    assert_stays_fenced("fence fixed", &["live/a", "../sites/a/secrets/a", "../v2/a"]);
+}
+
+#[test]
+fn no_failure_lets_a_write_through_the_live_fence() {
+    assert_stays_fenced("", &["live/a", "../sites/a/secrets/a", "../v2/a"]);
 }
 
 /// As a user whom modes bind, with the table still root's.
