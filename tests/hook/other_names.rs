@@ -1,6 +1,7 @@
 //! A lane under another name: behind a symlink that has changed, in another letter case, in a second mount, or
 //! through a hard link.
 
+use std::fs;
 use std::time::Duration;
 
 use super::*;
@@ -95,6 +96,44 @@ fn what_opens_a_release_does_not_keep_it_open_once_it_is_live() {
         shell(&world, "ln -sfn ../releases/2 app/current");
         assert_paths(&world, &mut hook, &["releases/2/a"], &["releases/3/a"]);
     }
+}
+
+/// The kernel's own resolution says where the lanes are after each change.
+#[test]
+fn a_running_hook_follows_random_changes_to_the_way_to_a_lane() {
+    let world = World::with("", r#"lane a "{W}/t/a/b"; lane b "{W}/t/c/*/a""#);
+    let names = ["a", "b", "c"];
+    let mut places: Vec<String> = names.iter().map(|name| format!("t/{name}")).collect();
+    for index in 0..12 {
+        places.extend(names.map(|name| format!("{}/{name}", places[index])));
+    }
+    let lanes = ["t/a/b", "t/c/a/a", "t/c/b/a", "t/c/c/a"];
+    let (mut random, mut hook, mut linked) = (fastrand::Rng::with_seed(1), world.hook(), 0);
+    for step in 0..300 {
+        if step % 30 == 0 {
+            shell(&world, "rm -rf t; mkdir -p t/{a,b,c}/{a,b,c}/{a,b,c}");
+        }
+        let [one, other] = [(); 2].map(|()| world.path(random.choice(&places).unwrap()));
+        // Many of these cannot be done, and then nothing changes.
+        let _ = match random.u8(..4) {
+            0 => fs::rename(&one, &other),
+            1 => fs::remove_file(&one).and_then(|()| fs::create_dir(&one)),
+            _ => fs::remove_dir_all(&one).and_then(|()| std::os::unix::fs::symlink(&other, &one)),
+        };
+        if step % 10 == 0 {
+            settle(&mut hook, 2);
+        }
+        let real = |path: &str| world.path(path).canonicalize().ok();
+        let roots: Vec<_> = lanes.iter().filter_map(|lane| real(lane)).collect();
+        for path in places.iter().filter_map(|place| real(place)) {
+            let is_named = lanes.iter().any(|lane| path.starts_with(world.path(lane)));
+            let is_closed = is_named || roots.iter().any(|root| path.starts_with(root));
+            linked += usize::from(is_closed && !is_named);
+            let decision = hook.write(path.join("new").to_str().unwrap());
+            assert_eq!(decision, if is_closed { "deny" } else { "allow" }, "step {step}: {path:?}");
+        }
+    }
+    assert!(linked > 100, "{linked}");
 }
 
 #[test]
