@@ -2,16 +2,16 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
 use lane_guard_disk::locations::{INSTALLED_NAME, PINNED_KEY_NAME};
-use lane_guard_disk::{if_present, read_text, resolve_on_disk};
+use lane_guard_disk::{if_present, read_text};
 use lane_guard_shell::quote;
 use lane_guard_table::MAGIC;
 
 use crate::signed::{ENVELOPE_NAME, KEPT_COPY_NAME, PUBLIC_KEY_WORD, SECRET_KEY_WORD};
-use crate::table_file::lock_file;
+use crate::table_file::{lock_file, real_path};
 
 /// Enough for the mark of any of our formats, behind the comments that a key file may have.
 const HEAD_LENGTH: u64 = 64 << 10;
@@ -86,10 +86,6 @@ impl FileKind {
             () => return Ok(None),
         }))
     }
-}
-
-fn real_path(path: &Path) -> anyhow::Result<PathBuf> {
-    Ok(resolve_on_disk(&std::path::absolute(path)?)?.path.to_path_buf())
 }
 
 /// Other programs' pages do not start as the generator starts ours, with a title that is the file's name.

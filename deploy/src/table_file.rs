@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use lane_guard_disk::locations::PINNED_KEY_NAME;
-use lane_guard_disk::{Owners, TrustError, if_present, open_trusted};
+use lane_guard_disk::{Owners, TrustError, if_present, open_trusted, resolve_on_disk};
 use lane_guard_table::Table;
 
 /// The table, and who is trusted with the state that it points to.
@@ -37,4 +37,10 @@ pub fn barring_key(table: &Path) -> anyhow::Result<Option<PathBuf>> {
 
 pub fn lock_file(table: &Path) -> PathBuf {
     table.with_file_name(format!(".{}.lock", table.file_name().unwrap_or_default().display()))
+}
+
+/// Absolute and free of symlinks, as far as it exists.
+pub fn real_path(path: &Path) -> anyhow::Result<PathBuf> {
+    let found = resolve_on_disk(&std::path::absolute(path)?);
+    Ok(found.with_context(|| format!("cannot resolve {}", path.display()))?.path.to_path_buf())
 }

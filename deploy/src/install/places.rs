@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use lane_guard_compiler::escape;
-use lane_guard_disk::{Owners, TrustError, locations, open_trusted, resolve_on_disk};
+use lane_guard_disk::{Owners, TrustError, locations, open_trusted};
 use lane_guard_hosts::Setup;
 use lane_guard_hosts::installer::{Installation, OwnPaths};
 use rustix::process::geteuid;
 
 use super::{Request, programs, system};
 use crate::FileKind;
+use crate::table_file::real_path;
 
 /// Where everything goes, and the home of the user that it is for.
 pub fn describe(request: &Request) -> anyhow::Result<(Installation, PathBuf)> {
@@ -56,17 +57,12 @@ pub fn locate_table(given: Option<&Path>, system: bool) -> anyhow::Result<PathBu
     Ok(path)
 }
 
-/// Absolute and free of symlinks, as far as it exists, and fit for a settings file.
+/// The real path, if it is fit for a settings file.
 fn settled(path: &Path) -> anyhow::Result<PathBuf> {
     let real = real_path(path)?;
     let is_text = real.to_str().is_some_and(|text| !text.contains(char::is_control));
     ensure!(is_text, "the path {} cannot be written in a host's settings", path.display());
     Ok(real)
-}
-
-fn real_path(path: &Path) -> anyhow::Result<PathBuf> {
-    let found = resolve_on_disk(&std::path::absolute(path)?);
-    Ok(found.with_context(|| format!("cannot resolve {}", path.display()))?.path.to_path_buf())
 }
 
 /// What no agent may write once the guard is in this host.
