@@ -27,6 +27,8 @@ enum Section {
     Hook,
     Decision,
     Fence,
+    Calls,
+    Work,
     Compile,
     Airlock,
     Everyday,
@@ -43,6 +45,9 @@ struct Arguments {
     /// Repeat an earlier run's inputs [default: new ones]
     #[arg(long)]
     seed: Option<u64>,
+    /// Make this many rounds of calls and print their times; the benchmark runs itself so inside each fence.
+    #[arg(long, hide = true)]
+    make_calls: Option<usize>,
     /// Cargo passes this.
     #[arg(long, hide = true)]
     bench: bool,
@@ -50,6 +55,9 @@ struct Arguments {
 
 fn main() {
     let arguments = Arguments::parse();
+    if let Some(rounds) = arguments.make_calls {
+        return fence::make_calls(rounds);
+    }
     if !arguments.bench {
         return eprintln!("nothing is measured under `cargo test`: use `cargo bench`");
     }
@@ -64,6 +72,8 @@ fn main() {
             Section::Hook => hook::whole_process(&tools),
             Section::Decision => hook::one_decision(&tools),
             Section::Fence => fence::start(&tools),
+            Section::Calls => fence::calls(&tools),
+            Section::Work => fence::work(&tools),
             Section::Compile => compiling::check_and_compile(&tools),
             Section::Airlock => everyday::airlock(&tools),
             Section::Everyday => everyday::commands(&tools),

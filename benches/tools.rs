@@ -6,7 +6,6 @@ use std::process::Command;
 
 pub const CHECKOUT: &str = env!("CARGO_MANIFEST_DIR");
 pub const FLOOR: &str = "/bin/true";
-const RIPPY_VERSION: &str = "0.2.6";
 
 pub struct Tools {
     ours: PathBuf,
@@ -38,14 +37,26 @@ impl Tools {
     }
 }
 
-/// Built once, outside the checkout.
 pub fn rippy() -> PathBuf {
+    built("rippy", "rippy-cli", "0.2.6")
+}
+
+pub fn sandlock() -> PathBuf {
+    built("sandlock", "sandlock-cli", "0.9.0")
+}
+
+pub fn ralon() -> PathBuf {
+    built("ralon", "ralon", "0.1.7")
+}
+
+/// Built once, outside the checkout.
+fn built(name: &str, package: &str, version: &str) -> PathBuf {
     let cache = env::var_os("XDG_CACHE_HOME").map_or_else(|| env::home_dir().unwrap().join(".cache"), PathBuf::from);
     let root = cache.join("lane-guard-bench");
-    let program = root.join("bin/rippy");
-    let version = Command::new(&program).arg("--version").output();
-    if !version.is_ok_and(|version| String::from_utf8_lossy(&version.stdout).contains(RIPPY_VERSION)) {
-        let install = [env!("CARGO"), "install", "--locked", "rippy-cli", "--version", RIPPY_VERSION, "--root"];
+    let program = root.join("bin").join(name);
+    let found = Command::new(&program).arg("--version").output();
+    if !found.is_ok_and(|found| String::from_utf8_lossy(&found.stdout).contains(version)) {
+        let install = [env!("CARGO"), "install", "--locked", package, "--version", version, "--root"];
         succeed(Command::new("nice").args(install).arg(&root).current_dir(env::temp_dir()));
     }
     program
