@@ -92,7 +92,10 @@ pub fn make_calls(rounds: usize) {
     let parents_memory = || {
         let status = fs::read_to_string(format!("/proc/{}/status", std::os::unix::process::parent_id()));
         let status = status.unwrap_or_default();
-        status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.split_whitespace().next()?.parse().ok()).unwrap_or(0)
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmRSS:")?.split_whitespace().next()?.parse().ok())
+            .unwrap_or(0)
     };
     let directory = word();
     let names: Vec<[String; 2]> = (0..BATCH).map(|n| ["a", "b"].map(|side| format!("{directory}/{side}{n}"))).collect();
@@ -130,7 +133,8 @@ pub fn calls(tools: &Tools) {
         .map(|fence| numbers(around(fence, &[&[this.as_str()][..], &words].concat())));
     report::heading("Added to one call", &["call", "bare", "3 lanes", "100,000 lanes", "sandlock"]);
     for (index, call) in CALLS.iter().enumerate() {
-        let [few, many, peer] = fenced.each_ref().map(|times| Duration::from_nanos(times[index].saturating_sub(bare[index])));
+        let [few, many, peer] =
+            fenced.each_ref().map(|times| Duration::from_nanos(times[index].saturating_sub(bare[index])));
         let [few, many] = [few, many].map(|added| against(time(added), added <= Duration::from_micros(15)));
         report::row(&[call.to_string(), time(Duration::from_nanos(bare[index])), few, many, time(peer)]);
     }
@@ -165,7 +169,10 @@ fn make_tree(site: &Site) {
 pub fn work(tools: &Tools) {
     const COPY: &str = "cp -r tree out/copy";
     const CLONE: &str = "git clone -q origin.git out/clone";
-    let npm = format!("PATH={}:$PATH; cd out; echo {{}} > package.json", tools::packaged("npm", "npm").with_file_name("").display());
+    let npm = format!(
+        "PATH={}:$PATH; cd out; echo {{}} > package.json",
+        tools::packaged("npm", "npm").with_file_name("").display()
+    );
     let install = format!("{npm}; npm install --offline --no-audit --no-fund --no-update-notifier ../*.tgz");
     let both = |line: &str| format!("{line}1 & {line}2; wait $!");
     let site = Site::with_lanes(tools, 3, "");
@@ -184,7 +191,11 @@ pub fn work(tools: &Tools) {
     ] {
         let prepare = site.run("/bin/sh".as_ref(), &["-ec", &format!("rm -rf out; mkdir out; {before}\nsync")]);
         let command = ["/bin/sh", "-ec", line];
-        let runs = [site.run(command[0].as_ref(), &command[1..]), around(&fences.hook, &command), around(&fences.sandlock, &command)];
+        let runs = [
+            site.run(command[0].as_ref(), &command[1..]),
+            around(&fences.hook, &command),
+            around(&fences.sandlock, &command),
+        ];
         let mut samples = [const { Vec::new() }; 3];
         for _ in 0..5 {
             for (run, samples) in runs.iter().zip(&mut samples) {

@@ -1,6 +1,6 @@
 //! What the fence closes, and what it leaves open.
 
-use super::site::{Caller, EVERYONE, LANES, Site, USERS, WITH_LANDLOCK, WITH_MOUNTS, has_programs};
+use super::site::{Caller, EVERYONE, FIXED, LANES, LIVE, Site, USERS, WITH_LANDLOCK, WITH_MOUNTS, has_programs};
 
 #[test]
 fn closed_lanes_are_read_only_and_the_rest_is_open() {
@@ -18,9 +18,12 @@ fn closed_lanes_are_read_only_and_the_rest_is_open() {
 }
 
 #[test]
-fn mounts_hold_modes_and_times_and_landlock_does_not() {
+fn all_but_landlock_hold_modes_and_times() {
     let site = Site::standard();
-    site.check(WITH_MOUNTS, "held 'chmod 600 ../prod/a'; held 'touch -c ../prod/a'; works 'touch ../beside ../../up'");
+    site.check(
+        &[WITH_MOUNTS, LIVE].concat(),
+        "held 'chmod 600 ../prod/a'; held 'touch -c ../prod/a'; works 'touch ../beside ../../up'",
+    );
     site.check(WITH_LANDLOCK, "works 'chmod 600 ../prod/a'; held 'touch ../beside'");
 }
 
@@ -90,7 +93,7 @@ fn the_directories_above_a_lane_keep_their_names_while_other_renames_work() {
     let across = r#"
         works "$(rename a ../a); $(rename ../a ../../a); $(rename ../../a ../home/x/y/a); ln ../home/x/y/a b"
         works "$(rename ../work ../../elsewhere)""#;
-    site.check(WITH_MOUNTS, &format!("{prepare}{across}"));
+    site.check(&[WITH_MOUNTS, LIVE].concat(), &format!("{prepare}{across}"));
 }
 
 #[test]
@@ -101,9 +104,11 @@ fn globs_are_expanded_on_each_start_and_nothing_is_created() {
     let script = r#"
         mkdir -p {one,.two}/{secrets/cache1,public} three; touch ../prod/x.log
         before=$(find {W}/up | sort); same "$(fenced find {W}/up | sort)" "$before"; same "$(find {W}/up | sort)" "$before"
-        held 'echo x > one/secrets/key'; held 'echo x > .two/secrets/key'; held 'echo x > ../prod/x.log'
+        held 'echo x > one/secrets/key'; held 'echo x > .two/secrets/key'
         works 'touch one/public/x .two/secrets/cache1/x three/x'"#;
-    Site::with(policy).check(EVERYONE, script);
+    let site = Site::with(policy);
+    site.check(EVERYONE, script);
+    site.check(FIXED, "touch ../prod/x.log; held 'echo x > ../prod/x.log'");
 }
 
 #[test]
@@ -210,10 +215,11 @@ fn a_missing_state_directory_cannot_be_filled_from_inside() {
 }
 
 #[test]
-fn extra_paths_are_closed_only_by_mounts() {
+fn extra_paths_are_closed_by_all_but_landlock() {
     let site = Site::standard();
     let start = r#"closing() { lane-guard-hook fence --table "$TABLE" --close a --close absent -c "$1"; }"#;
     site.check(WITH_MOUNTS, &format!("{start}; refused closing 'echo x > a'; closing 'touch b absent'"));
+    site.check(LIVE, &format!("{start}; refused closing 'rm a'; refused closing 'touch absent'; closing 'touch b'"));
     site.check(WITH_LANDLOCK, &format!("{start}; closing 'touch b absent'"));
 }
 
@@ -230,7 +236,7 @@ fn a_fence_inside_a_fence_only_narrows() {
         $(as wide) $(as wide) sh -c 'echo old > ../prod/a'
         refused $(as wide) fenced sh -c 'echo x > ../prod/a'"#;
     site.check(EVERYONE, script);
-    site.check(WITH_MOUNTS, "works 'fenced touch ../beside'; held 'fenced touch -c ../prod/a'");
+    site.check(&[WITH_MOUNTS, LIVE].concat(), "works 'fenced touch ../beside'; held 'fenced touch -c ../prod/a'");
 }
 
 /// The limits that the manual states. If one of these fails, the manual can promise more.
@@ -240,7 +246,9 @@ fn stated_limits() {
         ln ../billing/a earlier; works 'echo x > earlier'; same "$(cat ../billing/a)" x
         fenced echo given > ../billing/a; same "$(cat ../billing/a)" given
         held 'rmdir ../prod/tmp'"#;
-    Site::standard().check(EVERYONE, script);
+    let site = Site::standard();
+    site.check(FIXED, script);
+    site.check(LIVE, r#"fenced echo given > ../billing/a; same "$(cat ../billing/a)" given"#);
 }
 
 #[test]

@@ -1,7 +1,11 @@
-//! The fence, on the real kernel: for root and an ordinary user, with each backend.
+//! The fence, on the real kernel: for root and an ordinary user, with the live fence and each fixed one.
 
 mod agreement;
+mod differential;
 mod holding;
+mod live_holding;
+mod live_process;
+mod live_telling;
 mod privileges;
 mod process;
 mod real_work;

@@ -27,7 +27,7 @@ fn root_keeps_its_ids_and_other_users_files() {
 #[test]
 fn root_keeps_its_privileges_over_the_network() {
     let bind = r#"perl -MSocket -e 'socket(S, PF_INET, SOCK_RAW, 1) or exit 1'"#;
-    Site::standard().check(&[Caller::Root, Caller::RootUnderLandlock], &format!("fenced {bind}"));
+    Site::standard().check(&[Caller::LiveRoot, Caller::Root, Caller::RootUnderLandlock], &format!("fenced {bind}"));
 }
 
 #[test]

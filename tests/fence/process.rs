@@ -1,6 +1,6 @@
-//! A fenced command is the process that its caller started, with all that it would have inherited.
+//! A fenced command has all that it would have inherited.
 
-use super::site::{EVERYONE, Site, USERS, has_programs};
+use super::site::{EVERYONE, FIXED, Site, USERS, has_programs};
 
 /// Starts the hook with no shell script between, which would itself change what is inherited.
 const DIRECT: &str = "direct='lane-guard-hook fence --table {W}/etc/policy.lgt --'";
@@ -31,9 +31,11 @@ fn the_process_inherits_what_it_would_have() {
         alike '' 'sh -c "[ -e /proc/self/fd/0 ] || echo closed" <&-'
         alike 'setarch -R' 'cat /proc/self/personality'
         alike '' 'sh -c "id -u; id -g; ulimit -a; pwd"'
-        same "$($direct yes 2>&1 | head -1; echo ${PIPESTATUS[0]})" $'y\n141'
-        $direct sh -c 'echo $$ $PPID > ids' & child=$!; wait; same "$(cat ids)" "$child $$""#;
-    Site::standard().check(EVERYONE, &format!("{DIRECT}{script}"));
+        same "$($direct yes 2>&1 | head -1; echo ${PIPESTATUS[0]})" $'y\n141'"#;
+    let site = Site::standard();
+    site.check(EVERYONE, &format!("{DIRECT}{script}"));
+    let ids = r#"; $direct sh -c 'echo $$ $PPID > ids' & child=$!; wait; same "$(cat ids)" "$child $$""#;
+    site.check(FIXED, &format!("{DIRECT}{ids}"));
 }
 
 #[test]
@@ -60,5 +62,5 @@ fn the_terminal_is_still_the_commands() {
 fn a_working_directory_that_the_user_may_not_enter_is_kept() {
     let Some(site) = Site::standard().prepared_by_root("mkdir -m 700 ../../private; cd ../../private") else { return };
     let script = "same \"$(fenced readlink /proc/self/cwd)\" {W}/up/private; held 'echo x > {W}/up/site/prod/a'";
-    site.check(&USERS[..1], script);
+    site.check(&USERS[..2], script);
 }

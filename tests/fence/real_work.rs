@@ -23,7 +23,10 @@ fn cargo_builds() {
     let script = r#"
         works 'cargo new -q --vcs none app; cd app; cargo build -q --offline'
         same "$(fenced app/target/debug/app)" 'Hello, world!'"#;
-    site.check(&[Caller::Root, Caller::User, Caller::UserUnderLandlock], &format!("PATH={tools}/bin:$PATH{script}"));
+    site.check(
+        &[Caller::LiveRoot, Caller::LiveUser, Caller::User, Caller::UserUnderLandlock],
+        &format!("PATH={tools}/bin:$PATH{script}"),
+    );
 }
 
 #[test]
@@ -39,7 +42,10 @@ fn npm_installs_a_local_package() {
         cd ../..; tar czf prod/local.tgz -C prod package; cd work; echo '{}' > package.json
         works 'npm install --offline --no-audit --no-fund --no-update-notifier ../prod/local.tgz'
         same "$(fenced node -p 'require("local")')" 42"#;
-    site.check(&[Caller::Root, Caller::User, Caller::UserUnderLandlock], &format!("PATH={tools}/bin:$PATH{script}"));
+    site.check(
+        &[Caller::LiveRoot, Caller::LiveUser, Caller::User, Caller::UserUnderLandlock],
+        &format!("PATH={tools}/bin:$PATH{script}"),
+    );
 }
 
 #[test]
@@ -52,7 +58,7 @@ fn python_makes_a_virtual_environment() {
     let used = r#"same "$(fenced venv/bin/python -c 'import sys; print(sys.prefix)')" "$PWD/venv""#;
     site.check(EVERYONE, &format!("works '/usr/bin/python3 -m venv --without-pip venv'; {used}"));
     // Installing pip takes seconds.
-    site.check(&USERS[..1], "works '/usr/bin/python3 -m venv venv; venv/bin/pip --version'");
+    site.check(&USERS[..2], "works '/usr/bin/python3 -m venv venv; venv/bin/pip --version'");
 }
 
 const REPOSITORY: &str = r#"

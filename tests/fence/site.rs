@@ -1,10 +1,11 @@
-//! Runs one test as each kind of user, with each backend.
+//! Runs one test as each kind of user, with each fence.
 
+use std::cell::Cell;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use crate::support::{HOOK, Ran, World, skip};
+use crate::support::{HOOK, LANE_GUARD, Ran, World, skip};
 
 /// The ordinary user, when the tests run as root.
 const UID: u32 = 1500;
@@ -29,6 +30,12 @@ works() { fenced bash -ec "$1" || fail "$1"; }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Caller {
+    LiveRoot,
+    /// Without `CAP_SYS_ADMIN` and `CAP_SYS_PTRACE`, and refused `unshare` and `pidfd_getfd`.
+    LiveRootInDocker,
+    LiveUser,
+    LiveUserWithoutNamespaces,
+    /// This and the rest have the fixed fence.
     Root,
     /// Without `CAP_SYS_ADMIN`, so it needs a user namespace with every id mapped.
     RootInContainer,
@@ -39,11 +46,25 @@ pub enum Caller {
 
 use Caller::*;
 
-pub const EVERYONE: &[Caller] = &[Root, RootInContainer, RootUnderLandlock, User, UserUnderLandlock];
+pub const EVERYONE: &[Caller] = &[
+    LiveRoot,
+    LiveRootInDocker,
+    LiveUser,
+    LiveUserWithoutNamespaces,
+    Root,
+    RootInContainer,
+    RootUnderLandlock,
+    User,
+    UserUnderLandlock,
+];
+pub const LIVE: &[Caller] = &[LiveRoot, LiveRootInDocker, LiveUser, LiveUserWithoutNamespaces];
+pub const LIVE_ROOTS: &[Caller] = &[LiveRoot, LiveRootInDocker];
+pub const LIVE_USERS: &[Caller] = &[LiveUser, LiveUserWithoutNamespaces];
+pub const FIXED: &[Caller] = &[Root, RootInContainer, RootUnderLandlock, User, UserUnderLandlock];
 pub const WITH_MOUNTS: &[Caller] = &[Root, RootInContainer, User];
 pub const WITH_LANDLOCK: &[Caller] = &[RootUnderLandlock, UserUnderLandlock];
-pub const ROOTS: &[Caller] = &[Root, RootInContainer, RootUnderLandlock];
-pub const USERS: &[Caller] = &[User, UserUnderLandlock];
+pub const ROOTS: &[Caller] = &[LiveRoot, LiveRootInDocker, Root, RootInContainer, RootUnderLandlock];
+pub const USERS: &[Caller] = &[User, LiveUser, UserUnderLandlock];
 
 pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
@@ -60,6 +81,8 @@ pub struct Site {
     pub world: World,
     /// Run as root in a private mount namespace before each script.
     as_root: String,
+    policy: String,
+    is_live: Cell<bool>,
 }
 
 impl Site {
@@ -68,16 +91,24 @@ impl Site {
     }
 
     pub fn with(policy: &str) -> Site {
-        let site = Site { world: World::empty(), as_root: String::new() };
+        let site = Site { world: World::empty(), as_root: String::new(), policy: policy.into(), is_live: true.into() };
         site.world.write("bin/fenced", "#!/bin/sh\nexec {W}/bin/lane-guard-hook fence --table \"$TABLE\" -- \"$@\"\n");
         fs::set_permissions(site.world.path("bin/fenced"), fs::Permissions::from_mode(0o755)).unwrap();
         // Another user may not be able to reach the build directory. A copy made by this process could be left open
         // for writing in another test's child, and then would not run.
-        Ran::of(&mut site.world.command("cp", &[HOOK, "{W}/bin/"])).exits(0);
+        let programs = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fence/programs/.");
+        Ran::of(&mut site.world.command("cp", &["-r", HOOK, programs, "{W}/bin/"])).exits(0);
+        Ran::of(&mut site.world.command("chmod", &["-R", "a+rX", "{W}/bin"])).exits(0);
         site.world.make_directory("jail");
         site.furnish();
         site.world.compile("", policy);
         site
+    }
+
+    /// Lets scripts call `lane-guard`.
+    pub fn with_cli(self) -> Site {
+        Ran::of(&mut self.world.command("cp", &[LANE_GUARD, "{W}/bin/"])).exits(0);
+        self
     }
 
     /// Compiles a second policy to `{W}/etc/other.lgt`.
@@ -112,6 +143,9 @@ impl Site {
 
     fn run(&self, caller: Caller, script: &str) -> Ran {
         self.furnish();
+        if self.is_live.replace(LIVE.contains(&caller)) != self.is_live.get() {
+            self.world.compile(if self.is_live.get() { "" } else { "fence fixed" }, &self.policy);
+        }
         let launcher = if is_root() { self.launcher_for_root(caller) } else { launcher_for_user(caller).to_owned() };
         let mut words = vec!["bash", "-ec", &launcher, "launcher", "bash", "-c"];
         let script = format!("{PRELUDE}{script}");
@@ -132,12 +166,17 @@ impl Site {
 
     fn launcher_for_root(&self, caller: Caller) -> String {
         let (owner, identity) = match caller {
-            Root => (0, String::new()),
+            Root | LiveRoot => (0, String::new()),
+            LiveRootInDocker => {
+                (0, "--bounding-set -sys_admin,-sys_ptrace python3 {W}/bin/sandbox.py unshare,pidfd_getfd".into())
+            }
             RootInContainer | RootUnderLandlock => (0, "--bounding-set -sys_admin".into()),
-            User | UserUnderLandlock => (UID, format!("--reuid {UID} --regid {UID} --clear-groups")),
+            User | UserUnderLandlock | LiveUser | LiveUserWithoutNamespaces => {
+                (UID, format!("--reuid {UID} --regid {UID} --clear-groups"))
+            }
         };
         // The kernel gives no user namespace to a process in a chroot.
-        let jail = match WITH_LANDLOCK.contains(&caller) {
+        let jail = match WITH_LANDLOCK.contains(&caller) || caller == LiveUserWithoutNamespaces {
             true => "mount --rbind / {W}/jail; exec unshare --root {W}/jail --wd \"$PWD\"",
             false => "exec",
         };
@@ -147,7 +186,7 @@ impl Site {
 
 fn launcher_for_user(caller: Caller) -> &'static str {
     match caller {
-        UserUnderLandlock => {
+        UserUnderLandlock | LiveUserWithoutNamespaces => {
             r#"exec unshare --map-current-user --keep-caps sh -ec 'echo 0 > /proc/sys/user/max_user_namespaces
                exec setpriv --inh-caps -all --ambient-caps -all "$@"' launcher "$@""#
         }
@@ -159,7 +198,8 @@ fn can_be(caller: Caller) -> bool {
     let has_namespaces = || Ran::of(Command::new("unshare").args(["-rm", "true"])).status == Some(0);
     let obstacle = match caller {
         _ if !cfg!(target_os = "linux") => Some("there is no fence here"),
-        Root | RootInContainer | RootUnderLandlock if !is_root() => Some("it needs root"),
+        _ if ROOTS.contains(&caller) && !is_root() => Some("it needs root"),
+        LiveUser => None,
         _ => (!has_namespaces()).then_some("namespaces are refused here"),
     };
     obstacle.map(|obstacle| skip(&format!("as {caller:?}: {obstacle}"))).is_none()

@@ -3,12 +3,11 @@
 use std::fs;
 
 use super::site::{Caller, EVERYONE, Site, WITH_LANDLOCK, WITH_MOUNTS};
-use crate::support::{HOOK, LANE_GUARD, Ran, STANDARD_LANES, World};
+use crate::support::{HOOK, Ran, STANDARD_LANES, World};
 
 #[test]
 fn doctor_names_the_backend_and_the_frozen_directories() {
-    let site = Site::standard();
-    Ran::of(&mut site.world.command("cp", &[LANE_GUARD, "{W}/bin/"])).exits(0);
+    let site = Site::standard().with_cli();
     let doctor = r#"lane-guard doctor --table "$TABLE" > report || true; cat report"#;
     site.check(WITH_MOUNTS, &format!("{doctor}; grep 'backend is a mount namespace' report"));
     site.check(WITH_LANDLOCK, &format!("{doctor}; grep 'backend is Landlock' report; grep -F {{W}}/up/site report"));
