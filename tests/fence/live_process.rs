@@ -127,6 +127,14 @@ fn other_sandboxes_refusals_are_worked_around() {
 }
 
 #[test]
+fn it_works_in_a_process_namespace_that_has_no_proc_of_its_own() {
+    let script = r#"
+        unshare --pid --fork fenced bash -c 'umask 077; (echo x > /dev/stdout) > b; chmod 600 ../prod/a; exit 7' 2> told || same $? 7
+        grep -q 'fence refused' told; same "$(stat -c '%a %s' b)" '600 2'"#;
+    Site::standard().check(&[Caller::LiveRoot], script);
+}
+
+#[test]
 fn where_the_listener_is_taken_the_fixed_fence_takes_over() {
     let script = r#"
         taken='python3 {W}/bin/sandbox.py listener'

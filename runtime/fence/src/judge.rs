@@ -11,6 +11,7 @@ pub type Scope = u32;
 /// The thread that made a call.
 #[derive(Clone, Copy, Debug)]
 pub struct Origin {
+    /// As `/proc` lists it.
     pub thread: u32,
     pub scope: Scope,
 }

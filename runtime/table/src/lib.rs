@@ -4,6 +4,7 @@
 //! records and a trie of path segments ([`layout`]). A reader loads and verifies only the pages that a
 //! lookup touches, so opening a table costs the same at any size.
 #![forbid(unsafe_code)]
+#![deny(unused_must_use, clippy::let_underscore_must_use, clippy::unused_result_ok, clippy::disallowed_methods)]
 
 mod command;
 mod effect_path;

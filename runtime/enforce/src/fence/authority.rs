@@ -10,6 +10,7 @@ use lane_guard_state::EventKind;
 use serde::Serialize;
 
 use super::fresh::FreshDirectories;
+use super::known_links::KnownLinks;
 use super::layer::Layer;
 use super::live_judge::LiveJudge;
 use super::refusals::Refusals;
@@ -33,6 +34,7 @@ pub struct Supervision {
     /// The outermost table's. An inner table may be the agent's own, so nothing is ever written where that one says.
     pub state: PathBuf,
     pub fresh: Mutex<FreshDirectories>,
+    pub links: Mutex<KnownLinks>,
     pub refusals: Mutex<Refusals>,
     /// Counts the changes that can alter where a path leads, after which each judge must look again.
     pub rearrangements: AtomicU64,
@@ -51,6 +53,7 @@ impl Supervision {
             fences: Mutex::new(vec![Fenced { layer: Arc::new(layer), started: SystemTime::now(), around: None }]),
             state: state.to_owned(),
             fresh: Mutex::default(),
+            links: Mutex::default(),
             refusals: Mutex::new(Refusals::new(state)),
             rearrangements: AtomicU64::new(0),
             run: Mutex::new(run),

@@ -12,7 +12,7 @@ use std::time::{Duration, SystemTime};
 /// Past this the older half is forgotten, and so protected.
 const MAX_TOPS: usize = 2048;
 /// The kernel stamps files by a clock that lags by up to one tick.
-const CLOCK_LAG: Duration = Duration::from_millis(10);
+pub const CLOCK_LAG: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
 pub struct FreshDirectories {

@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use lane_guard_disk::{Entry, RealDisk, Resolved, ResolvedPath};
 use lane_guard_fence::live::{self, Answer, Existing, Operation, Origin, Scope, Unsupported};
@@ -13,6 +13,7 @@ use lane_guard_state::user_directory;
 use lane_guard_table::WriteKind;
 
 use super::authority::{Fenced, Supervision, locked};
+use super::known_links::may_have_been_linked_since;
 use super::layer::{Layer, access};
 use super::refusals::{Blocker, Refused};
 use super::{fresh, quiet};
@@ -29,6 +30,8 @@ pub struct LiveJudge {
     fences: (Scope, Vec<Fenced>),
     tables: Vec<(Arc<Layer>, CurrentTable)>,
     rearrangements: u64,
+    /// Nothing that the tables know of the disk is older.
+    leases_ended: SystemTime,
     /// Why the last operation was not allowed.
     refused: Option<Refused>,
 }
@@ -36,7 +39,19 @@ pub struct LiveJudge {
 impl LiveJudge {
     pub fn new(supervision: &'static Supervision) -> LiveJudge {
         let fences = (0, supervision.fences_of(0));
-        LiveJudge { supervision, fences, tables: Vec::new(), rearrangements: 0, refused: None }
+        LiveJudge {
+            supervision,
+            fences,
+            tables: Vec::new(),
+            rearrangements: 0,
+            leases_ended: SystemTime::now(),
+            refused: None,
+        }
+    }
+
+    fn end_leases(&mut self) {
+        self.leases_ended = SystemTime::now();
+        self.tables.iter().filter_map(|(_, table)| table.last_loaded()).for_each(|loaded| loaded.end_lease());
     }
 
     /// Asks about each fence around a scope, until one has something to say.
@@ -55,7 +70,7 @@ impl LiveJudge {
         }
         let rearrangements = self.supervision.rearrangements.load(SeqCst);
         if std::mem::replace(&mut self.rearrangements, rearrangements) != rearrangements {
-            self.tables.iter().filter_map(|(_, table)| table.last_loaded()).for_each(|loaded| loaded.end_lease());
+            self.end_leases();
         }
         let supervision = self.supervision;
         self.fences.1.iter().enumerate().find_map(|(depth, Fenced { layer, started, .. })| {
@@ -144,6 +159,20 @@ impl live::Judge for LiveJudge {
     fn allows(&mut self, origin: Origin, operation: Operation) -> bool {
         let spares =
             if matches!(operation, Operation::Remove { .. }) { Spared::OtherProjects } else { Spared::NewDirectories };
+        let linked = match operation {
+            Operation::Write { file, .. } | Operation::SetAttribute(file) | Operation::Link(file) => match *file {
+                Existing { entry: Entry::File { id, links }, ref path } if links > 1 || path.is_none() => {
+                    Some((id, links))
+                }
+                _ => None,
+            },
+            _ => None,
+        };
+        if linked.is_some_and(|(id, links)| !locked(&self.supervision.links).has(id, links))
+            && may_have_been_linked_since(path_in(operation).map(|path| &**path), self.leases_ended)
+        {
+            self.end_leases();
+        }
         let found = self.ask_each(origin.scope, spares, |reach| first_hit(reach, operation));
         self.refused = found.map(|(layer, needs_root, hit)| {
             let (path, blocker) = match hit {
@@ -167,6 +196,9 @@ impl live::Judge for LiveJudge {
                 is_new_session: layer.is_new_session,
             }
         });
+        if let Some((id, links)) = linked.filter(|_| self.refused.is_none()) {
+            locked(&self.supervision.links).note(id, links);
+        }
         self.refused.is_none()
     }
 
@@ -186,6 +218,9 @@ impl live::Judge for LiveJudge {
         let fresh = || locked(&self.supervision.fresh);
         let rearranges = match operation {
             Operation::Create { path, entry: Entry::Directory } => return fresh().note_made(path),
+            Operation::Create { entry: &Entry::File { id, links }, .. } => {
+                return locked(&self.supervision.links).note(id, links + 1);
+            }
             Operation::Remove { path, entry: Entry::Directory } => return fresh().note_removed(path),
             Operation::Move { from, to, entry: Entry::Directory, .. } => {
                 fresh().note_moved(from, to);

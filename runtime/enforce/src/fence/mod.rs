@@ -4,6 +4,7 @@ mod authority;
 mod fixed;
 mod fresh;
 mod in_force;
+mod known_links;
 mod layer;
 mod live_judge;
 mod quiet;

@@ -60,7 +60,7 @@ pub fn begin(loaded: &Loaded, layer: &mut Layer, command: &Command) -> Result<Op
         let entry = Entry { path, _lock: file };
         io::Write::write_all(&mut &entry._lock, &serde_json::to_vec(&run)?).map(|()| entry)
     };
-    Ok(enter().map_or(None, Some))
+    Ok(enter().ok())
 }
 
 /// Those that this user may see, oldest first. The files of supervisors that were killed are cleared away.

@@ -72,6 +72,10 @@ impl HardLinks {
         HardLinks { lease, indices: RefCell::default() }
     }
 
+    pub fn end_lease(&self) {
+        self.indices.borrow().values().for_each(|(lease, _)| lease.end());
+    }
+
     /// `name` is the one that the file is being written by, if that is known.
     pub fn closed_name(&self, judge: &Judge, id: FileId, name: Option<&ResolvedPath>) -> Result<Linked> {
         let directory = name.and_then(|name| name.parent()).map(DirectoryStamp::of).map(unless_barred).transpose()?;

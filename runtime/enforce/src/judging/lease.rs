@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-const LONGEST: Duration = Duration::from_millis(250);
+const MAX_LENGTH: Duration = Duration::from_millis(250);
 
 /// By default there is none, and everything is checked each time.
 #[derive(Default)]
@@ -36,7 +36,7 @@ impl Lease {
         let start = Instant::now();
         let checked = check()?;
         let took = start.elapsed();
-        self.until.set(Some(start + took + (took * 10).min(LONGEST).max(shortest)));
+        self.until.set(Some(start + took + (took * 10).min(MAX_LENGTH).max(shortest)));
         Ok(checked)
     }
 }

@@ -54,6 +54,7 @@ impl Machine {
 
     pub fn end_lease(&self) {
         self.lease.end();
+        self.hard_links.end_lease();
     }
 
     /// The aliases as they are now, and whether what [`Spelling`] said before may be out of date.

@@ -22,10 +22,6 @@ pub struct Confinement {
 
 impl Confinement {
     pub fn prepare(privileges: Privileges, plan: Option<&Plan>) -> io::Result<(Confinement, OwnDevices)> {
-        let own_name = rustix::fs::readlink(c"/proc/self", Vec::new());
-        if !own_name.is_ok_and(|name| name.as_bytes() == std::process::id().to_string().as_bytes()) {
-            return Err(io::Error::other("/proc does not show this process"));
-        }
         // Any version will do, since the filter sends `truncate` to the supervisor.
         let rules = [ABI::V3, ABI::V2, ABI::V1].into_iter().find_map(|abi| Rules::handling(AccessFs::from_write(abi)));
         let mut rules = rules.ok_or_else(|| io::Error::other("Landlock is not available"))?;

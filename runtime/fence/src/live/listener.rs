@@ -5,9 +5,7 @@ use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 
 use libc::{seccomp_notif, seccomp_notif_addfd, seccomp_notif_resp};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::{Errno, Result};
-
-use crate::best_effort;
+use rustix::io::{Errno, Result, retry_on_intr};
 
 const SYNC_WAKE_UP: libc::c_ulong = 1;
 
@@ -63,7 +61,7 @@ impl Listener {
             newfd: number.unwrap_or(0) as u32,
             newfd_flags: if close_on_exec { libc::O_CLOEXEC as u32 } else { 0 },
         };
-        self.control(libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut request)
+        retry_on_intr(|| self.control(libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut request))
     }
 
     pub fn reply(&self, call: u64, reply: Result<Reply>) {
@@ -72,10 +70,11 @@ impl Listener {
             Ok(Reply::Continue) => (0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
             Err(error) => (0, -error.raw_os_error(), 0),
         };
-        // This fails only if the caller has been killed.
-        best_effort(
-            self.control(libc::SECCOMP_IOCTL_NOTIF_SEND, &mut seccomp_notif_resp { id: call, val, error, flags }),
-        );
+        let mut response = seccomp_notif_resp { id: call, val, error, flags };
+        // A caller that has been killed needs no answer. Any other would wait for ever.
+        while self.control(libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response).is_err_and(|error| error != Errno::NOENT) {
+            std::thread::yield_now();
+        }
     }
 
     fn state(&self) -> PollFlags {

@@ -9,19 +9,18 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{
-    AtFlags, CWD, FileType, Mode, OFlags, PROC_SUPER_MAGIC, ResolveFlags, Statx, StatxFlags, fstatfs, fstatvfs, openat,
-    openat2, readlinkat, statx,
+    CWD, FileType, Mode, OFlags, PROC_SUPER_MAGIC, ResolveFlags, fstatfs, fstatvfs, openat, openat2, readlinkat,
 };
 use rustix::io::{Errno, Result};
 
 use super::caller::Caller;
+use super::file_status::{FileStatus, status_of};
 use crate::kernel::open_path;
 
 /// Linux's `MAXSYMLINKS`.
 const MAX_LINKS: u32 = 40;
 const DIRECTORY: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 const PROC_ROOT_INODE: u64 = 1;
-const PROC_BLOCK_SIZE: u32 = 1024;
 const ST_NOSYMFOLLOW: u64 = 0x2000;
 
 /// A name in a directory.
@@ -48,7 +47,7 @@ impl Place {
     }
 
     /// What has the name, without following a symlink.
-    pub fn status(&self) -> Result<Option<Statx>> {
+    pub fn status(&self) -> Result<Option<FileStatus>> {
         match status_of(&self.directory, self.name()) {
             Err(Errno::NOENT) => Ok(None),
             status => status.map(Some),
@@ -59,7 +58,7 @@ impl Place {
 /// A file of any kind, held by a descriptor so that it cannot be swapped for another.
 pub struct Held {
     pub handle: OwnedFd,
-    pub status: Statx,
+    pub status: FileStatus,
     /// Where it was found, unless it was reached through a descriptor or a dot.
     pub place: Option<Place>,
 }
@@ -70,21 +69,19 @@ impl Held {
     }
 
     pub fn kind(&self) -> FileType {
-        kind_of(&self.status)
+        self.status.kind
     }
 
     pub fn is_in_proc(&self) -> Result<bool> {
-        // Asking a network file system for its type takes a round trip, so cheaper signs come first.
-        let may_be = self.status.stx_dev_major == 0 && self.status.stx_blksize == PROC_BLOCK_SIZE;
-        Ok(may_be && fstatfs(&self.handle)?.f_type == PROC_SUPER_MAGIC)
+        Ok(self.status.may_be_in_proc && fstatfs(&self.handle)?.f_type == PROC_SUPER_MAGIC)
     }
 
     /// Whether a sysctl such as `fs.protected_symlinks` keeps this user from what another planted in `/tmp`.
     pub fn is_planted(&self, user: u32, sysctl: &str) -> Result<bool> {
-        let Some(place) = self.place.as_ref().filter(|_| self.status.stx_uid != user) else { return Ok(false) };
+        let Some(place) = self.place.as_ref().filter(|_| self.status.owner != user) else { return Ok(false) };
         let directory = status_of(&place.directory, b"")?;
-        let mode = Mode::from_bits_truncate(directory.stx_mode.into());
-        if !mode.contains(Mode::SVTX) || directory.stx_uid == self.status.stx_uid {
+        let mode = directory.mode;
+        if !mode.contains(Mode::SVTX) || directory.owner == self.status.owner {
             return Ok(false);
         }
         // Only root can read it on some systems, most of which have it on.
@@ -107,30 +104,19 @@ impl Found {
     }
 }
 
-pub fn status_of(directory: impl AsFd, name: &[u8]) -> Result<Statx> {
-    let flags = AtFlags::EMPTY_PATH | AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT | AtFlags::STATX_DONT_SYNC;
-    // Times are left out: once they have been asked for, the kernel takes finer ones for that file.
-    let wanted = StatxFlags::TYPE | StatxFlags::MODE | StatxFlags::NLINK | StatxFlags::UID | StatxFlags::INO;
-    statx(directory, name, flags, wanted | StatxFlags::SIZE | StatxFlags::MNT_ID)
-}
-
-pub fn kind_of(status: &Statx) -> FileType {
-    FileType::from_raw_mode(status.stx_mode.into())
-}
-
 fn without_trailing_slashes(path: &[u8]) -> &[u8] {
     &path[..path.iter().rposition(|&byte| byte != b'/').map_or(0, |last| last + 1)]
 }
 
-fn is_same_directory(left: &Statx, right: &Statx) -> bool {
-    (left.stx_mnt_id, left.stx_ino) == (right.stx_mnt_id, right.stx_ino)
+fn is_same_directory(left: &FileStatus, right: &FileStatus) -> bool {
+    (left.mount, left.id.inode) == (right.mount, right.id.inode)
 }
 
 /// The resolution of one path.
 pub struct Lookup<'a> {
     caller: &'a mut Caller,
     /// The caller's root, if it is not the supervisor's.
-    root: Option<(OwnedFd, Statx)>,
+    root: Option<(OwnedFd, FileStatus)>,
     links: u32,
     /// The way has led into `/proc/self`, which a process may always enter, whatever its ids.
     is_in_own_proc: bool,
@@ -157,7 +143,7 @@ impl<'a> Lookup<'a> {
         let start = match path.first() {
             None => return Err(Errno::NOENT),
             Some(b'/') => None,
-            Some(_) => Some(self.caller.descriptor(base)?),
+            Some(_) => Some(self.caller.directory(base)?),
         };
         self.place_from(start, path)
     }
@@ -239,7 +225,7 @@ impl<'a> Lookup<'a> {
                 self.count_link(&held, is_last)?;
                 let is_in_proc = held.is_in_proc()?;
                 let Some(at) = held.place.take() else { return Err(Errno::LOOP) };
-                if !is_in_proc || status_of(&at.directory, b"")?.stx_ino == PROC_ROOT_INODE {
+                if !is_in_proc || status_of(&at.directory, b"")?.id.inode == PROC_ROOT_INODE {
                     let mut target = self.target_of(&held, at.name(), is_in_proc)?;
                     target.extend(must_be_directory.then_some(b'/'));
                     place = self.place_from(Some(at.directory), &target)?;
@@ -270,7 +256,7 @@ impl<'a> Lookup<'a> {
             return if target.is_empty() { Err(Errno::NOENT) } else { Ok(target) };
         }
         (self.is_in_own_proc, self.has_met_own_proc) = (true, true);
-        let (process, thread) = (self.caller.status()?.process.as_raw_pid(), self.caller.thread.as_raw_pid());
+        let (process, thread) = (self.caller.status()?.process.as_raw_pid(), self.caller.id_in_proc);
         Ok(if name == b"self" { process.to_string() } else { format!("{process}/task/{thread}") }.into_bytes())
     }
 

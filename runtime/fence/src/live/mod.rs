@@ -8,12 +8,14 @@
 mod caller;
 mod calls;
 mod confinement;
+mod file_status;
 mod filter;
 mod listener;
 mod lookup;
 mod name_lock;
 mod naming;
 mod nesting;
+mod proc_ids;
 mod processes;
 mod workers;
 

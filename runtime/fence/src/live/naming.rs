@@ -6,13 +6,14 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use lane_guard_disk::{Entry, FileId, ResolvedPath};
-use rustix::fs::{CWD, Dir, FileType, Mode, OFlags, Statx, makedev, openat, readlinkat};
+use lane_guard_disk::{Entry, ResolvedPath};
+use rustix::fs::{CWD, Dir, FileType, Mode, OFlags, openat, readlinkat};
 use rustix::io::{Errno, Result};
 use rustix::path::DecInt;
 
+use super::file_status::{FileStatus, status_of};
 use super::listener::errno_of;
-use super::lookup::{Held, Place, kind_of, status_of};
+use super::lookup::{Held, Place};
 use crate::judge::Existing;
 
 const DELETED: &[u8] = b" (deleted)";
@@ -47,7 +48,7 @@ impl Naming {
         let entry = entry_of(&held.status, &held.handle, b"")?;
         let path = match &held.place {
             Some(place) => Some(self.path_of(place)?),
-            None if held.status.stx_nlink == 0 => return Ok(None),
+            None if held.status.links == 0 => return Ok(None),
             None if entry == Entry::Directory => {
                 Some(ResolvedPath::from_kernel(self.directory_path(&held.handle, &held.status)?))
             }
@@ -66,9 +67,9 @@ impl Naming {
         Ok(OsString::from_vec(path.into_bytes()).into())
     }
 
-    fn directory_path(&mut self, directory: &OwnedFd, status: &Statx) -> Result<PathBuf> {
+    fn directory_path(&mut self, directory: &OwnedFd, status: &FileStatus) -> Result<PathBuf> {
         match self.kernels_path(directory) {
-            Ok(path) if path.is_relative() || kind_of(status) != FileType::Directory => Err(Errno::NOTDIR),
+            Ok(path) if path.is_relative() || status.kind != FileType::Directory => Err(Errno::NOTDIR),
             Ok(path) if self.is_true(&path, status)? => Ok(path),
             Ok(path) if path.as_os_str().as_bytes().ends_with(DELETED) => Err(Errno::NOENT),
             Ok(_) => Err(FOREIGN_MOUNT),
@@ -78,7 +79,7 @@ impl Naming {
     }
 
     /// The kernel names nothing past `PATH_MAX`, so the names below that depth are looked for, as `getcwd` once did.
-    fn deep_path(&mut self, directory: &OwnedFd, status: &Statx) -> Result<PathBuf> {
+    fn deep_path(&mut self, directory: &OwnedFd, status: &FileStatus) -> Result<PathBuf> {
         let parent_of = |child: &OwnedFd| openat(child, c"..", OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty());
         let (mut parent, mut child, mut names) = (parent_of(directory)?, *status, Vec::new());
         loop {
@@ -95,17 +96,17 @@ impl Naming {
 
     /// The kernel also gives paths that mean nothing here: those of another namespace or of a detached mount, and names
     /// that have been removed.
-    fn is_true(&mut self, path: &std::path::Path, status: &Statx) -> Result<bool> {
+    fn is_true(&mut self, path: &std::path::Path, status: &FileStatus) -> Result<bool> {
         let (path, now) = (path.as_os_str().as_bytes(), Instant::now());
         let may_be_removed = path.ends_with(DELETED);
         self.our_mounts.retain(|(_, seen)| now - *seen < MOUNT_LIFE);
-        if !may_be_removed && self.our_mounts.iter().any(|(mount, _)| *mount == status.stx_mnt_id) {
+        if !may_be_removed && self.our_mounts.iter().any(|(mount, _)| *mount == status.mount) {
             return Ok(true);
         }
-        let leads_there = status_of(CWD, path).is_ok_and(|there| id_of(&there) == id_of(status));
+        let leads_there = status_of(CWD, path).is_ok_and(|there| there.id == status.id);
         // The way there may be barred or covered, or have been renamed just now.
-        let is_true = leads_there || !may_be_removed && is_mounted_here(status.stx_mnt_id)?;
-        self.our_mounts.extend(is_true.then_some((status.stx_mnt_id, now)));
+        let is_true = leads_there || !may_be_removed && is_mounted_here(status.mount)?;
+        self.our_mounts.extend(is_true.then_some((status.mount, now)));
         Ok(is_true)
     }
 }
@@ -116,26 +117,22 @@ fn is_mounted_here(mount: u64) -> Result<bool> {
     Ok(mounts.split(|&byte| byte == b'\n').any(|line| line.starts_with(start.as_bytes())))
 }
 
-fn name_in(parent: &OwnedFd, child: &Statx) -> Result<OsString> {
+fn name_in(parent: &OwnedFd, child: &FileStatus) -> Result<OsString> {
     for entry in Dir::read_from(parent)? {
         let entry = entry?;
         let name = entry.file_name().to_bytes();
         let may_be_it = matches!(entry.file_type(), FileType::Directory | FileType::Unknown);
-        if may_be_it && name != b".." && status_of(parent, name).is_ok_and(|found| id_of(&found) == id_of(child)) {
+        if may_be_it && name != b".." && status_of(parent, name).is_ok_and(|found| found.id == child.id) {
             return Ok(OsStr::from_bytes(name).to_owned());
         }
     }
     Err(Errno::NOENT)
 }
 
-pub fn id_of(status: &Statx) -> FileId {
-    FileId { device: makedev(status.stx_dev_major, status.stx_dev_minor), inode: status.stx_ino }
-}
-
 /// The judge's view of what `name` in `directory` has that status.
-pub fn entry_of(status: &Statx, directory: &OwnedFd, name: &[u8]) -> Result<Entry> {
-    Ok(match kind_of(status) {
-        FileType::RegularFile => Entry::File { id: id_of(status), links: status.stx_nlink.into() },
+pub fn entry_of(status: &FileStatus, directory: &OwnedFd, name: &[u8]) -> Result<Entry> {
+    Ok(match status.kind {
+        FileType::RegularFile => Entry::File { id: status.id, links: status.links.into() },
         FileType::Directory => Entry::Directory,
         FileType::Symlink => Entry::Symlink(OsString::from_vec(readlinkat(directory, name, Vec::new())?.into()).into()),
         _ => Entry::Special,

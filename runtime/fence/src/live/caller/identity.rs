@@ -56,7 +56,8 @@ impl ThreadIdentity {
         // These two report no error, only the id from before, so each is called twice.
         // SAFETY: they take and give plain numbers.
         let now = unsafe {
-            (libc::setfsgid(wanted.group), libc::setfsuid(wanted.user));
+            libc::setfsgid(wanted.group);
+            libc::setfsuid(wanted.user);
             (libc::setfsgid(wanted.group) as u32, libc::setfsuid(wanted.user) as u32)
         };
         if now != (wanted.group, wanted.user) {

@@ -10,6 +10,7 @@ use rustix::io::{Errno, Result};
 use rustix::process::Pid;
 
 use super::super::listener::{checked, errno_of};
+use super::super::proc_ids::id_in_proc;
 use super::Caller;
 
 /// No page is smaller, so a read that stays within one of these either succeeds whole or not at all.
@@ -30,7 +31,7 @@ pub fn read_memory(process: Pid, address: u64, buffer: &mut [u8]) -> Result<()> 
         Ok(_) => Err(Errno::FAULT),
         // Some sandboxes refuse the call. It also goes by our real ids, where the file goes by those that we took on.
         Err(Errno::PERM | Errno::NOSYS) => {
-            let memory = File::open(format!("/proc/{}/mem", process.as_raw_pid())).map_err(|error| errno_of(&error))?;
+            let memory = File::open(format!("/proc/{}/mem", id_in_proc(process)?)).map_err(|error| errno_of(&error))?;
             memory.read_exact_at(buffer, address).map_err(|_| Errno::FAULT)
         }
         Err(error) => Err(error),

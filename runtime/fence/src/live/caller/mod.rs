@@ -15,6 +15,7 @@ use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use super::listener::errno_of;
 use super::nesting::Marks;
+use super::proc_ids::id_in_proc;
 use crate::judge::Scope;
 use crate::kernel::ProbeChild;
 use identity::{Identity, ThreadIdentity};
@@ -56,6 +57,7 @@ impl Callers {
 /// One worker's view of its current caller. It also keeps track of whose ids the worker has taken on.
 pub struct Caller {
     pub thread: Pid,
+    pub id_in_proc: Pid,
     all: &'static Callers,
     /// `None` if the caller's are the supervisor's own.
     identity: Option<Rc<Status>>,
@@ -68,11 +70,19 @@ pub struct Caller {
 impl Caller {
     pub fn new(all: &'static Callers) -> Caller {
         let acting = ThreadIdentity::new(all.own.clone(), all.capabilities);
-        Caller { thread: Pid::INIT, all, identity: None, acting, statuses: StatusCache::default(), private_umask: None }
+        Caller {
+            thread: Pid::INIT,
+            id_in_proc: Pid::INIT,
+            all,
+            identity: None,
+            acting,
+            statuses: StatusCache::default(),
+            private_umask: None,
+        }
     }
 
     pub fn begin(&mut self, thread: Pid) -> Result<()> {
-        (self.thread, self.identity) = (thread, None);
+        (self.thread, self.id_in_proc, self.identity) = (thread, id_in_proc(thread)?, None);
         if self.all.variations.ids_vary() {
             self.identity = Some(self.status()?).filter(|status| !status.identity.is_like(&self.all.own));
         }
@@ -80,13 +90,13 @@ impl Caller {
     }
 
     pub fn status(&mut self) -> Result<Rc<Status>> {
-        self.statuses.get(self.all, self.thread, &mut self.acting)
+        self.statuses.get(self.all, self.id_in_proc, &mut self.acting)
     }
 
     /// As it is at this moment, pending signals included.
     pub fn fresh_status(&mut self) -> Result<Status> {
         self.act_as_supervisor()?;
-        Status::read(&self.all.processes, self.thread)
+        Status::read(&self.all.processes, self.id_in_proc)
     }
 
     pub fn user(&self) -> u32 {
@@ -118,7 +128,7 @@ impl Caller {
     }
 
     fn in_proc(&self, rest: std::fmt::Arguments) -> String {
-        format!("{}/{rest}", self.thread.as_raw_pid())
+        format!("{}/{rest}", self.id_in_proc)
     }
 
     fn open_in_proc(&mut self, rest: std::fmt::Arguments, flags: OFlags) -> Result<OwnedFd> {
@@ -128,9 +138,17 @@ impl Caller {
 
     /// What one of its descriptors stands for, or its working directory for `AT_FDCWD`.
     pub fn descriptor(&mut self, number: i32) -> Result<OwnedFd> {
+        self.open_descriptor(number, OFlags::PATH)
+    }
+
+    pub fn directory(&mut self, number: i32) -> Result<OwnedFd> {
+        self.open_descriptor(number, OFlags::PATH | OFlags::DIRECTORY)
+    }
+
+    fn open_descriptor(&mut self, number: i32, flags: OFlags) -> Result<OwnedFd> {
         match number {
-            libc::AT_FDCWD => self.open_in_proc(format_args!("cwd"), OFlags::PATH),
-            _ => self.open_in_proc(format_args!("fd/{number}"), OFlags::PATH).map_err(as_bad_descriptor),
+            libc::AT_FDCWD => self.open_in_proc(format_args!("cwd"), flags),
+            _ => self.open_in_proc(format_args!("fd/{number}"), flags).map_err(as_bad_descriptor),
         }
     }
 
@@ -153,8 +171,7 @@ impl Caller {
 
     /// A user or group id of the caller's user namespace, as it is known here. `map` is `uid_map` or `gid_map`.
     pub fn outer_id(&mut self, id: u32, map: &str) -> Result<u32> {
-        self.act_as_inspector()?;
-        if id == u32::MAX || shares_user_namespace(&self.all.processes, self.thread)? {
+        if id == u32::MAX || self.shares_namespace("user")? {
             return Ok(id);
         }
         let ranges = self.read_in_proc(format_args!("{map}"))?;
@@ -164,6 +181,11 @@ impl Caller {
             id.checked_sub(inner).filter(|offset| *offset < count)?.checked_add(outer)
         });
         mapped.ok_or(Errno::INVAL)
+    }
+
+    pub fn shares_namespace(&mut self, kind: &str) -> Result<bool> {
+        self.act_as_inspector()?;
+        shares_namespace(&self.all.processes, self.id_in_proc, kind)
     }
 
     pub fn note_root_change(&self) {
@@ -253,12 +275,10 @@ fn as_bad_descriptor(error: Errno) -> Errno {
     if error == Errno::NOENT { Errno::BADF } else { error }
 }
 
-fn shares_user_namespace(processes: &OwnedFd, thread: Pid) -> Result<bool> {
-    static OURS: std::sync::OnceLock<Result<std::ffi::CString>> = std::sync::OnceLock::new();
-    match OURS.get_or_init(|| readlinkat(processes, c"self/ns/user", Vec::new())) {
-        Ok(ours) => Ok(*ours == readlinkat(processes, format!("{}/ns/user", thread.as_raw_pid()), Vec::new())?),
-        // This kernel has no user namespaces.
+fn shares_namespace(processes: &OwnedFd, thread: Pid, kind: &str) -> Result<bool> {
+    match readlinkat(processes, format!("self/ns/{kind}"), Vec::new()) {
+        // This kernel has none of that kind.
         Err(Errno::NOENT) => Ok(true),
-        Err(error) => Err(*error),
+        ours => Ok(ours? == readlinkat(processes, format!("{thread}/ns/{kind}"), Vec::new())?),
     }
 }

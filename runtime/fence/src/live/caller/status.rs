@@ -15,7 +15,7 @@ use rustix::thread::CapabilitySet;
 
 use super::super::listener::checked;
 use super::identity::{Identity, ThreadIdentity};
-use super::{Callers, shares_user_namespace};
+use super::{Callers, shares_namespace};
 
 /// Far too short for the kernel to go through all process ids and give this one out again.
 const LIFE: Duration = Duration::from_millis(50);
@@ -141,7 +141,8 @@ impl StatusCache {
         let is_settled = all.variations.is_settled(&status);
         // Anyone has every capability in a user namespace of their own, and none of those counts here.
         if all.variations.ids_vary() && !status.identity.capabilities.is_empty() {
-            let is_ours = shares_user_namespace(&all.processes, thread).unwrap_or(status.identity.user == all.own.user);
+            let is_ours =
+                shares_namespace(&all.processes, thread, "user").unwrap_or(status.identity.user == all.own.user);
             status.identity.capabilities &= if is_ours { CapabilitySet::all() } else { CapabilitySet::empty() };
         }
         let status = Rc::new(status);

@@ -57,7 +57,7 @@ impl Server {
             return Some(Errno::INTR);
         };
         // The kernel gives a process's signal to its first thread if it can. Only a thread that has one may restart.
-        let shared = if status.process == self.caller.thread { status.pending_for_process } else { 0 };
+        let shared = if status.process == self.caller.id_in_proc { status.pending_for_process } else { 0 };
         ((status.pending_for_thread | shared) & !status.blocked != 0).then(|| Errno::from_raw_os_error(RESTART))
     }
 }

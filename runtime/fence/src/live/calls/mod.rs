@@ -4,6 +4,7 @@ mod attributes;
 mod blocking;
 mod names;
 mod open;
+mod queues;
 mod sockets;
 mod table;
 
@@ -57,6 +58,12 @@ enum Call {
         socket: i32,
         address: u64,
         length: u32,
+    },
+    OpenQueue {
+        name: u64,
+        flags: i32,
+        mode: u32,
+        limits: u64,
     },
     Truncate(At, i64),
     Set(Target, Attribute),
@@ -118,7 +125,7 @@ impl Server {
     fn attempt(&mut self, notification: &Notification) -> Result<Reply> {
         self.id = notification.id;
         self.caller.begin(Pid::from_raw(notification.pid as i32).ok_or(Errno::SRCH)?)?;
-        self.origin = Origin { thread: notification.pid, scope: self.caller.scope()? };
+        self.origin = Origin { thread: self.caller.id_in_proc.as_raw_pid() as u32, scope: self.caller.scope()? };
         if notification.data.arch != ARCHITECTURE {
             return self.unsupported(Unsupported::ForeignProgram, Errno::NOSYS);
         }
@@ -144,6 +151,7 @@ impl Server {
             Call::Remove(at, flags) => self.remove(at, flags).map(done),
             Call::Rename(from, to, flags) => self.rename(from, to, flags).map(done),
             Call::Bind { socket, address, length } => self.bind(socket, address, length),
+            Call::OpenQueue { name, flags, mode, limits } => self.open_queue(name, flags, mode, limits),
             Call::Truncate(at, length) => self.truncate(at, length).map(done),
             Call::Set(target, attribute) => self.set(target, attribute).map(done),
             Call::Ask { request, length } => self.ask(request, length),

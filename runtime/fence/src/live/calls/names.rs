@@ -11,7 +11,8 @@ use rustix::fs::{
 use rustix::io::{Errno, Result};
 use rustix::path::DecInt;
 
-use super::super::lookup::{Place, status_of};
+use super::super::file_status::status_of;
+use super::super::lookup::Place;
 use super::super::name_lock::NameLock;
 use super::super::naming::entry_of;
 use super::open::NEW_FILE;
@@ -177,7 +178,8 @@ impl Server {
 
     /// The two places, and their paths if both are ordinary names.
     fn ends_of_rename(&mut self, from: At, to: At) -> Result<([Place; 2], Option<[ResolvedPath; 2]>)> {
-        let [source, target] = [self.place(from)?, self.place(to)?];
+        let source = self.place(from)?;
+        let target = self.place(to).map_err(|error| first_error(&source, error))?;
         let naming = self.naming()?;
         let paths = match source.is_ordinary() && target.is_ordinary() {
             true => Some([naming.path_of(&source)?, naming.path_of(&target)?]),
@@ -187,10 +189,15 @@ impl Server {
     }
 }
 
+/// The kernel would have found that a directory cannot be searched before it went on to the next path.
+fn first_error(earlier: &Place, later: Errno) -> Errno {
+    if earlier.status().is_err_and(|error| error == Errno::ACCESS) { Errno::ACCESS } else { later }
+}
+
 fn entry_at(place: &Place) -> Result<Entry> {
     place.status()?.map_or(Ok(Entry::Missing), |status| entry_of(&status, &place.directory, place.name()))
 }
 
 fn are_on_different_mounts(left: &Place, right: &Place) -> Result<bool> {
-    Ok(status_of(&left.directory, b"")?.stx_mnt_id != status_of(&right.directory, b"")?.stx_mnt_id)
+    Ok(status_of(&left.directory, b"")?.mount != status_of(&right.directory, b"")?.mount)
 }

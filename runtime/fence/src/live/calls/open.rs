@@ -101,7 +101,7 @@ impl Server {
                 kind == FileType::CharacterDevice
                     && special.path.as_ref().is_none_or(|path| self.shared.devices.include(path))
             }
-            None => kind != FileType::RegularFile && held.status.stx_nlink > 0 || held.is_in_proc()?,
+            None => kind != FileType::RegularFile && held.status.links > 0 || held.is_in_proc()?,
         };
         if is_callers_own {
             // Before Linux 6.2, Landlock would let that cut whichever file the path has become by now.
@@ -133,7 +133,7 @@ impl Server {
             if let Some(file) = self.naming()?.describe(&held)? {
                 self.check(Operation::Write { file: &file, may_only_read: false })?;
             }
-            if wanted > held.status.stx_size && wanted > self.caller.limits(Resource::Fsize, "Max file size")?[0] {
+            if wanted > held.status.size && wanted > self.caller.limits(Resource::Fsize, "Max file size")?[0] {
                 best_effort(kill_process(self.caller.thread, Signal::XFSZ));
                 return Err(Errno::FBIG);
             }

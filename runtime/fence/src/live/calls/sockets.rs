@@ -12,6 +12,7 @@ use rustix::process::{PidfdFlags, PidfdGetfdFlags, fchdir, pidfd_getfd, pidfd_op
 use super::super::listener::Reply;
 use super::super::lookup::{Held, Lookup};
 use super::super::name_lock::NameLock;
+use super::super::proc_ids::open_thread;
 use super::Server;
 
 const LOCK_PATIENCE: Duration = Duration::from_millis(200);
@@ -24,12 +25,13 @@ impl Server {
         if socket.kind() != FileType::Socket {
             return Ok(Reply::Continue);
         }
-        let process = pidfd_open(self.caller.status()?.process, PidfdFlags::empty());
+        let process =
+            open_thread(self.caller.thread).or_else(|_| pidfd_open(self.caller.status()?.process, PidfdFlags::empty()));
         match process.and_then(|process| pidfd_getfd(process, number, PidfdGetfdFlags::empty())) {
             Ok(theirs) => self.bind_to_path(&theirs, &path)?,
             // Docker refuses that call, so the caller gets a new socket in place of its own.
             Err(_) => {
-                let (kind, flags) = self.describe_socket(number, socket.status.stx_ino)?;
+                let (kind, flags) = self.describe_socket(number, socket.status.id.inode)?;
                 let waits = if flags.contains(OFlags::NONBLOCK) { SocketFlags::NONBLOCK } else { SocketFlags::empty() };
                 let ours = socket_with(AddressFamily::UNIX, kind, waits | SocketFlags::CLOEXEC, None)?;
                 self.bind_to_path(&ours, &path)?;

@@ -73,8 +73,12 @@ fn open_file(number: u64) -> Target {
 
 /// The calls that set times take a null path for the descriptor itself.
 fn timed(directory: u64, path: u64, flags: u64) -> Target {
-    let is_descriptor = path == 0 && directory as i32 != AT_FDCWD && flags as i32 == 0;
-    if is_descriptor { open_file(directory) } else { Target::Path(at(directory, path), flags as i32) }
+    match (path == 0 && directory as i32 != AT_FDCWD, flags as i32) {
+        (true, 0) => open_file(directory),
+        // With flags that is invalid, as is this.
+        (true, _) => Target::Path(at(directory, path), -1),
+        (false, flags) => Target::Path(at(directory, path), flags),
+    }
 }
 
 fn owner(user: u64, group: u64) -> Attribute {
@@ -96,6 +100,7 @@ const ROWS: &[Row] = &[
     (libc::SYS_symlinkat, Always, |a| Call::Make(at(a[1], a[2]), NewEntry::Symlink { target: a[0] })),
     (libc::SYS_mknodat, Always, |a| Call::Make(at(a[0], a[1]), NewEntry::Node { mode: a[2] as u32, device: a[3] as u32 })),
     (libc::SYS_bind, Always, |a| Call::Bind { socket: a[0] as i32, address: a[1], length: a[2] as u32 }),
+    (libc::SYS_mq_open, Writing(1), |a| Call::OpenQueue { name: a[0], flags: a[1] as i32, mode: a[2] as u32, limits: a[3] }),
     (libc::SYS_truncate, Always, |a| Call::Truncate(here(a[0]), a[1] as i64)),
 
     (libc::SYS_fchmod, Always, |a| set(open_file(a[0]), Attribute::Mode(a[1] as u32))),

@@ -11,6 +11,7 @@ use rustix::process::{
 };
 
 use super::super::caller::read_memory;
+use super::super::proc_ids::id_in_proc;
 use super::events::Event;
 use super::housekeeping::{exit, fork, hide_command_line, let_go};
 use super::signals::{self, Arrivals, Inherited};
@@ -75,6 +76,7 @@ fn supervisor_lost() -> io::Error {
 /// The supervisor stands to its commands as we do to a forked child, so Yama and other sandboxes treat both alike.
 fn check_inspection(child: Pid) -> io::Result<()> {
     static PROBE: u8 = 0;
+    id_in_proc(child).map_err(|_| io::Error::other("/proc does not show this process's children"))?;
     let refused =
         |cause| io::Error::other(format!("a child's memory cannot be read, as under Yama's scope 2: {cause}"));
     read_memory(child, (&raw const PROBE) as u64, &mut [0]).map_err(refused)

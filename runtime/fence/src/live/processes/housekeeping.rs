@@ -52,12 +52,12 @@ pub fn let_go(kept: Option<RawFd>) -> io::Result<()> {
         let number = entry?.file_name().to_str().ok().and_then(|name| name.parse().ok());
         // All that this program opens is closed on `exec`, so one that is not has no owner here. Its number stays
         // taken, by a descriptor on which any stray write fails.
-        // SAFETY: neither call touches memory.
-        if let Some(number) = number.filter(|&number| Some(number) != kept)
-            && unsafe { libc::fcntl(number, libc::F_GETFD) } == 0
-        {
-            // SAFETY: as above.
-            checked(unsafe { libc::dup2(listing.as_raw_fd(), number) })?;
+        let Some(number) = number.filter(|&number| Some(number) != kept) else { continue };
+        // SAFETY: neither call touches memory, or closes what anything here owns.
+        unsafe {
+            if libc::fcntl(number, libc::F_GETFD) == 0 {
+                checked(libc::dup2(listing.as_raw_fd(), number))?;
+            }
         }
     }
     Ok(())

@@ -41,11 +41,10 @@ pub struct Inherited {
 impl Inherited {
     /// Blocks every signal. An ignored `SIGCHLD` would also throw exit statuses away.
     pub fn set_aside() -> Inherited {
+        let mask = mask(libc::SIG_SETMASK, &set_of(None));
         // SAFETY: this installs no handler.
-        Inherited {
-            mask: mask(libc::SIG_SETMASK, &set_of(None)),
-            on_child: unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) },
-        }
+        let on_child = unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+        Inherited { mask, on_child }
     }
 
     pub fn restore(&self) {

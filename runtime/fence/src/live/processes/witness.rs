@@ -15,6 +15,7 @@ use rustix::process::{
 };
 
 use super::super::caller::Status;
+use super::super::proc_ids::id_in_proc;
 use crate::best_effort;
 use crate::kernel::open_path;
 
@@ -46,7 +47,7 @@ impl Witness {
 
     /// The set of signals that it has been sent.
     pub fn testimony(self) -> io::Result<u64> {
-        Ok(Status::read(&open_path(CWD, c"/proc")?, self.process)?.pending_for_process)
+        Ok(Status::read(&open_path(CWD, c"/proc")?, id_in_proc(self.process)?)?.pending_for_process)
     }
 }
 
