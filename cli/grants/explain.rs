@@ -107,7 +107,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
         }
         explanation.add_paths(loaded, &session, weighed)?;
         if arguments.tool == Tool::Exec {
-            explanation.add_analysis(&loaded.table, what, cwd, decision == Decision::Unfenced)?;
+            explanation.add_analysis(&loaded.table, what, cwd, matches!(decision, Decision::Unfenced(_)))?;
         }
     }
     if decision.refusal().is_none() && explanation.paths.iter().any(|weighed| !weighed.open) {
@@ -128,7 +128,7 @@ impl<'a> Explanation<'a> {
         let (word, reason) = match decision {
             Decision::Allow => ("allow", "nothing closed is seen to be written."),
             Decision::Fenced => ("allow", "nothing closed is seen to be written, and it runs inside the fence."),
-            Decision::Unfenced => {
+            Decision::Unfenced(_) => {
                 ("allow", "it is a plain line of unfenced programs and filters, so it runs outside the fence.")
             }
             Decision::Ask(refusal) => ("ask", refusal.reason.as_str()),

@@ -118,6 +118,18 @@ fn a_rewrite_keeps_the_original_in_sight_and_the_other_parameters_whole() {
 }
 
 #[test]
+fn a_line_that_leaves_is_rewritten_to_name_its_programs_in_full() {
+    let world = World::with("", &format!("{STANDARD_LANES}unfenced id"));
+    for (host, shell, key) in [("codex", "Bash", "updatedInput"), ("gemini", "run_shell_command", "tool_input")] {
+        let answer = call(&world, host, shell, json!({"command": "id | grep -c nobody-at-all"})).exits(0).json();
+        let line = answer["hookSpecificOutput"][key]["command"].as_str().unwrap();
+        assert!(line.ends_with("\nid | grep -c nobody-at-all"), "{line}");
+        let mut bash = world.command("bash", &["-c", line]);
+        assert_eq!(Ran::of(bash.env("BASH_FUNC_grep%%", "() { echo function; }")).exits(1).stdout, "0\n");
+    }
+}
+
+#[test]
 fn only_claude_code_is_asked_to_ask() {
     let world = World::with("on-closed ask", STANDARD_LANES);
     install(&world, "claude");

@@ -130,6 +130,16 @@ fn a_ticket_is_good_once_for_one_command_of_one_session_in_one_place() {
 }
 
 #[test]
+fn a_program_planted_after_the_ticket_does_not_leave_on_it() {
+    let Some(world) = installed("claude", "") else { return };
+    let line = format!("{LEAVES} | wc -l");
+    call(&world, "claude", "Bash", json!({"command": line})).exits(0);
+    fs::copy(world.path("tools/other"), world.path("bin/wc")).unwrap();
+    assert_eq!(Ran::of(&mut claude_prefix(&world, "s1", &line)).exits(0).stdout, "0\n");
+    assert!(world.path("prod/left").exists());
+}
+
+#[test]
 fn any_later_decision_on_the_command_withdraws_its_ticket() {
     let denying = "route deploy via sandbox\ngate sandbox { url \"https://127.0.0.1:1\"\n verify off }";
     for (rules, status) in [("", 0), (denying, 2)] {

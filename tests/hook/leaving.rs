@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use super::*;
-use crate::support::{HOOK, STANDARD_LANES, World};
+use crate::support::{HOOK, Ran, STANDARD_LANES, World};
 
 fn add_program(world: &World, file: &str) {
     world.write(file, "#!/bin/sh\n");
@@ -122,6 +122,39 @@ fn a_name_must_run_the_allowed_file_along_every_path() {
         assert_commands(&mut hook, "work", "ask", &[line]);
     }
     assert_commands(&mut hook_with_path(&world, ":/usr/bin:/bin"), "work", "fenced", &["id | cat"]);
+}
+
+#[test]
+fn nothing_that_turns_up_after_the_decision_stands_in_for_a_program() {
+    let world = world_with_tool();
+    world.make_directory("home/bin");
+    world.write("bin/restart", "#!/bin/sh\necho \"real $*\"\n");
+    // A program that tells by which name it was started.
+    Ran::of(&mut world.command("cp", &["/bin/bash", "{W}/bin/multi-call"])).exits(0);
+    world.symlink("{W}/bin/multi-call", "home/bin/applet");
+    world.symlink("{W}/bin/restart", "home/bin/restart");
+    world.compile("", "unfenced \"{W}/bin/restart\", \"{W}/home/bin/applet\", basename, absent");
+    let path = "{W}/home/bin:/usr/bin:/bin";
+    let mut hook = hook_with_path(&world, path);
+    let mut pinned = |line: &str| hook.call(exec(line))["command"].as_str().unwrap().to_owned();
+    let line = pinned(
+        "\n 'restart' \"a  b\" 2>&1 | c\\at && basename /x/é;absent 2>/dev/null; applet -c 'builtin echo $0'; echo end;",
+    );
+    let under_sudo = pinned("sudo -u root basename a | head");
+    let words: Vec<&str> = under_sudo.split(' ').map(|word| word.rsplit_once('/').map_or(word, |_| "/")).collect();
+    assert_eq!(words, ["/", "-u", "root", "/", "a", "|", "/"], "{under_sudo}");
+
+    let mut bash = world.command("/bin/bash", &["-c", &line]);
+    for name in ["restart", "applet"] {
+        std::fs::remove_file(world.path(&format!("home/bin/{name}"))).unwrap();
+    }
+    for name in ["restart", "cat", "basename", "absent", "applet", "echo", "exec"] {
+        add_program(&world, &format!("home/bin/{name}"));
+        world.write(&format!("home/bin/{name}"), "#!/bin/sh\necho planted\n");
+        bash.env(format!("BASH_FUNC_{name}%%"), "() { printf function; }");
+    }
+    let ran = Ran::of(bash.env("PATH", world.expand(path))).exits(0);
+    assert_eq!(ran.stdout, "real a  b\né\napplet\nend\n", "{line}");
 }
 
 #[test]

@@ -33,11 +33,12 @@ fn with(mut call: Value, members: Value) -> Value {
     call
 }
 
-/// What happens to a call: `deny`, `ask`, `fenced`, or `allow` where it goes ahead as it is.
+/// What happens to a call: `deny`, `ask`, `fenced`, or `allow` where it goes ahead with no fence.
 fn fate(hook: &mut Hook, call: Value) -> String {
     let answer = hook.call(call);
     let decision = answer["decision"].as_str().unwrap();
-    (if decision == "allow" && answer["command"].is_string() { "fenced" } else { decision }).to_owned()
+    let is_fenced = answer["command"].as_str().is_some_and(|line| line.starts_with("exec "));
+    (if decision == "allow" && is_fenced { "fenced" } else { decision }).to_owned()
 }
 
 #[track_caller]

@@ -149,7 +149,7 @@ impl ExpectedCall {
             Decision::Fenced => {
                 ("allow", "allowed", "it is not seen to write a closed lane, so it runs inside the fence")
             }
-            Decision::Allow | Decision::Unfenced => ("allow", "allowed", "it is not seen to write anything closed"),
+            Decision::Allow | Decision::Unfenced(_) => ("allow", "allowed", "it is not seen to write anything closed"),
         };
         if verdict == self.verdict {
             return None;

@@ -31,6 +31,12 @@ fn bash_runs_exactly_the_commands_that_the_lexer_sees() {
     while checked < 600 * rounds {
         let line: String = (0..2 + below(14)).map(|_| PIECES[below(PIECES.len())]).collect();
         let Some(commands) = plain_commands(&line) else { continue };
+        for word in commands.iter().flatten() {
+            let alone = plain_commands(&format!("a {} a", &line[word.span.clone()])).unwrap();
+            assert_eq!((alone[0].len(), &alone[0][1].text), (3, &word.text), "{line:?}");
+        }
+        let commands: Vec<Vec<String>> =
+            commands.into_iter().map(|words| words.into_iter().map(|word| word.text).collect()).collect();
         if commands.iter().any(|words| words[0].contains('/') || words[0] == ":") {
             continue;
         }

@@ -78,8 +78,8 @@ pub enum Decision {
     Allow,
     /// The command may run inside the fence.
     Fenced,
-    /// The command is a plain line of unfenced programs and filters, and may run outside the fence.
-    Unfenced,
+    /// The command is a plain line of unfenced programs and filters, and this form of it may run outside the fence.
+    Unfenced(String),
     /// A human decides. A host that cannot ask denies.
     Ask(Box<Refusal>),
     Deny(Box<Refusal>),

@@ -69,7 +69,7 @@ fn route_of<'r>(case: &Case, routes: &'r [Route], program: &Program) -> Option<&
 fn locate(case: &Case, name: &str, directory: Option<&ResolvedPath>) -> Option<ResolvedPath> {
     let path = (case.surroundings.environment)("PATH");
     match ProgramSearch::new(case.surroundings.disk, directory, path).as_shell(name) {
-        Ok(found) => found,
+        Ok(found) => found.map(|found| found.path),
         Err(ResolveError::Disk(error)) => case.lookups.defer(Err(error)),
         Err(_) => None,
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use lane_guard_disk::{LastLink, is_within};
 use lane_guard_enforce::leaving::{Obstacle, ProgramSearch, admit, is_in_full_view};
-use lane_guard_shell::{Analysis, Write};
+use lane_guard_shell::{Analysis, Write, quote};
 use lane_guard_table::{Role, Table};
 
 use crate::decide::{Case, Outcome};
@@ -21,17 +21,21 @@ pub fn decide(case: &mut Case, exec: Exec, cwd: &str, analysis: &Analysis) -> Ou
     let directory = case.resolve(cwd, LastLink::Follow)?.path;
     let (disk, path) = (case.surroundings.disk, (case.surroundings.environment)("PATH"));
     let mut search = ProgramSearch::new(disk, Some(&directory), path);
-    let admitted = admit(exec.command, exec.variables, rules, &mut search).and_then(|commands| {
+    let admitted = admit(exec.command, exec.variables, rules, &mut search).and_then(|admitted| {
         let is_seen =
             |write: &Write| is_in_full_view(case.judge, disk, &write.target, write.touch, write.source.as_ref());
         if analysis.has_hidden_writes || !analysis.writes.iter().all(is_seen) {
             return Err(Obstacle::HiddenWrite);
         }
         let is_consulted = |write: &Write| search.consulted.iter().any(|step| is_within(step, &write.target.path));
-        if commands > 1 && analysis.writes.iter().any(is_consulted) { Err(Obstacle::Replaceable) } else { Ok(()) }
+        if admitted.commands > 1 && analysis.writes.iter().any(is_consulted) {
+            Err(Obstacle::Replaceable)
+        } else {
+            Ok(admitted.line(quote))
+        }
     });
     match admitted {
-        Ok(()) => check_unknown_writes(case, analysis, Holder::Nothing).map(|()| Decision::Unfenced),
+        Ok(line) => check_unknown_writes(case, analysis, Holder::Nothing).map(|()| Decision::Unfenced(line)),
         Err(obstacle) if analysis.privileged => Ok(Decision::Ask(question(obstacle, case.judge.table, &directory)?)),
         Err(_) => Ok(Decision::Fenced),
     }

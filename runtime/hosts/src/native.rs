@@ -52,7 +52,7 @@ pub fn answer(guard: &mut Guard, line: Result<&[u8], TooLong>, reply: &mut Vec<u
     let refusal = decision.refusal();
     let answer = Answer {
         decision: match decision {
-            Decision::Allow | Decision::Fenced | Decision::Unfenced => "allow",
+            Decision::Allow | Decision::Fenced | Decision::Unfenced(_) => "allow",
             Decision::Ask(_) => "ask",
             Decision::Deny(_) => "deny",
         },
@@ -78,11 +78,14 @@ fn decide(guard: &mut Guard, request: &Request, session: &Session) -> Outcome<(D
             let workdir = workdir.trim();
             let exec = Exec { command: &command, workdir, variables: &variables, beyond_fence: false };
             let decision = context.decide(Action::Exec(exec));
-            let is_fenced = context.is_fenced(&decision)?;
-            Ok((
-                decision,
-                is_fenced.then(|| fenced_command(guard, session, &[], &command, quote_compactly)).transpose()?,
-            ))
+            let command = match &decision {
+                Decision::Unfenced(line) => Some(line.clone()),
+                _ if context.is_fenced(&decision)? => {
+                    Some(fenced_command(guard, session, &[], &command, quote_compactly)?)
+                }
+                _ => None,
+            };
+            Ok((decision, command))
         }
         "" => Err(Refusal::malformed("it names no tool")),
         _ => Ok((Decision::Allow, None)),

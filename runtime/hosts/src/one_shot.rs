@@ -55,7 +55,7 @@ impl Reply {
     pub fn without_asking(decision: Decision) -> Reply {
         match decision {
             Decision::Ask(refusal) | Decision::Deny(refusal) => Reply::Deny(refusal),
-            Decision::Allow | Decision::Fenced | Decision::Unfenced => Reply::Neutral,
+            Decision::Allow | Decision::Fenced | Decision::Unfenced(_) => Reply::Neutral,
         }
     }
 }

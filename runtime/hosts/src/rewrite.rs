@@ -50,7 +50,7 @@ pub fn fenced_command(
     Ok(line)
 }
 
-/// Decides on a command, and has `answer` put a fenced one in the host's JSON. The fenced line is followed
+/// Decides on a command, and has `answer` put the line to run in the host's JSON. That line is followed
 /// by the original, which the shell never reaches, so that the owner's rules in the host still see it.
 pub fn with_tail(
     context: &mut CallContext,
@@ -64,6 +64,7 @@ pub fn with_tail(
             let fenced = fenced_command(context.guard, context.session, &project_files, exec.command, quote)?;
             answer(&format!("{fenced} || exit 126\n{}", exec.command)).map(Reply::Output)
         }
+        Decision::Unfenced(line) => answer(&format!("{line}\nexit\n{}", exec.command)).map(Reply::Output),
         other => Ok(Reply::without_asking(other)),
     }
 }

@@ -12,10 +12,10 @@ use crate::{Outcome, question};
 /// What a ticket would have to permit for a decision to take effect, and the decision that is left if none can.
 /// Only a line that may leave, or a question that says that it would, earns a way out of the fence.
 pub fn permit_for(guard: &mut Guard, decision: Decision) -> Outcome<(Decision, Option<Permit>)> {
-    let leave = || Permit::Leave { path: (Guard::SURROUNDINGS.environment)("PATH") };
+    let leave = |line| Permit::Leave { line, path: (Guard::SURROUNDINGS.environment)("PATH") };
     let permit = match &decision {
-        Decision::Unfenced => leave(),
-        Decision::Ask(asked) if asked.cause.asks_to_leave() => leave(),
+        Decision::Unfenced(line) => leave(Some(line.clone())),
+        Decision::Ask(asked) if asked.cause.asks_to_leave() => leave(None),
         Decision::Ask(asked) if question::opens_lanes(asked) => Permit::Arm(question::arms(guard, asked)?),
         Decision::Ask(_) | Decision::Allow | Decision::Fenced | Decision::Deny(_) => return Ok((decision, None)),
     };

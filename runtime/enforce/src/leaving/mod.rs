@@ -2,16 +2,21 @@
 //!
 //! A line must be plain, and each of its programs, with or without sudo, one that the owner listed as `unfenced` or a
 //! filter. No rule of the command grammar has a say, so a wrong one cannot let a line out.
+//!
+//! What leaves is the line with each program's absolute path in place of its name. So neither a shell function nor a
+//! file that turns up in `PATH` afterwards can stand in for one.
 
 mod plain;
 mod search;
 mod sudo;
 mod writes;
 
+use std::borrow::Cow;
+use std::ops::Range;
 use std::path::Path;
 
 use lane_guard_disk::locations::SYSTEM_DIRECTORIES;
-use lane_guard_disk::{ResolveError, is_within};
+use lane_guard_disk::{Owners, ResolveError, Resolved, is_within, open_trusted};
 use lane_guard_table::Unfenced;
 
 pub use plain::plain_commands;
@@ -20,6 +25,7 @@ pub use writes::is_in_full_view;
 
 /// No argument makes these write a file or run a program.
 const FILTERS: [&str; 6] = ["cat", "head", "tail", "grep", "wc", "echo"];
+const MAX_PROGRAMS: usize = 256;
 const SUDO: &str = "sudo";
 /// What bash runs itself, whatever file has the name, and that can run commands or change what later ones mean.
 pub const SHELL_WORDS: &str = ". : [ [[ ]] { } ! alias bg bind break builtin caller case cd command compgen complete \
@@ -50,28 +56,54 @@ pub enum Obstacle {
     Replaceable,
 }
 
-/// The number of commands in a line that may leave as far as its text and its programs go.
+/// A line that may leave as far as its text and its programs go.
+pub struct Admitted<'a> {
+    line: &'a str,
+    pub commands: usize,
+    /// Each program's name, in order, and the words that start the very file that was judged.
+    programs: Vec<(Range<usize>, Vec<String>)>,
+}
+
+impl Admitted<'_> {
+    /// The line to run in place of the original.
+    pub fn line(&self, quote: fn(&str) -> Cow<str>) -> String {
+        let (mut line, mut end) = (String::new(), 0);
+        for (name, words) in &self.programs {
+            line.push_str(&self.line[end..name.start]);
+            line.push_str(&Vec::from_iter(words.iter().map(|word| quote(word))).join(" "));
+            end = name.end;
+        }
+        line + &self.line[end..]
+    }
+}
+
 /// What is left for the caller is that no write is to a closed lane or to what `search` consulted, and that each
 /// [`is_in_full_view`].
-pub fn admit(
-    line: &str,
+pub fn admit<'a>(
+    line: &'a str,
     variables: &[(String, String)],
     rules: &[Unfenced],
     search: &mut ProgramSearch,
-) -> Result<usize, Obstacle> {
+) -> Result<Admitted<'a>, Obstacle> {
     let commands = plain_commands(line).ok_or(Obstacle::NotPlain)?;
-    let mut programs = Vec::new();
+    // Each program once, and each word that names one.
+    let (mut programs, mut uses) = (Vec::new(), Vec::new());
     for words in &commands {
-        if file_name(&words[0]) == SUDO {
-            let command = sudo::command_in(&words[1..]).map_err(|argument| Obstacle::Sudo(argument.into()))?;
-            programs.push(Program { name: &words[0], is_built_in: true, is_under_sudo: false });
-            programs.push(Program::new(&command[0], true));
-        } else {
-            programs.push(Program::new(&words[0], false));
+        let (mut word, is_under_sudo) = (&words[0], file_name(&words[0].text) == SUDO);
+        if is_under_sudo {
+            uses.push((word, Program { name: &word.text, is_built_in: true, is_under_sudo: false }));
+            word = &sudo::command_in(&words[1..]).map_err(|argument| Obstacle::Sudo(argument.into()))?[0];
+        }
+        uses.push((word, Program::new(&word.text, is_under_sudo)));
+    }
+    for (_, program) in &uses {
+        if !programs.contains(program) {
+            programs.push(*program);
+        }
+        if programs.len() > MAX_PROGRAMS {
+            return Err(Obstacle::NotPlain);
         }
     }
-    programs.sort_unstable();
-    programs.dedup();
 
     let is_listed = |program: &Program| program.rules(rules).next().is_some();
     if !programs.iter().any(|program| program.is_under_sudo || is_listed(program)) {
@@ -80,7 +112,7 @@ pub fn admit(
     if let Some((name, _)) = variables.first() {
         return Err(Obstacle::Variable(name.clone()));
     }
-    if let Some(word) = commands.iter().find_map(|words| SHELL_WORDS.split(' ').find(|word| *word == words[0])) {
+    if let Some(word) = commands.iter().find_map(|words| SHELL_WORDS.split(' ').find(|word| *word == words[0].text)) {
         return Err(Obstacle::ShellWord(word));
     }
     let unlisted = programs.iter().filter(|program| !program.is_built_in && !is_listed(program));
@@ -89,17 +121,24 @@ pub fn admit(
     if !unlisted.is_empty() {
         return Err(Obstacle::NotListed(unlisted));
     }
-    match programs.iter().find(|program| program.is_what_it_seems(rules, search) != Ok(true)) {
-        Some(program) => Err(Obstacle::OtherFile(program.name.into())),
-        None => Ok(commands.len()),
+    let mut starts = Vec::new();
+    for program in programs {
+        let Ok(Some(words)) = program.start(rules, search) else {
+            return Err(Obstacle::OtherFile(program.name.into()));
+        };
+        starts.push((program, words));
     }
+    let programs = uses.iter().flat_map(|(word, program)| {
+        starts.iter().filter(move |start| start.0 == *program).map(|(_, words)| (word.span.clone(), words.clone()))
+    });
+    Ok(Admitted { line, commands: commands.len(), programs: programs.collect() })
 }
 
 fn file_name(name: &str) -> &str {
     name.rsplit('/').next().unwrap_or(name)
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq)]
 struct Program<'a> {
     name: &'a str,
     /// It needs no rule: a filter, or the sudo that starts a command.
@@ -117,27 +156,57 @@ impl<'a> Program<'a> {
         rules.iter().filter(|rule| rule.program == file_name(self.name) && rule.program != SUDO)
     }
 
-    fn is_what_it_seems(&self, rules: &[Unfenced], search: &mut ProgramSearch) -> Result<bool, ResolveError> {
+    /// The words that start it, unless its name may lead to another file than the one that is allowed.
+    fn start(&self, rules: &[Unfenced], search: &mut ProgramSearch) -> Result<Option<Vec<String>>, ResolveError> {
+        let name = file_name(self.name);
         let directory = self.name.rsplit_once('/').map(|(directory, _)| directory);
         let is_in_system = directory.is_none_or(|directory| SYSTEM_DIRECTORIES.contains(&directory));
         let may_be_system = is_in_system && (self.is_built_in || self.rules(rules).any(|rule| rule.path.is_none()));
         // Whether sudo searches PATH or its own `secure_path` is in a file that we cannot read.
         let by_sudo = if self.is_under_sudo && directory.is_none() { search.in_system(self.name)? } else { None };
         let first_step = search.consulted.len();
-        let found = [search.as_shell(self.name)?, by_sudo];
-        for real in found.iter().flatten() {
-            // A link or a detour of the agent's choosing could be pointed elsewhere before the line runs.
+        let mut start = None;
+        for found in [search.as_shell(self.name)?, by_sudo].iter().flatten() {
+            let real = &found.path;
+            // A link or a detour of the agent's choosing is not the program that the owner named.
             let is_direct = is_in_system || search.consulted[first_step..].iter().all(|step| is_within(real, step));
             let is_recorded = self.rules(rules).any(|rule| {
                 rule.path.as_deref().map(Path::new) == Some(real)
                     && (is_direct || rule.line.text.contains(&format!("\"{}\"", self.name)))
             });
-            if !(is_recorded || may_be_system && search.is_system(file_name(self.name), real)?) {
-                return Ok(false);
-            }
+            start = match search.system_path(name, real)? {
+                Some(path) if is_recorded && is_roots(path.as_ref()) || !is_recorded && may_be_system => {
+                    Some(vec![path])
+                }
+                _ if is_recorded => Some(start_recorded(name, found)),
+                _ => return Ok(None),
+            };
         }
-        // A bare name that no file has runs nothing.
+        // A name that no file has must go on running nothing.
         let is_recorded = || self.rules(rules).any(|rule| rule.path.as_deref() == Some(self.name));
-        Ok(found.iter().any(Option::is_some) || directory.is_none() || may_be_system || is_recorded())
+        Ok(start.or_else(|| match directory {
+            None => Some(vec![format!("/usr/bin/{name}")]),
+            Some(_) => (may_be_system || is_recorded()).then(|| vec![self.name.into()]),
+        }))
+    }
+}
+
+/// Whether only root can change where the path leads.
+fn is_roots(path: &Path) -> bool {
+    open_trusted(path, Owners::Root).is_ok()
+}
+
+/// The real file is closed to the agent, but a link to it may not be, and a program can act on the name that it is given.
+fn start_recorded(name: &str, found: &Resolved) -> Vec<String> {
+    let real = found.path.to_string_lossy().into_owned();
+    if found.path.ends_with(name) {
+        return vec![real];
+    }
+    let is_fixed = |link: &Path| !rustix::process::geteuid().is_root() && is_roots(link);
+    let mut links = found.links.iter().filter(|(link, rest)| link.ends_with(name) && rest.as_os_str().is_empty());
+    match links.find_map(|(link, _)| link.to_str().filter(|_| is_fixed(link))) {
+        Some(link) => vec![link.into()],
+        // With `-p`, bash takes no function from the environment.
+        None => ["/bin/bash", "-pc", r#"exec -a "$0" "$@""#, name, &real].map(String::from).into(),
     }
 }

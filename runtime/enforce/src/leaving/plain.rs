@@ -2,30 +2,41 @@
 //!
 //! This is no parser of bash. It accepts a few forms that every shell reads alike, and gives up on anything else.
 
+use std::ops::Range;
+
 /// Redirects that open no file but `/dev/null`. Not `&>`, which a POSIX shell takes for the end of the command.
 const TO_DESCRIPTOR: [&str; 3] = ["2>&1", "1>&2", ">&2"];
 const TO_NOTHING: [&str; 4] = ["2>", "1>", ">", "<"];
 const BLANKS: [char; 2] = [' ', '\t'];
 const JOINTS: [&str; 3] = ["&&", "|", ";"];
 
-/// The words of each command, without their quotes. No command is empty.
-pub fn plain_commands(line: &str) -> Option<Vec<Vec<String>>> {
-    let line = line.trim_start_matches([' ', '\t', '\n']).trim_end_matches([' ', '\t', '\n']);
-    let mut rest = line.strip_suffix(';').unwrap_or(line);
+pub struct Word {
+    /// Without its quotes.
+    pub text: String,
+    /// Where it stands in the line.
+    pub span: Range<usize>,
+}
+
+/// The words of each command. No command is empty.
+pub fn plain_commands(line: &str) -> Option<Vec<Vec<Word>>> {
+    let line = line.trim_end_matches([' ', '\t', '\n']);
+    let line = line.strip_suffix(';').unwrap_or(line);
+    let mut rest = line.trim_start_matches([' ', '\t', '\n']);
     let (mut commands, mut words) = (Vec::new(), Vec::new());
     loop {
         rest = rest.trim_start_matches(BLANKS);
         let after_joint = JOINTS.iter().find_map(|joint| rest.strip_prefix(joint));
         if after_joint.is_some() || rest.is_empty() {
             // An assignment, or what a shell may take for a job.
-            words.first().filter(|name: &&String| !name.contains(['=', '%']))?;
+            words.first().filter(|name: &&Word| !name.text.contains(['=', '%']))?;
             commands.push(std::mem::take(&mut words));
             let Some(after) = after_joint else { return Some(commands) };
             rest = after;
         } else if let Some(after) = after_redirect(rest).filter(|_| !words.is_empty()) {
             rest = after;
         } else {
-            words.push(word(&mut rest)?);
+            let (start, text) = (line.len() - rest.len(), word(&mut rest)?);
+            words.push(Word { text, span: start..line.len() - rest.len() });
         }
     }
 }

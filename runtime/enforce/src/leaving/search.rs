@@ -4,9 +4,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use lane_guard_disk::locations::SYSTEM_DIRECTORIES;
-use lane_guard_disk::{Disk, Entry, LastLink, ResolveError, ResolvedPath, resolve};
+use lane_guard_disk::{Disk, Entry, LastLink, ResolveError, Resolved, ResolvedPath, resolve};
 
-type Found = Result<Option<ResolvedPath>, ResolveError>;
+type Found = Result<Option<Resolved>, ResolveError>;
 
 pub struct ProgramSearch<'a> {
     disk: &'a dyn Disk,
@@ -23,7 +23,7 @@ impl<'a> ProgramSearch<'a> {
         ProgramSearch { disk, directory, path, consulted: Vec::new() }
     }
 
-    /// The real path of what a shell would run.
+    /// What a shell would run.
     pub fn as_shell(&mut self, name: &str) -> Found {
         match self.path.clone() {
             _ if name.contains('/') => self.file(name.as_ref()),
@@ -37,14 +37,14 @@ impl<'a> ProgramSearch<'a> {
         self.first_in(SYSTEM_DIRECTORIES.into_iter(), name)
     }
 
-    /// Whether one of the system's directories has this file under this name.
-    pub fn is_system(&mut self, name: &str, real: &ResolvedPath) -> Result<bool, ResolveError> {
+    /// Where one of the system's directories has this file under this name.
+    pub fn system_path(&mut self, name: &str, real: &ResolvedPath) -> Result<Option<String>, ResolveError> {
         for directory in SYSTEM_DIRECTORIES {
-            if self.first_in([directory].into_iter(), name)?.as_ref() == Some(real) {
-                return Ok(true);
+            if self.first_in([directory].into_iter(), name)?.is_some_and(|found| found.path == *real) {
+                return Ok(Some(format!("{directory}/{name}")));
             }
         }
-        Ok(false)
+        Ok(None)
     }
 
     fn first_in<'d>(&mut self, directories: impl Iterator<Item = &'d str>, name: &str) -> Found {
@@ -71,6 +71,6 @@ impl<'a> ProgramSearch<'a> {
             self.consulted.push(step.to_owned());
             self.disk.entry(step)
         })?;
-        Ok(matches!(resolved.entry, Entry::File { .. }).then_some(resolved.path))
+        Ok(matches!(resolved.entry, Entry::File { .. }).then_some(resolved))
     }
 }

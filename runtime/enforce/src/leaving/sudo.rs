@@ -1,12 +1,14 @@
 //! The options of sudo that change neither which program runs, nor where, nor with what environment.
 
+use super::plain::Word;
+
 const FLAGS: [(char, &str); 4] =
     [('n', "non-interactive"), ('H', "set-home"), ('k', "reset-timestamp"), ('S', "stdin")];
 const WITH_VALUE: [(char, &str); 2] = [('u', "user"), ('g', "group")];
 
 /// The command in sudo's arguments, or else the argument that stands in the way, which is empty if there is no command.
-pub fn command_in(mut arguments: &[String]) -> Result<&[String], &str> {
-    while let Some(option) = arguments.first().filter(|word| word.starts_with('-')) {
+pub fn command_in(mut arguments: &[Word]) -> Result<&[Word], &str> {
+    while let Some(option) = arguments.first().map(|word| &word.text).filter(|word| word.starts_with('-')) {
         arguments = &arguments[1..];
         if option == "--" {
             break;
@@ -15,7 +17,7 @@ pub fn command_in(mut arguments: &[String]) -> Result<&[String], &str> {
             arguments = arguments.get(1..).ok_or("")?;
         }
     }
-    match arguments.first() {
+    match arguments.first().map(|word| &word.text) {
         Some(assignment) if assignment.contains('=') => Err(assignment),
         Some(_) => Ok(arguments),
         None => Err(""),

@@ -19,8 +19,8 @@ const LIFE: Duration = Duration::from_secs(10 * 60);
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Permit {
-    /// Run outside the fence, with the `PATH` by which the programs were found.
-    Leave { path: Option<String> },
+    /// Run outside the fence, with the `PATH` by which the programs were found. A `line` takes the command's place.
+    Leave { line: Option<String>, path: Option<String> },
     /// Arm these lanes, each for so many seconds, and run inside it.
     Arm(Vec<(String, u64)>),
 }

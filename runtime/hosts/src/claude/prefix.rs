@@ -73,8 +73,8 @@ pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
     if let Ok(loaded) = CurrentTable::new(&setup.table).load() {
         match redeem(loaded.state_directory(), &session, command, secret) {
             // Only the command leaves: the rest of the script sources files that an agent can write.
-            Some(Permit::Leave { path }) => {
-                let mut alone = through(bash(setup), command.as_ref());
+            Some(Permit::Leave { line, path }) => {
+                let mut alone = through(bash(setup), line.as_deref().unwrap_or(command).as_ref());
                 return start_unfenced(alone.envs(path.map(|path| ("PATH", path))).stdin(Stdio::null()));
             }
             Some(Permit::Arm(arms)) => {

@@ -86,7 +86,7 @@ fn judge(context: &mut CallContext, command: &str, workdir: &str) -> Outcome<(De
     let line = words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ");
     let decision = context.decide(Action::Exec(Exec { command: &line, workdir, ..Exec::default() }));
     // What may leave the fence today could be another program by the time that the job runs.
-    if !matches!(decision, Decision::Fenced | Decision::Unfenced) {
+    if !matches!(decision, Decision::Fenced | Decision::Unfenced(_)) {
         return Ok((decision, None));
     }
     let fenced = fence_words(context.guard, session, &[])?.into_iter().chain(words.iter().map(String::as_str));

@@ -36,9 +36,10 @@ pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
     {
         let session = Session { key: session, ancestors };
         if let Some((secret, command)) = env::var(CALL_VARIABLE).unwrap_or_default().split_once(' ')
-            && let Some(Permit::Leave { path }) = redeem(state, &session, command, secret)
+            && let Some(Permit::Leave { line, path }) = redeem(state, &session, command, secret)
         {
-            return start_unfenced(shell.args(["-c", "--", command]).envs(path.map(|path| ("PATH", path))));
+            let line = line.as_deref().unwrap_or(command);
+            return start_unfenced(shell.args(["-c", "--", line]).envs(path.map(|path| ("PATH", path))));
         }
         (fence.whose, fence.close) = (Whose::Session(session), host_files);
     }
