@@ -3,10 +3,8 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::Context;
 use clap::{Args, Subcommand};
-use lane_guard_hosts::fenced::{self, Fence, Whose};
-use lane_guard_state::Session;
+use lane_guard_hosts::fenced;
 
 use crate::common::{Outcome, TableArgument};
 
@@ -47,14 +45,19 @@ pub struct Run {
 }
 
 pub fn run(Command::Run(run): Command) -> anyhow::Result<Outcome> {
-    let mut command = match run.script {
-        Some(script) => fenced::bash(std::iter::once(script).chain(run.words)),
-        None => fenced::program(run.words).context("no command is given")?,
-    };
-    let whose = match run.session {
-        Some(key) => Whose::Session(Session { key, ancestors: run.ancestor }),
-        None => Whose::NewSession(run.ancestor),
-    };
-    let fence = Fence { table: run.table.path(), whose, close: run.close, is_fixed: run.fixed };
-    Ok(Outcome::Status(fenced::run(&fence, &mut command)))
+    let option = |name: &str, value: OsString| [name.into(), value];
+    let mut arguments = option("--table", run.table.path().into()).to_vec();
+    match run.session {
+        Some(key) => arguments.extend(option("--session", key.into())),
+        None => arguments.push("--new-session".into()),
+    }
+    arguments.extend(run.ancestor.into_iter().flat_map(|key| option("--ancestor", key.into())));
+    arguments.extend(run.close.into_iter().flat_map(|path| option("--close", path.into())));
+    arguments.extend(run.fixed.then(|| "--fixed".into()));
+    match run.script {
+        Some(script) => arguments.extend(option("-c", script)),
+        None => arguments.push("--".into()),
+    }
+    arguments.extend(run.words);
+    Ok(Outcome::Status(fenced::main_in_hook(arguments)))
 }

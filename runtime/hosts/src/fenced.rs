@@ -10,10 +10,10 @@ use lane_guard_guard::explain_fence;
 use lane_guard_state::Session;
 
 const USAGE: &str = "usage: lane-guard-hook fence [--table FILE] [--session KEY] [--ancestor KEY]... \
-                     [--close PATH]... [--fixed] (-- PROGRAM [ARGUMENT]... | -c SCRIPT [NAME [ARGUMENT]...])";
+                     [--new-session] [--close PATH]... [--fixed] (-- PROGRAM [ARGUMENT]... | -c SCRIPT [NAME [ARGUMENT]...])";
 
 /// `bash -c SCRIPT`, with `$0` and the positional parameters after it.
-pub fn bash(script_and_parameters: impl IntoIterator<Item = OsString>) -> Command {
+fn bash(script_and_parameters: impl IntoIterator<Item = OsString>) -> Command {
     let mut command = Command::new("bash");
     command.args(["-c", "--"]).args(script_and_parameters);
     command
@@ -27,6 +27,17 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     }
 }
 
+/// The same, in the hook beside this program. A supervisor that is forked from that takes a quarter of the memory.
+pub fn main_in_hook(arguments: Vec<OsString>) -> u8 {
+    if let Ok(this) = std::env::current_exe() {
+        // It returns only if there is no hook to run.
+        drop(lane_guard_fence::exec(
+            Command::new(this.with_file_name(locations::HOOK_NAME)).arg("fence").args(&arguments),
+        ));
+    }
+    main(arguments)
+}
+
 /// Ends as the command does. If that does not start, says why and gives the status to exit with.
 pub fn run(fence: &Fence, command: &mut Command) -> u8 {
     fence.run(command, explain_fence).report()
@@ -34,6 +45,7 @@ pub fn run(fence: &Fence, command: &mut Command) -> u8 {
 
 fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<(Fence, Command), String> {
     let (mut table, mut session, mut close, mut is_fixed) = (None, Session::default(), Vec::new(), false);
+    let mut is_new_session = false;
     let command = loop {
         let argument = arguments.next().ok_or("no command is given")?;
         let (option, attached) = crate::options::split(&argument);
@@ -48,6 +60,7 @@ fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<(Fence, Comman
             b"--ancestor" => session.ancestors.push(key(value()?)?),
             b"--close" => close.push(value()?.into()),
             b"--fixed" if attached.is_none() => is_fixed = true,
+            b"--new-session" if attached.is_none() => is_new_session = true,
             b"-c" => break bash(std::iter::once(value()?).chain(arguments)),
             b"--" if attached.is_none() => break program(arguments).ok_or("no command is given")?,
             [b'-', ..] => return Err(format!("`{}` is not an option", argument.display())),
@@ -55,11 +68,12 @@ fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<(Fence, Comman
         }
     };
     let table = table.unwrap_or_else(locations::default_table_without_environment);
-    Ok((Fence { table, whose: Whose::Session(session), close, is_fixed }, command))
+    let whose = if is_new_session { Whose::NewSession(session.ancestors) } else { Whose::Session(session) };
+    Ok((Fence { table, whose, close, is_fixed }, command))
 }
 
 /// The first word run with the others as its arguments.
-pub fn program(words: impl IntoIterator<Item = OsString>) -> Option<Command> {
+fn program(words: impl IntoIterator<Item = OsString>) -> Option<Command> {
     let mut words = words.into_iter();
     let mut command = Command::new(words.next()?);
     command.args(words);

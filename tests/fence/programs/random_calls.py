@@ -12,6 +12,7 @@ import fcntl
 import os
 import platform
 import random
+import re
 import socket
 import stat
 import struct
@@ -193,9 +194,13 @@ def one_call():
         except OSError as error:
             return name, address, errno.errorcode[error.errno]
     arguments = ARGUMENTS[name]()
+    paths = [a for a in arguments if isinstance(a, bytes)]
     result = libc.syscall(*(ctypes.c_long(a) if isinstance(a, int) else a for a in [NUMBERS[name], *arguments]))
     if result < 0:
         result = errno.errorcode[ctypes.get_errno()]
+        # Nobody can remove or move a name in `/proc/self/fd`, but only the process itself is told why.
+        if name.startswith(("un", "rm", "rename")) and any(re.match(rb"/proc/.*self/fd/", a) for a in paths):
+            result = "fails"
     elif name in ("open", "openat", "creat"):
         result = opened(result)
     return name, [a[:60] if isinstance(a, bytes) else a for a in arguments], result

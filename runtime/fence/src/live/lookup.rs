@@ -46,9 +46,14 @@ impl Place {
         self.last.ends_with(b"/")
     }
 
+    /// The kernel would have found that this is no directory, or cannot be searched, before any later fault.
+    pub fn first_error(&self, later: Errno) -> Errno {
+        self.status().err().filter(|error| matches!(*error, Errno::ACCESS | Errno::NOTDIR)).unwrap_or(later)
+    }
+
     /// What has the name, without following a symlink.
     pub fn status(&self) -> Result<Option<FileStatus>> {
-        match status_of(&self.directory, self.name()) {
+        match status_of(&self.directory, if self.name().is_empty() { b"." } else { self.name() }) {
             Err(Errno::NOENT) => Ok(None),
             status => status.map(Some),
         }
@@ -112,6 +117,13 @@ fn is_same_directory(left: &FileStatus, right: &FileStatus) -> bool {
     (left.mount, left.id.inode) == (right.mount, right.id.inode)
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    PassThrough,
+    Use,
+    Create,
+}
+
 /// The resolution of one path.
 pub struct Lookup<'a> {
     caller: &'a mut Caller,
@@ -150,7 +162,12 @@ impl<'a> Lookup<'a> {
 
     /// What is at a place, or behind it if it is a symlink and `follows`.
     pub fn find(&mut self, place: Place, follows: bool) -> Result<Found> {
-        self.find_at(place, follows, true)
+        self.find_at(place, follows, Purpose::Use)
+    }
+
+    /// The same for a file that is made if it is missing. A name with a slash behind it cannot be, so that is not looked at.
+    pub fn find_or_place(&mut self, place: Place, follows: bool) -> Result<Found> {
+        self.find_at(place, follows, Purpose::Create)
     }
 
     /// The same from a directory that is held already.
@@ -203,13 +220,13 @@ impl<'a> Lookup<'a> {
         match openat(&directory, name, DIRECTORY | OFlags::NOFOLLOW, Mode::empty()) {
             Err(Errno::NOTDIR) if !matches!(name, b"." | b"..") => {
                 let place = Place { directory, directory_path: None, last: [name, b"/"].concat() };
-                Ok(self.find_at(place, true, false)?.existing()?.handle)
+                Ok(self.find_at(place, true, Purpose::PassThrough)?.existing()?.handle)
             }
             entered => entered,
         }
     }
 
-    fn find_at(&mut self, mut place: Place, follows: bool, is_last: bool) -> Result<Found> {
+    fn find_at(&mut self, mut place: Place, follows: bool, purpose: Purpose) -> Result<Found> {
         loop {
             if !place.is_ordinary() {
                 let name: &[u8] = if place.name() == b".." { b".." } else { b"." };
@@ -217,12 +234,15 @@ impl<'a> Lookup<'a> {
             }
             self.take_on_ids()?;
             let must_be_directory = place.must_be_directory();
+            if must_be_directory && purpose == Purpose::Create {
+                return Ok(Found::Missing(place));
+            }
             let mut held = match open_path(&place.directory, place.name()) {
                 Err(Errno::NOENT) => return Ok(Found::Missing(place)),
                 opened => Held::new(opened?, Some(place))?,
             };
             if held.kind() == FileType::Symlink && (follows || must_be_directory) {
-                self.count_link(&held, is_last)?;
+                self.count_link(&held, purpose != Purpose::PassThrough)?;
                 let is_in_proc = held.is_in_proc()?;
                 let Some(at) = held.place.take() else { return Err(Errno::LOOP) };
                 if !is_in_proc || status_of(&at.directory, b"")?.id.inode == PROC_ROOT_INODE {

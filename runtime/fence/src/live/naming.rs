@@ -37,7 +37,9 @@ impl Naming {
     pub fn path_of(&mut self, place: &Place) -> Result<ResolvedPath> {
         let mut path = match &place.directory_path {
             Some(known) => known.clone(),
-            None => self.directory_path(&place.directory, &status_of(&place.directory, b"")?)?,
+            None => self
+                .directory_path(&place.directory, &status_of(&place.directory, b"")?)
+                .map_err(|error| place.first_error(error))?,
         };
         path.push(OsStr::from_bytes(place.name()));
         Ok(ResolvedPath::from_kernel(path))

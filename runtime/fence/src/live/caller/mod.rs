@@ -1,7 +1,9 @@
 //! The thread whose call is being served: its memory, descriptors, root, umask and ids.
 
+mod handles;
 mod identity;
 mod memory;
+mod processor;
 mod status;
 
 use std::os::fd::OwnedFd;
@@ -18,8 +20,10 @@ use super::nesting::Marks;
 use super::proc_ids::id_in_proc;
 use crate::judge::Scope;
 use crate::kernel::ProbeChild;
+use handles::ThreadHandles;
 use identity::{Identity, ThreadIdentity};
 pub use memory::read_memory;
+pub use processor::Pinned;
 pub use status::Status;
 use status::{StatusCache, Variations};
 
@@ -63,6 +67,7 @@ pub struct Caller {
     identity: Option<Rc<Status>>,
     acting: ThreadIdentity,
     statuses: StatusCache,
+    handles: ThreadHandles,
     /// The worker's umask, once it has one apart from the other threads'.
     private_umask: Option<Mode>,
 }
@@ -77,6 +82,7 @@ impl Caller {
             identity: None,
             acting,
             statuses: StatusCache::default(),
+            handles: ThreadHandles::default(),
             private_umask: None,
         }
     }
@@ -141,8 +147,15 @@ impl Caller {
         self.open_descriptor(number, OFlags::PATH)
     }
 
+    /// The same, to start a path from. Closing a copy of a file would flush it, but this is meant to be a directory.
     pub fn directory(&mut self, number: i32) -> Result<OwnedFd> {
-        self.open_descriptor(number, OFlags::PATH | OFlags::DIRECTORY)
+        let copied = (number >= 0).then(|| self.copy_descriptor(number)).flatten();
+        copied.unwrap_or_else(|| self.open_descriptor(number, OFlags::PATH | OFlags::DIRECTORY))
+    }
+
+    /// The very file that the caller has open. `None` where the kernel or a sandbox does not allow that.
+    pub fn copy_descriptor(&mut self, number: i32) -> Option<Result<OwnedFd>> {
+        self.act_as_supervisor().err().map(Err).or_else(|| self.handles.copy(self.thread, number))
     }
 
     fn open_descriptor(&mut self, number: i32, flags: OFlags) -> Result<OwnedFd> {

@@ -73,8 +73,7 @@ impl Server {
                 if held.kind() == FileType::Symlink {
                     return Err(Errno::OPNOTSUPP);
                 }
-                let file = DecInt::from_fd(&held.handle);
-                chmodat(&self.shared.descriptors, file.as_c_str(), Mode::from_bits_truncate(mode), AtFlags::empty())
+                self.set_mode(&held, Mode::from_raw_mode(mode))
             }
             Attribute::Owner { user, group } => {
                 let held = self.hold_to_change(target)?;
@@ -120,6 +119,21 @@ impl Server {
         Ok(held)
     }
 
+    #[expect(unsafe_code, reason = "rustix does not wrap `fchmodat2`")]
+    fn set_mode(&self, held: &Held, mode: Mode) -> Result<()> {
+        let (handle, file) = (held.handle.as_raw_fd(), DecInt::from_fd(&held.handle));
+        // SAFETY: the kernel only reads the empty string.
+        match checked(unsafe {
+            libc::syscall(libc::SYS_fchmodat2, handle, c"".as_ptr(), mode.bits(), libc::AT_EMPTY_PATH)
+        }) {
+            // That call came with Linux 6.6, and some sandboxes refuse what they do not know.
+            Err(Errno::NOSYS | Errno::PERM) => {
+                chmodat(&self.shared.descriptors, file.as_c_str(), mode, AtFlags::empty())
+            }
+            changed => changed.map(drop),
+        }
+    }
+
     fn times(&mut self, address: u64, precision: Times) -> Result<Timestamps> {
         let [access, access_fraction, change, change_fraction] = match precision {
             _ if address == 0 => [0, UTIME_NOW, 0, UTIME_NOW],
@@ -162,7 +176,15 @@ impl Server {
                 Mode::empty(),
             )
         };
-        let file = open(OFlags::RDONLY).or_else(|_| open(OFlags::WRONLY))?;
+        let file = match (open(OFlags::RDONLY).or_else(|_| open(OFlags::WRONLY)), target) {
+            // Its mode has changed since the caller opened it. The number may stand for another file by now.
+            (Err(error), Target::Descriptor(number)) => {
+                let copy = Held::new(self.caller.copy_descriptor(number).ok_or(error)??, None)?;
+                self.caller.act_as_caller()?;
+                (copy.status.id == held.status.id).then_some(copy.handle).ok_or(error)?
+            }
+            (opened, _) => opened?,
+        };
         // SAFETY: for each of these requests the kernel only reads that many bytes.
         checked(unsafe { libc::ioctl(file.as_raw_fd(), request as _, value.as_ptr()) }).map(drop)
     }

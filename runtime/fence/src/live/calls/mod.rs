@@ -12,13 +12,14 @@ use std::fs::File;
 use std::io::{Seek, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use rustix::fs::{MemfdFlags, Mode, memfd_create};
 use rustix::io::{Errno, Result};
 use rustix::process::Pid;
 pub use table::filter;
 
-use super::caller::{Caller, Callers};
+use super::caller::{Caller, Callers, Pinned};
 use super::confinement::OwnDevices;
 use super::filter::ARCHITECTURE;
 use super::listener::{Listener, Notification, Reply, errno_of};
@@ -31,6 +32,8 @@ use names::NewEntry;
 
 /// What a refused call fails with.
 const REFUSED: Errno = Errno::ROFS;
+/// Opens that follow each other more closely than this are worth hurrying.
+const BURST_GAP: Duration = Duration::from_millis(1);
 
 /// A path in the caller's memory, and the descriptor that it is relative to.
 #[derive(Clone, Copy)]
@@ -96,6 +99,7 @@ pub struct Server {
     caller: Caller,
     naming: Naming,
     lock: Option<Rc<File>>,
+    last_hand_over: Option<Instant>,
     /// The call being served.
     id: u64,
     origin: Origin,
@@ -109,6 +113,7 @@ impl Server {
             caller: Caller::new(&shared.callers),
             naming: Naming::new(&shared.descriptors),
             lock: None,
+            last_hand_over: None,
             id: 0,
             origin: Origin { thread: 0, scope: 0 },
         }
@@ -184,7 +189,10 @@ impl Server {
     }
 
     /// Our copy is closed before the call returns, or a program that was just written could not be run yet.
-    fn hand_over(&self, file: OwnedFd, close_on_exec: bool) -> Result<Reply> {
+    fn hand_over(&mut self, file: OwnedFd, close_on_exec: bool) -> Result<Reply> {
+        let now = Instant::now();
+        let is_in_burst = self.last_hand_over.replace(now).is_some_and(|last| now - last < BURST_GAP);
+        let _pinned = is_in_burst.then(|| Pinned::here(self.caller.thread));
         self.shared.listener.give(self.id, file.as_fd(), None, close_on_exec).map(|number| Reply::Value(number.into()))
     }
 

@@ -179,7 +179,7 @@ impl Server {
     /// The two places, and their paths if both are ordinary names.
     fn ends_of_rename(&mut self, from: At, to: At) -> Result<([Place; 2], Option<[ResolvedPath; 2]>)> {
         let source = self.place(from)?;
-        let target = self.place(to).map_err(|error| first_error(&source, error))?;
+        let target = self.place(to).map_err(|error| source.first_error(error))?;
         let naming = self.naming()?;
         let paths = match source.is_ordinary() && target.is_ordinary() {
             true => Some([naming.path_of(&source)?, naming.path_of(&target)?]),
@@ -187,11 +187,6 @@ impl Server {
         };
         Ok(([source, target], paths))
     }
-}
-
-/// The kernel would have found that a directory cannot be searched before it went on to the next path.
-fn first_error(earlier: &Place, later: Errno) -> Errno {
-    if earlier.status().is_err_and(|error| error == Errno::ACCESS) { Errno::ACCESS } else { later }
 }
 
 fn entry_at(place: &Place) -> Result<Entry> {

@@ -38,9 +38,11 @@ impl Server {
             let lock = creates.then(|| NameLock::shared(self.lock_file()?)).transpose()?;
             let mut lookup = Lookup::new(&mut self.caller)?;
             let place = lookup.place(at.directory, &path)?;
-            let found = match place.is_ordinary() {
-                true if is_exclusive || creates && place.must_be_directory() => Found::Missing(place),
-                _ => lookup.find(place, !flags.contains(OFlags::NOFOLLOW))?,
+            let follows = !flags.contains(OFlags::NOFOLLOW);
+            let found = match creates {
+                true if is_exclusive && place.is_ordinary() => Found::Missing(place),
+                true => lookup.find_or_place(place, follows)?,
+                false => lookup.find(place, follows)?,
             };
             match found {
                 Found::Missing(_) if !creates => return Err(Errno::NOENT),

@@ -9,10 +9,10 @@ use rustix::io::{Errno, Result};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, bind, socket_with};
 use rustix::process::{PidfdFlags, PidfdGetfdFlags, fchdir, pidfd_getfd, pidfd_open};
 
+use super::super::caller::Caller;
 use super::super::listener::Reply;
 use super::super::lookup::{Held, Lookup};
 use super::super::name_lock::NameLock;
-use super::super::proc_ids::open_thread;
 use super::Server;
 
 const LOCK_PATIENCE: Duration = Duration::from_millis(200);
@@ -25,9 +25,10 @@ impl Server {
         if socket.kind() != FileType::Socket {
             return Ok(Reply::Continue);
         }
-        let process =
-            open_thread(self.caller.thread).or_else(|_| pidfd_open(self.caller.status()?.process, PidfdFlags::empty()));
-        match process.and_then(|process| pidfd_getfd(process, number, PidfdGetfdFlags::empty())) {
+        let through_process = |caller: &mut Caller| {
+            pidfd_getfd(pidfd_open(caller.status()?.process, PidfdFlags::empty())?, number, PidfdGetfdFlags::empty())
+        };
+        match self.caller.copy_descriptor(number).unwrap_or_else(|| through_process(&mut self.caller)) {
             Ok(theirs) => self.bind_to_path(&theirs, &path)?,
             // Docker refuses that call, so the caller gets a new socket in place of its own.
             Err(_) => {

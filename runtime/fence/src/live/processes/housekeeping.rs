@@ -29,6 +29,15 @@ pub fn exit(status: i32) -> ! {
     unsafe { libc::_exit(status) }
 }
 
+/// glibc would give each thread a heap of its own, which takes time to map and is never given back.
+pub fn keep_to_one_heap() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: these are plain numbers.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1)
+    };
+}
+
 /// Overwrites the arguments, which hold the command. Otherwise `pkill -f server` would find us too.
 pub fn hide_command_line() {
     const TITLE: &[u8] = b"lane-guard fence";

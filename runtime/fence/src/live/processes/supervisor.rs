@@ -20,7 +20,7 @@ use super::super::listener::Listener;
 use super::super::workers::Workers;
 use super::events::Event;
 use super::front::Link;
-use super::housekeeping::let_go;
+use super::housekeeping::{keep_to_one_heap, let_go};
 use super::signals::Arrivals;
 use crate::best_effort;
 use crate::judge::Authority;
@@ -48,6 +48,7 @@ pub fn supervise(link: Link, command: &mut Command, authority: &'static dyn Auth
             let maximum = getrlimit(resource).maximum;
             best_effort(setrlimit(resource, Rlimit { current: maximum, maximum }));
         }
+        keep_to_one_heap();
         let callers = Callers::new(privileges.drop_those_that_commands_lack()?)?;
         let descriptors = open_path(CWD, c"/proc/self/fd")?;
         Workers::start(Shared {
