@@ -155,7 +155,7 @@ fn calls_that_could_write_unseen_are_absent() {
         fenced python3 -c '
 import ctypes, errno, fcntl, os
 libc = ctypes.CDLL(None, use_errno=True)
-for number in (425, 437, 444, 463, 466, 469, 470, 0x40000000 + 90):
+for number in (425, 444, 463, 466, 469, 470, 0x40000000 + 90):
     assert libc.syscall(number, 0, 0, 0, 0) == -1 and ctypes.get_errno() == errno.ENOSYS, number
 try:
     fcntl.ioctl(os.open("../prod/a", 0), 0x40086602, bytes(8))

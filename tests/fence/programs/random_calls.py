@@ -29,6 +29,7 @@ if platform.machine() == "x86_64":
 else:
     numbers = [56, 34, 35, 38, 276, 37, 36, 33, 45, 52, 53, 452, 55, 54, 88, 29, 5, 6, 7, 14, 15, 16]
     NUMBERS = dict(zip(NEWER, numbers, strict=True))
+NUMBERS["openat2"] = 437
 CWD, NOFOLLOW, REMOVEDIR, FOLLOW, EMPTY_PATH = -100, 0x100, 0x200, 0x400, 0x1000
 NOW, OMIT = (1 << 30) - 1, (1 << 30) - 2
 GET_FLAGS, SET_FLAGS, NO_DUMP = 0x80086601, 0x40086602, 0x40
@@ -58,7 +59,7 @@ def base():
 
 
 def path():
-    """It never climbs out of the working directory: a `..` only follows a directory that no call can name."""
+    """It stays in the working directory: a `..` only follows a directory that no call can name."""
     start = rarely("", TOP + "/", "./", "/proc/self/cwd/", "keep/../", f"/dev/fd/{pick(descriptors)}/", odds=4)
     names = [pick(NAMES) for _ in range(pick([1, 1, 1, 1, 2, 2, 3]))]
     usual = start + pick(["/", "/", "//", "/./"]).join(names) + rarely("", "/", "//", "/.", odds=10)
@@ -80,6 +81,14 @@ def open_flags():
     for flag, odds in [(os.O_CREAT, 2), (os.O_TRUNC, 3), (os.O_EXCL, 5), (os.O_APPEND, 5), (os.O_CLOEXEC, 2)]:
         flags |= rarely(0, flag, odds=odds)
     return flags | rarely(0, os.O_NOFOLLOW, os.O_DIRECTORY, os.O_TMPFILE, os.O_PATH, os.O_SYNC, os.O_NOATIME, odds=3)
+
+
+def open_how():
+    flags = open_flags()
+    resolve = pick([0, 1, 2, 4, 8, 8 | 2, 8 | 4, 16, 16 | 1]) | rarely(0, 24, 64, odds=30)
+    makes = flags & os.O_CREAT or flags & os.O_TMPFILE == os.O_TMPFILE
+    how = struct.pack("4Q", flags, rarely(mode() & 0o7777 if makes else 0, 0o600, odds=30), resolve, rarely(0, 1, odds=30))
+    return [pointer(how), rarely(24, 32, 16, 5000)]
 
 
 def at_flags():
@@ -125,6 +134,7 @@ def set_flags():
 
 ARGUMENTS = {
     "openat": lambda: [base(), pointer(path()), open_flags(), mode()],
+    "openat2": lambda: [*rarely([base(), path()], [CWD, f"keep/../../{os.path.basename(TOP)}/a".encode()]), *open_how()],
     "open": lambda: [path(), open_flags(), mode()],
     # It would wait for a reader.
     "creat": lambda: [b"" if is_fifo(name := path()) else name, mode()],
@@ -184,7 +194,7 @@ def bind(name):
 
 
 def one_call():
-    name = pick([*NUMBERS, *["openat", "mkdirat"] * 4, "bind", "umask"])
+    name = pick([*NUMBERS, *["openat", "openat2", "mkdirat"] * 4, "bind", "umask"])
     if name == "umask":
         return name, os.umask(pick([0, 0o22, 0o77, 0o27]))
     if name == "bind":
@@ -201,7 +211,7 @@ def one_call():
         # Nobody can remove or move a name in `/proc/self/fd`, but only the process itself is told why.
         if name.startswith(("un", "rm", "rename")) and any(re.match(rb"/proc/.*self/fd/", a) for a in paths):
             result = "fails"
-    elif name in ("open", "openat", "creat"):
+    elif name in ("open", "openat", "openat2", "creat"):
         result = opened(result)
     return name, [a[:60] if isinstance(a, bytes) else a for a in arguments], result
 

@@ -21,17 +21,18 @@ pub struct Confinement {
 }
 
 impl Confinement {
-    pub fn prepare(privileges: Privileges, plan: Option<&Plan>) -> io::Result<(Confinement, OwnDevices)> {
+    pub fn prepare(privileges: Privileges, plan: Option<&Plan>) -> io::Result<(Confinement, OwnRights)> {
         // Any version will do, since the filter sends `truncate` to the supervisor.
-        let rules = [ABI::V3, ABI::V2, ABI::V1].into_iter().find_map(|abi| Rules::handling(AccessFs::from_write(abi)));
-        let mut rules = rules.ok_or_else(|| io::Error::other("Landlock is not available"))?;
+        let handling = |abi| Some((abi, Rules::handling(AccessFs::from_write(abi))?));
+        let rules = [ABI::V3, ABI::V2, ABI::V1].into_iter().find_map(handling);
+        let (abi, mut rules) = rules.ok_or_else(|| io::Error::other("Landlock is not available"))?;
         if let Some(plan) = plan {
             crate::fixed::allow_all_but(&mut rules, plan).map_err(io::Error::other)?;
         }
         // What is written there depends on who writes, and `/proc/PID/mem` must never be opened with our rights.
         rules.allow_writing(open_path(CWD, c"/proc")?)?;
         let devices = OwnDevices::allow(&mut rules)?;
-        Ok((Confinement { privileges, rules }, devices))
+        Ok((Confinement { privileges, rules }, OwnRights { devices, can_truncate: abi != ABI::V3 }))
     }
 
     /// Confines this process for good, and gives the descriptor at which its calls arrive.
@@ -44,6 +45,13 @@ impl Confinement {
             _ => io::Error::other(format!("a seccomp listener is refused: {cause}")),
         })
     }
+}
+
+/// What the command can do without the supervisor, if a call is let through.
+pub struct OwnRights {
+    pub devices: OwnDevices,
+    /// Before Linux 6.2, Landlock does not stop a file from being cut.
+    pub can_truncate: bool,
 }
 
 /// The names in `/dev` that the command opens by its own right. Terminals, tunnels and graphics cards belong to the

@@ -20,6 +20,8 @@ use crate::kernel::open_path;
 /// Linux's `MAXSYMLINKS`.
 const MAX_LINKS: u32 = 40;
 const DIRECTORY: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
+/// The directory at which the path starts is its root.
+const SCOPED: ResolveFlags = ResolveFlags::BENEATH.union(ResolveFlags::IN_ROOT);
 const PROC_ROOT_INODE: u64 = 1;
 const ST_NOSYMFOLLOW: u64 = 0x2000;
 
@@ -127,9 +129,13 @@ enum Purpose {
 /// The resolution of one path.
 pub struct Lookup<'a> {
     caller: &'a mut Caller,
-    /// The caller's root, if it is not the supervisor's.
+    /// Where `/` leads and `..` stops, if that is not the supervisor's root.
     root: Option<(OwnedFd, FileStatus)>,
     links: u32,
+    /// What `openat2` asks for, and with `NO_XDEV` the mount on which the path starts.
+    restrictions: ResolveFlags,
+    mount: Option<u64>,
+    has_met_root: bool,
     /// The way has led into `/proc/self`, which a process may always enter, whatever its ids.
     is_in_own_proc: bool,
     has_met_own_proc: bool,
@@ -142,7 +148,20 @@ impl<'a> Lookup<'a> {
             let status = status_of(&directory, b"")?;
             root = (!is_same_directory(&status, &status_of(CWD, b"/")?)).then_some((directory, status));
         }
-        Ok(Lookup { caller, root, links: 0, is_in_own_proc: false, has_met_own_proc: false })
+        Ok(Lookup {
+            caller,
+            root,
+            links: 0,
+            restrictions: ResolveFlags::empty(),
+            mount: None,
+            has_met_root: false,
+            is_in_own_proc: false,
+            has_met_own_proc: false,
+        })
+    }
+
+    pub fn restricted(self, restrictions: ResolveFlags) -> Self {
+        Lookup { restrictions, ..self }
     }
 
     /// Whether the path has so far meant to the caller what it would mean to the supervisor in the same directory.
@@ -154,9 +173,19 @@ impl<'a> Lookup<'a> {
     pub fn place(&mut self, base: i32, path: &[u8]) -> Result<Place> {
         let start = match path.first() {
             None => return Err(Errno::NOENT),
-            Some(b'/') => None,
+            Some(b'/') if !self.restrictions.contains(ResolveFlags::IN_ROOT) => None,
             Some(_) => Some(self.caller.directory(base)?),
         };
+        if let Some(start) = start.as_ref().filter(|_| self.restrictions.intersects(SCOPED)) {
+            let status = status_of(start, b"")?;
+            let copy = (status.kind == FileType::Directory).then(|| rustix::io::fcntl_dupfd_cloexec(start, 0));
+            self.root = Some((copy.ok_or(Errno::NOTDIR)??, status));
+        }
+        if self.restrictions.contains(ResolveFlags::NO_XDEV) {
+            self.has_met_root = start.is_none();
+            let first = start.as_ref().or(self.root.as_ref().map(|(root, _)| root));
+            self.mount = Some(first.map_or_else(|| status_of(CWD, b"/"), |first| status_of(first, b""))?.mount);
+        }
         self.place_from(start, path)
     }
 
@@ -178,13 +207,18 @@ impl<'a> Lookup<'a> {
             parts => parts,
         };
         let (start, last) = (start.filter(|_| !path.starts_with(b"/")), last.to_vec());
+        // The kernel lets no symlink lead to the root under `NO_XDEV` either, unless the path began there or had a `..`.
+        let is_barred = self.mount.is_some() && self.links > 0 && !self.has_met_root && self.root.is_none();
+        if start.is_none() && (is_barred || self.restrictions.contains(ResolveFlags::BENEATH)) {
+            return Err(Errno::XDEV);
+        }
         self.is_in_own_proc &= start.is_some();
         self.take_on_ids()?;
         let start = match start {
             Some(directory) if directories.is_empty() => return Ok(Place { directory, directory_path: None, last }),
             other => other,
         };
-        if self.root.is_none() {
+        if self.root.is_none() && self.mount.is_none() {
             let base = start.as_ref().map_or(CWD, AsFd::as_fd);
             match openat2(base, directories, DIRECTORY, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
                 Ok(directory) => return Ok(Place { directory, directory_path: plain_path(directories), last }),
@@ -192,7 +226,7 @@ impl<'a> Lookup<'a> {
                 Err(_) => {}
             }
         }
-        let mut directory = start.map_or_else(|| self.open_root(), Ok)?;
+        let mut directory = self.on_same_mount(start.map_or_else(|| self.open_root(), Ok)?)?;
         for name in directories.split(|&byte| byte == b'/').filter(|name| !name.is_empty()) {
             directory = self.enter(directory, name)?;
         }
@@ -209,11 +243,15 @@ impl<'a> Lookup<'a> {
 
     fn enter(&mut self, directory: OwnedFd, name: &[u8]) -> Result<OwnedFd> {
         if name == b".." {
-            self.is_in_own_proc = false;
+            (self.is_in_own_proc, self.has_met_root) = (false, true);
             if let Some((_, root)) = &self.root
                 && is_same_directory(root, &status_of(&directory, b"")?)
             {
-                return Ok(directory);
+                return if self.restrictions.contains(ResolveFlags::BENEATH) {
+                    Err(Errno::XDEV)
+                } else {
+                    Ok(directory)
+                };
             }
         }
         self.take_on_ids()?;
@@ -222,7 +260,14 @@ impl<'a> Lookup<'a> {
                 let place = Place { directory, directory_path: None, last: [name, b"/"].concat() };
                 Ok(self.find_at(place, true, Purpose::PassThrough)?.existing()?.handle)
             }
-            entered => entered,
+            entered => self.on_same_mount(entered?),
+        }
+    }
+
+    fn on_same_mount(&self, handle: OwnedFd) -> Result<OwnedFd> {
+        match self.mount {
+            Some(mount) if status_of(&handle, b"")?.mount != mount => Err(Errno::XDEV),
+            _ => Ok(handle),
         }
     }
 
@@ -239,7 +284,7 @@ impl<'a> Lookup<'a> {
             }
             let mut held = match open_path(&place.directory, place.name()) {
                 Err(Errno::NOENT) => return Ok(Found::Missing(place)),
-                opened => Held::new(opened?, Some(place))?,
+                opened => Held::new(self.on_same_mount(opened?)?, Some(place))?,
             };
             if held.kind() == FileType::Symlink && (follows || must_be_directory) {
                 self.count_link(&held, purpose != Purpose::PassThrough)?;
@@ -252,8 +297,15 @@ impl<'a> Lookup<'a> {
                     continue;
                 }
                 // A link such as `/proc/PID/fd/N` leads to the file itself, whatever it reads as.
-                held =
-                    Held::new(openat(&at.directory, at.name(), OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?, None)?;
+                if self.restrictions.intersects(SCOPED | ResolveFlags::NO_MAGICLINKS) {
+                    return Err(if self.restrictions.contains(ResolveFlags::NO_MAGICLINKS) {
+                        Errno::LOOP
+                    } else {
+                        Errno::XDEV
+                    });
+                }
+                let file = openat(&at.directory, at.name(), OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+                held = Held::new(self.on_same_mount(file)?, None)?;
                 self.is_in_own_proc = false;
             }
             let is_wrong_kind = must_be_directory && held.kind() != FileType::Directory;
@@ -264,7 +316,10 @@ impl<'a> Lookup<'a> {
     /// Applies the kernel's rules on following a link.
     fn count_link(&mut self, link: &Held, is_last: bool) -> Result<()> {
         self.links += 1;
-        if self.links > MAX_LINKS || fstatvfs(&link.handle)?.f_flag.bits() & ST_NOSYMFOLLOW != 0 {
+        if self.links > MAX_LINKS
+            || self.restrictions.contains(ResolveFlags::NO_SYMLINKS)
+            || fstatvfs(&link.handle)?.f_flag.bits() & ST_NOSYMFOLLOW != 0
+        {
             return Err(Errno::LOOP);
         }
         if is_last && link.is_planted(self.caller.user(), "protected_symlinks")? { Err(Errno::ACCESS) } else { Ok(()) }

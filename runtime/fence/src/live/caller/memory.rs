@@ -74,6 +74,6 @@ impl Caller {
 
     /// Whether the supervisor may not look into this process at all.
     pub fn is_hidden(&mut self) -> bool {
-        self.identity.is_some() && matches!(self.bytes(0, 1), Err(Errno::PERM | Errno::ACCESS))
+        self.all.variations.ids_vary() && matches!(self.bytes(0, 1), Err(Errno::PERM | Errno::ACCESS))
     }
 }

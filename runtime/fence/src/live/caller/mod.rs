@@ -109,13 +109,6 @@ impl Caller {
         self.identity.as_ref().map_or(self.all.own.user, |status| status.identity.user)
     }
 
-    /// Whether it has given up root and every capability.
-    pub fn is_unprivileged(&self) -> bool {
-        self.identity
-            .as_ref()
-            .is_some_and(|status| status.identity.user != 0 && status.identity.capabilities.is_empty())
-    }
-
     /// From now on this thread uses files with the caller's ids and capabilities, and never with more.
     pub fn act_as_caller(&mut self) -> Result<()> {
         self.acting.assume(self.identity.as_ref().map_or(&self.all.own, |status| &status.identity))

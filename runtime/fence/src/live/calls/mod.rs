@@ -14,13 +14,13 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use rustix::fs::{MemfdFlags, Mode, memfd_create};
+use rustix::fs::{MemfdFlags, Mode, OFlags, ResolveFlags, memfd_create};
 use rustix::io::{Errno, Result};
 use rustix::process::Pid;
 pub use table::filter;
 
 use super::caller::{Caller, Callers, Pinned};
-use super::confinement::OwnDevices;
+use super::confinement::OwnRights;
 use super::filter::ARCHITECTURE;
 use super::listener::{Listener, Notification, Reply, errno_of};
 use super::lookup::{Held, Lookup, Place};
@@ -53,6 +53,11 @@ enum Target {
 enum Call {
     /// With the flags and the mode.
     Open(At, u32, u32),
+    OpenAsDescribed {
+        at: At,
+        how: u64,
+        size: usize,
+    },
     Make(At, NewEntry),
     Link(At, At, i32),
     Remove(At, i32),
@@ -85,7 +90,7 @@ pub struct Shared {
     pub listener: Listener,
     pub authority: &'static dyn Authority,
     pub callers: Callers,
-    pub devices: OwnDevices,
+    pub rights: OwnRights,
     /// The directory `/proc/self/fd`.
     pub descriptors: OwnedFd,
     /// If Landlock holds a plan for the callers that cannot be inspected: who owns the paths that it closes.
@@ -149,8 +154,11 @@ impl Server {
                 Ok(Reply::Continue)
             }
             Call::Mount => self.unsupported(Unsupported::Mounting, Errno::PERM),
+            // Whatever the flags are now, they could be `O_RDONLY | O_TRUNC` by the time that the kernel reads them.
+            Call::OpenAsDescribed { .. } if self.shared.rights.can_truncate => Err(Errno::NOSYS),
             _ if self.shared.planned_owners.is_some() && self.caller.is_hidden() => self.leave_to_the_plan(call),
-            Call::Open(at, flags, mode) => self.open(at, flags, mode),
+            Call::Open(at, flags, mode) => self.open(at, flags, mode, ResolveFlags::empty()),
+            Call::OpenAsDescribed { at, how, size } => self.open_as_described(at, how, size),
             Call::Make(at, new) => self.make(at, new).map(done),
             Call::Link(from, to, flags) => self.link(from, to, flags).map(done),
             Call::Remove(at, flags) => self.remove(at, flags).map(done),
@@ -163,14 +171,18 @@ impl Server {
         }
     }
 
-    /// For a caller whose arguments cannot be read. Landlock holds names and contents. It does not hold attributes, so
-    /// those may be set only by an ordinary user who owns no closed path.
+    /// For a caller whose arguments cannot be read. Landlock holds names and contents, but not attributes. apt needs
+    /// to set those, as root and as `_apt`, so they are refused only to another user who owns a closed path.
     fn leave_to_the_plan(&mut self, call: Call) -> Result<Reply> {
-        let owns_one = self.shared.planned_owners.as_ref().is_none_or(|owners| owners.contains(&self.caller.user()));
+        let user = self.caller.user();
+        let owns_one = user != 0 && self.shared.planned_owners.as_ref().is_none_or(|owners| owners.contains(&user));
         match call {
-            Call::Ask { .. } => Err(Errno::ACCESS),
-            Call::Set(..) if owns_one || !self.caller.is_unprivileged() => Err(Errno::PERM),
+            // The plan knows nothing of inner fences.
             _ if self.origin.scope != 0 => Err(Errno::ACCESS),
+            Call::Ask { .. } => Err(Errno::ACCESS),
+            Call::Truncate(..) if self.shared.rights.can_truncate => Err(Errno::ACCESS),
+            Call::Open(_, flags, _) => self.leave_open_to_kernel(OFlags::from_bits_retain(flags)),
+            Call::Set(..) if owns_one => Err(Errno::PERM),
             _ => Ok(Reply::Continue),
         }
     }

@@ -158,6 +158,7 @@ impl Server {
             (Ok(entry), Ok(replaced)) if *entry != Entry::Missing && !(is_exchange && *replaced == Entry::Missing) => {
                 (entry, replaced)
             }
+            (Err(Errno::ACCESS), _) | (_, Err(Errno::ACCESS)) => return Err(Errno::ACCESS),
             _ if are_on_different_mounts(&source, &target)? => return Err(Errno::XDEV),
             (Err(error), _) => return Err(*error),
             (Ok(entry), Err(error)) if *entry != Entry::Missing => return Err(*error),
@@ -179,12 +180,14 @@ impl Server {
     /// The two places, and their paths if both are ordinary names.
     fn ends_of_rename(&mut self, from: At, to: At) -> Result<([Place; 2], Option<[ResolvedPath; 2]>)> {
         let source = self.place(from)?;
-        let target = self.place(to).map_err(|error| source.first_error(error))?;
-        let naming = self.naming()?;
-        let paths = match source.is_ordinary() && target.is_ordinary() {
-            true => Some([naming.path_of(&source)?, naming.path_of(&target)?]),
-            false => None,
+        let mut find_the_rest = || {
+            let target = self.place(to)?;
+            let naming = self.naming()?;
+            let are_ordinary = source.is_ordinary() && target.is_ordinary();
+            let paths = are_ordinary.then(|| Ok([naming.path_of(&source)?, naming.path_of(&target)?])).transpose();
+            paths.map_err(|error| target.first_error(error)).map(|paths| (target, paths))
         };
+        let (target, paths) = find_the_rest().map_err(|error| source.first_error(error))?;
         Ok(([source, target], paths))
     }
 }

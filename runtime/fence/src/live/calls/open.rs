@@ -1,7 +1,7 @@
 //! `open` for writing, and `truncate`.
 
 use lane_guard_disk::{Entry, FileId};
-use rustix::fs::{AtFlags, FileType, Mode, OFlags, openat, unlinkat};
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, ResolveFlags, openat, openat2, unlinkat};
 use rustix::io::{Errno, Result};
 use rustix::path::DecInt;
 use rustix::process::{Resource, Signal, kill_process};
@@ -10,6 +10,7 @@ use super::super::listener::{Reply, checked};
 use super::super::lookup::{Found, Held, Lookup, Place};
 use super::super::name_lock::NameLock;
 use super::super::naming::path_through_proc;
+use super::table::WRITING;
 use super::{At, Server, Target};
 use crate::best_effort;
 use crate::judge::Operation;
@@ -20,9 +21,43 @@ const UNNAMED: OFlags = OFlags::TMPFILE.difference(OFlags::DIRECTORY);
 const WRITE_ACCESS: OFlags = OFlags::WRONLY.union(OFlags::RDWR);
 /// How often another process may take a name between our look and our creating it.
 const MAX_ATTEMPTS: usize = 1000;
+const MAX_HOW_SIZE: usize = 4096;
 
 impl Server {
-    pub(super) fn open(&mut self, at: At, flags: u32, mode: u32) -> Result<Reply> {
+    /// `openat2`.
+    pub(super) fn open_as_described(&mut self, at: At, how: u64, size: usize) -> Result<Reply> {
+        const KNOWN_SIZE: usize = 3 * size_of::<u64>();
+        // The kernel says what is wrong with any other size.
+        if !(KNOWN_SIZE..=MAX_HOW_SIZE).contains(&size) {
+            return Ok(Reply::Continue);
+        }
+        let how = self.caller.bytes(how, size)?;
+        let [flags, mode, resolve] = std::array::from_fn(|index| u64::from_ne_bytes(how.as_chunks().0[index]));
+        let (flags, mode, resolve) = match (u32::try_from(flags), u32::try_from(mode)) {
+            (Ok(flags), Ok(mode)) if flags & WRITING as u32 != 0 && how[KNOWN_SIZE..].iter().all(|&byte| byte == 0) => {
+                (flags, mode, ResolveFlags::from_bits_retain(resolve))
+            }
+            _ => return Ok(Reply::Continue),
+        };
+        match openat2(
+            &self.shared.descriptors,
+            c"",
+            OFlags::from_bits_retain(flags),
+            Mode::from_bits_retain(mode),
+            resolve,
+        ) {
+            Err(Errno::NOENT) | Ok(_) => self.open(at, flags, mode, resolve),
+            Err(invalid) => Err(invalid),
+        }
+    }
+
+    /// For what the caller opens by its own right. By then the path may lead to any file.
+    pub(super) fn leave_open_to_kernel(&self, flags: OFlags) -> Result<Reply> {
+        let cuts_without_writing = flags.contains(OFlags::TRUNC) && !flags.intersects(WRITE_ACCESS);
+        if cuts_without_writing && self.shared.rights.can_truncate { Err(Errno::ACCESS) } else { Ok(Reply::Continue) }
+    }
+
+    pub(super) fn open(&mut self, at: At, flags: u32, mode: u32, resolve: ResolveFlags) -> Result<Reply> {
         let (flags, mode) = (OFlags::from_bits_retain(flags), Mode::from_bits_truncate(mode));
         if flags.intersects(OFlags::DIRECTORY | UNNAMED) {
             // The kernel rejects bad combinations of these before it looks at the path.
@@ -36,7 +71,7 @@ impl Server {
         let is_exclusive = creates && flags.contains(OFlags::EXCL);
         for _ in 0..MAX_ATTEMPTS {
             let lock = creates.then(|| NameLock::shared(self.lock_file()?)).transpose()?;
-            let mut lookup = Lookup::new(&mut self.caller)?;
+            let mut lookup = Lookup::new(&mut self.caller)?.restricted(resolve);
             let place = lookup.place(at.directory, &path)?;
             let follows = !flags.contains(OFlags::NOFOLLOW);
             let found = match creates {
@@ -101,14 +136,12 @@ impl Server {
             // Using a device, a pipe or a socket changes no file.
             Some(special) => {
                 kind == FileType::CharacterDevice
-                    && special.path.as_ref().is_none_or(|path| self.shared.devices.include(path))
+                    && special.path.as_ref().is_none_or(|path| self.shared.rights.devices.include(path))
             }
             None => kind != FileType::RegularFile && held.status.links > 0 || held.is_in_proc()?,
         };
         if is_callers_own {
-            // Before Linux 6.2, Landlock would let that cut whichever file the path has become by now.
-            let cuts_unseen = flags.contains(OFlags::TRUNC) && !flags.intersects(WRITE_ACCESS);
-            return if cuts_unseen { Err(Errno::ACCESS) } else { Ok(Reply::Continue) };
+            return self.leave_open_to_kernel(flags);
         }
         self.caller.act_as_caller()?;
         let ours = flags.difference(OFlags::NOFOLLOW) | OFlags::CLOEXEC | OFlags::NOCTTY;

@@ -14,15 +14,13 @@ const SYS_SETXATTRAT: c_long = 463;
 const SYS_REMOVEXATTRAT: c_long = 466;
 const SYS_OPEN_TREE_ATTR: c_long = 467;
 const SYS_FILE_SETATTR: c_long = 469;
-const WRITING: i32 = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC;
+pub const WRITING: i32 = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC;
 
 /// Calls that could write unseen. Programs fall back on older ones.
-const ABSENT: [c_long; 10] = [
+const ABSENT: [c_long; 9] = [
     libc::SYS_io_uring_setup,
     libc::SYS_io_uring_enter,
     libc::SYS_io_uring_register,
-    // Its flags are in memory, where the filter cannot see them.
-    libc::SYS_openat2,
     SYS_SETXATTRAT,
     SYS_REMOVEXATTRAT,
     SYS_FILE_SETATTR,
@@ -92,6 +90,8 @@ fn extended([_, name, value, size, flags, _]: [u64; 6]) -> Attribute {
 #[rustfmt::skip]
 const ROWS: &[Row] = &[
     (libc::SYS_openat, Writing(2), |a| Call::Open(at(a[0], a[1]), a[2] as u32, a[3] as u32)),
+    // Its flags are in memory, where the filter cannot see them.
+    (libc::SYS_openat2, Always, |a| Call::OpenAsDescribed { at: at(a[0], a[1]), how: a[2], size: a[3] as usize }),
     (libc::SYS_mkdirat, Always, |a| Call::Make(at(a[0], a[1]), NewEntry::Directory { mode: a[2] as u32 })),
     (libc::SYS_unlinkat, Always, |a| Call::Remove(at(a[0], a[1]), a[2] as i32)),
     (libc::SYS_renameat2, Always, |a| Call::Rename(at(a[0], a[1]), at(a[2], a[3]), a[4] as u32)),

@@ -34,11 +34,11 @@ pub fn supervise(link: Link, command: &mut Command, authority: &'static dyn Auth
     let prepare = || {
         set_child_subreaper(Some(getpid()))?;
         let privileges = Privileges::current()?;
-        let (confinement, devices) = Confinement::prepare(privileges, plan)?;
+        let (confinement, rights) = Confinement::prepare(privileges, plan)?;
         let planned_owners = plan.map(owners_of_closed_paths).transpose()?;
-        Ok::<_, io::Error>((privileges, confinement, devices, planned_owners))
+        Ok::<_, io::Error>((privileges, confinement, rights, planned_owners))
     };
-    let (privileges, confinement, devices, planned_owners) = match prepare() {
+    let (privileges, confinement, rights, planned_owners) = match prepare() {
         Ok(prepared) => prepared,
         Err(cause) => return link.give_up(&cause),
     };
@@ -55,7 +55,7 @@ pub fn supervise(link: Link, command: &mut Command, authority: &'static dyn Auth
             listener: Listener::new(listener),
             authority,
             callers,
-            devices,
+            rights,
             descriptors,
             planned_owners,
         })
