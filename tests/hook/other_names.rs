@@ -39,6 +39,30 @@ fn releases(policy: &str) -> World {
 }
 
 #[test]
+fn a_large_table_leaves_other_names_to_the_fence_only_where_that_holds_them() {
+    let many: String = (0..100).map(|number| format!("lane l{number} \"{{W}}/many/{number}\"\n")).collect();
+    let policy = format!("{many}lane prod \"{{W}}/app/current\"\nunfenced touch");
+    let line = "echo new > releases/2/a";
+    for (settings, expected) in
+        [("fence fixed", "deny"), ("fence off", "deny"), ("on-closed ask", "ask"), ("", "fenced")]
+    {
+        let world = releases("");
+        world.compile(settings, &policy);
+        shell(&world, "echo old | tee releases/2/{a,b}; ln releases/2/b b; ln -sfn ../releases/2 app/current");
+        let mut hook = world.hook();
+        assert_commands(&mut hook, "", expected, &[line]);
+        if expected == "fenced" {
+            let denied = ["touch releases/2/c", "echo x > b", "echo x > releases/1/a", "sudo tee releases/2/a"];
+            assert_commands(&mut hook, "", "deny", &denied);
+            assert_in(&mut hook, &["releases/2/a"], &[]);
+            let fenced = hook.call(exec_in("", line))["command"].take();
+            Ran::of(world.command("bash", &["-c", fenced.as_str().unwrap()]).current_dir(&world.root));
+            assert_eq!(world.read("releases/2/a"), "old\n");
+        }
+    }
+}
+
+#[test]
 fn a_release_link_that_is_flipped_closes_the_new_release() {
     for calls in [0, 2, 50] {
         let world =

@@ -6,3 +6,4 @@ mod disk_errors;
 mod endurance;
 mod interruptions;
 mod limits;
+mod remote_volumes;

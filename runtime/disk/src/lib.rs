@@ -3,6 +3,7 @@
 #![deny(unused_must_use, clippy::let_underscore_must_use, clippy::unused_result_ok, clippy::disallowed_methods)]
 
 mod error;
+mod impatient;
 mod letter_case;
 pub mod locations;
 mod lookups;
@@ -17,6 +18,7 @@ mod watch;
 mod write;
 
 pub use error::{DiskError, if_present, unless_barred};
+pub use impatient::ImpatientDisk;
 pub use letter_case::{fold_name, fold_text, ignores_case};
 pub use lookups::Lookups;
 pub use mounts::Mounts;

@@ -1,4 +1,4 @@
-//! The other names that second mounts give to a path.
+//! The other names that second mounts give to a path, and which volumes depend on a server.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -13,6 +13,8 @@ use rustix::io::Errno;
 use crate::{DiskError, ResolvedPath, if_present, is_within};
 
 const MOUNTINFO: &str = "/proc/self/mountinfo";
+/// How the names of the file systems begin that wait for another machine or process.
+const REMOTE: &str = "fuse nfs cifs smb 9p virtiofs ceph afs coda lustre gpfs beegfs orangefs pvfs vboxsf drvfs autofs";
 
 #[derive(Debug)]
 struct Mount {
@@ -22,6 +24,7 @@ struct Mount {
     /// The same for all mounts of one file system.
     volume: usize,
     is_fuse: bool,
+    remote_device: Option<u64>,
 }
 
 /// The mounts that can be reached. There are none where the kernel does not list them.
@@ -31,6 +34,8 @@ pub struct Mounts {
     all: Vec<Mount>,
     /// For each volume, its mounts among `all`.
     volumes: Vec<Vec<usize>>,
+    /// The mounts of those, each with its device, in the same order.
+    remote: Vec<(ResolvedPath, u64)>,
     /// The kernel marks it when a mount changes.
     source: Option<File>,
 }
@@ -57,7 +62,7 @@ impl Mounts {
             let mut fields = line.split(|&byte| byte == b' ');
             let [id, parent, device, root, point] = std::array::from_fn(|_| fields.next());
             let kind = fields.skip_while(|field| field != b"-").nth(1)?;
-            listed.insert(id?, (parent?, device?, unescape(root?), unescape(point?), kind.starts_with(b"fuse")));
+            listed.insert(id?, (parent?, device?, unescape(root?), unescape(point?), kind));
         }
         let taken: BTreeSet<_> = listed.values().map(|(parent, _, _, point, _)| (*parent, point.as_os_str())).collect();
         // A mount is out of reach below one that was made later on the same parent, and so is all that is on it.
@@ -72,20 +77,24 @@ impl Mounts {
         };
         let mut devices = BTreeMap::new();
         let mut all = Vec::new();
-        for (id, (_, device, root, point, is_fuse)) in &listed {
+        for (id, (_, device, root, point, kind)) in &listed {
             let is_covered = point != "/" && taken.contains(&(*id, point.as_os_str()));
             // What is no file system's path, such as `net:[4026531840]`, has no other name.
             if !is_covered && !is_buried(id) && root.is_absolute() && point.is_absolute() {
                 let count = devices.len();
                 let volume = *devices.entry(*device).or_insert(count);
                 let [point, root] = [point, root].map(|path| ResolvedPath::from_kernel(path.clone()));
-                all.push(Mount { point, root, volume, is_fuse: *is_fuse });
+                let is_remote = REMOTE.split(' ').any(|start| kind.starts_with(start.as_bytes()));
+                let remote_device = if is_remote { Some(device_number(device)?) } else { None };
+                all.push(Mount { point, root, volume, is_fuse: kind.starts_with(b"fuse"), remote_device });
             }
         }
         all.sort_by_key(|mount| usize::MAX - mount.point.as_bytes().len());
         let mut volumes = vec![Vec::new(); devices.len()];
         all.iter().enumerate().for_each(|(index, mount)| volumes[mount.volume].push(index));
-        Some(Mounts { all, volumes, source: None })
+        let remote =
+            all.iter().filter_map(|mount| mount.remote_device.map(|device| (mount.point.clone(), device))).collect();
+        Some(Mounts { all, volumes, remote, source: None })
     }
 
     fn holding(&self, path: &Path) -> Option<&Mount> {
@@ -124,9 +133,20 @@ impl Mounts {
         longer.filter(|point| is_within(point, directory))
     }
 
+    /// Those that a lookup of the path passes through or ends on, the last first.
+    pub fn remote_devices_above<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = u64> {
+        self.remote.iter().filter(|(point, _)| is_within(path, point)).map(|(_, device)| *device)
+    }
+
     pub fn is_on_fuse(&self, path: &Path) -> bool {
         self.holding(path).is_some_and(|mount| mount.is_fuse)
     }
+}
+
+/// From `MAJOR:MINOR` to what `stat` gives.
+fn device_number(field: &[u8]) -> Option<u64> {
+    let (major, minor) = str::from_utf8(field).ok()?.split_once(':')?;
+    Some(rustix::fs::makedev(major.parse().ok()?, minor.parse().ok()?) as _)
 }
 
 /// The kernel writes a space, tab, newline or backslash as a backslash and three octal digits.

@@ -110,28 +110,25 @@ impl Case<'_, '_> {
         source: Option<&ResolvedPath>,
         matter: impl Fn(&Hit) -> bool,
     ) -> Outcome<Vec<Hit>> {
-        self.gather(matter, |reach, found| reach.hits(target, touch, source, found))
+        self.gather(self.judge, matter, |reach, found| reach.hits(target, touch, source, found))
     }
 
-    /// The same for a new symlink.
-    pub fn hits_of_symlink(&self, at: &ResolvedPath, text: &Path, matter: impl Fn(&Hit) -> bool) -> Outcome<Vec<Hit>> {
-        self.gather(matter, |reach, found| reach.hits_of_symlink(at, text, found))
-    }
-
-    fn gather(
+    /// The same for any search, by any judge.
+    pub fn gather(
         &self,
+        judge: &Judge,
         matter: impl Fn(&Hit) -> bool,
         search: impl FnOnce(Reach, &mut dyn FnMut(Hit) -> bool) -> Result<(), JudgeError>,
     ) -> Outcome<Vec<Hit>> {
         let mut hits = Vec::new();
-        search(Reach { judge: self.judge, disk: self.surroundings.disk }, &mut |hit| {
+        search(Reach { judge, disk: self.surroundings.disk }, &mut |hit| {
             hits.extend(matter(&hit).then_some(hit));
             hits.is_empty() || self.asks()
         })?;
         Ok(hits)
     }
 
-    fn asks(&self) -> bool {
+    pub fn asks(&self) -> bool {
         self.judge.table.settings().on_closed == OnClosed::Ask
     }
 

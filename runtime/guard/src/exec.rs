@@ -3,18 +3,34 @@
 use std::cell::LazyCell;
 use std::ffi::OsStr;
 
-use lane_guard_disk::{ResolveError, ResolvedPath};
-use lane_guard_enforce::judging::{Hit, Verdict, Via};
-use lane_guard_shell::{Analysis, Context, Program, ShellError, analyse};
-use lane_guard_table::{Route, WriteKind};
+use lane_guard_disk::{Entry, ResolveError, ResolvedPath};
+use lane_guard_enforce::judging::{Hit, Judge, Verdict, Via};
+use lane_guard_enforce::leaving::ProgramSearch;
+use lane_guard_shell::{Analysis, Context, HeldBy, Program, ShellError, analyse};
+use lane_guard_table::{FenceSetting, Route, WriteKind};
 
 use crate::decide::{Case, Outcome};
 use crate::refusal::shown;
 use crate::unknown_writes::{Holder, check_unknown_writes};
 use crate::{Cause, Decision, Exec, Refusal, leave};
-use lane_guard_enforce::leaving::ProgramSearch;
+
+/// With more lanes than this, looking for their other names takes a large part of a call's time.
+const MAX_LANES_SURVEYED: u32 = 64;
 
 pub fn decide(case: &mut Case, exec: Exec) -> Outcome<Decision> {
+    let (judge, table) = (case.judge, case.judge.table);
+    // The fence asks the same judge about each write, so for a line that stays inside, the survey only refuses sooner.
+    let may_leave_survey_to_fence = table.lane_count() > MAX_LANES_SURVEYED
+        && table.settings().fence == FenceSetting::On
+        && !(exec.beyond_fence || table.has_strict_lanes() || case.asks() || judge.is_recording());
+    if may_leave_survey_to_fence && decide_with(case, exec, &judge.without_survey())? == Decision::Fenced {
+        return Ok(Decision::Fenced);
+    }
+    decide_with(case, exec, judge)
+}
+
+/// `quick` judges the writes that any fence would hold.
+fn decide_with<'j>(case: &mut Case<'_, 'j>, exec: Exec, quick: &Judge<'j>) -> Outcome<Decision> {
     let table = case.judge.table;
     let cwd = case.absolute(exec.workdir)?;
     let (disk, inherited) = (case.surroundings.disk, case.surroundings.environment);
@@ -34,7 +50,7 @@ pub fn decide(case: &mut Case, exec: Exec) -> Outcome<Decision> {
             return Err(Refusal::routed(route, exec.command));
         }
     }
-    check_seen_writes(case, &mut analysis)?;
+    check_seen_writes(case, &mut analysis, quick)?;
     check_unknown_writes(case, &analysis, if fenced { Holder::Fence } else { Holder::Nothing })?;
 
     match &analysis.administers {
@@ -75,13 +91,19 @@ fn locate(case: &Case, name: &str, directory: Option<&ResolvedPath>) -> Option<R
     }
 }
 
-fn check_seen_writes(case: &mut Case, analysis: &mut Analysis) -> Outcome<()> {
+fn check_seen_writes<'j>(case: &mut Case<'_, 'j>, analysis: &mut Analysis, quick: &Judge<'j>) -> Outcome<()> {
     for write in analysis.writes.iter().filter(|write| write.certain) {
         // Of what lies below a directory that is only filled, nothing is certain.
         let is_seen = |hit: &Hit| write.touch != WriteKind::Inside || !matches!(hit.via, Via::Below(_));
-        let mut hits = case.hits(&write.target, write.touch, write.source.as_ref(), is_seen)?;
+        // The fixed fence, which may have to stand in, holds neither hard links nor a link that moves a lane.
+        let is_linked = matches!(write.target.entry, Entry::File { links: 2.., .. } | Entry::Symlink(_));
+        let judge = if write.held_by == HeldBy::AnyFence && !is_linked { quick } else { case.judge };
+        let (target, source) = (&write.target, write.source.as_ref());
+        let mut hits = case.gather(judge, is_seen, |reach, found| reach.hits(target, write.touch, source, found))?;
         if let Some(text) = &write.link {
-            hits.extend(case.hits_of_symlink(&write.target.path, text, is_seen)?);
+            hits.extend(
+                case.gather(case.judge, is_seen, |reach, found| reach.hits_of_symlink(&target.path, text, found))?,
+            );
         }
         for hit in hits {
             if write.by_us && matches!(hit.verdict, Verdict::Own(_)) {

@@ -6,15 +6,19 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::ops::ControlFlow;
+use std::path::Path;
 use std::time::Duration;
 
-use lane_guard_disk::{DirectoryStamp, Disk, Entry, FileId, Listed, RealDisk, ResolvedPath, unless_barred};
+use lane_guard_disk::{
+    DirectoryStamp, Disk, Entry, FileId, ImpatientDisk, Listed, RealDisk, ResolvedPath, unless_barred,
+};
 use lane_guard_state::{Access, Now, Session};
 use lane_guard_table::Lane;
 
 use super::Judge;
 use super::error::Result;
 use super::lease::Lease;
+use super::links::Links;
 use super::walker::{Found, walk};
 
 /// Listing this many takes about three seconds, and the index is then 32 MB.
@@ -28,17 +32,18 @@ pub enum Linked {
 }
 
 /// What an index covers.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Scope {
-    /// Those that the file and its directory are on, which differ on overlayfs. `None` for all.
-    devices: Option<[u64; 2]>,
+    /// The devices that the file and its directory are on, which differ on overlayfs. `None` for any.
+    file: Option<u64>,
+    directory: Option<u64>,
     /// The session is bound with `--only`, or the grants are unusable.
     has_unprotected_lanes: bool,
 }
 
 pub struct HardLinks {
     lease: Option<Duration>,
-    indices: RefCell<BTreeMap<Scope, (Lease, Index)>>,
+    indices: RefCell<Vec<(Scope, Lease, Index)>>,
 }
 
 #[derive(Default)]
@@ -73,20 +78,27 @@ impl HardLinks {
     }
 
     pub fn end_lease(&self) {
-        self.indices.borrow().values().for_each(|(lease, _)| lease.end());
+        self.indices.borrow().iter().for_each(|(_, lease, _)| lease.end());
     }
 
     /// `name` is the one that the file is being written by, if that is known.
     pub fn closed_name(&self, judge: &Judge, id: FileId, name: Option<&ResolvedPath>) -> Result<Linked> {
         let directory = name.and_then(|name| name.parent()).map(DirectoryStamp::of).map(unless_barred).transpose()?;
         let scope = Scope {
-            devices: directory.flatten().flatten().map(|directory| [id.device, directory.id.device]),
+            file: Some(id.device),
+            directory: directory.flatten().flatten().map(|directory| directory.id.device),
             has_unprotected_lanes: judge.access().opens(&Lane::default()).is_err(),
         };
         let mut indices = self.indices.borrow_mut();
-        let (lease, index) = indices.entry(scope).or_insert_with(|| (Lease::new(self.lease), Index::default()));
+        let number = indices.iter().position(|known| known.0 == scope).unwrap_or_else(|| {
+            indices.push((scope, Lease::new(self.lease), Index::default()));
+            indices.len() - 1
+        });
+        let (_, lease, index) = &mut indices[number];
         if !lease.holds() && !judge.indexed.borrow().contains(&scope) {
-            *index = lease.renew(|| std::mem::take(index).refreshed(judge, scope))?;
+            *index = lease.renew(|| {
+                std::mem::take(index).refreshed(judge, scope, Some(name.map_or("/".as_ref(), |name| name)))
+            })?;
             judge.indexed.borrow_mut().push(scope);
         }
         index.closed_name(judge, id)
@@ -119,30 +131,40 @@ impl Index {
         Ok(Linked::No)
     }
 
-    /// Lists only the directories that have changed.
-    fn refreshed(self, judge: &Judge, scope: Scope) -> Result<Index> {
+    /// Lists only the directories that have changed. A remote volume is waited for only if the file is on it, or it is
+    /// on the way to `name`: no link leads from one file system to another.
+    fn refreshed(self, judge: &Judge, scope: Scope, name: Option<&Path>) -> Result<Index> {
         let nobody = Session::default();
         let access = || match scope.has_unprotected_lanes {
             true => Access::new(Err(String::new()), &nobody, judge.table.settings(), Now::default()),
             false => Access::without_grants(&nobody),
         };
         let judge = &judge.for_access(&access);
+        let aliases = judge.aliases(name)?.unwrap_or_default();
+        let mut disk = ImpatientDisk::awaiting(&aliases.mounts, name);
+        scope.file.into_iter().for_each(|device| disk.await_device(device));
         let mut new = Index::default();
-        let mut pending = new.find_roots(judge)?;
+        let mut pending = new.find_roots(judge, &disk, &aliases.links, scope)?;
         let mut renumbered = vec![None; self.directories.len()];
-        let old = self.directories.into_iter().enumerate();
         // What has been visited is `None`.
-        let mut known: BTreeMap<OsString, _> =
-            old.map(|(number, directory)| (directory.path.as_os_str().to_owned(), Some((number, directory)))).collect();
+        let mut known = BTreeMap::new();
+        for (number, directory) in self.directories.into_iter().enumerate() {
+            known.insert(directory.path.as_os_str().to_owned(), Some((number, directory)));
+        }
         let mut count = 0;
         while let Some(path) = pending.pop() {
             let before = known.insert(path.as_os_str().to_owned(), None);
-            if matches!(before, Some(None)) || !judge.verdict(&path)?.is_closed() {
+            if matches!(before, Some(None)) {
                 continue;
             }
-            let Some(stamp) = unless_barred(DirectoryStamp::of(&path))?.flatten() else { continue };
-            if scope.devices.is_some_and(|devices| !devices.contains(&stamp.id.device)) {
-                pending.extend(judge.aliases()?.iter().flat_map(|aliases| aliases.mounts.points_below(&path)).cloned());
+            let Some(stamp) = unless_barred(disk.stamp(&path))?.flatten() else { continue };
+            let device = Some(stamp.id.device);
+            let may_hold_file = scope.directory.map_or(!disk.is_impatient_with(&path), |_| scope.directory == device);
+            if scope.file != device && !may_hold_file {
+                pending.extend(aliases.mounts.points_below(&path).cloned());
+                continue;
+            }
+            if !judge.verdict(&path)?.is_closed() {
                 continue;
             }
             let number = new.directories.len() as u64;
@@ -181,19 +203,30 @@ impl Index {
     }
 
     /// Notes the single files, and gives the directories.
-    fn find_roots(&mut self, judge: &Judge) -> Result<Vec<ResolvedPath>> {
+    fn find_roots(
+        &mut self,
+        judge: &Judge,
+        disk: &ImpatientDisk,
+        links: &Links,
+        scope: Scope,
+    ) -> Result<Vec<ResolvedPath>> {
         let mut roots = judge.own.paths().to_vec();
         let mut directories = Vec::new();
-        walk(&RealDisk, &judge.rules(), &mut |step| {
+        walk(disk, &judge.rules(), &mut |step| {
             if step.exists() && judge.table.root_at(step.node)?.is_some() {
                 if step.found == Found::Directory { &mut directories } else { &mut roots }.push(step.real.clone());
             }
             Ok(true)
         })?;
+        if !disk.missed().is_empty() {
+            roots.extend(links.all().iter().map(|link| link.target.clone()));
+        }
         for root in roots {
-            match unless_barred(RealDisk.entry(&root))? {
+            match unless_barred(disk.entry(&root))? {
                 Some(Entry::Directory) => directories.push(root),
-                Some(Entry::File { links: 2.., .. }) => self.single_files.push(root),
+                Some(Entry::File { links: 2.., id }) if scope.file.is_none_or(|device| device == id.device) => {
+                    self.single_files.push(root)
+                }
                 _ => {}
             }
         }
@@ -217,7 +250,7 @@ pub fn walk_closed_files<T>(
     judge: &Judge,
     visit: &mut dyn FnMut(&ResolvedPath, u64) -> ControlFlow<T>,
 ) -> Result<Option<T>> {
-    let index = Index::default().refreshed(judge, Scope { devices: None, has_unprotected_lanes: false })?;
+    let index = Index::default().refreshed(judge, Scope::default(), None)?;
     let mut offer = |path: &ResolvedPath, inode| -> Result<Option<T>> {
         Ok(if judge.verdict(path)?.is_closed() { visit(path, inode).break_value() } else { None })
     };

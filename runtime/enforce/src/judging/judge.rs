@@ -2,6 +2,7 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::path::Path;
+use std::rc::Rc;
 
 use lane_guard_disk::ResolvedPath;
 use lane_guard_state::{Access, ClosedReason, Opening};
@@ -49,7 +50,7 @@ pub struct Judge<'a> {
     access: OnceCell<Access<'a>>,
     pub(super) machine: Option<&'a Machine>,
     /// Looked for only once a path is open under its own name.
-    aliases: OnceCell<Aliases>,
+    aliases: RefCell<Option<Rc<Aliases>>>,
     /// The indices of hard links that have been brought up to date.
     pub(super) indexed: RefCell<Vec<Scope>>,
     is_fresh: Option<&'a dyn Fn(&Path) -> bool>,
@@ -70,6 +71,12 @@ impl<'a> Judge<'a> {
     /// The same moment, with other grants.
     pub(super) fn for_access<'b>(&'b self, read_access: &'b dyn Fn() -> Access<'b>) -> Judge<'b> {
         Judge { machine: self.machine, aliases: self.aliases.clone(), ..Judge::new(self.table, self.own, read_access) }
+    }
+
+    /// The same moment, with no look for symlinks and second mounts. Only for what another judge will be asked too.
+    pub fn without_survey(&self) -> Judge<'a> {
+        let aliases = Some(Rc::default()).into();
+        Judge { machine: self.machine, aliases, ..Judge::new(self.table, self.own, self.read_access) }
     }
 
     /// An own file with `**` does not count where `is_fresh` holds for the directory at which its `**` stops.
@@ -112,7 +119,7 @@ impl<'a> Judge<'a> {
 
     fn verdict_with(&self, path: &ResolvedPath, exclusions: Exclusions) -> Result<Verdict> {
         let mut verdict = self.verdict_by_name(path, exclusions)?;
-        if !verdict.is_closed() && self.check_machine()? {
+        if !verdict.is_closed() && self.check_machine(Some(path))? {
             verdict = self.verdict_by_name(path, exclusions)?;
         }
         if verdict.is_closed() {
@@ -122,15 +129,17 @@ impl<'a> Judge<'a> {
     }
 
     /// True if directories turn out to have been replaced, so that their letter case must be asked again.
-    fn check_machine(&self) -> Result<bool> {
-        let Some(machine) = self.machine.filter(|_| self.aliases.get().is_none()) else { return Ok(false) };
-        let (aliases, has_moved) = machine.aliases(self.table)?;
-        self.aliases.get_or_init(|| aliases);
+    fn check_machine(&self, path: Option<&Path>) -> Result<bool> {
+        let is_known = self.aliases.borrow().as_ref().is_some_and(|aliases| aliases.suffice_for(path));
+        let Some(machine) = self.machine.filter(|_| !is_known) else { return Ok(false) };
+        let (aliases, has_moved) = machine.aliases(self.table, path)?;
+        self.aliases.replace(Some(aliases));
         Ok(has_moved)
     }
 
-    pub(super) fn aliases(&self) -> Result<Option<&Aliases>> {
-        self.check_machine().map(|_| self.aliases.get())
+    /// For judging this path, or without one every path.
+    pub(super) fn aliases(&self, path: Option<&Path>) -> Result<Option<Rc<Aliases>>> {
+        self.check_machine(path).map(|_| self.aliases.borrow().clone())
     }
 
     pub(super) fn rules(&self) -> Rules<'a> {

@@ -1,10 +1,11 @@
 //! What is known of this machine's symlinks, mounts and letter case for one table, and keeping that current.
 
 use std::cell::{Cell, RefCell};
+use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
-use lane_guard_disk::{Mounts, Watch};
+use lane_guard_disk::{ImpatientDisk, Mounts, Watch};
 use lane_guard_table::Table;
 
 use super::error::Result;
@@ -28,16 +29,27 @@ pub struct Machine {
 }
 
 /// The ways in which one place gets several names, at one moment.
-#[derive(Clone)]
+#[derive(Default)]
 pub struct Aliases {
     pub links: Rc<Links>,
     pub mounts: Rc<Mounts>,
+    /// The remote devices that did not answer. The links on them are as they were last seen.
+    missed: Vec<u64>,
+}
+
+impl Aliases {
+    /// Whether these will do for judging a path, or without one for every path.
+    pub fn suffice_for(&self, path: Option<&Path>) -> bool {
+        let is_missed = |device| self.missed.contains(&device);
+        self.missed.is_empty() || path.is_some_and(|path| !self.mounts.remote_devices_above(path).any(is_missed))
+    }
 }
 
 #[derive(Default)]
 struct State {
     survey: Option<Survey>,
-    mounts: Option<Rc<Mounts>>,
+    /// What the last check found, if it succeeded.
+    last: Option<Rc<Aliases>>,
     checks: usize,
     watch: Option<Watch>,
     /// Whether the watch has all the survey's directories. `None` until they have been offered to it.
@@ -58,36 +70,43 @@ impl Machine {
     }
 
     /// The aliases as they are now, and whether what [`Spelling`] said before may be out of date.
-    pub fn aliases(&self, table: &Table) -> Result<(Aliases, bool)> {
+    /// Of the network and FUSE volumes, only those on the way to `path` are waited for; without one, all are.
+    pub fn aliases(&self, table: &Table, path: Option<&Path>) -> Result<(Rc<Aliases>, bool)> {
         let state = &mut *self.state.borrow_mut();
-        if let (true, Some(survey), Some(mounts)) = (self.lease.holds(), &state.survey, &state.mounts) {
-            return Ok((Aliases { links: Rc::clone(&survey.links), mounts: Rc::clone(mounts) }, false));
+        match &state.last {
+            Some(last) if self.lease.holds() && last.suffice_for(path) => Ok((Rc::clone(last), false)),
+            _ => self.lease.renew(|| self.check(table, state, path)),
         }
-        self.lease.renew(|| self.check(table, state))
     }
 
-    fn check(&self, table: &Table, state: &mut State) -> Result<(Aliases, bool)> {
+    fn check(&self, table: &Table, state: &mut State, path: Option<&Path>) -> Result<(Rc<Aliases>, bool)> {
         let is_first = state.survey.is_none();
         let was_watched = std::mem::take(&mut state.is_checked_under_watch);
-        let known = state.mounts.take().filter(|mounts| !mounts.may_have_changed());
+        let last = state.last.take();
+        // No stamp and no watch tells when a volume is back.
+        let was_whole = last.as_ref().is_some_and(|last| last.missed.is_empty());
+        let known = last.map(|last| Rc::clone(&last.mounts)).filter(|mounts| !mounts.may_have_changed());
         let mut has_moved = known.is_none();
         if has_moved && !is_first {
             self.spelling.forget_directories();
         }
-        let mounts = Rc::clone(state.mounts.insert(known.map_or_else(|| Mounts::read().map(Rc::new), Ok)?));
+        let mounts = known.map_or_else(|| Mounts::read().map(Rc::new), Ok)?;
+        let disk = ImpatientDisk::awaiting(&mounts, path);
         let survey = state.survey.get_or_insert_with(|| Survey::resume(table));
 
         state.checks += 1;
         if state.is_watched.is_none() && state.checks > CHECKS_BEFORE_WATCHING && !self.lease.is_offered() {
             state.watch = state.watch.take().or_else(Watch::new);
-            let add_all = |watch: &Watch| survey.directories().all(|directory| watch.add(directory));
+            let is_local = |directory| mounts.remote_devices_above(directory).next().is_none();
+            let add_all =
+                |watch: &Watch| survey.directories().all(|directory| is_local(directory) && watch.add(directory));
             state.is_watched =
                 Some(survey.directories().count() <= MAX_WATCHED && state.watch.as_ref().is_some_and(add_all));
         }
         let is_quiet = state.is_watched == Some(true) && state.watch.as_ref().is_some_and(Watch::is_quiet);
-        let is_current = is_quiet && was_watched && !has_moved || survey.is_current()?;
+        let is_current = was_whole && (is_quiet && was_watched && !has_moved || survey.is_current(&disk)?);
         if !is_current {
-            if survey.walk(Rules { table, spelling: Some(&self.spelling) })? && !is_first {
+            if survey.walk(Rules { table, spelling: Some(&self.spelling) }, &disk)? && !is_first {
                 self.spelling.forget_directories();
                 has_moved = true;
             }
@@ -99,6 +118,7 @@ impl Machine {
             }
         }
         state.is_checked_under_watch = state.is_watched == Some(true);
-        Ok((Aliases { links: Rc::clone(&survey.links), mounts }, has_moved && !is_first))
+        let aliases = Aliases { links: Rc::clone(&survey.links), missed: disk.missed(), mounts };
+        Ok((Rc::clone(state.last.insert(aliases.into())), has_moved && !is_first))
     }
 }

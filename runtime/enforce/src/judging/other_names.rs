@@ -20,7 +20,7 @@ impl Judge<'_> {
         own: &Verdict,
         exclusions: Exclusions,
     ) -> Result<Option<Verdict>> {
-        let Some(aliases) = self.aliases()? else { return Ok(None) };
+        let Some(aliases) = self.aliases(Some(path))? else { return Ok(None) };
         let mut closed = self.closed_by_a_link(&aliases.links, path, own, exclusions)?;
         for name in aliases.mounts.other_names(path) {
             if closed.is_none() {
@@ -84,7 +84,7 @@ impl Judge<'_> {
     /// The directory under each of its names, and each place below it where another name begins, with that name.
     pub(super) fn names_within(&self, directory: &ResolvedPath) -> Result<Vec<(ResolvedPath, ResolvedPath)>> {
         let mut names = self.mounted_within(directory)?;
-        let Some(aliases) = self.aliases()? else { return Ok(names) };
+        let Some(aliases) = self.aliases(Some(directory))? else { return Ok(names) };
         let rules = self.rules();
         let mut linked = Vec::new();
         for (place, name) in &names {
@@ -102,7 +102,7 @@ impl Judge<'_> {
 
     /// Each symlink at or below a path that a pattern leads through, with the path that the pattern has for it.
     pub(super) fn links_within(&self, directory: &ResolvedPath) -> Result<Vec<(ResolvedPath, ResolvedPath)>> {
-        let Some(aliases) = self.aliases()?.filter(|aliases| !aliases.links.all().is_empty()) else {
+        let Some(aliases) = self.aliases(Some(directory))?.filter(|aliases| !aliases.links.all().is_empty()) else {
             return Ok(Vec::new());
         };
         let mut found = Vec::new();
@@ -118,7 +118,9 @@ impl Judge<'_> {
 
     fn mounted_within(&self, directory: &ResolvedPath) -> Result<Vec<(ResolvedPath, ResolvedPath)>> {
         let mut names = vec![(directory.clone(), directory.clone())];
-        names.extend(self.aliases()?.iter().flat_map(|aliases| aliases.mounts.other_names_within(directory)));
+        names.extend(
+            self.aliases(Some(directory))?.iter().flat_map(|aliases| aliases.mounts.other_names_within(directory)),
+        );
         Ok(names)
     }
 }

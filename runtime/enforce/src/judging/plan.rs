@@ -16,6 +16,8 @@ use super::walker::{Found, walk};
 
 /// What to close on this machine, as its disk is now. Patterns with `**` are left out.
 pub fn plan(judge: &Judge) -> Result<Plan> {
+    // A plan is not made again, so it waits for every volume.
+    let aliases = judge.aliases(None)?;
     let mut draft = Draft { judge, boundaries: Vec::new() };
     walk(&RealDisk, &judge.rules(), &mut |step| {
         if step.found == Found::Barred {
@@ -42,7 +44,7 @@ pub fn plan(judge: &Judge) -> Result<Plan> {
         places.iter().try_for_each(|(path, found)| draft.judge(path, *found == Found::Directory))?;
     }
     judge.own.paths().iter().chain(judge.own.links()).try_for_each(|path| draft.judge_if_present(path))?;
-    if let Some(aliases) = judge.aliases()? {
+    if let Some(aliases) = aliases {
         draft.add_second_mounts(&aliases.mounts)?;
         draft.add_other_spellings(&aliases.mounts)?;
     }

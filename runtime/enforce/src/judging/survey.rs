@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use lane_guard_disk::{
-    DirectoryStamp, Disk, DiskError, Entry, Owners, RealDisk, ResolvedPath, is_within, open_trusted, replace,
-    unless_barred,
+    DirectoryStamp, Disk, DiskError, Entry, ImpatientDisk, Owners, RealDisk, ResolvedPath, is_within, open_trusted,
+    replace, unless_barred,
 };
 use lane_guard_state::{user_directory, user_directory_path};
 use lane_guard_table::Table;
@@ -47,9 +47,9 @@ struct Saved {
     links: Vec<(OsString, OsString, Vec<OsString>)>,
 }
 
-fn stamp(directory: &Path) -> std::result::Result<Option<DirectoryStamp>, DiskError> {
+fn stamp(disk: &ImpatientDisk, directory: &Path) -> std::result::Result<Option<DirectoryStamp>, DiskError> {
     // What bars the way is a directory above, which has a stamp of its own.
-    unless_barred(DirectoryStamp::of(directory)).map(Option::flatten)
+    unless_barred(disk.stamp(directory)).map(Option::flatten)
 }
 
 impl Survey {
@@ -92,9 +92,9 @@ impl Survey {
         self.stamps.iter().filter(|(_, stamp)| stamp.is_some()).map(|(directory, _)| Path::new(directory))
     }
 
-    pub fn is_current(&self) -> Result<bool> {
+    pub fn is_current(&self, disk: &ImpatientDisk) -> Result<bool> {
         for (directory, then) in &self.stamps {
-            if then.is_some_and(|then| !then.is_settled()) || stamp(directory.as_ref())? != *then {
+            if then.is_some_and(|then| !then.is_settled()) || stamp(disk, directory.as_ref())? != *then {
                 return Ok(false);
             }
         }
@@ -102,13 +102,13 @@ impl Survey {
     }
 
     /// Brings the links up to date, and answers whether the [`Self::directories`] are others than before.
-    pub fn walk(&mut self, rules: Rules) -> Result<bool> {
+    pub fn walk(&mut self, rules: Rules, disk: &ImpatientDisk) -> Result<bool> {
         // A walk that fails leaves nothing that could pass for current.
         let (old_stamps, mut old_looks) = (std::mem::take(&mut self.stamps), std::mem::take(&mut self.looks));
         let stamps = RefCell::new(BTreeMap::new());
         let stamp_once = |directory: &Path| {
             let known = stamps.borrow().get(directory.as_os_str()).copied();
-            let taken = known.map_or_else(|| stamp(directory), Ok)?;
+            let taken = known.map_or_else(|| stamp(disk, directory), Ok)?;
             if known.is_none() {
                 stamps.borrow_mut().insert(directory.as_os_str().to_owned(), taken);
             }
@@ -120,7 +120,7 @@ impl Survey {
             let (mut children, cost) = match known {
                 Some((_, children)) => (children, 0),
                 None => {
-                    let children = look(&RealDisk, &rules, node, directory)?;
+                    let children = look(disk, &rules, node, directory)?;
                     let cost = children.len();
                     (children, cost)
                 }
@@ -138,12 +138,12 @@ impl Survey {
         };
         let mut entry = |path: &Path| {
             path.parent().map(stamp_once).transpose()?;
-            RealDisk.entry(path)
+            disk.entry(path)
         };
         let mut links = Vec::new();
         let mut visit = |step: Step| {
             if step.found == Found::Barred {
-                // Taking away the right to look must not make a link forgotten.
+                // Neither taking away the right to look nor an outage must make a link forgotten.
                 let is_hidden = |link: &&Link| link.hops.iter().any(|hop| is_within(hop, step.real));
                 links.extend(self.links.passing_within(step.real).into_iter().filter(is_hidden).cloned());
             } else if !step.last_links.is_empty() {
