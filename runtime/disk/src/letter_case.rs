@@ -28,12 +28,14 @@ pub fn fold_text(text: &[u8]) -> Cow<'_, [u8]> {
             let letters = text.chars().flat_map(char::to_lowercase).flat_map(char::to_uppercase);
             // The crate's own `nfd` would link tables that the hook has no use for.
             let mut parts = Vec::new();
-            letters
-                .flat_map(char::to_lowercase)
-                .for_each(|letter| decompose_canonical(letter, |part| parts.push(part)));
-            for letter in parts.chunk_by_mut(|_, &next| canonical_combining_class(next) != 0) {
-                letter.sort_by_key(|&part| canonical_combining_class(part));
-            }
+            let mut add = |part| {
+                // Accents go in the order of their classes.
+                let class = canonical_combining_class(part);
+                let later =
+                    parts.iter().rev().take_while(|&&other| class != 0 && canonical_combining_class(other) > class);
+                parts.insert(parts.len() - later.count(), part);
+            };
+            letters.flat_map(char::to_lowercase).for_each(|letter| decompose_canonical(letter, &mut add));
             String::from_iter(parts).into_bytes().into()
         }
         _ => text.to_ascii_lowercase().into(),

@@ -1,16 +1,16 @@
 //! The other names that second mounts give to a path, and which volumes depend on a server.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
+use std::cmp::Reverse;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Read;
 use std::os::unix::ffi::OsStringExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
-use crate::{DiskError, ResolvedPath, if_present, is_within};
+use crate::{DiskError, ResolvedPath, if_present, is_within, sorted};
 
 const MOUNTINFO: &str = "/proc/self/mountinfo";
 /// How the names of the file systems begin that wait for another machine or process.
@@ -24,7 +24,17 @@ struct Mount {
     /// The same for all mounts of one file system.
     volume: usize,
     is_fuse: bool,
-    remote_device: Option<u64>,
+}
+
+/// A line of the kernel's list.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Line<'a> {
+    id: &'a [u8],
+    parent: &'a [u8],
+    device: &'a [u8],
+    kind: &'a [u8],
+    root: OsString,
+    point: OsString,
 }
 
 /// The mounts that can be reached. There are none where the kernel does not list them.
@@ -57,44 +67,49 @@ impl Mounts {
     }
 
     fn parse(text: &[u8]) -> Option<Mounts> {
-        let mut listed = BTreeMap::new();
+        let mut lines = Vec::new();
         for line in text.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()) {
             let mut fields = line.split(|&byte| byte == b' ');
             let [id, parent, device, root, point] = std::array::from_fn(|_| fields.next());
-            let kind = fields.skip_while(|field| field != b"-").nth(1)?;
-            listed.insert(id?, (parent?, device?, unescape(root?), unescape(point?), kind));
+            let (kind, root, point) =
+                (fields.skip_while(|field| field != b"-").nth(1)?, unescape(root?), unescape(point?));
+            lines.push(Line { id: id?, parent: parent?, device: device?, kind, root, point });
         }
-        let taken: BTreeSet<_> = listed.values().map(|(parent, _, _, point, _)| (*parent, point.as_os_str())).collect();
+        let lines = sorted(lines);
+        let taken = sorted(lines.iter().map(|line| (line.parent, &*line.point)));
+        let is_taken = |parent, point: &OsStr| point != "/" && taken.binary_search(&(parent, point)).is_ok();
+        let parent_of = |line: &Line| {
+            let index = lines.binary_search_by_key(&line.parent, |other| other.id);
+            lines.get(index.unwrap_or(usize::MAX)).filter(|parent| parent.id != line.id)
+        };
         // A mount is out of reach below one that was made later on the same parent, and so is all that is on it.
         // So is one on top of `/`, since a process's root stays where it is.
-        let is_buried = |id: &[u8]| {
-            let parent_of = |id: &&[u8]| listed.get(id).map(|mount| mount.0).filter(|parent| parent != id);
-            let chain = std::iter::successors(Some(id), parent_of).take(listed.len());
-            chain.filter_map(|id| Some((parent_of(&id)?, &listed[id].3))).any(|(parent, point)| {
-                let is_taken = |above: &Path| above != "/" && taken.contains(&(parent, above.as_os_str()));
-                point == "/" && listed.contains_key(parent) || point.ancestors().skip(1).any(is_taken)
+        let is_buried = |index: usize| {
+            let chain = std::iter::successors(lines.get(index), |line| parent_of(line)).take(lines.len());
+            chain.filter(|line| line.parent != line.id).any(|line| {
+                line.point == "/" && parent_of(line).is_some()
+                    || Path::new(&line.point).ancestors().skip(1).any(|above| is_taken(line.parent, above.as_ref()))
             })
         };
-        let mut devices = BTreeMap::new();
-        let mut all = Vec::new();
-        for (id, (_, device, root, point, kind)) in &listed {
-            let is_covered = point != "/" && taken.contains(&(*id, point.as_os_str()));
+        let mut devices = sorted(lines.iter().map(|line| line.device));
+        devices.dedup();
+        let mut mounts = Mounts { volumes: vec![Vec::new(); devices.len()], ..Mounts::default() };
+        for (_, index) in sorted(lines.iter().enumerate().map(|(index, line)| (Reverse(line.point.len()), index))) {
+            let line = &lines[index];
+            let paths = [&line.point, &line.root].map(Path::new);
             // What is no file system's path, such as `net:[4026531840]`, has no other name.
-            if !is_covered && !is_buried(id) && root.is_absolute() && point.is_absolute() {
-                let count = devices.len();
-                let volume = *devices.entry(*device).or_insert(count);
-                let [point, root] = [point, root].map(|path| ResolvedPath::from_kernel(path.clone()));
-                let is_remote = REMOTE.split(' ').any(|start| kind.starts_with(start.as_bytes()));
-                let remote_device = if is_remote { Some(device_number(device)?) } else { None };
-                all.push(Mount { point, root, volume, is_fuse: kind.starts_with(b"fuse"), remote_device });
+            if is_taken(line.id, &line.point) || is_buried(index) || paths.iter().any(|path| path.is_relative()) {
+                continue;
             }
+            let [point, root] = paths.map(|path| ResolvedPath::from_kernel(path.into()));
+            if REMOTE.split(' ').any(|start| line.kind.starts_with(start.as_bytes())) {
+                mounts.remote.push((point.clone(), device_number(line.device)?));
+            }
+            let volume = devices.partition_point(|device| *device < line.device);
+            mounts.volumes[volume].push(mounts.all.len());
+            mounts.all.push(Mount { point, root, volume, is_fuse: line.kind.starts_with(b"fuse") });
         }
-        all.sort_by_key(|mount| usize::MAX - mount.point.as_bytes().len());
-        let mut volumes = vec![Vec::new(); devices.len()];
-        all.iter().enumerate().for_each(|(index, mount)| volumes[mount.volume].push(index));
-        let remote =
-            all.iter().filter_map(|mount| mount.remote_device.map(|device| (mount.point.clone(), device))).collect();
-        Some(Mounts { all, volumes, remote, source: None })
+        Some(mounts)
     }
 
     fn holding(&self, path: &Path) -> Option<&Mount> {
@@ -150,7 +165,7 @@ fn device_number(field: &[u8]) -> Option<u64> {
 }
 
 /// The kernel writes a space, tab, newline or backslash as a backslash and three octal digits.
-fn unescape(field: &[u8]) -> PathBuf {
+fn unescape(field: &[u8]) -> OsString {
     let mut pieces = field.split(|&byte| byte == b'\\');
     let mut bytes = pieces.next().unwrap_or_default().to_vec();
     for piece in pieces {
@@ -158,7 +173,7 @@ fn unescape(field: &[u8]) -> PathBuf {
         bytes.push(digits.iter().fold(0, |byte: u8, digit| byte << 3 | digit & 7));
         bytes.extend_from_slice(rest);
     }
-    OsString::from_vec(bytes).into()
+    OsString::from_vec(bytes)
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! The symlinks that lanes and own files lead through, found by where they are or where they point.
 
-use lane_guard_disk::ResolvedPath;
+use lane_guard_disk::{ResolvedPath, sorted};
 
 use super::spelling::fold_path;
 
@@ -26,9 +26,8 @@ pub struct Links {
 struct Index(Vec<(Vec<u8>, usize)>);
 
 impl Index {
-    fn new(mut entries: Vec<(Vec<u8>, usize)>) -> Self {
-        entries.sort();
-        Index(entries)
+    fn new(entries: Vec<(Vec<u8>, usize)>) -> Self {
+        Index(sorted(entries))
     }
 
     fn from(&self, key: &[u8]) -> std::slice::Iter<'_, (Vec<u8>, usize)> {

@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::rc::Rc;
 
-use lane_guard_disk::{ResolvedPath, fold_name, fold_text, ignores_case};
+use lane_guard_disk::{ResolvedPath, fold_name, fold_text, ignores_case, sorted};
 use lane_guard_table::{Place, Segment, Table, Token, segments, wildcard_matches};
 
 use super::error::Result;
@@ -29,7 +29,8 @@ pub struct Spelling {
 
 #[derive(Default)]
 struct FoldedEdges {
-    literals: BTreeMap<Vec<u8>, Vec<u32>>,
+    /// Sorted.
+    literals: Vec<(Vec<u8>, u32)>,
     /// Each as written and folded.
     globs: Vec<([Vec<Token>; 2], u32)>,
 }
@@ -75,8 +76,9 @@ impl Spelling {
         if *folded != *name {
             table.children(node, &folded, &mut others)?;
         }
-        let literals = edges.literals.get(&*folded).into_iter().flatten();
-        for child in literals.chain(globs.map(|(_, child)| child)).chain(&others) {
+        let from = edges.literals.partition_point(|(other, _)| **other < *folded);
+        let literals = edges.literals[from..].iter().take_while(|(other, _)| **other == *folded);
+        for child in literals.map(|(_, child)| child).chain(globs.map(|(_, child)| child)).chain(&others) {
             if !found.contains(child) {
                 found.push(*child);
             }
@@ -93,12 +95,12 @@ impl FoldedEdges {
         let mut edges = FoldedEdges::default();
         for (segment, child) in table.edges(node, usize::MAX)?.unwrap_or_default() {
             match segment {
-                Segment::Literal(name) => edges.literals.entry(fold_name(&name).into()).or_default().push(child),
+                Segment::Literal(name) => edges.literals.push((fold_name(&name).into(), child)),
                 Segment::Glob(tokens) => edges.globs.push(([tokens.clone(), fold_tokens(&tokens)], child)),
                 Segment::AnyDepth => {}
             }
         }
-        Ok(edges)
+        Ok(FoldedEdges { literals: sorted(edges.literals), ..edges })
     }
 }
 

@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use lane_guard_disk::{
     DirectoryStamp, Disk, DiskError, Entry, ImpatientDisk, Owners, RealDisk, ResolvedPath, is_within, open_trusted,
-    replace, unless_barred,
+    replace, sorted, unless_barred,
 };
 use lane_guard_state::{user_directory, user_directory_path};
 use lane_guard_table::Table;
@@ -158,7 +158,7 @@ impl Survey {
         let top = ResolvedPath::root();
         Walk { look: &mut look, entry: &mut entry, visit: &mut visit }.enter(Step::at(0, &top, &top), true)?;
 
-        links.sort();
+        let mut links = sorted(links);
         links.dedup();
         if links != self.links.all() {
             (self.links, self.has_unsaved_links) = (Links::new(links).into(), true);
