@@ -158,6 +158,15 @@ fn nothing_that_turns_up_after_the_decision_stands_in_for_a_program() {
 }
 
 #[test]
+fn a_line_that_writes_a_file_with_other_names_stays() {
+    let world = world_with_tool();
+    world.write("work/one", "");
+    std::fs::hard_link(world.path("work/one"), world.path("work/other")).unwrap();
+    assert_commands(&mut world.hook(), "work", "ask", &["sudo cp a other"]);
+    assert_commands(&mut world.hook(), "work", "allow", &["sudo cp other a"]);
+}
+
+#[test]
 fn no_exclusion_takes_a_line_out() {
     let world = world_with_tool();
     assert_commands(&mut world.hook(), "prod", "fenced", &["echo x >> app.log", "rm -rf tmp && mkdir tmp"]);

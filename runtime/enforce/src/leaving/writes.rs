@@ -20,6 +20,13 @@ pub fn is_in_full_view(
     if is_tree && target.entry == Entry::Directory && disk.entry(&target.path.join(".")).is_err() {
         return false;
     }
+    // Its other names may be in a lane that only root can search.
+    if matches!(
+        (&target.entry, kind),
+        (Entry::File { links: 2.., .. }, WriteKind::Contents | WriteKind::ContentsAndBelow)
+    ) {
+        return false;
+    }
     let watched = Watched { disk, has_failed: Cell::new(false) };
     Reach { judge, disk: &watched }.hits(target, kind, source, &mut |_| true).is_ok() && !watched.has_failed.get()
 }
