@@ -45,6 +45,21 @@ fn without_a_lock_file() {
 }
 
 #[test]
+fn in_a_state_that_its_owner_has_made_read_only() {
+    let world = granted();
+    let script = "chmod a-w {W}/state {W}/state/grants.json; \"$0\" disarm prod --table {W}/etc/policy.lgt";
+    let mut words = vec!["bash", "-c", script, LANE_GUARD];
+    if rustix::process::geteuid().is_root() {
+        words.splice(0..0, ["setpriv", "--bounding-set=-dac_override"]);
+    }
+    let ran = Ran::of(&mut world.command(words[0], &words[1..]));
+    fs::set_permissions(world.path("state"), PermissionsExt::from_mode(0o700)).unwrap();
+    ran.exits(0);
+    let mut hook = world.hook();
+    assert!(!may_write(&mut hook, &["s1"], "prod") && may_write(&mut hook, &["s2"], "billing"));
+}
+
+#[test]
 fn with_a_lock_that_another_process_keeps() {
     let world = granted();
     let lock = File::open(world.path("state/grants.lock")).unwrap();
@@ -91,7 +106,7 @@ fn where_no_byte_can_be_written_every_grant_ends_and_no_session_is_freed() {
         if !is_confined {
             world.guard(&["unbind", "confined"]).exits(0);
         }
-        let script = "trap '' XFSZ; ulimit -f 0; exec \"$0\" disarm prod --table {W}/etc/policy.lgt";
+        let script = "ulimit -f 0; exec \"$0\" disarm prod --table {W}/etc/policy.lgt";
         let ran = Ran::of(&mut world.command("bash", &["-c", script, LANE_GUARD])).exits(0);
         assert!(ran.stderr.contains("all of them have ended"), "{ran:?}");
         let mut hook = world.hook();

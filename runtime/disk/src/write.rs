@@ -6,6 +6,8 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsE
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use nix::sys::signal::{SigSet, Signal};
+
 use crate::{if_present, resolve_on_disk};
 
 /// Replaces the file behind `path` atomically and durably. It gets exactly `mode`, and keeps its owner.
@@ -28,6 +30,11 @@ pub fn replace(path: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
     draft.as_file().sync_all()?;
     draft.persist(&*real)?;
     File::open(directory)?.sync_all()
+}
+
+/// From now on, this thread's writes past `ulimit -f` fail, where they would have ended the process.
+pub fn survive_file_size_limit() -> io::Result<()> {
+    Ok(SigSet::from(Signal::SIGXFSZ).thread_block()?)
 }
 
 /// Creates a directory and its missing parents with exactly `mode`, whatever the umask.

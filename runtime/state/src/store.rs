@@ -1,13 +1,15 @@
 //! Reads and writes `grants.json`.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Seek};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
-use lane_guard_disk::{Lock, Owners, Stamp, TrustError, create_directories, open_trusted, replace};
+use lane_guard_disk::{
+    Lock, Owners, Stamp, TrustError, create_directories, open_trusted, replace, survive_file_size_limit,
+};
 use rustix::process::geteuid;
 use serde::{Deserialize, Serialize};
 
@@ -130,6 +132,7 @@ impl Store {
     pub fn end(&self, ending: Ending) -> Result<Ended, StateError> {
         // Any process that can read the lock's file can hold it, and that must not keep a lane open for long.
         const PATIENCE: Duration = Duration::from_secs(5);
+        survive_file_size_limit().map_err(|cause| self.unwritable(cause))?;
         let mut replaced = None;
         let outcome = self.rewrite(PATIENCE, |grants, _| {
             *grants = replaced.insert(ending.apply(std::mem::take(grants))).remaining.clone();
@@ -146,7 +149,7 @@ impl Store {
     fn end_in_place(&self, ending: Ending) -> Result<Ended, StateError> {
         let failed = |cause| self.unwritable(cause);
         loop {
-            let file = match File::options().read(true).write(true).custom_flags(cautious()).open(&self.file) {
+            let file = match self.open_to_overwrite() {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Ended::default()),
                 opened => opened.map_err(failed)?,
             };
@@ -169,12 +172,27 @@ impl Store {
         }
     }
 
+    fn open_to_overwrite(&self) -> io::Result<File> {
+        let open = |may_write| File::options().read(true).write(may_write).custom_flags(cautious()).open(&self.file);
+        match open(true) {
+            // Its owner may have made it read-only, and can undo that.
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                open(false)?.set_permissions(Permissions::from_mode(0o644)).map_err(|_| error)?;
+                open(true)
+            }
+            opened => opened,
+        }
+    }
+
     /// The last resort, as on a full filesystem that copies on write.
     fn drop_all(&self, file: &File, others: &Grants) -> io::Result<()> {
         // No file would mean no grants, which frees a confined session. An empty one is corrupt, and closes everything.
         file.set_len(0)?;
-        file.sync_all()?;
-        if others.bindings.values().any(|binding| binding.only) { Ok(()) } else { fs::remove_file(&self.file) }
+        let synced = file.sync_all();
+        if !others.bindings.values().any(|binding| binding.only) {
+            fs::remove_file(&self.file)?;
+        }
+        synced
     }
 }
 
