@@ -20,7 +20,8 @@ const FILES: &str = r#"
     mkdir -p ../pristine; cd ../pristine; mkdir dir; printf 'b 2\na 1\n' | tee a b > dir/c; echo '{"a": 1}' > j
     echo 'int main(void) { return 0; }' > m.c
     tar cf t.tar a; gzip -k a
-    for pack in 'zip -q z.zip a' 'xz -k a' 'bzip2 -k a' 'zstd -q a' 'ar rc r.a a' 'gcc -c m.c' "sqlite3 db 'create table t(x)'"; do
+    for pack in 'zip -q z.zip a' 'xz -k a' 'bzip2 -k a' 'zstd -q a' 'lz4 -q a a.lz4' \
+        'ar rc r.a a' 'gcc -c m.c' "sqlite3 db 'create table t(x)'"; do
       eval "$pack" || true
     done
     git init -q --template= -b main; git add -A; git commit -qm first; git branch old; git tag v1; git remote add origin .
@@ -43,7 +44,8 @@ const FILE_TOOLS: Samples = &[
     ("find", ". -name a"), ("xargs", "ls"), ("fdfind", "a"), ("tree", "."), ("file", "a"), ("namei", "a"),
     ("getfacl", "a"), ("setfacl", "--test -m u:0:r a"), ("getfattr", "a"), ("rsync", "-rn dir/ new"), ("rsync", "dir/"),
     ("env", "cat a"), ("timeout", "5 cat a"), ("bash", "-n -c 'rm a'"), ("gcc", "-fsyntax-only m.c"), ("nm", "m.o"),
-    ("readelf", "m.o"), ("objdump", "m.o"),
+    ("readelf", "m.o"), ("objdump", "m.o"), ("dos2unix", "-i a"), ("unix2dos", "-i a"),
+    ("ruby", "-c a"),
 ];
 
 #[rustfmt::skip]
@@ -53,7 +55,8 @@ const ARCHIVERS: Samples = &[
     ("xz", "-t a.xz"), ("xz", "-l a.xz"), ("xzcat", "a.xz"), ("zstd", "-c a"), ("zstd", "-t a.zst"),
     ("zstd", "-l a.zst"), ("zstdcat", "a.zst"), ("zip", "-sf z.zip"), ("zip", "-T z.zip"), ("unzip", "-l z.zip"),
     ("unzip", "-p z.zip"), ("unzip", "-t z.zip"), ("unzip", "-v z.zip"), ("unzip", "-z z.zip"), ("zipinfo", "z.zip"),
-    ("cpio", "-t < t.tar"), ("ar", "-t r.a"),
+    ("cpio", "-t < t.tar"), ("ar", "-t r.a"), ("pigz", "-c a"), ("pigz", "-t a.gz"), ("pigz", "-l a.gz"),
+    ("pbzip2", "-c a"), ("pbzip2", "-t a.bz2"), ("lz4", "-c a"), ("lz4", "-t a.lz4 new"),
 ];
 
 #[rustfmt::skip]
@@ -99,12 +102,12 @@ fn try_all(samples: Samples) {
         }
         let Command { options, .. } = commands.iter().find(|command| command.name == *name).unwrap();
         let mut tried = 0;
-        // Of two modes the last may win, so an option is also tried after the sample's own.
+        // Of two modes the last may win, and options may end at an operand. So each is tried in those places too.
         let (first, rest) =
             arguments.split_once(' ').filter(|(first, _)| first.starts_with('-') && first.len() == 2).unzip();
         let lines = [String::new()].into_iter().chain(options.iter().map(spelled)).flat_map(|option| {
             let after = first.zip(rest).map(|(first, rest)| format!("{name} {first} {option} {rest}"));
-            [format!("{name} {option} {arguments}")].into_iter().chain(after)
+            [format!("{name} {option} {arguments}"), format!("{name} {arguments} {option}")].into_iter().chain(after)
         });
         for line in lines {
             if hook.decide(json!({"tool": "exec", "params": {"command": line}, "cwd": "{W}/prod"})) != "allow" {
@@ -114,6 +117,7 @@ fn try_all(samples: Samples) {
             let mut command = world.command("timeout", &["1", "bash", "-c", &line]);
             command
                 .env("GIT_EDITOR", "true")
+                .env("GIT_CONFIG_SYSTEM", world.path("system.gitconfig"))
                 .current_dir(&lane)
                 .stdin(Stdio::null())
                 .stdout(Stdio::null())

@@ -38,9 +38,11 @@ fn commands_are_refused_fenced_or_passed() {
 #[test]
 fn files_beside_those_that_are_named_count_exactly_when_they_are_written() {
     const FILES: &str = "rm -rf prod; mkdir -p prod/empty/x.log prod/full/x.log; cd prod; touch full/keep
-        echo a | tee a.log b.log > c; gzip < c > open.gz; printf '1c1\\n< a\\n---\\n> b\\n' > ../work/p";
-    const CLOSED: &str = "cd prod; find . ! -name '*.log' ! -name open.gz | sort";
-    let world = World::with("", "lane prod \"{W}/prod\"\nexclude \"{W}/prod/**/*.log\", \"{W}/prod/open.gz\"");
+        echo a | tee a.log b.log > c; gzip < c > open.gz; bzip2 < c > open.tbz; lzma < c > open.lzma
+        printf '1c1\\n< a\\n---\\n> b\\n' > ../work/p";
+    const CLOSED: &str = "cd prod; find . ! -name '*.log' ! -name 'open.[glt]?*' -o -name open.tar | sort";
+    let world =
+        World::with("", "lane prod \"{W}/prod\"\nexclude \"{W}/prod/**/*.log\", \"{W}/prod/open.{gz,tbz,lzma}\"");
     let bash = |script: &str| Ran::of(&mut world.command("bash", &["-c", &format!("cd {{W}}; {script}")]));
     #[rustfmt::skip]
     let lines = [
@@ -50,6 +52,10 @@ fn files_beside_those_that_are_named_count_exactly_when_they_are_written() {
         "cp -b a.log new.log", "cp --backup=none a.log b.log", "cp --backup=t a.log b.log", "cp -S .log a.log b.log",
         "mv -b a.log b.log", "mv -b a.log new.log", "ln -b a.log b.log", "install -b a.log b.log", "rsync -bI a.log b.log",
         "patch -b a.log ../work/p", "rmdir -p empty/x.log", "rmdir -p full/x.log", "rmdir empty/x.log",
+        "pigz a.log", "pigz -t -d open.gz", "pigz -d -t open.gz", "unpigz open.gz", "pbzip2 a.log", "pbzip2 -t -d open.tbz",
+        "bzip2 -t -d open.tbz", "bunzip2 open.tbz", "xz -F lzma a.log", "xz -d open.lzma", "unxz open.lzma", "unlzma open.lzma",
+        "zstd -q --format=gzip a.log", "ruby -pi.bak -e 1 a.log", "ruby -pi -e 1 a.log", "dos2unix -i -n a.log new",
+        "dos2unix -n -o a.log b.log",
     ];
     let (mut hook, mut wrong) = (world.hook(), Vec::new());
     for line in lines {
