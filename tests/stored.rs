@@ -7,7 +7,7 @@ use lane_guard_disk::Owners;
 use lane_guard_state::{EventKind, Log, Store};
 use serde_json::Value;
 
-use crate::support::{LANE_GUARD, Ran, World, skip};
+use crate::support::{HOOK, LANE_GUARD, Ran, World, skip};
 
 const VERSION_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/snapshots/formats/1");
 
@@ -26,6 +26,31 @@ fn a_table_of_version_1_holds_all_that_it_held() {
     let decisions =
         ["/lanes/prod/a", "/lanes/a/keys/b", "/lanes/prod/a/b.log", "/lanes/prod/docs"].map(|path| hook.write(path));
     assert_eq!(decisions, ["ask", "ask", "allow", "allow"]);
+}
+
+/// The first release's hook refuses every call under a later table.
+#[test]
+fn replacing_a_table_of_version_1_upgrades_the_hosts_that_read_it() {
+    let world = World::standard();
+    let hook = |host: &str| format!("home/.local/lib/lane-guard/{host}/bin/lane-guard-hook");
+    let is_upgraded = |host| fs::read(world.path(&hook(host))).unwrap() == fs::read(HOOK).unwrap();
+    let compile = ["compile", "{W}/etc/policy.lg"];
+    for host in ["claude", "codex"] {
+        world.guard(&["install", host]).exits(0);
+        world.write(&hook(host), "an earlier release");
+    }
+    world.run(&compile).exits(0);
+    assert!(!is_upgraded("codex"));
+
+    copy(&world, "policy.lgt", "etc/policy.lgt");
+    let told = world.guard(&["install", "claude"]).exits(0).stderr;
+    assert!(is_upgraded("codex") && told.contains("lane-guard install codex") && !told.contains("claude"), "{told}");
+
+    copy(&world, "policy.lgt", "etc/policy.lgt");
+    world.write(&hook("codex"), "an earlier release");
+    fs::remove_file(world.path(&hook("claude"))).unwrap();
+    let told = world.run(&compile).exits(0).stderr;
+    assert!(is_upgraded("codex") && told.contains("Claude Code is refused every call"), "{told}");
 }
 
 #[test]

@@ -11,6 +11,7 @@ use lane_guard_disk::{Lock, Owners, create_directories, open_trusted, replace};
 use lane_guard_state::{Event, EventKind, Log, Store};
 use lane_guard_table::{Policy, freeze};
 
+use crate::install::upgrade;
 use crate::record::Record;
 use crate::table_file::lock_file;
 use crate::{FileKind, write_policy};
@@ -102,7 +103,9 @@ impl LockedTable {
         let state = &policy.settings.state_dir;
         Store::create(state.as_ref()).with_context(|| format!("cannot create the state directory {state}"))?;
         let unwritable = || format!("cannot write the table {}", self.path.display());
-        write(&freeze(policy).with_context(unwritable)?).with_context(unwritable)?;
+        let table = freeze(policy).with_context(unwritable)?;
+        let upgraded = upgrade::installed_programs(&self.path);
+        write(&table).with_context(unwritable)?;
 
         let grants = open_trusted(&self.path, Owners::RootOrMe).map(|table| Store::new(state, table.owners).read());
         let unusable = match grants {
@@ -113,7 +116,7 @@ impl LockedTable {
         let event = Event { path: Some(policy.origin.path.clone()), ..Event::now(EventKind::Policy, change) };
         let unlogged = Log::new(state).append(event).err();
         let unlogged = unlogged.map(|fault| format!("the change is made, but cannot be logged in {state}: {fault}"));
-        Ok(unusable.into_iter().chain(unlogged).collect())
+        Ok(upgraded.into_iter().chain(unusable).chain(unlogged).collect())
     }
 }
 

@@ -11,7 +11,7 @@ use lane_guard_enforce::fence::InForce;
 use lane_guard_guard::Guard;
 use lane_guard_hosts::installer::{Direction, FileAction, Findings, Installation};
 
-use crate::install::{locate_table, programs};
+use crate::install::{locate_table, programs, reinstall_command};
 use crate::open_table;
 use crate::record::Record;
 
@@ -57,7 +57,7 @@ fn examine(table: &Path, findings: &mut Findings) -> anyhow::Result<()> {
         probe.check(&target, has_fence, findings);
     }
     for installation in &mut installations {
-        let fix = reinstall(installation);
+        let fix = reinstall_command(installation);
         check_installation(installation, &fix, findings);
         let probe = probe::Probe { host: Some(installation.host), hook: installation.hook(), table, fix };
         probe.check(&target, has_fence, findings);
@@ -93,14 +93,6 @@ fn listed(names: &[String]) -> String {
     shown.join(", ") + &if more.is_empty() { String::new() } else { format!(", and {} more", more.len()) }
 }
 
-/// The command that puts an installation right.
-fn reinstall(installation: &Installation) -> String {
-    let quote = |path: &Path| lane_guard_shell::quote(&path.to_string_lossy()).into_owned();
-    let (sudo, system) = if installation.system { ("sudo ", " --system") } else { ("", "") };
-    let (host, table, folder) = (installation.host.name(), quote(&installation.table), quote(&installation.folder));
-    format!("{sudo}lane-guard install {host}{system} --table {table} --dir {folder}")
-}
-
 /// The settings and the folder are right if installing again would leave them alone.
 fn check_installation(installation: &mut Installation, fix: &str, findings: &mut Findings) {
     let host = installation.host.name();
@@ -114,7 +106,7 @@ fn check_installation(installation: &mut Installation, fix: &str, findings: &mut
                 let needed = change.details.join("; ");
                 findings.fault(
                     host,
-                    format!("{} does not load the guard (to do: {needed})", change.path.display()),
+                    format!("{} does not load the guard as this release does (to do: {needed})", change.path.display()),
                     fix,
                 );
             }

@@ -7,6 +7,7 @@ mod origin;
 mod places;
 pub(crate) mod programs;
 pub(crate) mod system;
+pub(crate) mod upgrade;
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -157,6 +158,14 @@ pub fn uninstall(request: &Request) -> anyhow::Result<Report> {
     let report = Report { changes, source: origin.and_then(Origin::into_source), ..report };
     log(request, &installation, "uninstall", &report);
     Ok(report)
+}
+
+/// The command that puts an installation right.
+pub(crate) fn reinstall_command(installation: &Installation) -> String {
+    let quote = |path: &Path| lane_guard_shell::quote(&path.to_string_lossy()).into_owned();
+    let (sudo, system) = if installation.system { ("sudo ", " --system") } else { ("", "") };
+    let (host, table, folder) = (installation.host.name(), quote(&installation.table), quote(&installation.folder));
+    format!("{sudo}lane-guard install {host}{system} --table {table} --dir {folder}")
 }
 
 fn lock(request: &Request, table: &Path) -> anyhow::Result<Option<LockedTable>> {

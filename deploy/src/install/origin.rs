@@ -9,7 +9,7 @@ use lane_guard_hosts::installer::FileChange;
 use lane_guard_table::{Policy, Table, freeze};
 
 use super::Report;
-use crate::{LockedTable, open_table, pinned_key, read_policy};
+use crate::{LockedTable, barring_key, open_table, read_policy};
 
 pub enum Origin {
     Policy(Source),
@@ -30,7 +30,7 @@ fn policy_of(table: &Path) -> Option<PathBuf> {
 
 impl Origin {
     pub fn of(table: &Path) -> anyhow::Result<Option<Origin>> {
-        if pinned_key(table).exists() {
+        if barring_key(table)?.is_some() {
             let deployed = open(table).context("a key is pinned here, so run `lane-guard deploy` first")?;
             return Ok(Some(Origin::Deployed(deployed.thaw()?.into())));
         }
