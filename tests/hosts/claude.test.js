@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { rmSync } from "node:fs";
+import { release } from "node:os";
 import { describe, it } from "node:test";
 import { CLAUDE } from "./support/coding-agents.js";
 import { judgesMcpTool, keepsItsPromises, toldOf, writeThreeWays } from "./support/promises.js";
@@ -81,8 +82,9 @@ describe("Claude Code", () => {
     await world.whileReplaced(CLAUDE.settings, sandboxed, () =>
       host.withAgent(async (agent) => {
         const { script } = await writeThreeWays(world, agent, "prod", false);
-        // Root is given the /proc of another pid namespace there, and so the fixed fence.
-        assert.match(script, process.getuid() === 0 ? /EACCES/ : toldOf("prod"));
+        // Root is given the /proc of another pid namespace there, where the live fence needs Linux 6.9.
+        const isLive = process.getuid() !== 0 || release().localeCompare("6.9", "en", { numeric: true }) >= 0;
+        assert.match(script, isLive ? toldOf("prod") : /EACCES/);
         await writeThreeWays(world, agent, "work", true);
       }),
     );

@@ -91,9 +91,7 @@ impl<'p> Shadows<'_, 'p> {
                 let is_only_for_hook = others.iter().any(|other| other.pattern.has_any_depth())
                     && !rule.patterns.iter().any(Pattern::has_any_depth);
                 self.blame(finding.label("this adds nothing"), &others).help(match is_only_for_hook {
-                    true => {
-                        "remove it, unless fenced programs must write there: the fence does not open `**` exclusions"
-                    }
+                    true => "remove it, unless you use the fixed fence, which does not open `**` exclusions",
                     false => "remove it",
                 })
             } else {

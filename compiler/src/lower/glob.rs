@@ -44,7 +44,7 @@ pub fn expand(glob: &str, depth: Depth) -> Result<Vec<Pattern>, Fault> {
     if depth == Depth::Fixed && alternatives.iter().flatten().any(|atom| matches!(atom, Atom::AnyDepth | Atom::Below)) {
         let help = match glob.ends_with("/**") {
             true => "a path already covers all that is below it, so leave the `/**` out",
-            false => "the fence could not hold such a lane; write one `*` for each level",
+            false => "write one `*` for each level",
         };
         return Err(Fault::new("`**` is for exclusions only", help));
     }
