@@ -87,7 +87,9 @@ fn only_a_live_token_carries_a_sessions_grants() {
 
     let [stored] = &passes(&world, "tokens")[..] else { panic!("one token was issued") };
     assert!(!format!("{stored:?}{}", fs::read_to_string(stored).unwrap()).contains(&token));
-    for guess in ["", "s1", "../tokens", stored.file_name().unwrap().to_str().unwrap()] {
+    // The last counts only for a gateway that is inside the fence itself.
+    let inline = json!({"session": "s1", "ancestors": [], "host_files": []}).to_string();
+    for guess in ["", "s1", "../tokens", stored.file_name().unwrap().to_str().unwrap(), &inline] {
         assert_eq!(opens(guess), [false, false, false, true], "{guess}");
     }
     age_passes(&world, "tokens", 2 * 60 * 60);

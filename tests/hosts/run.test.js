@@ -3,22 +3,42 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { CLAUDE, CODEX, GEMINI } from "./support/coding-agents.js";
+import { CONFIG, gatewayHost } from "./support/gateway.js";
 import { fresh, sessionOf, toldOf, writeThreeWays } from "./support/promises.js";
 import { installForUser, terminalHost } from "./support/terminal-host.js";
 
-const MCP_TOOLS = new Map([
-  [CLAUDE, "mcp__files__write_file"],
-  [CODEX, "mcp__files/write_file"],
-  [GEMINI, "mcp_files_write_file"],
-]);
+/** Puts the guard in a world whose hosts start inside the fence, with `table` if not the hook's own. */
+function guard(world, name, hasHook, table = world.table) {
+  const folder = hasHook ? installForUser(world, name) : world.compile();
+  world.guard("compile", world.table.slice(0, -1), "-o", table);
+  world.launcher = [world.path("download/lane-guard"), "run", "--table", table, "--"];
+  return folder;
+}
 
-for (const [kind, mcpTool] of MCP_TOOLS) {
+function gatewayInside(hasHook) {
+  return gatewayHost({
+    config: { tools: { toolSearch: false, codeMode: false } },
+    install(world) {
+      world.env.FS_SAFE_NATIVE_MODE = "off";
+      // The plugin's table closes the records that the gateway itself must write.
+      return guard(world, "openclaw", hasHook, world.path("home/.config/lane-guard/gateway/policy.lgt"));
+    },
+  });
+}
+
+const terminalInside = (kind) => (hasHook) => terminalHost(kind, (world) => guard(world, kind.name, hasHook));
+
+const HOSTS = [
+  ["claude", terminalInside(CLAUDE), "mcp__files__write_file"],
+  ["codex", terminalInside(CODEX), "mcp__files/write_file"],
+  ["gemini", terminalInside(GEMINI), "mcp_files_write_file"],
+  ["openclaw", gatewayInside, "files__write_file"],
+];
+
+for (const [name, start, mcpTool] of HOSTS) {
   for (const hasHook of [false, true]) {
-    describe(`${kind.name} inside lane-guard run, ${hasHook ? "with" : "without"} the hook`, () => {
-      const host = terminalHost(kind, (world) => {
-        world.launcher = [world.path("download/lane-guard"), "run", "--table", world.table, "--"];
-        return hasHook ? installForUser(world, kind.name) : world.compile();
-      });
+    describe(`${name} inside lane-guard run, ${hasHook ? "with" : "without"} the hook`, () => {
+      const host = start(hasHook);
 
       it("stops a file tool, a command, a script and an MCP server, and nothing else", async () => {
         const { world, agent } = host;
@@ -27,7 +47,7 @@ for (const [kind, mcpTool] of MCP_TOOLS) {
         await writeThreeWays(world, agent, "notes", true);
         assert.match(await agent.read(world.path("prod/a")), /the contents of a/);
         const files = [fresh("prod"), fresh("work")];
-        for (const file of files) await agent.turn.call(mcpTool, { path: world.path(file), content: "x" });
+        for (const file of files) await (agent.turn ?? agent).call(mcpTool, { path: world.path(file), content: "x" });
         assert.deepEqual(
           files.map((file) => world.has(file)),
           [false, true],
@@ -56,6 +76,29 @@ for (const [kind, mcpTool] of MCP_TOOLS) {
       it("runs an unfenced program, though inside the fence", async () => {
         host.world.compile({ rules: "unfenced readlink" });
         assert.match(await host.agent.shell("readlink /proc/self/exe"), /bin.readlink/);
+      });
+
+      if (name !== "openclaw") return;
+
+      it("keeps the gateway's own files from its commands, and a session to its binding", async () => {
+        const { world, agent } = host;
+        for (const file of [CONFIG, "home/.openclaw/state/planted"]) {
+          assert.match(await agent.shell(world.script(file)), /EROFS/);
+        }
+        world.guard("bind", "prod", agent.key, "--only");
+        await writeThreeWays(world, agent, "notes", false);
+        await host.withAgent((other) => writeThreeWays(world, other, "notes", true));
+        world.guard("unbind", agent.key);
+      });
+
+      it("offers no grant that the gateway cannot make", async () => {
+        const { world, agent } = host;
+        world.compile({ settings: "on-closed ask" });
+        const { tool, command } = await writeThreeWays(world, agent, "prod", false);
+        for (const refusal of [tool, command]) {
+          assert.match(refusal, /lane-guard arm prod/);
+          assert.doesNotMatch(refusal, /\/lane arm/);
+        }
       });
     });
   }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::stored::{Shelf, digest, secret};
+use crate::fence::enclosing_session;
 
 pub const TOKEN_LIFE: Duration = Duration::from_secs(2 * 60 * 60);
 
@@ -30,7 +31,16 @@ impl Bearer {
         shelf(state).put(&digest(&[token.as_bytes()]), self).map(|()| token)
     }
 
+    /// The token for a host that runs inside the fence, where none can be stored. It is the bearer itself, which anyone
+    /// could write, so it counts only there: a fence inside a fence can only close more. `None` outside.
+    pub fn inline(&self) -> io::Result<Option<String>> {
+        Ok(enclosing_session()?.map(|_| serde_json::to_string(self)).transpose()?)
+    }
+
     pub fn of(state: &Path, token: &str) -> io::Result<Option<Bearer>> {
+        if let Ok(inline) = serde_json::from_str(token) {
+            return Ok(enclosing_session()?.and(Some(inline)));
+        }
         let shelf = shelf(state);
         shelf.file(&digest(&[token.as_bytes()]))?.map_or(Ok(None), |file| shelf.read(&file))
     }

@@ -17,6 +17,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use lane_guard_disk::{if_present, resolve_on_disk};
+use lane_guard_enforce::fence::enclosing_session;
 use lane_guard_enforce::passes::approval;
 use lane_guard_guard::{Decision, Guard, Refusal};
 use lane_guard_state::Session;
@@ -192,6 +193,12 @@ impl Gateway {
                 let step = tools::decide(&mut context, message, &mut self.keyboards);
                 match step.unwrap_or_else(|refusal| context.deny(refusal).into()) {
                     Step::LookUp(references) => Ok(Answer::LookUp { references }),
+                    // A gateway inside the fence can make no grant, from the chat or on a human's yes.
+                    Step::Decided(Decision::Deny(refusal) | Decision::Ask(refusal), _)
+                        if enclosing_session().map_err(Refusal::fault)?.is_some() =>
+                    {
+                        Ok(Answer::Deny { reason: refusal.reason })
+                    }
                     Step::Decided(Decision::Deny(refusal), _) => {
                         Ok(Answer::Deny { reason: reason(&refusal, &session) })
                     }

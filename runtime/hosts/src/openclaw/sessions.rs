@@ -51,6 +51,14 @@ pub struct Tokens {
 
 impl Tokens {
     pub fn of(&mut self, state: &Path, session: &Session, host_files: &[PathBuf]) -> io::Result<String> {
+        let bearer = Bearer {
+            session: session.key.clone(),
+            ancestors: session.ancestors.clone(),
+            host_files: host_files.to_vec(),
+        };
+        if let Some(token) = bearer.inline()? {
+            return Ok(token);
+        }
         if self.since.is_none_or(|since| since.elapsed() > TOKEN_LIFE / 4) {
             Bearer::remove_expired(state)?;
             *self = Tokens { by_lineage: BTreeMap::new(), since: Some(Instant::now()) };
@@ -61,11 +69,6 @@ impl Tokens {
         {
             return Ok(token.clone());
         }
-        let bearer = Bearer {
-            session: session.key.clone(),
-            ancestors: session.ancestors.clone(),
-            host_files: host_files.to_vec(),
-        };
         let token = bearer.issue(state)?;
         self.by_lineage.insert(lineage, token.clone());
         Ok(token)
