@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
-use crate::support::{Ran, World};
+use crate::support::{LANE_GUARD, Ran, World, skip};
 
 const PROD: &str = "lane prod \"{W}/prod\"";
 const BILLING: &str = "lane billing \"{W}/billing\"";
@@ -102,6 +102,29 @@ fn a_lower_serial_is_refused_even_when_the_live_table_is_lost() {
     assert_eq!(world.hook().write("{W}/prod/a"), "allow");
     fs::remove_file(world.path("etc/deployed.lgs")).unwrap();
     release(&world, "deploy.key", 9, PROD).exits(1);
+}
+
+#[test]
+fn a_serial_that_cannot_be_read_is_not_taken_for_none() {
+    let world = machine();
+    release(&world, "deploy.key", 10, PROD).exits(0);
+    let live = fs::read(world.table()).unwrap();
+    for length in [0, 20, live.len() / 2] {
+        fs::write(world.table(), &live[..length]).unwrap();
+        deploy(&world).exits(0);
+    }
+    if !world.command("strace", &["-o", "/dev/null", "true"]).status().is_ok_and(|status| status.success()) {
+        return skip("strace is missing, or may not trace");
+    }
+    fs::remove_file(world.table()).unwrap();
+    sign(&world, "deploy.key", 9, BILLING).exits(0);
+    for call in ["open,openat", "read"] {
+        let failing =
+            ["-o", "/dev/null", "-P", "{W}/etc/deployed.lgs", "-e", &format!("inject={call}:error=EIO:when=1")];
+        let command = [LANE_GUARD, "deploy", "{W}/ci/policy.lgs", "--table", "{W}/etc/policy.lgt"];
+        let ran = Ran::of(&mut world.command("strace", &[&failing[..], &command].concat())).exits(2);
+        assert!(ran.stderr.contains("deployed.lgs") && !world.table().exists(), "{ran:?}");
+    }
 }
 
 #[test]

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use lane_guard_compiler::{Finding, literal_rule};
 use lane_guard_disk::locations::TABLE_NAME;
-use lane_guard_disk::{Owners, if_present, open_trusted, replace};
-use lane_guard_table::{Policy, Table};
+use lane_guard_disk::{Owners, TrustError, if_present, open_trusted, replace};
+use lane_guard_table::{Policy, Table, TableError};
 
 use super::envelope::Envelope;
 use super::keys;
@@ -36,7 +37,8 @@ pub fn deploy(signed: &Path, table: &Path) -> anyhow::Result<anyhow::Result<Depl
         return Ok(Err(anyhow!("no key is pinned: put the public key at {}", pinned_key(table).display())));
     }
     let locked = LockedTable::acquire(table)?;
-    let admitted = envelope.and_then(|envelope| Ok((admit(&envelope, table)?, envelope)));
+    let in_force = serial_in_force(table)?;
+    let admitted = envelope.and_then(|envelope| Ok((admit(&envelope, table, in_force)?, envelope)));
     let ((mut policy, serial), envelope) = match admitted {
         Ok(admitted) => admitted,
         Err(cause) => return Ok(Err(cause)),
@@ -65,7 +67,7 @@ pub fn deploy(signed: &Path, table: &Path) -> anyhow::Result<anyhow::Result<Depl
 }
 
 /// The policy and its serial, if a pinned key signed it and it is no step back.
-fn admit(envelope: &Envelope, table: &Path) -> anyhow::Result<(Policy, u64)> {
+fn admit(envelope: &Envelope, table: &Path, in_force: Option<u64>) -> anyhow::Result<(Policy, u64)> {
     let pinned = keys::read_pinned(&pinned_key(table))?;
     ensure!(
         envelope.is_signed_by(&pinned),
@@ -74,16 +76,29 @@ fn admit(envelope: &Envelope, table: &Path) -> anyhow::Result<(Policy, u64)> {
     );
     let policy = envelope.table()?.thaw()?;
     let serial = policy.origin.serial.context("it has no serial")?;
-    if let Some(in_force) = serial_in_force(table).filter(|in_force| serial < *in_force) {
+    if let Some(in_force) = in_force.filter(|in_force| serial < *in_force) {
         bail!("its serial {serial} is lower than {in_force}, which is in force; sign it again with a higher one");
     }
     Ok((policy, serial))
 }
 
-/// The copy's signature is not checked, because its key may have been rotated out.
-fn serial_in_force(table: &Path) -> Option<u64> {
-    let open = |path: &Path| Some(open_trusted(path, Owners::RootOrMe).ok()?.file);
-    let live = open(table).and_then(|file| Table::from_file(file).ok());
-    let kept = open(&kept_copy(table)).and_then(|file| Envelope::read(file).ok()?.ok()?.table().ok());
-    live.into_iter().chain(kept).filter_map(|table| table.origin().ok()?.serial).max()
+/// A file that is lost, damaged or untrusted has none, since a deployment is what repairs it. A failure to read one
+/// is an error. The copy's signature is not checked, because its key may have been rotated out.
+fn serial_in_force(table: &Path) -> anyhow::Result<Option<u64>> {
+    let serial = |table: Table| Ok(table.origin()?.serial);
+    let live = serial_in(table, |file| serial(Table::from_file(file)?))?;
+    let kept = serial_in(&kept_copy(table), |file| serial(Envelope::read(file)??.table()?))?;
+    Ok(live.max(kept))
+}
+
+fn serial_in(path: &Path, read: impl FnOnce(File) -> anyhow::Result<Option<u64>>) -> anyhow::Result<Option<u64>> {
+    let is_unreadable = |cause: &anyhow::Error| {
+        cause.is::<io::Error>()
+            || matches!(cause.downcast_ref(), Some(TrustError::Io { .. }))
+            || matches!(cause.downcast_ref(), Some(TableError::Io(_)))
+    };
+    match open_trusted(path, Owners::RootOrMe).map_err(Into::into).and_then(|trusted| read(trusted.file)) {
+        Err(cause) if is_unreadable(&cause) => Err(cause.context(format!("cannot read {}", path.display()))),
+        found => Ok(found.unwrap_or(None)),
+    }
 }
