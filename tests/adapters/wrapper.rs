@@ -210,8 +210,10 @@ fn in_a_host_that_is_itself_fenced_no_line_leaves_and_nothing_is_asked() {
     let Some(world) = installed("claude", "on-closed ask") else { return };
     ask(&world, "", ASKS);
     age_passes(&world, "tickets", 10 * 60);
-    for (command, status) in [("ls", 0), (LEAVES, 0), (ASKS, 2), ("rm ../prod/a", 2)] {
-        world.write("event.json", &event("Bash", json!({"command": command})).to_string());
+    let commands = [("ls", 0), (LEAVES, 0), (ASKS, 2), ("rm ../prod/a", 2)];
+    let commands = commands.map(|(command, status)| (event("Bash", json!({"command": command})), status));
+    for (call, status) in commands.into_iter().chain([(event("Write", json!({"file_path": "{W}/prod/a"})), 2)]) {
+        world.write("event.json", &call.to_string());
         let script = format!("CLAUDE_CODE_SHELL_PREFIX={PREFIX} $0 --host claude --table $1 < ../event.json");
         let ran = world.guard(&["run", "-c", &script, crate::support::HOOK, "{W}/etc/policy.lgt"]).exits(status);
         assert!(!ran.stderr.contains("ticket") && !ran.stdout.contains(r#""ask""#), "{ran:?}");

@@ -1,5 +1,6 @@
 //! The questions that an adapter puts to the guard about one tool call.
 
+use lane_guard_enforce::fence::enclosing_session;
 use lane_guard_guard::{Action, Call, Decision, Exec, Guard, Refusal, Target};
 use lane_guard_state::Session;
 
@@ -16,7 +17,11 @@ pub struct CallContext<'a> {
 impl CallContext<'_> {
     pub fn decide(&mut self, action: Action) -> Decision {
         let CallContext { tool, cwd, session, owner, .. } = *self;
-        self.guard.decide(&Call { tool, action, cwd, session, owner })
+        match self.guard.decide(&Call { tool, action, cwd, session, owner }) {
+            // Where the whole host is inside the fence, a yes could open nothing.
+            Decision::Ask(refusal) if !matches!(enclosing_session(), Ok(None)) => Decision::Deny(refusal),
+            decision => decision,
+        }
     }
 
     pub fn write_files(&mut self, paths: impl IntoIterator<Item = String>) -> Decision {

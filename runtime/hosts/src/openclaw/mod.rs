@@ -193,12 +193,6 @@ impl Gateway {
                 let step = tools::decide(&mut context, message, &mut self.keyboards);
                 match step.unwrap_or_else(|refusal| context.deny(refusal).into()) {
                     Step::LookUp(references) => Ok(Answer::LookUp { references }),
-                    // A gateway inside the fence can make no grant, from the chat or on a human's yes.
-                    Step::Decided(Decision::Deny(refusal) | Decision::Ask(refusal), _)
-                        if enclosing_session().map_err(Refusal::fault)?.is_some() =>
-                    {
-                        Ok(Answer::Deny { reason: refusal.reason })
-                    }
                     Step::Decided(Decision::Deny(refusal), _) => {
                         Ok(Answer::Deny { reason: reason(&refusal, &session) })
                     }
@@ -214,9 +208,9 @@ impl Gateway {
     }
 }
 
-/// The reason, with the way to open the lane from the chat.
+/// The reason, with the way to open the lane from the chat, which a gateway inside the fence does not have.
 fn reason(refusal: &Refusal, session: &Session) -> String {
-    match refusal.suggested_arm().filter(|_| !session.key.is_empty()) {
+    match refusal.suggested_arm().filter(|_| !session.key.is_empty() && matches!(enclosing_session(), Ok(None))) {
         Some((lane, duration)) => {
             format!("{}\nOr the owner can send `/lane arm {lane} {duration} here`.", refusal.reason)
         }
