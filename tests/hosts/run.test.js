@@ -18,11 +18,8 @@ function guard(world, name, hasHook, table = world.table) {
 function gatewayInside(hasHook) {
   return gatewayHost({
     config: { tools: { toolSearch: false, codeMode: false } },
-    install(world) {
-      world.env.FS_SAFE_NATIVE_MODE = "off";
-      // The plugin's table closes the records that the gateway itself must write.
-      return guard(world, "openclaw", hasHook, world.path("home/.config/lane-guard/gateway/policy.lgt"));
-    },
+    // The plugin's table closes the records that the gateway itself must write.
+    install: (world) => guard(world, "openclaw", hasHook, world.path("home/.config/lane-guard/gateway/policy.lgt")),
   });
 }
 
