@@ -57,6 +57,25 @@ fn work_elsewhere_goes_on_and_every_lane_stays_closed() {
 }
 
 #[test]
+fn a_server_that_takes_requests_and_never_answers_does_not_keep_the_hook_from_ending() {
+    // It answers only the first request, with version 7.12 of the protocol.
+    let script = r#"
+        stall ../way
+        python3 -c "if True:
+            import os, struct
+            os.write(7, struct.pack('=IiQ6I', 40, 0, struct.unpack_from('=Q', os.read(7, 1 << 21), 8)[0], 7, 12, 0, 0, 0, 4096))
+            while True: os.read(7, 1 << 21)" &
+        server=$!; exec 7<&-; trap 'kill $server' EXIT
+        mkfifo ended
+        echo "$(asked a) $(asked other)" > ended &
+        same "$(timeout 15 cat ended)" 'allow allow'"#;
+    if World::empty().command("python3", &["-V"]).output().is_err() {
+        return skip("python3 is not installed");
+    }
+    check(script);
+}
+
+#[test]
 fn a_running_job_learns_of_links_again_when_the_outage_is_over() {
     let script = r#"
         mkdir ../next; mkfifo ready go; stall ../way

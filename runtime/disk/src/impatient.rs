@@ -2,6 +2,8 @@
 
 use std::cell::RefCell;
 use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -15,19 +17,29 @@ const PATIENCE: Duration = Duration::from_millis(300);
 /// The looks that were given up on, by device. That volume is not asked again until its look has come back.
 static OVERDUE: Mutex<Vec<(u64, JoinHandle<()>)>> = Mutex::new(Vec::new());
 
+/// The devices that [`probe`] has been tried on.
+static PROBED: Mutex<Vec<u64>> = Mutex::new(Vec::new());
+
 /// Such a volume is barred, which means that anything may be there. All others are waited for, and can fail.
 pub struct ImpatientDisk<'a> {
     mounts: &'a Mounts,
     /// The remote devices that are waited for all the same. `None` for all.
     awaited: Option<Vec<u64>>,
     missed: RefCell<Vec<u64>>,
+    probes: bool,
 }
 
 impl<'a> ImpatientDisk<'a> {
     /// Waits for the volumes on the way to a path, or without one for all.
     pub fn awaiting(mounts: &'a Mounts, path: Option<&Path>) -> Self {
         let awaited = path.map(|path| mounts.remote_devices_above(path).collect());
-        ImpatientDisk { mounts, awaited, missed: RefCell::default() }
+        ImpatientDisk { mounts, awaited, missed: RefCell::default(), probes: false }
+    }
+
+    /// For a process whose end is waited for. A thread whose request a FUSE server has taken cannot be ended until the
+    /// answer comes, so another process tries each such volume first.
+    pub fn probing(self, probes: bool) -> Self {
+        ImpatientDisk { probes, ..self }
     }
 
     pub fn await_device(&mut self, device: u64) {
@@ -59,6 +71,9 @@ impl<'a> ImpatientDisk<'a> {
         look: impl Fn(&Path) -> Result<T, DiskError> + Copy + Send + 'static,
     ) -> Result<T, DiskError> {
         let Some(device) = self.device_to_watch(path) else { return look(path) };
+        if self.probes && self.mounts.is_on_fuse(path) {
+            probe(device, path);
+        }
         let slot = Arc::new(Mutex::new(None));
         let (theirs, copy) = (Arc::clone(&slot), path.to_owned());
         let job = Box::new(move || {
@@ -81,6 +96,24 @@ impl<'a> ImpatientDisk<'a> {
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Leaves the device overdue if it does not answer. Where these programs are missing, the look itself finds out.
+fn probe(device: u64, path: &Path) {
+    if locked(&PROBED).contains(&device) {
+        return;
+    }
+    locked(&PROBED).push(device);
+    let mut stat = Command::new("/usr/bin/timeout");
+    stat.args(["-s", "KILL", "5", "/usr/bin/stat", "-f"]).arg(path).env_clear();
+    stat.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    let has_ended = Arc::new(AtomicBool::new(false));
+    let theirs = Arc::clone(&has_ended);
+    let job = Box::new(move || {
+        drop(stat.status());
+        theirs.store(true, SeqCst);
+    });
+    run_in_time(device, job, &|| has_ended.load(SeqCst));
 }
 
 /// No system call that looks at a file takes a time limit, so another thread makes it. False if there is none to be had.

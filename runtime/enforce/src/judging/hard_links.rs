@@ -19,6 +19,7 @@ use super::Judge;
 use super::error::Result;
 use super::lease::Lease;
 use super::links::Links;
+use super::machine::Machine;
 use super::walker::{Found, walk};
 
 /// Listing this many takes about three seconds, and the index is then 32 MB.
@@ -141,7 +142,8 @@ impl Index {
         };
         let judge = &judge.for_access(&access);
         let aliases = judge.aliases(name)?.unwrap_or_default();
-        let mut disk = ImpatientDisk::awaiting(&aliases.mounts, name);
+        let is_waited_for = judge.machine.is_some_and(Machine::is_waited_for);
+        let mut disk = ImpatientDisk::awaiting(&aliases.mounts, name).probing(is_waited_for);
         scope.file.into_iter().for_each(|device| disk.await_device(device));
         let mut new = Index::default();
         let mut pending = new.find_roots(judge, &disk, &aliases.links, scope)?;

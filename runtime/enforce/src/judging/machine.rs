@@ -64,6 +64,11 @@ impl Machine {
         Machine { spelling, hard_links: HardLinks::new(lease), keeps_survey, lease: Lease::new(lease), state }
     }
 
+    /// A host waits for its hook to end. Nobody waits for a supervisor, which is what takes a lease.
+    pub fn is_waited_for(&self) -> bool {
+        !self.lease.is_offered()
+    }
+
     pub fn end_lease(&self) {
         self.lease.end();
         self.hard_links.end_lease();
@@ -91,7 +96,7 @@ impl Machine {
             self.spelling.forget_directories();
         }
         let mounts = known.map_or_else(|| Mounts::read().map(Rc::new), Ok)?;
-        let disk = ImpatientDisk::awaiting(&mounts, path);
+        let disk = ImpatientDisk::awaiting(&mounts, path).probing(self.is_waited_for());
         let survey = state.survey.get_or_insert_with(|| Survey::resume(table));
 
         state.checks += 1;
