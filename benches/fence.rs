@@ -83,7 +83,8 @@ pub fn start(tools: &Tools) {
     }
 }
 
-const CALLS: [&str; 6] = ["create", "open to write", "chmod", "rename", "unlink", "mkdir"];
+/// The supervisor does nothing for the last, which so shows the kernel's round trip alone.
+const CALLS: [&str; 7] = ["create", "open to write", "chmod", "rename", "unlink", "mkdir", "umask"];
 
 /// Run inside a fence, in a process of its own: prints each of [`CALLS`]' time in nanoseconds, and the parent's
 /// resident kilobytes after the first round and the last.
@@ -97,17 +98,21 @@ pub fn make_calls(rounds: usize) {
             .find_map(|line| line.strip_prefix("VmRSS:")?.split_whitespace().next()?.parse().ok())
             .unwrap_or(0)
     };
-    let directory = word();
+    // On a disk, creating a file takes longer the more have just been removed, which would count against later runs.
+    let scratch = tempfile::tempdir_in("/dev/shm").unwrap();
+    std::env::set_current_dir(&scratch).unwrap();
+    let (directory, mask) = (word(), rustix::fs::Mode::from_raw_mode(0o022));
     let names: Vec<[String; 2]> = (0..BATCH).map(|n| ["a", "b"].map(|side| format!("{directory}/{side}{n}"))).collect();
-    let calls: [&dyn Fn(&[String; 2]); 6] = [
+    let calls: [&dyn Fn(&[String; 2]); 7] = [
         &|[name, _]| drop(fs::File::create(name).unwrap()),
         &|[name, _]| drop(fs::File::options().append(true).open(name).unwrap()),
         &|[name, _]| fs::set_permissions(name, std::os::unix::fs::PermissionsExt::from_mode(0o600)).unwrap(),
         &|[name, other]| fs::rename(name, other).unwrap(),
         &|[_, other]| fs::remove_file(other).unwrap(),
         &|[name, _]| fs::create_dir(name).unwrap(),
+        &|_| _ = rustix::process::umask(mask),
     ];
-    let (mut samples, mut first_memory) = ([const { Vec::new() }; 6], None);
+    let (mut samples, mut first_memory) = ([const { Vec::new() }; 7], None);
     for _ in 0..rounds {
         fs::create_dir(&directory).unwrap();
         for (call, samples) in calls.iter().zip(&mut samples) {
@@ -139,10 +144,10 @@ pub fn calls(tools: &Tools) {
         report::row(&[call.to_string(), time(Duration::from_nanos(bare[index])), few, many, time(peer)]);
     }
 
-    report::heading("The supervisor's memory", &["started by", "3,500 calls", "a million calls"]);
+    report::heading("The supervisor's memory", &["started by", "4,000 calls", "a million calls"]);
     for (title, fence) in [("hook's fence", &fences.hook), ("lane-guard run", &fences.run)] {
-        let numbers = numbers(around(fence, &[&this, "--make-calls", "290"]));
-        let [first, last] = [numbers[6], numbers[7]].map(|kilobytes| kilobytes as f64 * 1024.0 / 1e6);
+        let numbers = numbers(around(fence, &[&this, "--make-calls", "250"]));
+        let [first, last] = [numbers[7], numbers[8]].map(|kilobytes| kilobytes as f64 * 1024.0 / 1e6);
         report::row(&[title.into(), report::megabytes(first), against(report::megabytes(last), last < 5.0)]);
     }
 }

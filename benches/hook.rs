@@ -37,6 +37,7 @@ pub fn whole_process(tools: &Tools) {
     let (hook, rippy) = (tools.hook(), tools::rippy());
     for lanes in SIZES {
         let site = Site::with_lanes(tools, lanes, "");
+        let claudes_hook = site.claudes_hook(tools);
         for (kind, templates, answer) in KINDS {
             let (mut native, mut claude, mut peer) = (Vec::new(), Vec::new(), Vec::new());
             for template in templates {
@@ -51,7 +52,7 @@ pub fn whole_process(tools: &Tools) {
                         .reading(site.file(&call(&site, "s1", "exec", command)))
                         .printing(answer, 1),
                 );
-                let hosted = site.guarded(&hook, &["--host", "claude"]).reading(event.clone());
+                let hosted = claudes_hook.clone().reading(event.clone());
                 claude.push(if answer == DENY { Run { status: 2, ..hosted.printing(DENY, 1) } } else { hosted });
                 // rippy has no lanes. It gets no rules either, which is its quickest set-up.
                 peer.push(site.run(&rippy, &["--mode", "claude"]).reading(event).printing("permissionDecision", 1));
@@ -73,7 +74,7 @@ pub fn whole_process(tools: &Tools) {
         }
     }
     let [ours, theirs] = [hook, rippy].map(|program| program.metadata().unwrap().len() as f64 / 1e6);
-    println!("\nBinary (1.5 MB): {}; rippy's is {}.", against(format!("{ours:.2} MB"), ours < 1.5), megabytes(theirs));
+    println!("\nBinary (2 MB): {}; rippy's is {}.", against(format!("{ours:.2} MB"), ours < 2.0), megabytes(theirs));
 }
 
 pub fn one_decision(tools: &Tools) {

@@ -13,6 +13,7 @@ pub struct Run {
     pub words: Vec<String>,
     /// Its home and working directory.
     pub directory: PathBuf,
+    pub variables: Vec<(String, String)>,
     pub input: Option<PathBuf>,
     pub status: i32,
     /// Text that standard output must hold, and how many times at least.
@@ -32,6 +33,7 @@ impl Run {
         let mut command = Command::new(&self.words[0]);
         command.args(&self.words[1..]).current_dir(&self.directory);
         command.env_clear().env("HOME", &self.directory).env("PATH", "/usr/local/bin:/usr/bin:/bin");
+        command.envs(self.variables.iter().cloned());
         command.stdin(self.input.as_ref().map_or_else(Stdio::null, |input| File::open(input).unwrap().into()));
         command
     }

@@ -86,7 +86,24 @@ impl Site {
     pub fn run(&self, program: &Path, arguments: &[&str]) -> Run {
         let words =
             [program.to_str().unwrap()].into_iter().chain(arguments.iter().copied()).map(String::from).collect();
-        Run { words, directory: self.path("work").into(), input: None, status: 0, proof: ("", 0) }
+        Run {
+            words,
+            directory: self.path("work").into(),
+            variables: Vec::new(),
+            input: None,
+            status: 0,
+            proof: ("", 0),
+        }
+    }
+
+    /// Installs the hook for Claude Code in this site's home, and gives it as that host starts it.
+    pub fn claudes_hook(&self, tools: &Tools) -> Run {
+        self.guarded(&tools.lane_guard(), &["install", "claude"]).prove();
+        let settings = fs::read(self.path("work/.claude/settings.json")).unwrap();
+        let settings: serde_json::Value = serde_json::from_slice(&settings).unwrap();
+        let hook = settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"].as_str().unwrap();
+        let variables: std::collections::BTreeMap<_, _> = serde_json::from_value(settings["env"].clone()).unwrap();
+        Run { variables: variables.into_iter().collect(), ..self.guarded(hook.as_ref(), &["--host", "claude"]) }
     }
 
     /// As [`Site::run`], with this site's table.

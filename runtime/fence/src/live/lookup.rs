@@ -48,6 +48,14 @@ impl Place {
         self.last.ends_with(b"/")
     }
 
+    /// The place of `other`, if it differs from the `path` that led here only in its last name.
+    pub fn sibling(&self, path: &[u8], other: &[u8]) -> Option<Result<Place>> {
+        let last = other.strip_prefix(path.strip_suffix(&*self.last)?)?;
+        let is_one_name = self.is_ordinary() && !last.is_empty() && !last.contains(&b'/');
+        let place = |directory| Place { directory, directory_path: None, last: last.to_vec() };
+        is_one_name.then(|| rustix::io::fcntl_dupfd_cloexec(&self.directory, 0).map(place))
+    }
+
     /// The kernel would have found that this is no directory, or cannot be searched, before any later fault.
     pub fn first_error(&self, later: Errno) -> Errno {
         self.status().err().filter(|error| matches!(*error, Errno::ACCESS | Errno::NOTDIR)).unwrap_or(later)

@@ -12,7 +12,7 @@ use rustix::io::{Errno, Result};
 use rustix::path::DecInt;
 
 use super::super::file_status::status_of;
-use super::super::lookup::Place;
+use super::super::lookup::{Lookup, Place};
 use super::super::name_lock::NameLock;
 use super::super::naming::entry_of;
 use super::open::NEW_FILE;
@@ -179,13 +179,23 @@ impl Server {
 
     /// The two places, and their paths if both are ordinary names.
     fn ends_of_rename(&mut self, from: At, to: At) -> Result<([Place; 2], Option<[ResolvedPath; 2]>)> {
-        let source = self.place(from)?;
+        let from_path = self.caller.path(from.path)?;
+        let source = Lookup::new(&mut self.caller)?.place(from.directory, &from_path)?;
         let mut find_the_rest = || {
-            let target = self.place(to)?;
-            let naming = self.naming()?;
-            let are_ordinary = source.is_ordinary() && target.is_ordinary();
-            let paths = are_ordinary.then(|| Ok([naming.path_of(&source)?, naming.path_of(&target)?])).transpose();
-            paths.map_err(|error| target.first_error(error)).map(|paths| (target, paths))
+            let to_path = self.caller.path(to.path)?;
+            // Most renames stay in their directory, and finding that is most of the work.
+            let sibling = (from.directory == to.directory).then(|| source.sibling(&from_path, &to_path)).flatten();
+            let is_sibling = sibling.is_some();
+            let target = sibling.unwrap_or_else(|| Lookup::new(&mut self.caller)?.place(to.directory, &to_path))?;
+            if !source.is_ordinary() || !target.is_ordinary() {
+                return Ok((target, None));
+            }
+            let from = self.naming()?.path_of(&source)?;
+            let to = match from.directory().filter(|_| is_sibling) {
+                Some(directory) => directory.child(OsStr::from_bytes(target.name())),
+                None => self.naming.path_of(&target)?,
+            };
+            Ok((target, Some([from, to])))
         };
         let (target, paths) = find_the_rest().map_err(|error| source.first_error(error))?;
         Ok(([source, target], paths))
