@@ -28,6 +28,11 @@ fn killing_the_process_kills_the_command_and_spares_its_daemon() {
 }
 
 #[test]
+fn the_command_can_take_itself_for_the_leader_of_its_group() {
+    check("groups");
+}
+
+#[test]
 fn a_stream_ends_when_the_command_closes_it() {
     check("streams");
 }
@@ -45,6 +50,11 @@ fn keys_at_a_terminal_reach_the_command() {
 #[test]
 fn each_thread_creates_under_the_umask_of_the_moment() {
     check("umasks");
+}
+
+#[test]
+fn a_socket_keeps_its_address_among_busy_writers() {
+    check("busy_writers");
 }
 
 #[test]
@@ -71,10 +81,11 @@ fn no_process_of_ours_outlives_the_last_of_the_commands() {
 fn a_stalled_mount_holds_up_only_the_calls_that_touch_it() {
     let script = r#"
         mkdir stalled; exec 7<> /dev/fuse; mount -i -t fuse -o fd=7,rootmode=40000,user_id=0,group_id=0 none stalled
-        timeout -s KILL 20 fenced bash -ec 'for n in {1..30}; do mkdir stalled/$n 2> /dev/null & done; sleep 0.3
-          mkdir d; echo x > d/a; mv d/a d/b; mv d e; chmod 600 e/b; kill -9 $(jobs -p)' 7<&-
+        timeout -s KILL 20 fenced bash -ec 'for n in {1..30}; do mkdir stalled/$n 2> /dev/null & done
+          perl -MIO::Socket::UNIX -e "IO::Socket::UNIX->new(Local => q(stalled/d/socket))" & sleep 0.3
+          mkdir d; echo x > d/a; mv d/a d/b; perl -e "rename(q(d), q(e)) or exit 1"; chmod 600 e/b; kill -9 $(jobs -p)' 7<&-
         exec 7<&-; [ -e e/b ]"#;
-    Site::standard().check(&[Caller::LiveRoot], script);
+    Site::with(r#"lane absent "{W}/up/site/work/e/lane", "{W}/up/site/prod""#).check(&[Caller::LiveRoot], script);
 }
 
 #[test]

@@ -38,6 +38,17 @@ fn it_is_told_after_a_signal_too() {
 }
 
 #[test]
+fn an_inner_run_keeps_the_session_and_its_late_refusals_are_told_by_the_outer() {
+    let world = World::standard();
+    world.guard(&["arm", "billing", "5m", "--session", "s1"]).exits(0);
+    let inner = format!("{LANE_GUARD} run --table {{W}}/etc/policy.lgt");
+    let late = "(read line < go; touch ../prod/late 2>&-; echo > done) &";
+    let told =
+        run(&world, &format!("mkfifo go done; {inner} -c 'touch ../billing/b; {late}'; echo > go; read line < done"));
+    assert!(world.path("billing/b").exists() && told.contains("prod/late") && told.contains("--session s1"), "{told}");
+}
+
+#[test]
 fn repeats_are_folded_in_the_log() {
     let world = World::standard();
     run(&world, "for n in $(seq 500); do : > ../prod/a; : > ../billing/$n; done");
@@ -54,7 +65,7 @@ fn repeats_are_folded_in_the_log() {
 fn calls_that_would_change_nothing_are_not_refusals() {
     let world = World::standard();
     let script = "set -e; mkdir -p ../prod/docs {W}/prod/tmp/x; rm -f ../prod/absent; cp -n a ../prod/ || true
-        mv -n a ../prod/a || true; flock -s ../prod/a true";
+        mv -n a ../prod/a || true; rmdir --ignore-fail-on-non-empty ../prod; flock -s ../prod/a true";
     let ran = world.guard(&["run", "-c", script]).exits(0);
     assert!(!ran.stderr.contains("lane-guard") && refusals(&world).is_empty(), "{ran:?}");
 }
@@ -66,7 +77,7 @@ fn readers_caches_stay_quiet_and_writers_do_not() {
         git -c user.name=A -c user.email=a@example.com commit -qm one; touch -d @1 m.py
         told() { fenced bash -c "$1" 2>&1 > /dev/null | grep '^lane-guard' || true; }
         same "$(told 'git status; git -C . diff; python3 -c "import m"; false')" ''
-        same "$(told 'sqlite3 db "select * from t" && git clone -q . ../work/clone')" ''
+        same "$(told 'sqlite3 db "select * from t" ')" ''; same "$(told 'git clone -q . ../work/clone; false')" ''
         told 'git add m.py; true' | grep -q index.lock; told 'sqlite3 db "insert into t values (1)"' | grep -q prod/db"#;
     if has_programs(&["git", "python3", "sqlite3"]) {
         Site::standard().check(LIVE, script);

@@ -82,8 +82,8 @@ pub trait Judge {
     /// Answers [`crate::live::ask_supervisor`]. Any fenced process can ask, so the answer may only close more.
     fn answer(&mut self, origin: Origin, request: &[u8]) -> Answer;
 
-    /// Opens a file or directory that all supervisors of this policy and user lock against each other.
-    fn open_lock(&mut self) -> io::Result<File>;
+    /// Opens two files that all supervisors of this policy and user lock against each other for one volume.
+    fn open_locks(&mut self, device: u64) -> io::Result<[File; 2]>;
 }
 
 pub struct Answer {

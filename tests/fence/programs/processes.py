@@ -2,6 +2,7 @@
 
 import os
 import pty
+import select
 import signal
 import subprocess
 import sys
@@ -92,6 +93,19 @@ def kills():
         os.rmdir("late")
 
 
+def groups():
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        child = start("os.setpgrp()\nif os.fork() == 0: print(os.getpid())\ntime.sleep(60)")
+        helper = int(child.stdout.readline())
+        os.killpg(child.pid, number)
+        assert child.wait() == -number
+        until(lambda helper=helper: state_of(helper) == "Z")
+    child = start("if helper := os.fork(): print(helper); os.killpg(os.getpid(), 15)\ntime.sleep(60)")
+    helper = int(child.stdout.readline())
+    assert child.wait() == -signal.SIGTERM
+    until(lambda: state_of(helper) == "Z")
+
+
 def streams():
     extra, theirs = os.pipe()
     child = start(f"os.close(1); os.close({theirs}); os.close(0); time.sleep(60)", pass_fds=[theirs])
@@ -142,7 +156,11 @@ def terminal():
         os.write(keys, text.encode())
         seen = b""
         while expected.encode() not in seen:
+            assert select.select([keys], [], [], 20)[0], (text, seen)
             seen += os.read(keys, 999)
+        # The prompt that follows must not pass for the answer to the next keys.
+        while select.select([keys], [], [], 0.1)[0]:
+            os.read(keys, 999)
 
     press(" ".join([*sys.argv[1:], "sh -c 'echo $((6*7)) > /dev/tty; read a; echo got$a; exec sleep 60'\n"]), "42")
     press("\x1a", "Stopped")
@@ -151,6 +169,16 @@ def terminal():
     press("it\n", "gotit")
     press("\x03", "ready> ")
     press("echo status$?\n", "status130")
+    # `timeout` and a shell each make a process group of their own.
+    press(" ".join([*sys.argv[1:], "timeout 60 sh -c 'echo $((7*7)); read a; echo got$a; exec sleep 60'\n"]), "49")
+    press("more\n", "gotmore")
+    press("\x03", "ready> ")
+    press(" ".join(["PS1=inner$((1+1))", *sys.argv[1:], "bash --norc -i\n"]), "inner2")
+    press("sh -c 'echo $((8*8)); exec sleep 60'\n", "64")
+    press("\x1a", "Stopped")
+    press("kill -9 %1; sleep 0.2; suspend\n", "ready> ")
+    press("fg\n", "inner2")
+    press("exit\n", "ready> ")
     os.close(keys)
     os.waitpid(shell, 0)
 
@@ -164,6 +192,25 @@ def umasks():
         "        busy = pool.map(make, 'wxyz'); os.umask(mask); list(busy)\n"
         "        assert {stat.S_IMODE(mode) for mode in pool.map(make, 'wxyz')} == {0o777 & ~mask}"
     )
+
+
+def busy_writers():
+    run("""
+import socket
+os.mkdir("busy")
+writers = []
+for name in "abcd":
+    if (writer := os.fork()) == 0:
+        while True: os.mkdir("busy/" + name); os.rmdir("busy/" + name)
+    writers.append(writer)
+try:
+    for _ in range(200):
+        with socket.socket(socket.AF_UNIX) as new:
+            new.bind(address := os.path.abspath("../socket")); os.unlink(address); assert new.getsockname() == address
+finally:
+    for writer in writers: os.kill(writer, 9); os.wait()
+""")
+    subprocess.run(["rm", "-r", "busy"], check=True)
 
 
 def odds_and_ends():

@@ -77,6 +77,10 @@ impl Supervision {
         let outermost = || locked(&self.fences)[0].layer.session.clone().unwrap_or_default();
         match serde_json::from_slice(request) {
             Ok(Request::Narrow(mut layer)) => {
+                if let Some(around) = self.fences_of(scope).pop().filter(|_| layer.is_new_session) {
+                    // A new key would be of no use, since nothing opens here that is closed to the fence around.
+                    (layer.session, layer.is_new_session) = (around.layer.session.clone(), around.layer.is_new_session);
+                }
                 // So that one grant, to the outermost session, opens both.
                 let inner = layer.session.as_mut().filter(|session| !session.key.is_empty());
                 inner.into_iter().for_each(|inner| *inner = inner.inheriting(&outermost()));
@@ -99,7 +103,7 @@ impl Supervision {
         }
         let mut fences = locked(&self.fences);
         // A host starts command after command on the same terms, and judges keep what they know of those.
-        let known = fences.iter().rev().take(MAX_DEPTH).find(|known| *known.layer == layer);
+        let known = fences.iter().rev().find(|known| *known.layer == layer);
         let layer = known.map_or_else(|| Arc::new(layer), |known| Arc::clone(&known.layer));
         fences.push(Fenced { layer, started: SystemTime::now(), around: Some(around) });
         Scope::try_from(fences.len() - 1).map_err(|cause| cause.to_string())

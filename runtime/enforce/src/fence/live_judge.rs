@@ -2,7 +2,8 @@
 
 use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, SystemTime};
@@ -227,7 +228,14 @@ impl live::Judge for LiveJudge {
                 true
             }
             Operation::Create { path, entry: Entry::Symlink(_) }
-            | Operation::Move { to: path, entry: Entry::Symlink(_), .. } => self.may_have_closed_below(origin, path),
+            | Operation::Move { to: path, entry: Entry::Symlink(_), .. } => {
+                let is_on_the_way = self.may_have_closed_below(origin, path);
+                if is_on_the_way {
+                    // No name is added meanwhile, and other commands' judges will have seen the link afterwards.
+                    std::thread::sleep(LEASE * 2);
+                }
+                is_on_the_way
+            }
             _ => false,
         };
         self.supervision.rearrangements.fetch_add(rearranges.into(), SeqCst);
@@ -241,11 +249,20 @@ impl live::Judge for LiveJudge {
         self.supervision.answer(origin.scope, request)
     }
 
-    /// This user's directory, which no other user can lock. A host's sandbox may keep that from being made.
-    fn open_lock(&mut self) -> io::Result<File> {
-        user_directory(&self.supervision.state).and_then(File::open).or_else(|_| {
-            let outermost = self.supervision.fences_of(0).swap_remove(0).layer;
-            File::open(&outermost.table)
+    /// In this user's directory, where no other user can lock it. A host's sandbox may keep that from being written.
+    fn open_locks(&mut self, device: u64) -> io::Result<[File; 2]> {
+        let open = |path: PathBuf| {
+            File::open(&path).or_else(|_| File::options().append(true).create(true).mode(0o600).open(&path))
+        };
+        let both = |directory: PathBuf| {
+            Ok([
+                open(directory.join(format!("names-{device}.gate")))?,
+                open(directory.join(format!("names-{device}.lock")))?,
+            ])
+        };
+        user_directory(&self.supervision.state).and_then(both).or_else(|_| {
+            let table = PathBuf::from(&self.supervision.fences_of(0)[0].layer.table);
+            Ok([File::open(table.with_file_name("."))?, File::open(table)?])
         })
     }
 }

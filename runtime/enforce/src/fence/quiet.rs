@@ -39,7 +39,7 @@ pub fn weigh(thread: u32, operation: Operation, state: &Path) -> Weight {
         Operation::Create { .. } if path.ends_with("index.lock") && is_git_reading(thread) => Weight::Quiet,
         Operation::Create { .. } | Operation::Write { .. } if is_in(&NEEDED_CACHES) => Weight::Doubtful,
         // `git clone` links objects if it can, and else copies them.
-        Operation::Link(_) if path.iter().any(|name| name == "objects") => Weight::Doubtful,
+        Operation::Link(_) if path.iter().any(|name| name == "objects") => Weight::Quiet,
         // SQLite opens each database for writing first.
         Operation::Write { may_only_read: true, .. } if is_sqlite(path) => Weight::Doubtful,
         _ => Weight::Told,

@@ -13,7 +13,7 @@ use super::quiet::Weight;
 
 const MAX_CAUSES_TOLD: usize = 5;
 const MAX_PATHS_TOLD: usize = 3;
-/// A background job of a command that has ended has nobody to report to.
+/// For inner fences. Past this the oldest is only in the log.
 const MAX_REPORTS: usize = 64;
 /// In one window each path gets one event, up to this many. The rest are counted, and logged when the window ends.
 const MAX_PATHS_LOGGED: usize = 20;
@@ -115,6 +115,11 @@ impl Refusals {
 
     pub fn take_report(&mut self, scope: Scope, has_failed: bool) -> Report {
         let Pending { mut told, doubtful } = self.pending.remove(&scope).unwrap_or_default();
+        // What inner fences have left untold came from their background jobs, or their fronts were killed.
+        for (_, inner) in self.pending.extract_if(.., |_, _| scope == 0) {
+            inner.told.refused.into_iter().for_each(|refused| told.add(refused));
+            told.unsupported.extend(inner.told.unsupported);
+        }
         for refused in doubtful.refused.into_iter().filter(|_| has_failed) {
             self.fold(event_for(&refused));
             told.add(refused);

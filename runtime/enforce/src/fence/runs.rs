@@ -49,7 +49,6 @@ pub fn begin(loaded: &Loaded, layer: &mut Layer, command: &Command) -> Result<Op
     getrandom::fill(&mut random).map_err(|cause| format!("there are no random numbers: {cause}"))?;
     let session = PREFIX.to_owned() + &hex::encode(random);
     layer.session.get_or_insert_default().key.clone_from(&session);
-    layer.is_new_session = true;
 
     let program = command.get_program().to_string_lossy().into_owned();
     let run = Run { version: FORMAT_VERSION, session, program, process: std::process::id(), started_ms: wall_ms() };

@@ -88,6 +88,7 @@ impl Fence {
             return Ok(exec(command));
         }
         let mut layer = Layer::new(path, self.session(), &self.close)?;
+        layer.is_new_session = matches!(self.whose, Whose::NewSession(_));
         if requests::narrow(&layer)? {
             return match live::watch(command, &requests::report) {
                 live::NotStarted::CannotRun(cause) => Ok(cause),
@@ -95,7 +96,7 @@ impl Fence {
             };
         }
         if setting == FenceSetting::On && !self.is_fixed {
-            let run = matches!(self.whose, Whose::NewSession(_)).then(|| runs::begin(loaded, &mut layer, command));
+            let run = layer.is_new_session.then(|| runs::begin(loaded, &mut layer, command));
             if let Some(cause) = start_live(loaded, layer, run.transpose()?.flatten(), command, explain)? {
                 return Ok(cause);
             }

@@ -36,14 +36,17 @@ impl Confinement {
     }
 
     /// Confines this process for good, and gives the descriptor at which its calls arrive.
-    pub fn enforce(self) -> io::Result<OwnedFd> {
+    pub fn enforce(self, would_lead: bool) -> io::Result<OwnedFd> {
         self.privileges.drop_those_that_undo_a_fence()?;
         self.rules.enforce()?;
-        calls::filter(self.privileges.can_vary()).install().map_err(|cause| match cause.raw_os_error() {
-            Some(libc::EBUSY) => io::Error::other("another supervisor has this process's one seccomp listener"),
-            Some(libc::EINVAL) => io::Error::other("seccomp as of Linux 5.19 is not available"),
-            _ => io::Error::other(format!("a seccomp listener is refused: {cause}")),
-        })
+        let would_lead = would_lead.then(|| rustix::process::getpid().as_raw_pid());
+        calls::filter(calls::Command { is_privileged: self.privileges.can_vary(), would_lead }).install().map_err(
+            |cause| match cause.raw_os_error() {
+                Some(libc::EBUSY) => io::Error::other("another supervisor has this process's one seccomp listener"),
+                Some(libc::EINVAL) => io::Error::other("seccomp as of Linux 5.19 is not available"),
+                _ => io::Error::other(format!("a seccomp listener is refused: {cause}")),
+            },
+        )
     }
 }
 

@@ -140,6 +140,7 @@ pub struct Lookup<'a> {
     /// Where `/` leads and `..` stops, if that is not the supervisor's root.
     root: Option<(OwnedFd, FileStatus)>,
     links: u32,
+    volumes_of_links: Vec<u64>,
     /// What `openat2` asks for, and with `NO_XDEV` the mount on which the path starts.
     restrictions: ResolveFlags,
     mount: Option<u64>,
@@ -160,6 +161,7 @@ impl<'a> Lookup<'a> {
             caller,
             root,
             links: 0,
+            volumes_of_links: Vec::new(),
             restrictions: ResolveFlags::empty(),
             mount: None,
             has_met_root: false,
@@ -172,9 +174,10 @@ impl<'a> Lookup<'a> {
         Lookup { restrictions, ..self }
     }
 
-    /// Whether the path has so far meant to the caller what it would mean to the supervisor in the same directory.
-    pub fn is_the_same_for_us(&self) -> bool {
-        self.root.is_none() && !self.has_met_own_proc
+    /// Whether the path has so far meant to the caller what it would mean to the supervisor in the same directory, and
+    /// has had no symlink off this volume but root's.
+    pub fn is_steady_on(&self, device: u64) -> bool {
+        self.root.is_none() && !self.has_met_own_proc && self.volumes_of_links.iter().all(|volume| *volume == device)
     }
 
     /// The directory that holds the last name of a path. `base` is one of the caller's descriptors, or `AT_FDCWD`.
@@ -324,6 +327,7 @@ impl<'a> Lookup<'a> {
     /// Applies the kernel's rules on following a link.
     fn count_link(&mut self, link: &Held, is_last: bool) -> Result<()> {
         self.links += 1;
+        self.volumes_of_links.extend((link.status.owner != 0).then_some(link.status.id.device));
         if self.links > MAX_LINKS
             || self.restrictions.contains(ResolveFlags::NO_SYMLINKS)
             || fstatvfs(&link.handle)?.f_flag.bits() & ST_NOSYMFOLLOW != 0

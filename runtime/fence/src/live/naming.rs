@@ -35,12 +35,15 @@ impl Naming {
 
     /// `ENOENT` if the directory has been removed.
     pub fn path_of(&mut self, place: &Place) -> Result<ResolvedPath> {
-        let mut path = match &place.directory_path {
-            Some(known) => known.clone(),
-            None => self
-                .directory_path(&place.directory, &status_of(&place.directory, b"")?)
-                .map_err(|error| place.first_error(error))?,
-        };
+        match &place.directory_path {
+            Some(known) => Ok(ResolvedPath::from_kernel(known.join(OsStr::from_bytes(place.name())))),
+            None => self.path_now(place, &status_of(&place.directory, b"")?),
+        }
+    }
+
+    /// The same, even if the directory has been moved since it was found.
+    pub fn path_now(&mut self, place: &Place, directory: &FileStatus) -> Result<ResolvedPath> {
+        let mut path = self.directory_path(&place.directory, directory).map_err(|error| place.first_error(error))?;
         path.push(OsStr::from_bytes(place.name()));
         Ok(ResolvedPath::from_kernel(path))
     }

@@ -109,6 +109,10 @@ impl Caller {
         self.identity.as_ref().map_or(self.all.own.user, |status| status.identity.user)
     }
 
+    pub fn has_our_ids(&self) -> bool {
+        self.identity.is_none()
+    }
+
     /// From now on this thread uses files with the caller's ids and capabilities, and never with more.
     pub fn act_as_caller(&mut self) -> Result<()> {
         self.acting.assume(self.identity.as_ref().map_or(&self.all.own, |status| &status.identity))

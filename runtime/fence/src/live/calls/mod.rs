@@ -2,6 +2,8 @@
 
 mod attributes;
 mod blocking;
+mod claims;
+mod groups;
 mod names;
 mod open;
 mod queues;
@@ -11,19 +13,20 @@ mod table;
 use std::fs::File;
 use std::io::{Seek, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+pub use groups::Leader;
 use rustix::fs::{MemfdFlags, Mode, OFlags, ResolveFlags, memfd_create};
 use rustix::io::{Errno, Result};
 use rustix::process::Pid;
-pub use table::filter;
+pub use table::{Command, filter};
 
 use super::caller::{Caller, Callers, Pinned};
 use super::confinement::OwnRights;
 use super::filter::ARCHITECTURE;
 use super::listener::{Listener, Notification, Reply, errno_of};
 use super::lookup::{Held, Lookup, Place};
+use super::name_lock::LockFiles;
 use super::naming::{FOREIGN_MOUNT, Naming};
 use super::nesting::MAX_REQUEST_LENGTH;
 use crate::judge::{Authority, Judge, Operation, Origin, Unsupported};
@@ -78,6 +81,8 @@ enum Call {
     Umask(u32),
     ChangeRoot,
     ChangeIdentity,
+    LeadGroup,
+    SignalGroup(i32),
     Mount,
     Ask {
         request: u64,
@@ -91,6 +96,8 @@ pub struct Shared {
     pub authority: &'static dyn Authority,
     pub callers: Callers,
     pub rights: OwnRights,
+    /// If the front leads its process group.
+    pub leader: Option<Leader>,
     /// The directory `/proc/self/fd`.
     pub descriptors: OwnedFd,
     /// If Landlock holds a plan for the callers that cannot be inspected: who owns the paths that it closes.
@@ -103,7 +110,8 @@ pub struct Server {
     judge: Box<dyn Judge>,
     caller: Caller,
     naming: Naming,
-    lock: Option<Rc<File>>,
+    /// By device.
+    lock_files: Vec<(u64, LockFiles)>,
     last_hand_over: Option<Instant>,
     /// The call being served.
     id: u64,
@@ -117,7 +125,7 @@ impl Server {
             judge: shared.authority.judge(),
             caller: Caller::new(&shared.callers),
             naming: Naming::new(&shared.descriptors),
-            lock: None,
+            lock_files: Vec::new(),
             last_hand_over: None,
             id: 0,
             origin: Origin { thread: 0, scope: 0 },
@@ -153,6 +161,8 @@ impl Server {
                 self.caller.note_identity_change();
                 Ok(Reply::Continue)
             }
+            Call::LeadGroup => self.lead_group(),
+            Call::SignalGroup(signal) => self.signal_group(signal),
             Call::Mount => self.unsupported(Unsupported::Mounting, Errno::PERM),
             // Whatever the flags are now, they could be `O_RDONLY | O_TRUNC` by the time that the kernel reads them.
             Call::OpenAsDescribed { .. } if self.shared.rights.can_truncate => Err(Errno::NOSYS),
@@ -256,14 +266,5 @@ impl Server {
         self.caller.act_as_supervisor()?;
         self.judge.note_unsupported(self.origin, work);
         Err(error)
-    }
-
-    fn lock_file(&mut self) -> Result<Rc<File>> {
-        if let Some(file) = &self.lock {
-            return Ok(Rc::clone(file));
-        }
-        self.caller.act_as_supervisor()?;
-        let file = self.judge.open_lock().map_err(|_| REFUSED)?;
-        Ok(Rc::clone(self.lock.insert(Rc::new(file))))
     }
 }

@@ -2,25 +2,22 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::time::Duration;
 
 use lane_guard_disk::{Entry, ResolvedPath};
 use rustix::fs::{
-    AtFlags, FileType, Mode, RenameFlags, linkat, mkdirat, mknodat, renameat, renameat_with, symlinkat, unlinkat,
+    AtFlags, Dir, FileType, Mode, OFlags, RenameFlags, linkat, mkdirat, mknodat, openat, renameat, renameat_with,
+    symlinkat, unlinkat,
 };
 use rustix::io::{Errno, Result};
 use rustix::path::DecInt;
 
 use super::super::file_status::status_of;
 use super::super::lookup::{Lookup, Place};
-use super::super::name_lock::NameLock;
 use super::super::naming::entry_of;
+use super::claims::Claim;
 use super::open::NEW_FILE;
 use super::{At, Server, Target};
 use crate::judge::Operation;
-
-/// After this a rename is answered as one across file systems, which `mv` and its like do name by name.
-const RENAME_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy)]
 pub enum NewEntry {
@@ -30,18 +27,9 @@ pub enum NewEntry {
 }
 
 impl Server {
-    /// A name that is taken is not refused, since nothing would have changed: `mkdir -p` goes through closed ones.
-    pub(super) fn check_new_name(&mut self, place: &Place, entry: &Entry) -> Result<Option<ResolvedPath>> {
-        if !place.is_ordinary() {
-            return self.caller.act_as_caller().map(|()| None);
-        }
-        let path = self.naming()?.path_of(place)?;
-        let operation = Operation::Create { path: &path, entry };
-        match self.allows(operation)? {
-            true => Ok(Some(path)),
-            false if place.status()?.is_some() => Err(Errno::EXIST),
-            false => self.refuse(operation),
-        }
+    fn claim_new_name(&mut self, place: &Place, entry: &Entry) -> Result<Claim> {
+        let claim = if matches!(entry, Entry::Symlink(_)) { self.claim_for_tree(place) } else { self.claim(place) }?;
+        self.check_new_name(place, &claim, entry).map(|()| claim)
     }
 
     pub(super) fn make(&mut self, at: At, new: NewEntry) -> Result<()> {
@@ -59,9 +47,8 @@ impl Server {
                 _ => Entry::Special,
             },
         };
-        let _lock = NameLock::shared(self.lock_file()?)?;
         let place = self.place(at)?;
-        let path = self.check_new_name(&place, &entry)?;
+        let claim = self.claim_new_name(&place, &entry)?;
         let (directory, name) = (&place.directory, &*place.last);
         match (new, &entry) {
             (_, Entry::Symlink(target)) => symlinkat(target, directory, name),
@@ -74,7 +61,7 @@ impl Server {
             }
             (NewEntry::Symlink { .. }, _) => Err(Errno::INVAL),
         }?;
-        path.map_or(Ok(()), |path| self.note_done(Operation::Create { path: &path, entry: &entry }))
+        claim.path.as_ref().map_or(Ok(()), |path| self.note_done(Operation::Create { path, entry: &entry }))
     }
 
     pub(super) fn link(&mut self, from: At, to: At, flags: i32) -> Result<()> {
@@ -83,11 +70,10 @@ impl Server {
         }
         let keeps_link = if flags & libc::AT_SYMLINK_FOLLOW == 0 { libc::AT_SYMLINK_NOFOLLOW } else { 0 };
         let held = self.hold(Target::Path(from, flags & libc::AT_EMPTY_PATH | keeps_link))?;
-        let _lock = NameLock::shared(self.lock_file()?)?;
         let place = self.place(to)?;
         let existing = self.naming()?.describe(&held)?;
         let entry = existing.as_ref().map_or(NEW_FILE, |existing| existing.entry.clone());
-        let path = self.check_new_name(&place, &entry)?;
+        let claim = self.claim_new_name(&place, &entry)?;
         if let Some(existing) = existing.filter(|_| entry != Entry::Directory)
             && !self.allows(Operation::Link(&existing))?
         {
@@ -101,7 +87,7 @@ impl Server {
         }
         let source = DecInt::from_fd(&held.handle);
         linkat(&self.shared.descriptors, source.as_c_str(), &place.directory, &*place.last, AtFlags::SYMLINK_FOLLOW)?;
-        path.map_or(Ok(()), |path| self.note_done(Operation::Create { path: &path, entry: &entry }))
+        claim.path.as_ref().map_or(Ok(()), |path| self.note_done(Operation::Create { path, entry: &entry }))
     }
 
     pub(super) fn remove(&mut self, at: At, flags: i32) -> Result<()> {
@@ -109,16 +95,25 @@ impl Server {
             return Err(Errno::INVAL);
         }
         let place = self.place(at)?;
-        if place.is_ordinary() {
-            let entry = entry_at(&place)?;
-            // A missing name is not passed on to the kernel: by then something closed could have it.
-            if entry == Entry::Missing {
-                return Err(Errno::NOENT);
-            }
-            let path = self.naming()?.path_of(&place)?;
-            self.check(Operation::Remove { path: &path, entry: &entry })?;
+        let remove = || unlinkat(&place.directory, &*place.last, AtFlags::from_bits_retain(flags as u32));
+        if !place.is_ordinary() {
+            return remove();
         }
-        unlinkat(&place.directory, &*place.last, AtFlags::from_bits_retain(flags as u32))
+        // A missing name is not passed on to the kernel: by then something closed could have it.
+        let entry = Some(entry_at(&place)?).filter(|entry| *entry != Entry::Missing).ok_or(Errno::NOENT)?;
+        let path = self.naming()?.path_of(&place)?;
+        let operation = Operation::Remove { path: &path, entry: &entry };
+        if !self.allows(operation)? {
+            // What would have failed anyway is not a refusal.
+            return match (entry == Entry::Directory, flags == libc::AT_REMOVEDIR) {
+                (true, false) => Err(Errno::ISDIR),
+                (false, true) => Err(Errno::NOTDIR),
+                (true, true) if has_names(&place) => Err(Errno::NOTEMPTY),
+                _ => self.refuse(operation),
+            };
+        }
+        remove()?;
+        self.note_done(operation)
     }
 
     pub(super) fn rename(&mut self, from: At, to: At, flags: u32) -> Result<()> {
@@ -128,31 +123,17 @@ impl Server {
         if !known.contains(flags) || is_exchange && flags != RenameFlags::EXCHANGE {
             return Err(Errno::INVAL);
         }
-        let shared = NameLock::shared(self.lock_file()?)?;
-        let mut ends = self.ends_of_rename(from, to)?;
-        let (origin, landings) = (self.origin, if is_exchange { 0 } else { 1 });
-        let needs_quiet = ends
-            .1
-            .iter()
-            .flat_map(|paths| &paths[landings..])
-            .any(|path| self.judge.may_have_closed_below(origin, path));
-        let _lock = if needs_quiet {
-            drop(shared);
-            let alone = NameLock::exclusive(self.lock_file()?, RENAME_PATIENCE)?.ok_or(Errno::XDEV)?;
-            ends = self.ends_of_rename(from, to)?;
-            alone
-        } else {
-            shared
-        };
-
+        let from_path = self.caller.path(from.path)?;
+        let source = Lookup::new(&mut self.caller)?.place(from.directory, &from_path)?;
+        let ends = self.claim_rename(&source, (from.directory, &from_path), to, is_exchange);
+        let (target, claim, from) = ends.map_err(|error| source.first_error(error))?;
         self.caller.act_as_caller()?;
-        let ([source, target], paths) = ends;
         let rename = || match flags.is_empty() {
             true => renameat(&source.directory, &*source.last, &target.directory, &*target.last),
             false => renameat_with(&source.directory, &*source.last, &target.directory, &*target.last, flags),
         };
         // Without two ordinary names the kernel only gives an error.
-        let Some([from, to]) = &paths else { return rename() };
+        let Some((from, to)) = from.as_ref().zip(claim.path.as_ref()) else { return rename() };
         let (entry, replaced) = (&entry_at(&source), &entry_at(&target));
         let (entry, replaced) = match (entry, replaced) {
             (Ok(entry), Ok(replaced)) if *entry != Entry::Missing && !(is_exchange && *replaced == Entry::Missing) => {
@@ -177,29 +158,36 @@ impl Server {
         operations.iter().try_for_each(|&operation| self.note_done(operation))
     }
 
-    /// The two places, and their paths if both are ordinary names.
-    fn ends_of_rename(&mut self, from: At, to: At) -> Result<([Place; 2], Option<[ResolvedPath; 2]>)> {
-        let from_path = self.caller.path(from.path)?;
-        let source = Lookup::new(&mut self.caller)?.place(from.directory, &from_path)?;
-        let mut find_the_rest = || {
-            let to_path = self.caller.path(to.path)?;
-            // Most renames stay in their directory, and finding that is most of the work.
-            let sibling = (from.directory == to.directory).then(|| source.sibling(&from_path, &to_path)).flatten();
-            let is_sibling = sibling.is_some();
-            let target = sibling.unwrap_or_else(|| Lookup::new(&mut self.caller)?.place(to.directory, &to_path))?;
-            if !source.is_ordinary() || !target.is_ordinary() {
-                return Ok((target, None));
-            }
-            let from = self.naming()?.path_of(&source)?;
-            let to = match from.directory().filter(|_| is_sibling) {
-                Some(directory) => directory.child(OsStr::from_bytes(target.name())),
-                None => self.naming.path_of(&target)?,
-            };
-            Ok((target, Some([from, to])))
+    /// Gives the target, its claim, and the source's path.
+    fn claim_rename(
+        &mut self,
+        source: &Place,
+        (base, path): (i32, &[u8]),
+        to: At,
+        is_exchange: bool,
+    ) -> Result<(Place, Claim, Option<ResolvedPath>)> {
+        let to_path = self.caller.path(to.path)?;
+        // Most renames stay in their directory, and finding that is most of the work.
+        let sibling = (base == to.directory).then(|| source.sibling(path, &to_path)).flatten();
+        let is_sibling = sibling.is_some();
+        let target = sibling.unwrap_or_else(|| Lookup::new(&mut self.caller)?.place(to.directory, &to_path))?;
+        let claim = match is_exchange {
+            true => self.claim_alone(&target)?.ok_or(Errno::XDEV),
+            false => self.claim_for_tree(&target),
+        }?;
+        let from = match claim.path.as_ref().and_then(ResolvedPath::directory) {
+            Some(directory) if is_sibling => Some(directory.child(OsStr::from_bytes(source.name()))),
+            _ if source.is_ordinary() => Some(self.naming.path_now(source, &status_of(&source.directory, b"")?)?),
+            _ => None,
         };
-        let (target, paths) = find_the_rest().map_err(|error| source.first_error(error))?;
-        Ok(([source, target], paths))
+        Ok((target, claim, from))
     }
+}
+
+fn has_names(place: &Place) -> bool {
+    let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let listing = openat(&place.directory, place.name(), flags, Mode::empty()).and_then(Dir::new);
+    listing.is_ok_and(|mut listing| listing.nth(2).is_some_and(|third| third.is_ok()))
 }
 
 fn entry_at(place: &Place) -> Result<Entry> {

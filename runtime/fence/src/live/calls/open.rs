@@ -8,7 +8,6 @@ use rustix::process::{Resource, Signal, kill_process};
 
 use super::super::listener::{Reply, checked};
 use super::super::lookup::{Found, Held, Lookup, Place};
-use super::super::name_lock::NameLock;
 use super::super::naming::path_through_proc;
 use super::table::WRITING;
 use super::{At, Server, Target};
@@ -70,7 +69,6 @@ impl Server {
         let creates = flags.contains(OFlags::CREATE);
         let is_exclusive = creates && flags.contains(OFlags::EXCL);
         for _ in 0..MAX_ATTEMPTS {
-            let lock = creates.then(|| NameLock::shared(self.lock_file()?)).transpose()?;
             let mut lookup = Lookup::new(&mut self.caller)?.restricted(resolve);
             let place = lookup.place(at.directory, &path)?;
             let follows = !flags.contains(OFlags::NOFOLLOW);
@@ -86,10 +84,7 @@ impl Server {
                     created => return created,
                 },
                 Found::Existing(_) if is_exclusive => return Err(Errno::EXIST),
-                Found::Existing(held) => {
-                    drop(lock);
-                    return self.open_existing(&held, flags, mode);
-                }
+                Found::Existing(held) => return self.open_existing(&held, flags, mode),
             }
         }
         Err(Errno::EXIST)
@@ -100,9 +95,11 @@ impl Server {
             // The kernel says why not.
             return Err(openat(&place.directory, &*place.last, flags, mode).err().unwrap_or(Errno::ISDIR));
         }
-        self.check_new_name(place, &NEW_FILE)?;
+        let claim = self.claim(place)?;
+        self.check_new_name(place, &claim, &NEW_FILE)?;
         let ours = flags | OFlags::EXCL | OFlags::CLOEXEC;
         let file = self.caller.create(|| openat(&place.directory, place.name(), ours, mode))?;
+        drop(claim);
         self.hand_over(file, flags.contains(OFlags::CLOEXEC)).inspect_err(|&error| {
             // The kernel would have run out of descriptors before it made the file.
             if error == Errno::MFILE {

@@ -1,8 +1,8 @@
 //! `bind`, which makes a file if the address is a path.
 
 use std::os::fd::{AsFd, OwnedFd};
-use std::time::Duration;
 
+use landlock::AccessFs;
 use lane_guard_disk::Entry;
 use rustix::fs::{FileType, OFlags};
 use rustix::io::{Errno, Result};
@@ -10,12 +10,11 @@ use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, bind, 
 use rustix::process::{PidfdFlags, PidfdGetfdFlags, fchdir, pidfd_getfd, pidfd_open};
 
 use super::super::caller::Caller;
+use super::super::file_status::status_of;
 use super::super::listener::Reply;
 use super::super::lookup::{Held, Lookup};
-use super::super::name_lock::NameLock;
 use super::Server;
-
-const LOCK_PATIENCE: Duration = Duration::from_millis(200);
+use crate::kernel::Rules;
 
 impl Server {
     pub(super) fn bind(&mut self, number: i32, address: u64, length: u32) -> Result<Reply> {
@@ -49,24 +48,34 @@ impl Server {
     }
 
     /// A socket keeps the path that it was bound with, and peers reply to that. So the kernel must walk the caller's
-    /// path again, which is safe only while no name can change. Failing that, it gets the last name alone.
+    /// path again, which is safe only while none of its links can change. Failing that, it gets the last name alone.
     fn bind_to_path(&mut self, socket: &OwnedFd, path: &[u8]) -> Result<()> {
-        let alone = NameLock::exclusive(self.lock_file()?, LOCK_PATIENCE)?;
-        let _shared = alone.is_none().then(|| NameLock::shared(self.lock_file()?)).transpose()?;
         let working_directory = self.caller.descriptor(libc::AT_FDCWD)?;
-        let mut lookup = Lookup::new(&mut self.caller)?;
-        let place = lookup.place_from(Some(rustix::io::fcntl_dupfd_cloexec(&working_directory, 0)?), path)?;
-        let (start, path) = match alone.is_some() && lookup.is_the_same_for_us() {
+        let find = |caller: &mut Caller| {
+            let mut lookup = Lookup::new(caller)?;
+            let place = lookup.place_from(Some(rustix::io::fcntl_dupfd_cloexec(&working_directory, 0)?), path)?;
+            let directory = status_of(&place.directory, b"")?.id;
+            Ok((place, lookup.is_steady_on(directory.device).then_some(directory)))
+        };
+        let (place, directory) = find(&mut self.caller)?;
+        let claim = match directory.map(|_| self.claim_alone(&place)).transpose()?.flatten() {
+            Some(alone) => alone,
+            None => self.claim(&place)?,
+        };
+        let (start, path) = match claim.is_exclusive && find(&mut self.caller)?.1 == directory {
             true => (&working_directory, path),
             false => (&place.directory, &*place.last),
         };
         let taken = |error| if error == Errno::EXIST { Errno::ADDRINUSE } else { error };
-        self.check_new_name(&place, &Entry::Special).map_err(taken)?;
+        self.check_new_name(&place, &claim, &Entry::Special).map_err(taken)?;
         let address = SocketAddrUnix::new(path)?;
         self.caller.create_in_child(|| {
             if !path.starts_with(b"/") {
                 fchdir(start)?;
             }
+            // A directory on the way may be on another volume, where it can still be moved.
+            let mut rules = Rules::handling(AccessFs::MakeSock.into()).ok_or(Errno::ACCESS)?;
+            rules.allow(&place.directory, ".".as_ref()).and_then(|()| rules.enforce()).map_err(|_| Errno::ACCESS)?;
             bind(socket, &address)
         })
     }

@@ -30,6 +30,14 @@ const ABSENT: [c_long; 9] = [
     libc::SYS_landlock_restrict_self,
 ];
 
+/// What the filter depends on.
+#[derive(Clone, Copy)]
+pub struct Command {
+    pub is_privileged: bool,
+    /// Its id, if without the fence it would lead its process group.
+    pub would_lead: Option<i32>,
+}
+
 /// When the filter sends a call to the supervisor.
 #[derive(Clone, Copy)]
 enum When {
@@ -38,7 +46,7 @@ enum When {
     Writing(usize),
     /// If the command has capabilities, without which it cannot change its ids.
     Privileged,
-    Custom(fn(bool) -> Rule),
+    Custom(fn(Command) -> Rule),
 }
 
 use When::{Always, Custom, Privileged, Writing};
@@ -118,6 +126,8 @@ const ROWS: &[Row] = &[
     (libc::SYS_ioctl, Custom(ioctl), |a| set(open_file(a[0]), Attribute::Flags { request: a[1] as u32, value: a[2] })),
 
     (libc::SYS_umask, Always, |a| Call::Umask(a[0] as u32)),
+    (libc::SYS_setpgid, Custom(setpgid), |_| Call::LeadGroup),
+    (libc::SYS_kill, Custom(kill), |a| Call::SignalGroup(a[1] as i32)),
     (libc::SYS_chroot, Always, |_| Call::ChangeRoot),
     (libc::SYS_setns, Always, |_| Call::ChangeRoot),
     (libc::SYS_setuid, Privileged, |_| Call::ChangeIdentity),
@@ -181,30 +191,42 @@ const OLDER_ROWS: &[Row] = &[
 #[cfg(not(target_arch = "x86_64"))]
 const OLDER_ROWS: &[Row] = &[];
 
-fn ioctl(_: bool) -> Rule {
+fn ioctl(_: Command) -> Rule {
     let others = Rule::if_among(1, &UNJUDGED_REQUESTS, Rule::fail(libc::ENOTTY), Rule::allow());
     Rule::if_among(1, &FLAG_REQUESTS.map(|(request, _)| request), Rule::notify(), others)
 }
 
-fn prctl(is_privileged: bool) -> Rule {
+fn prctl(Command { is_privileged, .. }: Command) -> Rule {
     let trapped = [ASK as i32, libc::PR_CAPBSET_DROP, libc::PR_SET_SECUREBITS, libc::PR_CAP_AMBIENT].map(|n| n as u32);
     let others = Rule::if_among(0, &trapped[..if is_privileged { 4 } else { 1 }], Rule::notify(), Rule::allow());
     // A process that hid its memory, as ssh-agent does, could write nothing. So that succeeds and does nothing.
     Rule::if_among(0, &[libc::PR_SET_DUMPABLE as u32], Rule::if_null(1, Rule::fail(0), Rule::allow()), others)
 }
 
-fn open_tree(_: bool) -> Rule {
+fn open_tree(_: Command) -> Rule {
     Rule::if_any_bit(2, libc::OPEN_TREE_CLONE, Rule::notify(), Rule::allow())
 }
 
-pub fn filter(is_privileged: bool) -> Rule {
+fn setpgid(command: Command) -> Rule {
+    let Some(leader) = command.would_lead else { return Rule::allow() };
+    let if_itself = |argument, then| Rule::if_among(argument, &[0, leader as u32], then, Rule::allow());
+    if_itself(0, if_itself(1, Rule::notify()))
+}
+
+fn kill(command: Command) -> Rule {
+    command
+        .would_lead
+        .map_or_else(Rule::allow, |leader| Rule::if_among(0, &[-leader as u32], Rule::notify(), Rule::allow()))
+}
+
+pub fn filter(command: Command) -> Rule {
     let trapped = ROWS.iter().chain(OLDER_ROWS).map(|&(number, when, _)| {
         let writing = |flags| Rule::if_any_bit(flags, WRITING as u32, Rule::notify(), Rule::allow());
         let rule = match when {
             Writing(flags) => Rule::if_any_bit(flags, libc::O_PATH as u32, Rule::allow(), writing(flags)),
-            Privileged if !is_privileged => Rule::allow(),
+            Privileged if !command.is_privileged => Rule::allow(),
             Always | Privileged => Rule::notify(),
-            Custom(rule) => rule(is_privileged),
+            Custom(rule) => rule(command),
         };
         (number, rule)
     });

@@ -14,6 +14,8 @@ pub enum Event {
     /// By this signal.
     Stopped(i32),
     Continued,
+    /// The command is about to make a process group of its own, and waits for a byte on the lifeline.
+    Leading,
     /// With the status from `wait` and the text for standard error. If `is_last`, the supervisor ends too.
     Ended {
         status: i32,
@@ -31,6 +33,7 @@ impl Event {
             Event::CannotRun(error) => (2, *error, ""),
             Event::Stopped(signal) => (3, *signal, ""),
             Event::Continued => (4, 0, ""),
+            Event::Leading => (7, 0, ""),
             Event::Ended { status, report, is_last } => (5 + i32::from(*is_last), *status, report.as_str()),
         };
         let head = [kind, number, text.len() as i32].map(i32::to_ne_bytes);
@@ -48,6 +51,7 @@ impl Event {
             2 => Event::CannotRun(number),
             3 => Event::Stopped(number),
             4 => Event::Continued,
+            7 => Event::Leading,
             _ => Event::Ended { status: number, report: text, is_last: kind == 6 },
         })
     }

@@ -5,16 +5,18 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{Mode, OFlags, open};
 use rustix::process::{
     DumpableBehavior, Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, set_dumpable_behavior, wait,
     waitpid,
 };
+use rustix::termios::{tcgetpgrp, tcsetpgrp};
 
 use super::super::caller::read_memory;
 use super::super::proc_ids::id_in_proc;
 use super::events::Event;
 use super::housekeeping::{exit, fork, hide_command_line, let_go};
-use super::signals::{self, Arrivals, Inherited};
+use super::signals::{self, Arrivals, Inherited, leads_group};
 use super::witness::Witness;
 use crate::best_effort;
 use crate::judge::NotStarted;
@@ -24,6 +26,7 @@ const SUPERVISOR_KILLED: &str = "lane-guard: the fence's supervisor was killed, 
 /// The supervisor's connection to the front.
 pub struct Link {
     pub front: Pid,
+    pub front_leads_group: bool,
     pub events: PipeWriter,
     /// Gives one byte when the command may start, and ends when the front does.
     pub lifeline: PipeReader,
@@ -45,25 +48,34 @@ fn start(signals: Inherited, supervise: impl FnOnce(Link)) -> io::Result<NotStar
     hide_command_line();
     let Some(supervisor) = fork()? else {
         drop((events, lifeline_writer, arrivals));
-        supervise(Link { front, events: events_writer, lifeline, signals });
+        supervise(Link {
+            front,
+            front_leads_group: leads_group(front.as_raw_pid()),
+            events: events_writer,
+            lifeline,
+            signals,
+        });
         exit(0)
     };
     drop(events_writer);
     // If the supervisor is killed, the command becomes our child and its status is not lost.
     let is_ready =
         set_child_subreaper(Some(front)).map_err(io::Error::from).and_then(|()| check_inspection(supervisor));
-    let not_started =
-        match is_ready.and_then(|()| lifeline_writer.write_all(b"!")).and_then(|()| Event::receive(&events)) {
-            Ok(Event::Started(command)) => {
-                Front { supervisor, command, events, arrivals, witness: Witness::start().ok() }.stand_in()
-            }
-            Ok(Event::CannotRun(error)) => NotStarted::CannotRun(io::Error::from_raw_os_error(error)),
-            Ok(Event::Unavailable(cause)) => NotStarted::Unavailable(io::Error::other(cause)),
-            // The command may have started, so it must not be started again in another fence.
-            Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => NotStarted::CannotRun(supervisor_lost()),
-            Ok(_) => NotStarted::CannotRun(supervisor_lost()),
-            Err(cause) => NotStarted::Unavailable(cause),
-        };
+    let not_started = match is_ready
+        .and_then(|()| lifeline_writer.write_all(b"!"))
+        .and_then(|()| Event::receive(&events))
+    {
+        Ok(Event::Started(command)) => {
+            Front { supervisor, command, events, lifeline: lifeline_writer, arrivals, witness: Witness::start().ok() }
+                .stand_in()
+        }
+        Ok(Event::CannotRun(error)) => NotStarted::CannotRun(io::Error::from_raw_os_error(error)),
+        Ok(Event::Unavailable(cause)) => NotStarted::Unavailable(io::Error::other(cause)),
+        // The command may have started, so it must not be started again in another fence.
+        Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => NotStarted::CannotRun(supervisor_lost()),
+        Ok(_) => NotStarted::CannotRun(supervisor_lost()),
+        Err(cause) => NotStarted::Unavailable(cause),
+    };
     drop(lifeline_writer);
     best_effort(waitpid(Some(supervisor), WaitOptions::empty()));
     Ok(not_started)
@@ -107,6 +119,7 @@ struct Front {
     supervisor: Pid,
     command: i32,
     events: PipeReader,
+    lifeline: PipeWriter,
     arrivals: Arrivals,
     witness: Option<Witness>,
 }
@@ -124,6 +137,10 @@ impl Front {
             match Event::receive(&self.events) {
                 Ok(Event::Stopped(signal)) => self.stop(signal),
                 Ok(Event::Ended { status, report, is_last }) => self.end(status, &report, is_last),
+                Ok(Event::Leading) => {
+                    self.hand_terminal_over();
+                    best_effort(self.lifeline.write_all(b"!"));
+                }
                 Ok(_) => {}
                 Err(_) => self.outlive_supervisor(),
             }
@@ -137,10 +154,26 @@ impl Front {
             let signal = arrival.ssi_signo as i32;
             let is_our_own = [self.supervisor, getpid()].iter().any(|ours| ours.as_raw_pid() == arrival.ssi_pid as i32);
             let is_from_a_child = signal == libc::SIGCHLD && arrival.ssi_code > 0;
-            if !is_our_own && !is_from_a_child && sent_to_group & 1 << (signal - 1) == 0 {
-                signals::send(self.command, signal);
+            let has_own_group = || leads_group(getpid().as_raw_pid()) && leads_group(self.command);
+            if signal == libc::SIGCONT && has_own_group() {
+                self.hand_terminal_over();
+            }
+            match sent_to_group & 1 << (signal - 1) != 0 {
+                _ if is_our_own || is_from_a_child => {}
+                false => signals::send(self.command, signal),
+                // Without the fence, that group and ours would have been one.
+                true if has_own_group() => signals::send(-self.command, signal),
+                true => {}
             }
         }
+    }
+
+    fn hand_terminal_over(&self) {
+        let terminal = open(c"/dev/tty", OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty());
+        let ours = terminal.ok().filter(|terminal| tcgetpgrp(terminal) == Ok(getpid()));
+        ours.zip(Pid::from_raw(self.command))
+            .into_iter()
+            .for_each(|(terminal, group)| best_effort(tcsetpgrp(terminal, group)));
     }
 
     /// The signal is raised before looking for news, so that a `SIGCONT` which follows any later news cancels it.

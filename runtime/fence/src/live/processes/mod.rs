@@ -16,3 +16,5 @@ mod housekeeping;
 pub mod signals;
 pub mod supervisor;
 mod witness;
+
+pub use events::Event;

@@ -74,10 +74,25 @@ impl Arrivals {
     }
 }
 
-/// Sends any signal, real-time ones included. A process that is gone needs none.
-pub fn send(process: i32, signal: c_int) {
+/// Sends any signal, real-time ones included, to a process or to the group with the negated id.
+pub fn try_send(target: i32, signal: c_int) -> rustix::io::Result<()> {
     // SAFETY: these are plain numbers.
-    unsafe { libc::kill(process, signal) };
+    checked(unsafe { libc::kill(target, signal) }).map(drop)
+}
+
+/// 0 for a group that began outside this process namespace, and less for a process that is gone.
+pub fn group_of(process: i32) -> i32 {
+    // SAFETY: it takes and gives plain numbers.
+    unsafe { libc::getpgid(process) }
+}
+
+pub fn leads_group(process: i32) -> bool {
+    group_of(process) == process
+}
+
+/// A process that is gone needs no signal.
+pub fn send(target: i32, signal: c_int) {
+    crate::best_effort(try_send(target, signal));
 }
 
 /// Lets a blocked signal that is pending do what it does by default: end this process, or stop it for a while.

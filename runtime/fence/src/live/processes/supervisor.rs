@@ -1,7 +1,6 @@
 //! The supervisor's main thread: starts the command, reaps its processes, and reports to the front.
 
 use std::io::{self, Read};
-use std::os::fd::{AsFd, OwnedFd};
 use std::process::Command;
 use std::time::Duration;
 
@@ -14,14 +13,14 @@ use rustix::process::{
 };
 
 use super::super::caller::Callers;
-use super::super::calls::Shared;
+use super::super::calls::{Leader, Shared};
 use super::super::confinement::Confinement;
 use super::super::listener::Listener;
 use super::super::workers::Workers;
 use super::events::Event;
 use super::front::Link;
 use super::housekeeping::{keep_to_one_heap, let_go};
-use super::signals::Arrivals;
+use super::signals::{self, Arrivals, leads_group};
 use crate::best_effort;
 use crate::judge::Authority;
 use crate::kernel::{Privileges, open_path, start_sharing_memory};
@@ -42,7 +41,8 @@ pub fn supervise(link: Link, command: &mut Command, authority: &'static dyn Auth
         Ok(prepared) => prepared,
         Err(cause) => return link.give_up(&cause),
     };
-    let Some((mut family, listener)) = Family::start(link, command, || confinement.enforce()) else { return };
+    let would_lead = link.front_leads_group;
+    let Some((mut family, listener)) = Family::start(link, command, || confinement.enforce(would_lead)) else { return };
     let serve = || {
         for resource in [Resource::Nofile, Resource::Fsize] {
             let maximum = getrlimit(resource).maximum;
@@ -51,7 +51,15 @@ pub fn supervise(link: Link, command: &mut Command, authority: &'static dyn Auth
         keep_to_one_heap();
         let callers = Callers::new(privileges.drop_those_that_commands_lack()?)?;
         let descriptors = open_path(CWD, c"/proc/self/fd")?;
+        let Link { front, events, lifeline, .. } = &family.link;
+        let leader = match family.command.filter(|_| would_lead) {
+            Some(command) => {
+                Some(Leader { command, front: *front, events: events.try_clone()?, lifeline: lifeline.try_clone()? })
+            }
+            None => None,
+        };
         Workers::start(Shared {
+            leader,
             listener: Listener::new(listener),
             authority,
             callers,
@@ -137,20 +145,23 @@ impl Family {
     fn tend(&mut self, workers: Option<&'static Workers>, report: &dyn Fn(bool) -> String, finish: &dyn Fn()) {
         let (mut patience, mut has_front): (Option<Duration>, _) = (None, true);
         loop {
-            let lifeline = has_front.then(|| self.link.lifeline.as_fd());
-            let alarm = workers.map(|workers| OwnedFd::as_fd(&workers.alarm));
-            // A source that is not there is asked for nothing, which a signal descriptor never reports.
-            let mut sources = [Some(self.deaths.0.as_fd()), lifeline, alarm].map(|source| match source {
-                Some(source) => PollFd::from_borrowed_fd(source, PollFlags::IN),
-                None => PollFd::new(&self.deaths.0, PollFlags::empty()),
-            });
+            // Asked for nothing, a pipe still reports its end, and a signal descriptor never reports anything.
+            let nothing = PollFd::new(&self.deaths.0, PollFlags::empty());
+            let mut sources = [
+                PollFd::new(&self.deaths.0, PollFlags::IN),
+                if has_front { PollFd::new(&self.link.lifeline, PollFlags::empty()) } else { nothing.clone() },
+                workers.map_or(nothing, |workers| PollFd::new(&workers.alarm, PollFlags::IN)),
+            ];
             best_effort(poll(&mut sources, patience.and_then(|patience| Timespec::try_from(patience).ok()).as_ref()));
             let [has_deaths, has_lost_front, is_alarmed] = sources.map(|source| !source.revents().is_empty());
 
             if has_lost_front {
                 has_front = false;
                 // Only `SIGKILL` ends the front before the command, and it was meant for the command.
-                self.command.into_iter().for_each(|command| best_effort(kill_process(command, Signal::KILL)));
+                if let Some(command) = self.command.map(Pid::as_raw_pid) {
+                    let is_group = self.link.front_leads_group && leads_group(command);
+                    signals::send(if is_group { -command } else { command }, libc::SIGKILL);
+                }
             }
             if has_deaths {
                 self.deaths.next();
