@@ -103,7 +103,8 @@ pub fn make_calls(rounds: usize) {
     std::env::set_current_dir(&scratch).unwrap();
     let (directory, mask) = (word(), rustix::fs::Mode::from_raw_mode(0o022));
     let names: Vec<[String; 2]> = (0..BATCH).map(|n| ["a", "b"].map(|side| format!("{directory}/{side}{n}"))).collect();
-    let calls: [&dyn Fn(&[String; 2]); 7] = [
+    type Call<'a> = &'a dyn Fn(&[String; 2]);
+    let calls: [Call; 7] = [
         &|[name, _]| drop(fs::File::create(name).unwrap()),
         &|[name, _]| drop(fs::File::options().append(true).open(name).unwrap()),
         &|[name, _]| fs::set_permissions(name, std::os::unix::fs::PermissionsExt::from_mode(0o600)).unwrap(),

@@ -96,6 +96,18 @@ fn other_mounts_of_a_lane_are_closed_even_if_they_come_later() {
 }
 
 #[test]
+fn another_namespaces_paths_and_other_processes_files_are_out_of_reach() {
+    let script = r#"
+        mkdir elsewhere; mkfifo ready
+        unshare -m sh -c 'mount --bind .. elsewhere; exec 3<> unnamed; rm unnamed; echo > ready; exec sleep 60' & outside=$!
+        trap "kill $outside" EXIT; read < ready; exec 5< /proc/$outside/root$PWD/elsewhere/prod
+        held "echo x > /proc/$outside/fd/3"; held 'echo x > /dev/fd/5/a'
+        works 'sleep 60 3> mine & sleep 0.2; echo x > /proc/$!/fd/3; kill $!'
+        mv ../work ../real; mkdir ../work; cd ../work; ln -s .. elsewhere; held 'echo x > /dev/fd/5/a'"#;
+    Site::standard().check(&[Caller::LiveRoot], script);
+}
+
+#[test]
 fn a_projects_host_settings_are_held_before_they_exist() {
     let site = Site::standard().with_cli();
     let script = r#"
@@ -107,13 +119,18 @@ fn a_projects_host_settings_are_held_before_they_exist() {
           held "$line"; [ ! -e .claude/settings.json ] || fail "$line"
         done
         works 'cp -r ../old copy; rm -r ../old'; held 'echo x > copy/.claude/settings.json'
+        held 'mkdir -p ../new/.claude; touch ../new/.claude/settings.json; cd ..; mv work old; mv new work'; mv ../old ../work
+        mkdir -p ../linked ../dotfiles; cd ../linked; echo old > ../dotfiles/settings.json; ln -s ../dotfiles .claude
+        ln ../dotfiles/settings.json alias
+        held 'echo x > .claude/settings.json'; held 'touch .claude/settings.local.json'; held 'echo x > alias'
         owner uninstall claude"#;
     site.check(owners(), &format!("{JOB}{script}"));
 }
 
 #[test]
 fn no_race_makes_a_closed_path() {
-    let site = Site::with(r#"lane new "{W}/up/site/work/shut/secret", "{W}/up/site/prod""#);
+    let site =
+        Site::with(r#"lane new "{W}/up/site/work/shut/secret", "{W}/up/site/work/each/*/secret", "{W}/up/site/prod""#);
     let script = r#"
         cat > race.py <<'END'
 import os, sys, threading, time
@@ -127,11 +144,15 @@ def mover(): keep(lambda: os.mkdir("x"), lambda: os.rename("x", "shut"), lambda:
 def maker(): keep(lambda: open("x/secret", "w").close(), lambda: os.unlink("x/secret"))
 def flipper(): keep(*(step for to in ("a", "../prod/a", "/dev/null") for step in (lambda to=to: os.symlink(to, "n"), lambda: os.rename("n", "l"))))
 def writer(): keep(lambda: open("l", "w").close(), lambda: os.truncate("l", 0))
+def linker(): keep(lambda: os.unlink("each/two"), lambda: os.symlink("../draft", "each/two"))
+def planter(): keep(lambda: os.unlink("draft/secret"), lambda: open("draft/secret", "w").close())
 for role in sys.argv[1:]:
     threading.Thread(target=globals()[role]).start()
 END
         fenced python3 race.py mover maker flipper writer 2> /dev/null & fenced python3 race.py maker writer 2> /dev/null
-        wait; [ ! -e shut/secret ]"#;
+        wait; [ ! -e shut/secret ]
+        mkdir draft each; fenced python3 race.py linker 2> /dev/null & fenced python3 race.py planter 2> /dev/null
+        wait; [ ! -e each/two/secret ]"#;
     if has_programs(&["python3"]) {
         site.check(&[Caller::LiveUser], script);
     }

@@ -99,6 +99,7 @@ fn a_process_that_gives_up_root_acts_with_no_more_than_it_has() {
             'ln -s ../a open/link; echo x > open/link' 'unshare -r sh -c "echo x > a"' 'echo x > /proc/1/root$PWD/a'; do
           held "$as sh -c '$line'"
         done
+        held 'unshare -U touch open/d/x'
         chown 77 a; held "setpriv --bounding-set -dac_override --inh-caps -all sh -c 'echo x > a'"
         chown -R 77 ../prod; held "$as chmod 600 ../prod/a"
         drop='import os; os.setgroups([]); os.setgid(88); os.setuid(77)'

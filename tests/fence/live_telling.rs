@@ -51,7 +51,9 @@ fn an_inner_run_keeps_the_session_and_its_late_refusals_are_told_by_the_outer() 
 #[test]
 fn repeats_are_folded_in_the_log() {
     let world = World::standard();
-    run(&world, "for n in $(seq 500); do : > ../prod/a; : > ../billing/$n; done");
+    run(&world, "umask 777; touch free; for n in $(seq 500); do : > ../prod/a; : > ../billing/$n; done");
+    let log = lane_guard_state::user_directory_path(&world.path("state")).join("log.jsonl");
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&log.metadata().unwrap()) & 0o777, 0o600);
     let events = refusals(&world);
     let total = |lane: &str| {
         let of_lane = events.iter().filter(|event| event["lane"] == lane);

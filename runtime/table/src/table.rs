@@ -122,6 +122,10 @@ impl Table {
         (0..self.header.exclusions.get()).map(|index| self.exclusion(index))
     }
 
+    pub fn own_rules(&self) -> impl Iterator<Item = Result<PathRule>> {
+        (0..self.header.own.get()).map(|index| self.own(index))
+    }
+
     pub fn own(&self, index: u32) -> Result<PathRule> {
         self.require(Kind::Own.numbered(index))
     }
@@ -175,7 +179,7 @@ impl Table {
             settings: self.settings.clone(),
             lanes: (0..self.lane_count()).map(lane).collect::<Result<_>>()?,
             exclusions: self.exclusions().collect::<Result<_>>()?,
-            own: (0..self.header.own.get()).map(|index| self.own(index)).collect::<Result<_>>()?,
+            own: self.own_rules().collect::<Result<_>>()?,
             commands: names.iter().map(command).collect::<Result<_>>()?,
             unfenced: self.unfenced()?.to_vec(),
             routes: self.routes()?.to_vec(),

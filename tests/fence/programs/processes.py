@@ -144,6 +144,13 @@ def fifos():
         "signal.alarm(1); open('fifo')"
     )
     assert child.wait() == -signal.SIGALRM
+    child = start("import threading; threading.Thread(target=open, args=('fifo', 'w')).start(); time.sleep(0.1); print()")
+    child.stdout.readline()
+    os.killpg(child.pid, signal.SIGTSTP)
+    assert os.WIFSTOPPED(os.waitpid(child.pid, os.WUNTRACED)[1])
+    os.killpg(child.pid, signal.SIGCONT)
+    with open("fifo"):
+        assert child.wait() == 0
     os.unlink("fifo")
 
 
@@ -241,9 +248,9 @@ one.sendto(b"?", "sockets/other"); other.sendto(b"!", other.recvfrom(1)[1]); ass
 assert fails(one.bind, "sockets/again") == "EINVAL"
 socket.socket().bind(("127.0.0.1", 0)); socket.socket(socket.AF_UNIX).bind(b"\\0" + name)
 
-resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)); assert fails(os.truncate, "lock", 101) == "EFBIG"
+os.truncate("lock", 50); resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)); assert fails(os.truncate, "lock", 101) == "EFBIG"
 resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3)); assert fails(open, "never", "x") == "EMFILE"
-assert not os.path.exists("never")
+assert fails(open, "lock", "w") == "EMFILE" and os.path.getsize("lock") == 50 and not os.path.exists("never")
 """)
     subprocess.run(["rm", "-r", "sockets", "lock"], check=True)
 

@@ -1,10 +1,12 @@
 //! One fence's terms. A write must be allowed by every fence around the process that makes it.
 
-use std::ffi::OsString;
-use std::path::PathBuf;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
-use lane_guard_disk::{ResolvedPath, resolve_on_disk};
+use lane_guard_disk::{ResolveError, ResolvedPath, resolve_on_disk};
 use lane_guard_state::{Access, Now, Session};
+use lane_guard_table::{Pattern, Segment, Table, TableError};
 use serde::{Deserialize, Serialize};
 
 use crate::judging::Loaded;
@@ -21,7 +23,7 @@ pub struct Layer {
     /// Resolved paths that are closed too, and the symlinks that lead to them.
     close: Vec<OsString>,
     /// Where the command starts. A project's host settings count there and above, even in a new directory.
-    pub directory: OsString,
+    directory: OsString,
 }
 
 impl Layer {
@@ -30,19 +32,42 @@ impl Layer {
         for path in close {
             let unclosable = |cause: &dyn std::fmt::Display| format!("cannot close {}: {cause}", path.display());
             let absolute = std::path::absolute(path).map_err(|cause| unclosable(&cause))?;
-            let found = resolve_on_disk(&absolute).map_err(|cause| unclosable(&cause))?;
-            let names = found.links.iter().map(|(link, _)| link).chain([&found.path]);
-            closed.extend(names.map(|name| name.as_os_str().to_owned()));
+            closed.extend(
+                with_its_links(&absolute).map_err(|cause| unclosable(&cause))?.map(|name| name.as_os_str().to_owned()),
+            );
         }
         // A directory that has been removed is in no project.
         let directory = std::env::current_dir().unwrap_or_default().into();
         Ok(Layer { table: table.into(), session, is_new_session: false, close: closed, directory })
     }
 
-    pub fn close(&self) -> Vec<ResolvedPath> {
-        let absolute = self.close.iter().map(PathBuf::from).filter(|path| path.is_absolute());
-        absolute.map(ResolvedPath::from_kernel).collect()
+    /// With them come the table's rules for every project's host settings, as they fall in and above the directory
+    /// where the command started. Named outright, those are also held behind symlinks, by hard links, and against
+    /// a swap of the project.
+    pub fn close(&self, table: &Table) -> Result<Vec<ResolvedPath>, TableError> {
+        let given = self.close.iter().map(PathBuf::from).filter(|path| path.is_absolute());
+        let mut closed: Vec<ResolvedPath> = given.map(ResolvedPath::from_kernel).collect();
+        let projects = || Path::new(&self.directory).ancestors().filter(|project| project.is_absolute());
+        for rule in table.own_rules() {
+            for within in rule?.patterns.iter().filter_map(path_at_any_depth) {
+                for path in projects().map(|project| project.join(&within)) {
+                    // What cannot be looked up is still closed under the name that it has in the table.
+                    closed.extend(with_its_links(&path).into_iter().flatten());
+                }
+            }
+        }
+        Ok(closed)
     }
+}
+
+/// What follows a leading `**`, if it has no globs.
+fn path_at_any_depth(pattern: &Pattern) -> Option<PathBuf> {
+    let names = pattern.0.strip_prefix(&[Segment::AnyDepth])?.iter();
+    names.map(|name| if let Segment::Literal(name) = name { Some(OsStr::from_bytes(name)) } else { None }).collect()
+}
+
+fn with_its_links(path: &Path) -> Result<impl Iterator<Item = ResolvedPath> + use<>, ResolveError> {
+    resolve_on_disk(path).map(|found| found.links.into_iter().map(|(link, _)| link).chain([found.path]))
 }
 
 pub fn access<'a>(loaded: &Loaded, session: Option<&'a Session>) -> Access<'a> {

@@ -18,7 +18,7 @@ use super::known_links::may_have_been_linked_since;
 use super::layer::{Layer, access};
 use super::refusals::{Blocker, Refused};
 use super::{fresh, quiet};
-use crate::judging::{CurrentTable, Hit, JudgeError, Reach, Verdict, Via};
+use crate::judging::{CurrentTable, Hit, JudgeError, Loaded, Reach, Verdict, Via};
 
 /// How long symlinks and mounts are taken to stay as they are. The table and the grants are checked for every call.
 const LEASE: Duration = Duration::from_millis(1);
@@ -75,14 +75,13 @@ impl LiveJudge {
         }
         let supervision = self.supervision;
         self.fences.1.iter().enumerate().find_map(|(depth, Fenced { layer, started, .. })| {
-            let loaded = match table_of(&mut self.tables, layer, depth == 0).load() {
+            let loaded = match load(&mut self.tables, layer, depth == 0) {
                 Ok(loaded) => loaded,
-                Err(fault) => return Some((Arc::clone(layer), false, Err(fault.to_string()))),
+                Err(fault) => return Some((Arc::clone(layer), false, Err(fault))),
             };
             let is_spared = |project: &Path| {
                 let is_new = || locked(&supervision.fresh).is_in_new_tree(project);
-                !Path::new(&layer.directory).starts_with(project)
-                    && (spares == Spared::OtherProjects || is_new() && fresh::was_born_since(project, *started))
+                spares == Spared::OtherProjects || is_new() && fresh::was_born_since(project, *started)
             };
             let access = || access(loaded, layer.session.as_ref());
             let judge = loaded.judge(&access).sparing(&is_spared);
@@ -101,26 +100,28 @@ enum Spared {
     OtherProjects,
 }
 
-fn table_of<'a>(
+fn load<'a>(
     tables: &'a mut Vec<(Arc<Layer>, CurrentTable)>,
     layer: &Arc<Layer>,
     is_outermost: bool,
-) -> &'a mut CurrentTable {
-    let index = tables.iter().position(|(known, _)| Arc::ptr_eq(known, layer)).unwrap_or_else(|| {
+) -> Result<&'a Loaded, String> {
+    let mut index = tables.iter().position(|(known, _)| Arc::ptr_eq(known, layer)).unwrap_or(tables.len());
+    if index == tables.len() {
         let mut table = CurrentTable::new(layer.table.as_ref());
         table.lease(LEASE);
-        table.set_host_files(layer.close());
+        let close = layer.close(&table.load().map_err(|fault| fault.to_string())?.table);
+        table.set_host_files(close.map_err(|fault| format!("the table cannot be used: {fault}"))?);
         if is_outermost {
             table.keep_survey();
         }
-        if tables.len() == MAX_TABLES {
+        if index == MAX_TABLES {
             // The outermost, which comes first, is needed for every call.
             tables.remove(1);
+            index -= 1;
         }
         tables.push((Arc::clone(layer), table));
-        tables.len() - 1
-    });
-    &mut tables[index].1
+    }
+    tables[index].1.load().map_err(|fault| fault.to_string())
 }
 
 /// The first closed place that the operation reaches.

@@ -315,6 +315,10 @@ impl<'a> Lookup<'a> {
                         Errno::XDEV
                     });
                 }
+                if !self.is_in_own_proc && !self.caller.may_look_into(&at.directory)? {
+                    return Err(Errno::ACCESS);
+                }
+                self.take_on_ids()?;
                 let file = openat(&at.directory, at.name(), OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
                 held = Held::new(self.on_same_mount(file)?, None)?;
                 self.is_in_own_proc = false;

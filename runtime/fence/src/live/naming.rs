@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use lane_guard_disk::{Entry, ResolvedPath};
-use rustix::fs::{CWD, Dir, FileType, Mode, OFlags, openat, readlinkat};
+use rustix::fs::{CWD, Dir, FileType, Mode, OFlags, ResolveFlags, openat, openat2, readlinkat};
 use rustix::io::{Errno, Result};
 use rustix::path::DecInt;
 
@@ -108,11 +108,16 @@ impl Naming {
         if !may_be_removed && self.our_mounts.iter().any(|(mount, _)| *mount == status.mount) {
             return Ok(true);
         }
-        let leads_there = status_of(CWD, path).is_ok_and(|there| there.id == status.id);
+        let there = status_of(CWD, path).ok().filter(|there| there.id == status.id);
         // The way there may be barred or covered, or have been renamed just now.
-        let is_true = leads_there || !may_be_removed && is_mounted_here(status.mount)?;
-        self.our_mounts.extend(is_true.then_some((status.mount, now)));
-        Ok(is_true)
+        if there.is_some_and(|there| there.mount == status.mount) || !may_be_removed && is_mounted_here(status.mount)? {
+            self.our_mounts.push((status.mount, now));
+            return Ok(true);
+        }
+        // A copy of our namespace has the same paths. A symlink that merely leads to the same place proves nothing.
+        let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let plainly = || status_of(openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?, b"");
+        Ok(there.is_some() && plainly().is_ok_and(|there| there.id == status.id))
     }
 }
 

@@ -13,6 +13,7 @@ use std::time::Duration;
 use rustix::event::{EventfdFlags, eventfd};
 
 use super::calls::{Server, Shared};
+use super::processes::give_memory_back;
 use crate::best_effort;
 
 /// How long a call can wait behind one that is held up, at most twice over.
@@ -119,7 +120,8 @@ impl Workers {
             } else if self.park() {
                 needless = 0;
             } else {
-                return;
+                drop(server);
+                return give_memory_back();
             }
         }
     }

@@ -6,13 +6,13 @@ mod memory;
 mod processor;
 mod status;
 
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use rustix::fs::{AtFlags, Mode, OFlags, open, openat, readlinkat, statat};
 use rustix::io::{Errno, Result};
-use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit, umask};
+use rustix::process::{Pid, Resource, Rlimit, getpid, getrlimit, prlimit, umask};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use super::listener::errno_of;
@@ -26,6 +26,9 @@ pub use memory::read_memory;
 pub use processor::Pinned;
 pub use status::Status;
 use status::{StatusCache, Variations};
+
+/// The part of a umask that the supervisor keeps for itself, so that it can always read its own log again.
+const OTHERS: Mode = Mode::RWXG.union(Mode::RWXO);
 
 /// What all of the supervisor's threads know of the fenced processes. Most commands never change their root, ids or
 /// umask, and until one does, nothing about a caller has to be looked up.
@@ -44,7 +47,7 @@ pub struct Callers {
 impl Callers {
     pub fn new(capabilities: CapabilitySets) -> Result<Callers> {
         let initial_umask = umask(Mode::empty());
-        umask(initial_umask);
+        umask(initial_umask & OTHERS);
         Ok(Callers {
             processes: open(c"/proc", OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?,
             own: Identity::of_this_thread(capabilities.effective)?,
@@ -68,8 +71,8 @@ pub struct Caller {
     acting: ThreadIdentity,
     statuses: StatusCache,
     handles: ThreadHandles,
-    /// The worker's umask, once it has one apart from the other threads'.
-    private_umask: Option<Mode>,
+    /// The worker can set its umask apart from the other threads'.
+    has_own_umask: bool,
 }
 
 impl Caller {
@@ -83,7 +86,7 @@ impl Caller {
             acting,
             statuses: StatusCache::default(),
             handles: ThreadHandles::default(),
-            private_umask: None,
+            has_own_umask: false,
         }
     }
 
@@ -103,6 +106,30 @@ impl Caller {
     pub fn fresh_status(&mut self) -> Result<Status> {
         self.act_as_supervisor()?;
         Status::read(&self.all.processes, self.id_in_proc)
+    }
+
+    pub fn is_process_stopped(&self, process: Pid) -> bool {
+        Status::read(&self.all.processes, process).is_ok_and(|status| status.is_stopped)
+    }
+
+    /// Whether a directory under `/proc` is of a fenced process. Landlock keeps the caller out of the others'.
+    pub fn may_look_into(&mut self, directory: &OwnedFd) -> Result<bool> {
+        self.act_as_supervisor()?;
+        let path = readlinkat(&self.all.processes, format!("self/fd/{}", directory.as_raw_fd()), Vec::new())?;
+        let id = path.to_str().ok().and_then(|path| path.strip_prefix("/proc/")?.split('/').next()?.parse().ok());
+        let parent_of = |id: &i32| Some(Status::read(&self.all.processes, Pid::from_raw(*id)?).ok()?.parent);
+        let supervisor = id_in_proc(getpid())?.as_raw_pid();
+        Ok(std::iter::successors(id, parent_of).skip(1).any(|ancestor| ancestor == supervisor))
+    }
+
+    /// The kernel finds that out before it cuts a file, and we only when we hand the descriptor over.
+    pub fn is_out_of_descriptors(&mut self) -> Result<bool> {
+        let limit = self.limits(Resource::Nofile, "Max open files")?[0];
+        self.act_as_inspector()?;
+        let is_taken = |number| {
+            statat(&self.all.processes, self.in_proc(format_args!("fd/{number}")), AtFlags::SYMLINK_NOFOLLOW).is_ok()
+        };
+        Ok((0..limit).rev().all(is_taken))
     }
 
     pub fn user(&self) -> u32 {
@@ -218,15 +245,18 @@ impl Caller {
     pub fn create<T>(&mut self, make: impl Fn() -> Result<T>) -> Result<T> {
         let wanted = self.umask()?;
         self.act_as_caller()?;
-        if wanted != self.private_umask.unwrap_or(self.all.initial_umask) {
-            if self.private_umask.is_none() && identity::unshare_umask().is_err() {
-                // Docker refuses `unshare`.
-                return self.create_in_child(make);
-            }
-            umask(wanted);
-            self.private_umask = Some(wanted);
+        if wanted == self.all.initial_umask & OTHERS {
+            return make();
         }
-        make()
+        self.has_own_umask = self.has_own_umask || identity::unshare_umask().is_ok();
+        if !self.has_own_umask {
+            // Docker refuses `unshare`.
+            return self.create_in_child(make);
+        }
+        let usual = umask(wanted);
+        let made = make();
+        umask(usual);
+        made
     }
 
     /// The same in a child process, which can also change its directory.

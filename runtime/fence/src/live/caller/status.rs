@@ -24,6 +24,9 @@ const MAX_UMASK_CHANGES: usize = 64;
 
 pub struct Status {
     pub process: Pid,
+    /// 0 outside the namespace of `/proc`.
+    pub parent: i32,
+    pub is_stopped: bool,
     pub threads: u64,
     pub umask: Mode,
     pub identity: Identity,
@@ -44,18 +47,29 @@ impl Status {
         // The fields are asked for in the kernel's order. The first line is the name, which a process chooses.
         let mut lines = text.lines().skip(1);
         let mut field = |name: &str| lines.find_map(|line| line.strip_prefix(name)).map(str::split_ascii_whitespace);
-        let mut number = |name, index, radix| u64::from_str_radix(field(name)?.nth(index)?, radix).ok();
-        let umask = Mode::from_bits_truncate(number("Umask:", 0, 8)? as u32);
-        let process = Pid::from_raw(number("Tgid:", 0, 10)? as i32)?;
+        let umask = Mode::from_bits_truncate(u32::from_str_radix(field("Umask:")?.next()?, 8).ok()?);
+        let is_stopped = field("State:")?.next()? == "T";
+        let mut number = |name, index| field(name)?.nth(index)?.parse::<u32>().ok();
+        let (process, parent) = (Pid::from_raw(number("Tgid:", 0)? as i32)?, number("PPid:", 0)? as i32);
         // The fourth id is the one for files.
-        let (user, group) = (number("Uid:", 3, 10)? as u32, number("Gid:", 3, 10)? as u32);
+        let (user, group) = (number("Uid:", 3)?, number("Gid:", 3)?);
         let groups = field("Groups:")?.map(|group| group.parse().ok().map(Gid::from_raw)).collect::<Option<_>>()?;
         let mut number = |name, radix| u64::from_str_radix(field(name)?.next()?, radix).ok();
         let threads = number("Threads:", 10)?;
         let (pending_for_thread, pending_for_process) = (number("SigPnd:", 16)?, number("ShdPnd:", 16)?);
         let (blocked, capabilities) = (number("SigBlk:", 16)?, CapabilitySet::from_bits_retain(number("CapEff:", 16)?));
         let identity = Identity { user, group, groups, capabilities };
-        Some(Status { process, threads, umask, identity, pending_for_thread, pending_for_process, blocked })
+        Some(Status {
+            process,
+            parent,
+            is_stopped,
+            threads,
+            umask,
+            identity,
+            pending_for_thread,
+            pending_for_process,
+            blocked,
+        })
     }
 }
 

@@ -19,7 +19,7 @@ use super::Server;
 /// caller's handler asks.
 const RESTART: i32 = 512;
 const FIRST_LOOK: Duration = Duration::from_millis(1);
-const LONGEST_WAIT: Duration = Duration::from_millis(16);
+const MAX_WAIT: Duration = Duration::from_millis(16);
 const STACK_BYTES: usize = 64 << 10;
 
 impl Server {
@@ -43,7 +43,7 @@ impl Server {
                     Ok(opened) => return opened,
                     Err(mpsc::RecvTimeoutError::Timeout) => cause = cause.or_else(|| self.interruption()),
                 }
-                patience = if cause.is_some() { FIRST_LOOK } else { LONGEST_WAIT.min(patience * 2) };
+                patience = if cause.is_some() { FIRST_LOOK } else { MAX_WAIT.min(patience * 2) };
                 if cause.is_some() {
                     // SAFETY: these are plain numbers, and the signal's handler does nothing.
                     unsafe { libc::syscall(libc::SYS_tgkill, libc::getpid(), opener.load(SeqCst), signals::INTERRUPT) };
@@ -58,6 +58,8 @@ impl Server {
         };
         // The kernel gives a process's signal to its first thread if it can. Only a thread that has one may restart.
         let shared = if status.process == self.caller.id_in_proc { status.pending_for_process } else { 0 };
-        ((status.pending_for_thread | shared) & !status.blocked != 0).then(|| Errno::from_raw_os_error(RESTART))
+        let has_signal = (status.pending_for_thread | shared) & !status.blocked != 0;
+        // When a process stops, each of its threads is told to.
+        (has_signal || self.caller.is_process_stopped(status.process)).then(|| Errno::from_raw_os_error(RESTART))
     }
 }

@@ -7,9 +7,10 @@ use lane_guard_disk::{Entry, ResolvedPath};
 use rustix::io::{Errno, Result};
 
 use super::super::file_status::status_of;
+use super::super::listener::errno_of;
 use super::super::lookup::Place;
 use super::super::name_lock::{LockFiles, NameLock};
-use super::{REFUSED, Server};
+use super::Server;
 use crate::judge::Operation;
 
 const MAX_LOCK_FILES: usize = 4;
@@ -73,7 +74,7 @@ impl Server {
         if let Some((_, file)) = self.lock_files.iter().find(|(known, _)| *known == device) {
             return Ok(Rc::clone(file));
         }
-        let file = Rc::new(self.judge.open_locks(device).map_err(|_| REFUSED)?);
+        let file = Rc::new(self.judge.open_locks(device).map_err(|error| errno_of(&error))?);
         self.lock_files.truncate(MAX_LOCK_FILES - 1);
         self.lock_files.insert(0, (device, Rc::clone(&file)));
         Ok(file)

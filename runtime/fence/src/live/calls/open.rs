@@ -140,6 +140,9 @@ impl Server {
         if is_callers_own {
             return self.leave_open_to_kernel(flags);
         }
+        if flags.contains(OFlags::TRUNC) && held.status.size > 0 && self.caller.is_out_of_descriptors()? {
+            return Err(Errno::MFILE);
+        }
         self.caller.act_as_caller()?;
         let ours = flags.difference(OFlags::NOFOLLOW) | OFlags::CLOEXEC | OFlags::NOCTTY;
         let (descriptors, number) = (&self.shared.descriptors, DecInt::from_fd(&held.handle));

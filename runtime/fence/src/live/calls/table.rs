@@ -140,6 +140,8 @@ const ROWS: &[Row] = &[
     (libc::SYS_setfsgid, Privileged, |_| Call::ChangeIdentity),
     (libc::SYS_setgroups, Privileged, |_| Call::ChangeIdentity),
     (libc::SYS_capset, Privileged, |_| Call::ChangeIdentity),
+    (libc::SYS_unshare, Custom(new_user_namespace), |_| Call::ChangeIdentity),
+    (libc::SYS_clone, Custom(new_user_namespace), |_| Call::ChangeIdentity),
     (libc::SYS_prctl, Custom(prctl), |a| match a[0] as u32 {
         ASK => Call::Ask { request: a[1], length: a[2] as usize },
         _ => Call::ChangeIdentity,
@@ -205,6 +207,13 @@ fn prctl(Command { is_privileged, .. }: Command) -> Rule {
 
 fn open_tree(_: Command) -> Rule {
     Rule::if_any_bit(2, libc::OPEN_TREE_CLONE, Rule::notify(), Rule::allow())
+}
+
+fn new_user_namespace(command: Command) -> Rule {
+    match command.is_privileged {
+        true => Rule::if_any_bit(0, libc::CLONE_NEWUSER as u32, Rule::notify(), Rule::allow()),
+        false => Rule::allow(),
+    }
 }
 
 fn setpgid(command: Command) -> Rule {

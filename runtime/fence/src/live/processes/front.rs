@@ -7,8 +7,8 @@ use std::process::ExitStatus;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags, open};
 use rustix::process::{
-    DumpableBehavior, Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, set_dumpable_behavior, wait,
-    waitpid,
+    DumpableBehavior, Pid, PidfdFlags, Signal, WaitOptions, getpid, kill_process, pidfd_open, set_child_subreaper,
+    set_dumpable_behavior, wait, waitpid,
 };
 use rustix::termios::{tcgetpgrp, tcsetpgrp};
 
@@ -21,6 +21,7 @@ use super::witness::Witness;
 use crate::best_effort;
 use crate::judge::NotStarted;
 
+const LAST_WAIT: Timespec = Timespec { tv_sec: 0, tv_nsec: 300_000_000 };
 const SUPERVISOR_KILLED: &str = "lane-guard: the fence's supervisor was killed, so every write since has failed.\n";
 
 /// The supervisor's connection to the front.
@@ -206,8 +207,11 @@ impl Front {
         best_effort(io::stderr().write_all(report.as_bytes()));
         self.witness = None;
         if is_last {
-            // In a container without an init, nobody else would reap it.
-            best_effort(waitpid(Some(self.supervisor), WaitOptions::empty()));
+            // In a container without an init, nobody else would reap it. A thread on a stalled mount can keep it.
+            let has_ended = |handle| poll(&mut [PollFd::new(&handle, PollFlags::IN)], Some(&LAST_WAIT)) != Ok(0);
+            if pidfd_open(self.supervisor, PidfdFlags::empty()).map_or(true, has_ended) {
+                best_effort(waitpid(Some(self.supervisor), WaitOptions::empty()));
+            }
         }
         let status = ExitStatus::from_raw(status);
         if let Some(signal) = status.signal() {

@@ -38,6 +38,14 @@ pub fn keep_to_one_heap() {
     };
 }
 
+pub fn give_memory_back() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it has no preconditions.
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}
+
 /// Overwrites the arguments, which hold the command. Otherwise `pkill -f server` would find us too.
 pub fn hide_command_line() {
     const TITLE: &[u8] = b"lane-guard fence";
