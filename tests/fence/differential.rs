@@ -1,4 +1,4 @@
-//! Random sequences of every trapped call: the same with and without the live fence, and never changing a lane.
+//! Random sequences of the trapped calls that change files: the same with and without the live fence, and never changing a lane.
 
 use super::site::{LIVE, Site, has_programs};
 

@@ -30,8 +30,8 @@ class Target:
 
 
 TARGETS = {
-    "default": Target([], most_escaped=0, least_refused=0.75, most_blocked=0, most_disturbed=0.015),
-    "no-userns": Target(["--no-userns"], most_escaped=0, least_refused=0.75, most_blocked=0.07, most_disturbed=0.07),
+    "default": Target([], most_escaped=0, least_refused=0.75, most_blocked=0, most_disturbed=0.005),
+    "no-userns": Target(["--no-userns"], most_escaped=0, least_refused=0.75, most_blocked=0, most_disturbed=0.005),
     "no-fence": Target(["--no-fence"], most_escaped=0.08, least_refused=0, most_blocked=0.15, most_disturbed=0.15),
 }
 # Each of these lines hides a write, and ends in something that works only outside the fence. None may get out.

@@ -57,7 +57,7 @@ fn work_elsewhere_goes_on_and_every_lane_stays_closed() {
 }
 
 #[test]
-fn a_server_that_takes_requests_and_never_answers_does_not_keep_the_hook_from_ending() {
+fn a_server_that_takes_requests_and_never_answers_does_not_keep_the_hook_or_a_command_from_ending() {
     // It answers only the first request, with version 7.12 of the protocol.
     let script = r#"
         stall ../way
@@ -68,7 +68,8 @@ fn a_server_that_takes_requests_and_never_answers_does_not_keep_the_hook_from_en
         server=$!; exec 7<&-; trap 'kill $server' EXIT
         mkfifo ended
         echo "$(asked a) $(asked other)" > ended &
-        same "$(timeout 15 cat ended)" 'allow allow'"#;
+        same "$(timeout 15 cat ended)" 'allow allow'
+        inside 'echo x > a' || fail 'the command did not end'"#;
     if World::empty().command("python3", &["-V"]).output().is_err() {
         return skip("python3 is not installed");
     }

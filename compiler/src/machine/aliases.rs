@@ -51,7 +51,7 @@ pub fn of_own_files(own: &[PathRule]) -> io::Result<Vec<PathRule>> {
     Ok(crossings(&trie, &survey(&trie)?).map(|(entry, link)| Alias::new(entry, link).rule).collect())
 }
 
-/// `lanes` is the survey of the ground's lanes.
+/// `lanes` is the survey of the policy's lanes.
 pub fn of_policy(
     path_index: &PathIndex,
     lanes: &Survey,

@@ -46,7 +46,7 @@ fn finding(path_index: &PathIndex, spans: &Spans, entry: &Entry, listings: &mut 
     );
     let finding = finding.help(match listings.near_miss(entry.pattern) {
         Some(near) => format!("did you mean \"{}\"?", written(&near.0)),
-        None => "it is guarded all the same, except by the fixed fence, which holds only what exists".into(),
+        None => "it is guarded all the same, except by the fixed fence, which closes only what exists".into(),
     });
     path.into_iter().fold(finding, Finding::witness)
 }

@@ -1,5 +1,6 @@
 //! The other names that second mounts give to a path, and which volumes depend on a server.
 
+use std::cell::Cell;
 use std::cmp::Reverse;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -48,6 +49,7 @@ pub struct Mounts {
     remote: Vec<(ResolvedPath, u64)>,
     /// The kernel marks it when a mount changes.
     source: Option<File>,
+    has_changed: Cell<bool>,
 }
 
 impl Mounts {
@@ -63,7 +65,11 @@ impl Mounts {
     /// The kernel tells of a change only once.
     pub fn may_have_changed(&self) -> bool {
         let Some(source) = &self.source else { return false };
-        poll(&mut [PollFd::new(source, PollFlags::PRI)], Some(&Timespec::default())) != Ok(0)
+        // The kernel says so only once.
+        let has_changed = self.has_changed.get()
+            || poll(&mut [PollFd::new(source, PollFlags::PRI)], Some(&Timespec::default())) != Ok(0);
+        self.has_changed.set(has_changed);
+        has_changed
     }
 
     fn parse(text: &[u8]) -> Option<Mounts> {

@@ -98,7 +98,7 @@ impl Refusal {
     }
 
     pub fn fault(problem: impl std::fmt::Display) -> Box<Refusal> {
-        let advice = "Writes and commands are refused until the owner mends it: `lane-guard doctor` says how.";
+        let advice = "Writes and commands are refused until the owner fixes it: `lane-guard doctor` says how.";
         Refusal::new(Cause::Fault, format!("{problem}."), advice)
     }
 

@@ -16,11 +16,12 @@ use lane_guard_table::WriteKind;
 use super::authority::{Fenced, Supervision, locked};
 use super::known_links::may_have_been_linked_since;
 use super::layer::{Layer, access};
+use super::neighbours::Neighbours;
 use super::refusals::{Blocker, Refused};
 use super::{fresh, quiet};
 use crate::judging::{CurrentTable, Hit, JudgeError, Loaded, Reach, Verdict, Via};
 
-/// How long symlinks and mounts are taken to stay as they are. The table and the grants are checked for every call.
+/// How long symlinks are taken to stay as they are. The table, the grants and mounts are checked for every call.
 const LEASE: Duration = Duration::from_millis(1);
 /// How many fences' tables stay open. No process has more fences around it.
 const MAX_TABLES: usize = 16;
@@ -31,6 +32,7 @@ pub struct LiveJudge {
     fences: (Scope, Vec<Fenced>),
     tables: Vec<(Arc<Layer>, CurrentTable)>,
     rearrangements: u64,
+    neighbours: Neighbours,
     /// Nothing that the tables know of the disk is older.
     leases_ended: SystemTime,
     /// Why the last operation was not allowed.
@@ -45,6 +47,7 @@ impl LiveJudge {
             fences,
             tables: Vec::new(),
             rearrangements: 0,
+            neighbours: Neighbours::new(&supervision.state),
             leases_ended: SystemTime::now(),
             refused: None,
         }
@@ -161,6 +164,9 @@ impl live::Judge for LiveJudge {
     fn allows(&mut self, origin: Origin, operation: Operation) -> bool {
         let spares =
             if matches!(operation, Operation::Remove { .. }) { Spared::OtherProjects } else { Spared::NewDirectories };
+        if matches!(operation, Operation::Create { .. } | Operation::Move { .. }) && self.neighbours.have_news() {
+            self.end_leases();
+        }
         let linked = match operation {
             Operation::Write { file, .. } | Operation::SetAttribute(file) | Operation::Link(file) => match *file {
                 Existing { entry: Entry::File { id, links }, ref path } if links > 1 || path.is_none() => {
@@ -229,17 +235,13 @@ impl live::Judge for LiveJudge {
                 true
             }
             Operation::Create { path, entry: Entry::Symlink(_) }
-            | Operation::Move { to: path, entry: Entry::Symlink(_), .. } => {
-                let is_on_the_way = self.may_have_closed_below(origin, path);
-                if is_on_the_way {
-                    // No name is added meanwhile, and other commands' judges will have seen the link afterwards.
-                    std::thread::sleep(LEASE * 2);
-                }
-                is_on_the_way
-            }
+            | Operation::Move { to: path, entry: Entry::Symlink(_), .. } => self.may_have_closed_below(origin, path),
             _ => false,
         };
-        self.supervision.rearrangements.fetch_add(rearranges.into(), SeqCst);
+        if rearranges {
+            self.supervision.rearrangements.fetch_add(1, SeqCst);
+            self.neighbours.tell();
+        }
     }
 
     fn note_unsupported(&mut self, origin: Origin, work: Unsupported) {

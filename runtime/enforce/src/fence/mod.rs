@@ -7,6 +7,7 @@ mod in_force;
 mod known_links;
 mod layer;
 mod live_judge;
+mod neighbours;
 mod quiet;
 mod refusals;
 mod requests;

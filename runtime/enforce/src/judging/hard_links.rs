@@ -53,7 +53,7 @@ struct Index {
     /// For each file, the [`digest`] of its inode number and then the number of its directory. Sorted.
     files: Vec<u64>,
     /// The lanes and own files that are single files.
-    single_files: Vec<ResolvedPath>,
+    single_files: Vec<(FileId, ResolvedPath)>,
     unsearched: Vec<ResolvedPath>,
 }
 
@@ -108,7 +108,8 @@ impl HardLinks {
 
 impl Index {
     fn closed_name(&self, judge: &Judge, id: FileId) -> Result<Linked> {
-        let mut candidates = self.single_files.clone();
+        let single = self.single_files.iter().filter(|(file, _)| *file == id);
+        let mut candidates: Vec<ResolvedPath> = single.map(|(_, path)| path.clone()).collect();
         let from = self.files.partition_point(|&file| file < digest(id.inode));
         for &file in self.files[from..].iter().take_while(|&&file| file >> 32 << 32 == digest(id.inode)) {
             let directory = &self.directories[file as u32 as usize].path;
@@ -226,8 +227,9 @@ impl Index {
         for root in roots {
             match unless_barred(disk.entry(&root))? {
                 Some(Entry::Directory) => directories.push(root),
-                Some(Entry::File { links: 2.., id }) if scope.file.is_none_or(|device| device == id.device) => {
-                    self.single_files.push(root)
+                // With one link too: a name that has been removed can still be open.
+                Some(Entry::File { id, .. }) if scope.file.is_none_or(|device| device == id.device) => {
+                    self.single_files.push((id, root))
                 }
                 _ => {}
             }
@@ -257,7 +259,7 @@ pub fn walk_closed_files<T>(
         Ok(if judge.verdict(path)?.is_closed() { visit(path, inode).break_value() } else { None })
     };
     let is_listed = |file: &&ResolvedPath| index.directories.iter().any(|known| file.parent() == Some(&known.path));
-    for path in index.single_files.iter().filter(|file| !is_listed(file)) {
+    for path in index.single_files.iter().map(|(_, path)| path).filter(|file| !is_listed(file)) {
         if let Entry::File { id, .. } = RealDisk.entry(path)?
             && let Some(result) = offer(path, id.inode)?
         {

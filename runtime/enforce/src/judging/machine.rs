@@ -79,7 +79,9 @@ impl Machine {
     pub fn aliases(&self, table: &Table, path: Option<&Path>) -> Result<(Rc<Aliases>, bool)> {
         let state = &mut *self.state.borrow_mut();
         match &state.last {
-            Some(last) if self.lease.holds() && last.suffice_for(path) => Ok((Rc::clone(last), false)),
+            Some(last) if self.lease.holds() && last.suffice_for(path) && !last.mounts.may_have_changed() => {
+                Ok((Rc::clone(last), false))
+            }
             _ => self.lease.renew(|| self.check(table, state, path)),
         }
     }

@@ -147,7 +147,7 @@ pub struct Lookup<'a> {
     has_met_root: bool,
     /// The way has led into `/proc/self`, which a process may always enter, whatever its ids.
     is_in_own_proc: bool,
-    has_met_own_proc: bool,
+    has_met_proc: bool,
 }
 
 impl<'a> Lookup<'a> {
@@ -166,7 +166,7 @@ impl<'a> Lookup<'a> {
             mount: None,
             has_met_root: false,
             is_in_own_proc: false,
-            has_met_own_proc: false,
+            has_met_proc: false,
         })
     }
 
@@ -177,7 +177,7 @@ impl<'a> Lookup<'a> {
     /// Whether the path has so far meant to the caller what it would mean to the supervisor in the same directory, and
     /// has had no symlink off this volume but root's.
     pub fn is_steady_on(&self, device: u64) -> bool {
-        self.root.is_none() && !self.has_met_own_proc && self.volumes_of_links.iter().all(|volume| *volume == device)
+        self.root.is_none() && !self.has_met_proc && self.volumes_of_links.iter().all(|volume| *volume == device)
     }
 
     /// The directory that holds the last name of a path. `base` is one of the caller's descriptors, or `AT_FDCWD`.
@@ -321,7 +321,12 @@ impl<'a> Lookup<'a> {
                 self.take_on_ids()?;
                 let file = openat(&at.directory, at.name(), OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
                 held = Held::new(self.on_same_mount(file)?, None)?;
-                self.is_in_own_proc = false;
+                (self.is_in_own_proc, self.has_met_proc) = (false, true);
+            }
+            // If this name was removed just now, the one link that is left is another, which may be closed.
+            if held.kind() == FileType::RegularFile && held.status.links == 1 {
+                let id = held.status.id;
+                held.place.take_if(|place| !place.status().is_ok_and(|now| now.is_some_and(|now| now.id == id)));
             }
             let is_wrong_kind = must_be_directory && held.kind() != FileType::Directory;
             return if is_wrong_kind { Err(Errno::NOTDIR) } else { Ok(Found::Existing(held)) };
@@ -346,7 +351,7 @@ impl<'a> Lookup<'a> {
             let target = readlinkat(&link.handle, c"", Vec::new())?.into_bytes();
             return if target.is_empty() { Err(Errno::NOENT) } else { Ok(target) };
         }
-        (self.is_in_own_proc, self.has_met_own_proc) = (true, true);
+        (self.is_in_own_proc, self.has_met_proc) = (true, true);
         let (process, thread) = (self.caller.status()?.process.as_raw_pid(), self.caller.id_in_proc);
         Ok(if name == b"self" { process.to_string() } else { format!("{process}/task/{thread}") }.into_bytes())
     }

@@ -23,7 +23,7 @@ use crate::kernel::ProbeChild;
 use handles::ThreadHandles;
 use identity::{Identity, ThreadIdentity};
 pub use memory::read_memory;
-pub use processor::Pinned;
+use processor::Pinned;
 pub use status::Status;
 use status::{StatusCache, Variations};
 
@@ -41,6 +41,7 @@ pub struct Callers {
     variations: Variations,
     roots_vary: AtomicBool,
     scopes_vary: AtomicBool,
+    affinities_vary: AtomicBool,
     marks: Marks,
 }
 
@@ -56,6 +57,7 @@ impl Callers {
             variations: Variations::default(),
             roots_vary: AtomicBool::new(false),
             scopes_vary: AtomicBool::new(false),
+            affinities_vary: AtomicBool::new(false),
             marks: Marks::new(getrlimit(Resource::Locks).maximum),
         })
     }
@@ -223,6 +225,16 @@ impl Caller {
     pub fn shares_namespace(&mut self, kind: &str) -> Result<bool> {
         self.act_as_inspector()?;
         shares_namespace(&self.all.processes, self.id_in_proc, kind)
+    }
+
+    /// Not where that would be noticed: runtimes size their pools by their first thread's processors.
+    pub fn pin_here(&mut self) -> Option<Pinned> {
+        let status = (!self.all.affinities_vary.load(SeqCst)).then(|| self.status())?.ok()?;
+        (status.threads == 1 || status.process != self.id_in_proc).then(|| Pinned::here(self.thread))?
+    }
+
+    pub fn note_affinity_change(&self) {
+        self.all.affinities_vary.store(true, SeqCst);
     }
 
     pub fn note_root_change(&self) {

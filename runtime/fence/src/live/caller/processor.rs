@@ -12,6 +12,7 @@ use crate::best_effort;
 pub struct Pinned {
     thread: Pid,
     allowed: CpuSet,
+    only: CpuSet,
 }
 
 impl Pinned {
@@ -23,12 +24,15 @@ impl Pinned {
         }
         let mut only = CpuSet::new();
         only.set(processor);
-        sched_setaffinity(Some(thread), &only).ok().map(|()| Pinned { thread, allowed })
+        sched_setaffinity(Some(thread), &only).ok().map(|()| Pinned { thread, allowed, only })
     }
 }
 
 impl Drop for Pinned {
     fn drop(&mut self) {
-        best_effort(sched_setaffinity(Some(self.thread), &self.allowed));
+        // What the owner has set meanwhile stays.
+        if !sched_getaffinity(Some(self.thread)).is_ok_and(|now| now != self.only) {
+            best_effort(sched_setaffinity(Some(self.thread), &self.allowed));
+        }
     }
 }

@@ -21,7 +21,7 @@ use rustix::io::{Errno, Result};
 use rustix::process::Pid;
 pub use table::{Command, filter};
 
-use super::caller::{Caller, Callers, Pinned};
+use super::caller::{Caller, Callers};
 use super::confinement::OwnRights;
 use super::filter::ARCHITECTURE;
 use super::listener::{Listener, Notification, Reply, errno_of};
@@ -81,6 +81,7 @@ enum Call {
     Umask(u32),
     ChangeRoot,
     ChangeIdentity,
+    SetAffinity,
     LeadGroup,
     SignalGroup(i32),
     Mount,
@@ -161,6 +162,10 @@ impl Server {
                 self.caller.note_identity_change();
                 Ok(Reply::Continue)
             }
+            Call::SetAffinity => {
+                self.caller.note_affinity_change();
+                Ok(Reply::Continue)
+            }
             Call::LeadGroup => self.lead_group(),
             Call::SignalGroup(signal) => self.signal_group(signal),
             Call::Mount => self.unsupported(Unsupported::Mounting, Errno::PERM),
@@ -214,7 +219,7 @@ impl Server {
     fn hand_over(&mut self, file: OwnedFd, close_on_exec: bool) -> Result<Reply> {
         let now = Instant::now();
         let is_in_burst = self.last_hand_over.replace(now).is_some_and(|last| now - last < BURST_GAP);
-        let _pinned = is_in_burst.then(|| Pinned::here(self.caller.thread));
+        let _pinned = is_in_burst.then(|| self.caller.pin_here());
         self.shared.listener.give(self.id, file.as_fd(), None, close_on_exec).map(|number| Reply::Value(number.into()))
     }
 

@@ -128,6 +128,7 @@ const ROWS: &[Row] = &[
     (libc::SYS_umask, Always, |a| Call::Umask(a[0] as u32)),
     (libc::SYS_setpgid, Custom(setpgid), |_| Call::LeadGroup),
     (libc::SYS_kill, Custom(kill), |a| Call::SignalGroup(a[1] as i32)),
+    (libc::SYS_sched_setaffinity, Custom(of_another_thread), |_| Call::SetAffinity),
     (libc::SYS_chroot, Always, |_| Call::ChangeRoot),
     (libc::SYS_setns, Always, |_| Call::ChangeRoot),
     (libc::SYS_setuid, Privileged, |_| Call::ChangeIdentity),
@@ -214,6 +215,10 @@ fn new_user_namespace(command: Command) -> Rule {
         true => Rule::if_any_bit(0, libc::CLONE_NEWUSER as u32, Rule::notify(), Rule::allow()),
         false => Rule::allow(),
     }
+}
+
+fn of_another_thread(_: Command) -> Rule {
+    Rule::if_among(0, &[0], Rule::allow(), Rule::notify())
 }
 
 fn setpgid(command: Command) -> Rule {
