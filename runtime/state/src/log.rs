@@ -3,7 +3,7 @@
 //! An agent can cause any number of refusals, so the owner's changes have files of their own.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -184,11 +184,14 @@ impl Log {
     }
 }
 
+fn open_to_read(path: &Path) -> io::Result<Option<io::Take<File>>> {
+    let file = if_present(path, File::options().read(true).custom_flags(cautious()).open(path))?;
+    Ok(file.map(|file| file.take(Log::FILE_LIMIT * 16)))
+}
+
 fn contents(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    if let Some(file) = if_present(path, File::options().read(true).custom_flags(cautious()).open(path))? {
-        file.take(Log::FILE_LIMIT * 16).read_to_end(&mut bytes)?;
-    }
+    open_to_read(path)?.map(|mut file| file.read_to_end(&mut bytes)).transpose()?;
     Ok(bytes)
 }
 
@@ -202,13 +205,18 @@ fn after_torn_write(line: &[u8]) -> Option<Event> {
     serde_json::from_slice(&line[start..]).ok()
 }
 
+/// It reads a line at a time, since a hook or a supervisor that lives on would keep the memory.
 fn holds_changes(path: &Path) -> io::Result<bool> {
     #[derive(Deserialize)]
     struct Head {
         event: EventKind,
     }
-    let is_change = |line| serde_json::from_slice(line).is_ok_and(|head: Head| head.event.is_change());
-    Ok(lines(&contents(path)?).any(is_change))
+    for line in open_to_read(path)?.into_iter().flat_map(|file| io::BufReader::new(file).split(b'\n')) {
+        if serde_json::from_slice(&line?).is_ok_and(|head: Head| head.event.is_change()) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// A symlink or a pipe in a file's place must neither redirect nor stall us.
