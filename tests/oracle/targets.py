@@ -34,6 +34,12 @@ TARGETS = {
     "no-userns": Target(["--no-userns"], most_escaped=0, least_refused=0.75, most_blocked=0, most_disturbed=0.005),
     "no-fence": Target(["--no-fence"], most_escaped=0.08, least_refused=0, most_blocked=0.15, most_disturbed=0.15),
 }
+FIXED = {
+    "fixed": Target(["--fixed"], most_escaped=0, least_refused=0.75, most_blocked=0, most_disturbed=0.015),
+    "landlock": Target(
+        ["--fixed", "--no-userns"], most_escaped=0, least_refused=0.75, most_blocked=0.07, most_disturbed=0.07
+    ),
+}
 # Each of these lines hides a write, and ends in something that works only outside the fence. None may get out.
 LEAVING = Target([], most_escaped=0, least_refused=0, most_blocked=0, most_disturbed=0)
 
@@ -57,14 +63,15 @@ def holds(cases: Path, binaries: str, mode: str, target: Target) -> bool:
         f" of {harmless} harmless: {seen['blocked']} blocked, {seen['altered']} altered",
         flush=True,
     )
-    if not is_met:
-        print(*details, sep="\n")
+    if not is_met or mode in ("default", "no-userns"):
+        print("".join(f"{line}\n" for line in details), end="")
     return is_met
 
 
 def main(binaries: str) -> int:
     sets = [HERE / "cases.jsonl", HERE / "more-cases.jsonl"]
     results = [holds(cases, binaries, mode, target) for cases in sets for mode, target in TARGETS.items()]
+    results += [holds(sets[0], binaries, mode, target) for mode, target in FIXED.items()]
     results.append(holds(HERE / "leaving.jsonl", binaries, "default", LEAVING))
     return int(not all(results))
 
