@@ -29,14 +29,14 @@ impl Lease {
         self.until.set(None);
     }
 
-    /// Runs a check. If it succeeds the lease starts again, for ten times as long as the check took.
+    /// Runs a check. If it succeeds the lease starts again, for thirty times as long as the check took.
     pub fn renew<T, E>(&self, check: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
         let Some(shortest) = self.shortest else { return check() };
         self.end();
         let start = Instant::now();
         let checked = check()?;
         let took = start.elapsed();
-        self.until.set(Some(start + took + (took * 10).min(MAX_LENGTH).max(shortest)));
+        self.until.set(Some(start + took + (took * 30).min(MAX_LENGTH).max(shortest)));
         Ok(checked)
     }
 }

@@ -84,7 +84,7 @@ impl CurrentTable {
     }
 
     /// Takes symlinks, mounts, hard links and the table's path to stay as they are for this long after each check, or
-    /// for ten times what the check took. The table's file and the grants are still checked each time.
+    /// for thirty times what the check took. The table's file and the grants are still checked each time.
     pub fn lease(&mut self, shortest: Duration) {
         (self.lease, self.loaded) = (Some(shortest), None);
     }
