@@ -108,20 +108,22 @@ impl Workers {
             }
             let serve = || server.get_or_insert_with(|| Server::new(&self.shared)).serve(&notification);
             // A worker that died alone would leave its caller waiting. Without a supervisor, every write fails.
-            if std::panic::catch_unwind(std::panic::AssertUnwindSafe(serve)).is_err() {
-                std::process::abort();
-            }
+            let reply =
+                std::panic::catch_unwind(std::panic::AssertUnwindSafe(serve)).unwrap_or_else(|_| std::process::abort());
             self.working.fetch_sub(1, SeqCst);
 
+            // The answer hands the processor to the caller, whose next call must not look like a queue.
             let idle = self.receiving.load(SeqCst);
             needless = if idle == 0 { 0 } else { needless + 1 };
-            if needless < NEEDLESS_CALLS && idle < MAX_PARKED {
-                self.receiving.fetch_add(1, SeqCst);
-            } else if self.park() {
+            let stays = needless < NEEDLESS_CALLS && idle < MAX_PARKED;
+            self.receiving.fetch_add(stays.into(), SeqCst);
+            self.shared.listener.reply(notification.id, reply);
+            if !stays {
+                if !self.park() {
+                    drop(server);
+                    return give_memory_back();
+                }
                 needless = 0;
-            } else {
-                drop(server);
-                return give_memory_back();
             }
         }
     }

@@ -228,9 +228,10 @@ impl Caller {
     }
 
     /// Not where that would be noticed: runtimes size their pools by their first thread's processors.
-    pub fn pin_here(&mut self) -> Option<Pinned> {
+    pub fn pin_here(&mut self) -> Option<[Pinned; 2]> {
         let status = (!self.all.affinities_vary.load(SeqCst)).then(|| self.status())?.ok()?;
-        (status.threads == 1 || status.process != self.id_in_proc).then(|| Pinned::here(self.thread))?
+        (status.threads == 1 || status.process != self.id_in_proc)
+            .then(|| Some([Pinned::here(rustix::thread::gettid())?, Pinned::here(self.thread)?]))?
     }
 
     pub fn note_affinity_change(&self) {

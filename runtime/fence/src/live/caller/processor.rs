@@ -1,6 +1,6 @@
-//! Keeps a caller on this processor while it takes a descriptor from us.
+//! Keeps a caller and its worker on one processor while a descriptor is handed over.
 //!
-//! A call and its answer pass the processor from hand to hand, but the kernel wakes the caller in the ordinary way to
+//! A call and its answer pass the processor from hand to hand, but the kernel wakes each in the ordinary way to
 //! install a descriptor. It then picks an idle processor, and waking that costs more than all the rest of an `open`.
 
 use rustix::process::Pid;

@@ -133,12 +133,12 @@ impl Server {
         }
     }
 
-    pub fn serve(&mut self, notification: &Notification) {
-        let reply = match self.attempt(notification) {
+    /// Gives the answer, which is still to be sent.
+    pub fn serve(&mut self, notification: &Notification) -> Result<Reply> {
+        match self.attempt(notification) {
             Err(FOREIGN_MOUNT) => self.unsupported(Unsupported::ForeignMount, REFUSED),
             reply => reply,
-        };
-        self.shared.listener.reply(notification.id, reply);
+        }
     }
 
     fn attempt(&mut self, notification: &Notification) -> Result<Reply> {
