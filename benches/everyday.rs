@@ -70,7 +70,8 @@ pub fn commands(tools: &Tools) {
     }
 }
 
-/// From a keystroke to its findings. A request follows each edit, so that the server cannot skip any.
+/// From a keystroke to its findings. A hover over a path follows each edit, and needs the policy checked, so that the
+/// server cannot skip any.
 fn edit(tools: &Tools, site: &Site, lanes: usize) -> Duration {
     const EDITS: u32 = 10;
     let (text, uri) = (mixed_policy(lanes), "file:///srv/policy.lg");
@@ -86,7 +87,7 @@ fn edit(tools: &Tools, site: &Site, lanes: usize) -> Duration {
                 json!({"text": text.clone() + &fill("lane % \"/opt/%\"\n", "")}),
             );
             messages.push(json!({"method": "textDocument/didChange", "params": {"textDocument": document, "contentChanges": [change]}}));
-            let place = json!({"textDocument": {"uri": uri}, "position": {"line": 0, "character": 0}});
+            let place = json!({"textDocument": {"uri": uri}, "position": {"line": 0, "character": 13}});
             messages.push(json!({"id": version, "method": "textDocument/hover", "params": place}));
         }
         messages.extend([json!({"id": "end", "method": "shutdown"}), json!({"method": "exit"})]);
