@@ -22,7 +22,7 @@ pub use error::{DiskError, if_present, unless_barred};
 pub use impatient::ImpatientDisk;
 pub use letter_case::{fold_name, fold_text, ignores_case};
 pub use lookups::Lookups;
-pub use mounts::Mounts;
+pub use mounts::{Mounts, unescape_mount_path};
 pub use resolve::{LastLink, ResolveError, Resolved, ResolvedPath, is_within, resolve, resolve_on_disk};
 pub use sorted::sorted;
 pub use stamp::{DirectoryStamp, Stamp};

@@ -65,7 +65,6 @@ impl Mounts {
     /// The kernel tells of a change only once.
     pub fn may_have_changed(&self) -> bool {
         let Some(source) = &self.source else { return false };
-        // The kernel says so only once.
         let has_changed = self.has_changed.get()
             || poll(&mut [PollFd::new(source, PollFlags::PRI)], Some(&Timespec::default())) != Ok(0);
         self.has_changed.set(has_changed);
@@ -77,8 +76,11 @@ impl Mounts {
         for line in text.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()) {
             let mut fields = line.split(|&byte| byte == b' ');
             let [id, parent, device, root, point] = std::array::from_fn(|_| fields.next());
-            let (kind, root, point) =
-                (fields.skip_while(|field| field != b"-").nth(1)?, unescape(root?), unescape(point?));
+            let (kind, root, point) = (
+                fields.skip_while(|field| field != b"-").nth(1)?,
+                unescape_mount_path(root?),
+                unescape_mount_path(point?),
+            );
             lines.push(Line { id: id?, parent: parent?, device: device?, kind, root, point });
         }
         let lines = sorted(lines);
@@ -170,8 +172,8 @@ fn device_number(field: &[u8]) -> Option<u64> {
     Some(rustix::fs::makedev(major.parse().ok()?, minor.parse().ok()?) as _)
 }
 
-/// The kernel writes a space, tab, newline or backslash as a backslash and three octal digits.
-fn unescape(field: &[u8]) -> OsString {
+/// In `mountinfo`, the kernel writes a space, tab, newline or backslash as a backslash and three octal digits.
+pub fn unescape_mount_path(field: &[u8]) -> OsString {
     let mut pieces = field.split(|&byte| byte == b'\\');
     let mut bytes = pieces.next().unwrap_or_default().to_vec();
     for piece in pieces {

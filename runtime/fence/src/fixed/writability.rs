@@ -1,12 +1,11 @@
 //! What this user could change without a fence.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
 use std::fs;
-use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use lane_guard_disk::unescape_mount_path;
 use rustix::fs::{Access, StatVfsMountFlags, access, lstat, statvfs};
 use rustix::io::Errno;
 use rustix::process::geteuid;
@@ -89,19 +88,9 @@ fn is_read_only(path: &Path) -> bool {
 fn boundaries_with_writable_mounts(plan: &Plan) -> Option<BTreeSet<&Path>> {
     let mounts = fs::read("/proc/self/mountinfo").ok()?;
     let points = mounts.split(|&byte| byte == b'\n').filter_map(|line| line.split(|&byte| byte == b' ').nth(4));
+    let points = points.map(|field| PathBuf::from(unescape_mount_path(field)));
     // A mount that another one covers is listed under a path that may lead nowhere.
     let is_writable = |point: &Path| !is_read_only(point) && point.try_exists().unwrap_or(true);
-    let writable = points.map(unescape).filter_map(|point| plan.governing(&point).filter(|_| is_writable(&point)));
+    let writable = points.filter_map(|point| plan.governing(&point).filter(|_| is_writable(&point)));
     Some(writable.map(|boundary| boundary.path.as_path()).collect())
-}
-
-/// In `mountinfo`, a backslash is always followed by three octal digits.
-fn unescape(field: &[u8]) -> PathBuf {
-    let mut parts = field.split(|&byte| byte == b'\\');
-    let mut path = parts.next().unwrap_or_default().to_vec();
-    for (digits, rest) in parts.filter_map(|part| part.split_at_checked(3)) {
-        path.push(digits.iter().fold(0, |byte, digit| byte << 3 | digit & 7));
-        path.extend(rest);
-    }
-    OsString::from_vec(path).into()
 }
