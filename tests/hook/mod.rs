@@ -10,6 +10,7 @@ mod predecessor;
 mod protocol;
 mod reach;
 mod reference;
+mod zsh;
 
 use serde_json::{Value, json};
 

@@ -8,7 +8,7 @@ use lane_guard_disk::{Entry, LastLink, Lookups, ResolvedPath, resolve};
 use crate::overlay::Overlay;
 use crate::state::{Control, Directory, Input, Shell, State, Status};
 use crate::symbolic_text::{self, ANYTHING, has_hole};
-use crate::{Analysis, Context, HeldBy, Result, ShellError, Unknown};
+use crate::{Analysis, Context, HeldBy, Result, ShellError, Unknown, zsh};
 
 /// One step is about one word, one path or one command.
 const MAX_STEPS: usize = 1_000_000;
@@ -34,6 +34,7 @@ pub struct Analyser<'a> {
     /// What has been opened with `<`: on which descriptor, from where, and by which path.
     pub read_files: Vec<(Option<u32>, Rc<Directory>, String)>,
     pub search: Search,
+    pub dialect: Dialect,
     pub lookups: Lookups<'a>,
     steps: usize,
     depth: usize,
@@ -48,21 +49,37 @@ pub enum Search {
     OnDisk,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    Bash,
+    /// Bash, in which something has been met that zsh reads otherwise.
+    Ambiguous,
+    Zsh,
+}
+
 pub fn analyse(script: &str, context: Context) -> Result<Analysis> {
     if has_hole(script) || has_hole(context.cwd) || context.variables.iter().any(|(_, value)| has_hole(value)) {
         return Err(ShellError::Limit("the command holds a NUL byte"));
     }
-    let mut analyser = Analyser::new(context, Search::NotMet);
+    let (mut found, dialect) = follow(script, context, Dialect::Bash)?;
+    if dialect == Dialect::Ambiguous && context.reads_scripts {
+        zsh::merge(&mut found, follow(script, context, Dialect::Zsh)?.0);
+    }
+    Ok(found)
+}
+
+fn follow(script: &str, context: Context, dialect: Dialect) -> Result<(Analysis, Dialect)> {
+    let mut analyser = Analyser::new(context, Search::NotMet, dialect);
     analyser.run_line(script)?;
     if analyser.search == Search::Wanted {
-        analyser = Analyser::new(context, Search::OnDisk);
+        analyser = Analyser::new(context, Search::OnDisk, dialect);
         analyser.run_line(script)?;
     }
-    Ok(analyser.found)
+    Ok((analyser.found, analyser.dialect))
 }
 
 impl<'a> Analyser<'a> {
-    fn new(context: Context<'a>, search: Search) -> Self {
+    fn new(context: Context<'a>, search: Search, dialect: Dialect) -> Self {
         Analyser {
             context,
             found: Analysis::default(),
@@ -74,6 +91,7 @@ impl<'a> Analyser<'a> {
             writers: 0,
             read_files: Vec::new(),
             search,
+            dialect,
             lookups: Lookups::new(context.disk),
             steps: 0,
             depth: 0,
@@ -102,6 +120,14 @@ impl<'a> Analyser<'a> {
         let states = self.run_text(script, state)?;
         self.run_traps(states)?;
         Ok(self.lookups.finish()?)
+    }
+
+    /// To be asked where the two shells part: whether to go zsh's way.
+    pub fn takes_zsh_reading(&mut self) -> bool {
+        if self.dialect == Dialect::Bash {
+            self.dialect = Dialect::Ambiguous;
+        }
+        self.dialect == Dialect::Zsh
     }
 
     pub fn spend(&mut self, steps: usize) -> Result<()> {

@@ -18,6 +18,7 @@ mod state;
 mod symbolic_text;
 mod syntax;
 mod writes;
+mod zsh;
 
 use lane_guard_disk::{Disk, DiskError};
 use lane_guard_table::{Table, TableError};
@@ -44,7 +45,7 @@ pub struct Context<'a> {
     pub inherited: &'a dyn Fn(&str) -> Option<String>,
     /// Variables that the call itself sets.
     pub variables: &'a [(String, String)],
-    /// Look into the scripts on disk that the line runs. That is wasted where a fence will hold them.
+    /// Look into the scripts on disk that the line runs, and at what zsh would do. That is wasted where a fence will hold them.
     pub reads_scripts: bool,
     pub host_command: HostCommand,
 }

@@ -22,12 +22,19 @@ impl Analyser<'_> {
         }
         self.spend(field.globs.len())?;
         let (mut paths, mut offset) = (vec![String::new()], 0);
+        let mut is_at_depth = false;
         for (index, segment) in field.text.split('/').enumerate() {
-            if index > 0 {
+            if index > 0 && !is_at_depth {
                 paths.iter_mut().for_each(|path| path.push('/'));
             }
             let pattern = Pattern::new(segment, |at| field.globs.binary_search(&(offset + at)).is_ok());
-            if pattern.is_literal() || has_hole(segment) {
+            is_at_depth = matches!(segment, "**" | "***")
+                && !pattern.is_literal()
+                && offset + segment.len() < field.text.len()
+                && self.takes_zsh_reading();
+            if is_at_depth {
+                self.add_directories_below(state, &mut paths, &pattern, segment == "***")?;
+            } else if pattern.is_literal() || has_hole(segment) {
                 paths.iter_mut().for_each(|path| path.push_str(segment));
             } else {
                 let mut deeper = Vec::new();
@@ -55,6 +62,33 @@ impl Analyser<'_> {
             paths.push(field.text);
         }
         expanded.append(&mut paths);
+        Ok(())
+    }
+
+    /// zsh's `**/`, and `***/`, which follows symlinks too. Each path is empty or ends in a slash.
+    fn add_directories_below(
+        &mut self,
+        state: &State,
+        paths: &mut Vec<String>,
+        any_name: &Pattern,
+        follows_links: bool,
+    ) -> Result<()> {
+        let (mut next, last) = (0, if follows_links { LastLink::Follow } else { LastLink::Keep });
+        while let Some(directory) = paths.get(next).cloned() {
+            next += 1;
+            if has_hole(&directory) {
+                continue;
+            }
+            for name in self.matching_names(state, &directory, "*", any_name)? {
+                self.spend(1)?;
+                let path = directory.clone() + &name;
+                if has_hole(&name)
+                    || self.locate(state, &path, last).is_some_and(|found| found.entry == Entry::Directory)
+                {
+                    paths.push(path + "/");
+                }
+            }
+        }
         Ok(())
     }
 

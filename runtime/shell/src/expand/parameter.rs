@@ -25,6 +25,10 @@ impl Analyser<'_> {
             .as_deref()
             .map_or(Some(parameter.name.as_str()), bare)
             .filter(|all| matches!(*all, "@" | "*"));
+        // In zsh an array's name stands for all of it.
+        let is_array = self.context.reads_scripts
+            && state.shell.variables.get(&parameter.name).is_some_and(|variable| variable.values.len() > 1);
+        let spread = if spread.is_none() && is_array && self.takes_zsh_reading() { Some("@") } else { spread };
         let known = self.elements(state, parameter, spread.is_some())?;
         let mut values = known.clone().unwrap_or_else(|| vec![ANYTHING.into()]);
         match &parameter.operation {
@@ -76,7 +80,12 @@ impl Analyser<'_> {
             if index > 0 {
                 fields.end_field();
             }
-            self.push_value(state, value, is_quoted, fields)?;
+            // zsh does not split a value.
+            if !is_quoted && fields.splits && value.contains([' ', '\t', '\n']) && self.takes_zsh_reading() {
+                fields.push_quoted(value);
+            } else {
+                self.push_value(state, value, is_quoted, fields)?;
+            }
         }
         Ok(())
     }

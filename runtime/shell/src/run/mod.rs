@@ -11,13 +11,19 @@ mod read;
 mod redirects;
 mod simple;
 
+use std::borrow::Cow;
 use std::rc::Rc;
 
-use crate::Result;
 use crate::analyser::Analyser;
 use crate::state::{Control, Function, Input, State, States, Status, settle};
 use crate::symbolic_text::{self, ANYTHING};
 use crate::syntax::{self, Command, Connector, Form, Pipeline, Script, Statement};
+use crate::{Result, zsh};
+
+fn may_change_shell(command: &Command) -> bool {
+    let Form::Simple { words, .. } = &command.form else { return true };
+    words.first().and_then(|word| syntax::bare(word)).is_some_and(|name| matches!(name, "read" | "cd" | "source" | "."))
+}
 
 impl Analyser<'_> {
     /// Parses and follows text in the current shell.
@@ -28,6 +34,8 @@ impl Analyser<'_> {
             self.unknown(&state, "shell code with a part that cannot be known".into(), [text]);
             state.print(ANYTHING);
         }
+        let respelled = if self.context.reads_scripts { zsh::respell(text) } else { text.into() };
+        let text = if matches!(respelled, Cow::Owned(_)) && self.takes_zsh_reading() { &respelled } else { text };
         let parsed = syntax::parse(text)?;
         let states = self.run_script(&parsed.script, vec![state])?;
         if let Some(rejected) = parsed.rejected {
@@ -110,8 +118,14 @@ impl Analyser<'_> {
                     state.input = Input::new(state.output.take().unwrap_or_default());
                 }
                 state.output = output;
-                self.in_subshell(&mut state, |analyser, inner| analyser.run_command(last, inner))?;
-                vec![State { input, ..state }]
+                // In zsh the last command runs in the shell itself, so what it reads stays.
+                if may_change_shell(last) && self.takes_zsh_reading() {
+                    let ends = self.run_command(last, state)?;
+                    ends.into_iter().map(|end| State { input: input.clone(), ..end }).collect()
+                } else {
+                    self.in_subshell(&mut state, |analyser, inner| analyser.run_command(last, inner))?;
+                    vec![State { input, ..state }]
+                }
             }
         };
         for state in states.iter_mut().filter(|_| pipeline.is_negated) {
