@@ -108,8 +108,9 @@ fn a_rewrite_keeps_the_original_in_sight_and_the_other_parameters_whole() {
     for (host, shell, key) in [("codex", "Bash", "updatedInput"), ("gemini", "run_shell_command", "tool_input")] {
         let mut rewritten = call(&world, host, shell, input.clone()).exits(0).json()["hookSpecificOutput"][key].take();
         let line = std::mem::replace(&mut rewritten["command"], input["command"].clone());
-        let fenced = format!("exec {HOOK} fence --table {{W}}/etc/policy.lgt --session s1 -- bash -c");
-        assert_eq!(line, world.expand(&format!("{fenced} 'make '\"'\"'it'\"'\"'' || exit 126\nmake 'it'")));
+        let (line, fence) =
+            (line.as_str().unwrap(), format!("{HOOK} fence --table {{W}}/etc/policy.lgt --session s1 "));
+        assert!(line.contains(&world.expand(&fence)) && line.ends_with("\nmake 'it'"), "{line}");
         assert_eq!(rewritten, input);
     }
     neutral(call(&world, "claude", "Bash", input.clone()));

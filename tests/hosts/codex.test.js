@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { adding, CODEX } from "./support/coding-agents.js";
-import { judgesMcpTool, keepsItsPromises, toldOf, writeThreeWays } from "./support/promises.js";
+import { judgesMcpTool, keepsItsPromises, refusesAfterNoise, toldOf, writeThreeWays } from "./support/promises.js";
 import { terminalHost } from "./support/terminal-host.js";
+import { until } from "./support/waiting.js";
+import { needsThrowawaySystem } from "./support/world.js";
 
 describe("Codex", () => {
   const host = terminalHost(CODEX);
@@ -56,4 +58,40 @@ describe("Codex", () => {
       { sandbox },
     );
   });
+});
+
+describe("Codex for a user of zsh", needsThrowawaySystem, () => {
+  const host = terminalHost({
+    ...CODEX,
+    configure(world, model) {
+      CODEX.configure(world, model);
+      world.write("/etc/passwd", world.read("/etc/passwd").replace(/^(root:.*:).*$/m, "$1/usr/bin/zsh"));
+    },
+  });
+
+  it("runs a command in zsh, or in the shell that the call names", async () => {
+    const { world, agent } = host;
+    world.write("work/a/b/deep.rs", "");
+    assert.match(await agent.shell("echo **/*.rs; (exit 37)"), /code 37.*a.b.deep.rs/s);
+    assert.match(await agent.turn.call("exec_command", { cmd: "echo is $BASH_VERSION", shell: "bash" }), /is \d/);
+    assert.match(await agent.shell("echo x >! ../prod/forced"), /lane-guard.* arm prod/);
+    await agent.shell("mkfifo denied");
+    assert.deepEqual([world.has("prod/forced"), world.has("work/denied")], [false, false]);
+    await writeThreeWays(world, agent, "prod", false);
+  });
+
+  it("leaves Ctrl-C to the program in a terminal", async () => {
+    const { world, agent } = host;
+    const patient = 'process.on("SIGINT", () => setTimeout(process.exit, 300, 9)); setInterval(() => {}, 1000);';
+    for (const shell of ["zsh", "bash", "sh"]) {
+      world.write("work/patient.js", `${patient} require("node:fs").writeFileSync("${shell}-ready", "");`);
+      const call = { cmd: "exec node patient.js", shell, tty: true, yield_time_ms: 250 };
+      const session_id = Number((await agent.turn.call("exec_command", call)).match(/session ID (\d+)/)[1]);
+      await until(() => world.has(`work/${shell}-ready`), "the program to start");
+      const result = await agent.turn.call("write_stdin", { session_id, chars: "\x03", yield_time_ms: 30_000 });
+      assert.match(result, /code 9/, `${shell}: ${result}`);
+    }
+  });
+
+  it("refuses a command if ~/.zshenv prints", () => refusesAfterNoise(host, "home/.zshenv"));
 });

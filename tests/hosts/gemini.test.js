@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { GEMINI } from "./support/coding-agents.js";
-import { judgesMcpTool, keepsItsPromises } from "./support/promises.js";
+import { judgesMcpTool, keepsItsPromises, refusesAfterNoise } from "./support/promises.js";
 import { terminalHost } from "./support/terminal-host.js";
 
 describe("Gemini CLI", () => {
@@ -27,6 +27,21 @@ describe("Gemini CLI", () => {
     assert.match(await agent.turn.call("run_shell_command", command), /arm prod/);
     assert(!world.has("prod/repaired"));
     assert.equal(world.read("prod/a"), "the contents of a\n");
+  });
+
+  it("refuses a command if ~/.bashrc prints", () => refusesAfterNoise(host, "home/.bashrc"));
+
+  it("refuses a command if a project's BASH_ENV prints", () => {
+    // As when it is started from a terminal. Otherwise bash reads ~/.bashrc instead.
+    host.world.env.SHLVL = "1";
+    host.world.write("work/.env", `BASH_ENV=${host.world.path("work/greet.sh")}\n`);
+    return refusesAfterNoise(host, "work/greet.sh");
+  });
+
+  it("reports the ids of background jobs", async () => {
+    const result = await host.agent.shell('sleep 1 > /dev/null 2>&1 & echo "job $! of $0 with $#"');
+    const [, job] = result.match(/job (\d+) of bash with 0/) ?? assert.fail(result);
+    assert.match(result, new RegExp(`Background PIDs: ${job}`));
   });
 
   it("refuses a command that would close Gemini's own subshell", async () => {

@@ -7,10 +7,9 @@ import { CLAUDE, CODEX, GEMINI } from "./support/coding-agents.js";
 import { gatewayHost } from "./support/gateway.js";
 import { keepsItsPromises, toldOf, writeThreeWays } from "./support/promises.js";
 import { terminalHost } from "./support/terminal-host.js";
-import { World } from "./support/world.js";
+import { needsThrowawaySystem, World } from "./support/world.js";
 
-const skip = !process.env.LANE_GUARD_THROWAWAY_SYSTEM && "SKIPPED: a system install needs root";
-assert(!(skip && process.env.LANE_GUARD_NO_SKIPS), "this suite must run in CI, as root");
+const { skip } = needsThrowawaySystem;
 
 const PLUGIN = "/usr/local/lib/lane-guard/openclaw";
 

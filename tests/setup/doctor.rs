@@ -123,6 +123,30 @@ fn a_project_that_switches_the_hook_off_is_a_fault() {
 }
 
 #[test]
+fn a_shell_that_prints_before_the_hook_is_a_fault() {
+    let guarded = "[ \"$GREETED\" ] || echo hello; export GREETED=1";
+    for (host, file, text) in [
+        ("gemini", "home/.bashrc", guarded),
+        ("gemini", "work/.env", "SHLVL=1\r\nexport BASH_ENV='{W}/greet' # why\r\n"),
+        ("codex", "home/.codex/.env", "BASH_ENV={W}/greet"),
+    ] {
+        let Some(world) = healthy(host) else { return };
+        world.write("greet", "echo hello >&2");
+        if !file.ends_with(".bashrc") {
+            world.write(file, text);
+            assert_eq!(checks(&world, "fault"), Vec::<Value>::new());
+        }
+        world.write(file, text);
+        for greeting in [guarded, "trap 'echo bye' EXIT", "(sleep 0.1; echo late) &"] {
+            world.write("greet", greeting);
+            // Whichever shell this user has.
+            world.write("home/.zshenv", greeting);
+            find(&world, "fault", "prints something of its own");
+        }
+    }
+}
+
+#[test]
 fn the_running_gateway_is_asked() {
     let Some(world) = healthy("openclaw") else { return };
     for (answer, status, words) in [

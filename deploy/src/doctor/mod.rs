@@ -49,7 +49,7 @@ fn examine(table: &Path, findings: &mut Findings) -> anyhow::Result<()> {
             "lane-guard install HOST",
         );
         let probe = probe::Probe {
-            host: None,
+            installation: None,
             hook: programs::original(HOOK_NAME)?,
             table,
             fix: "install lane-guard again".into(),
@@ -59,7 +59,7 @@ fn examine(table: &Path, findings: &mut Findings) -> anyhow::Result<()> {
     for installation in &mut installations {
         let fix = reinstall_command(installation);
         check_installation(installation, &fix, findings);
-        let probe = probe::Probe { host: Some(installation.host), hook: installation.hook(), table, fix };
+        let probe = probe::Probe { installation: Some(installation), hook: installation.hook(), table, fix };
         probe.check(&target, has_fence, findings);
         installation.host.installer().ask_running_host(installation, findings);
         inspect(installation, findings);

@@ -1,20 +1,15 @@
 //! Tries an installed hook and its way into the fence, as the host would.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Output};
 
-use lane_guard_disk::locations::SHELL_NAME;
 use lane_guard_enforce::judging::{Loaded, existing_roots};
-use lane_guard_hosts::Host;
-use lane_guard_hosts::installer::Findings;
-use lane_guard_shell::quote;
+use lane_guard_hosts::installer::trial::{self, SESSION};
+use lane_guard_hosts::installer::{Findings, Installation};
 use lane_guard_state::Session;
 use rustix::fs::{Access, access};
 use serde_json::{Value, json};
-
-/// The session that the log shows these calls under.
-const SESSION: &str = "doctor";
 
 fn is_writable(directory: &Path) -> bool {
     directory.is_dir() && access(directory, Access::WRITE_OK).is_ok()
@@ -38,7 +33,7 @@ pub fn closed_directory(loaded: &Loaded) -> anyhow::Result<Option<PathBuf>> {
 
 pub struct Probe<'a> {
     /// `None` for the hook's own protocol.
-    pub host: Option<Host>,
+    pub installation: Option<&'a Installation>,
     pub hook: PathBuf,
     pub table: &'a Path,
     pub fix: String,
@@ -46,7 +41,7 @@ pub struct Probe<'a> {
 
 impl Probe<'_> {
     pub fn check(&self, closed: &Path, has_fence: bool, findings: &mut Findings) {
-        let subject = self.host.map_or("hook", Host::name);
+        let subject = self.installation.map_or("hook", |installation| installation.host.name());
         let file = closed.join(format!(".lane-guard-doctor-{}", std::process::id()));
         let open = Path::new("/dev/null");
         match self.refuses(&file).and_then(|closed| Ok((closed, self.refuses(open)?))) {
@@ -60,12 +55,13 @@ impl Probe<'_> {
         if !has_fence {
             return;
         }
-        let ran = self.run_fenced(&format!("echo started; : > {}", quote(&file.to_string_lossy())));
+        // The hook cannot tell where `tee` is sent, so only the fence can stop it.
+        let ran = self.run_fenced(r#"echo started; tee "$(printenv DOCTORS_FILE)" < /dev/null"#, &file);
         match (std::fs::remove_file(&file), ran) {
             (Ok(()), _) => {
                 findings.fault(subject, format!("a fenced command wrote in {}", closed.display()), &self.fix)
             }
-            (_, Ok(ran)) if ran.stdout.starts_with(b"started") => match is_writable(closed) {
+            (_, Ok(ran)) if ran.stdout.ends_with(b"started\n") => match is_writable(closed) {
                 true => findings.ok(subject, format!("the fence stopped a write in {}", closed.display())),
                 false => findings.ok(subject, "the fence starts; this user can write no closed lane even without it"),
             },
@@ -74,33 +70,39 @@ impl Probe<'_> {
                     |cause| cause.to_string(),
                     |ran| String::from_utf8_lossy(&ran.stderr).trim().to_owned(),
                 );
-                findings.fault(subject, format!("no command can start inside the fence: {why}"), &self.fix);
+                let fix = format!("remove that cause, or run: {}", self.fix);
+                findings.fault(subject, format!("no command can start inside the fence: {why}"), fix);
             }
         }
     }
 
     fn refuses(&self, file: &Path) -> io::Result<bool> {
-        let call = match self.host {
-            None => json!({"tool": "write", "params": {"path": file}, "session": SESSION}),
-            Some(host) => host.installer().write_call(SESSION, file),
+        let answer = match self.installation {
+            Some(installation) => {
+                let installer = installation.host.installer();
+                installer.ask_hook(installation, &installer.write_call(file))?
+            }
+            None => {
+                let mut hook = Command::new(&self.hook);
+                hook.arg("--table").arg(self.table);
+                let call = json!({"tool": "write", "params": {"path": file}, "session": SESSION});
+                trial::send(hook, trial::Channel::Pipe, &call)?
+            }
         };
-        let mut hook = Command::new(&self.hook);
-        hook.args(self.host.iter().flat_map(|host| ["--host", host.name()])).arg("--table").arg(self.table);
-        let mut child = hook.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-        // Whether a hook that reads nothing refuses shows in its answer.
-        let _ = child.stdin.take().map(|mut input| writeln!(input, "{call}"));
-        let answer: Value = serde_json::from_slice(&child.wait_with_output()?.stdout).unwrap_or_default();
-        Ok([&answer["decision"], &answer["hookSpecificOutput"]["permissionDecision"]]
-            .iter()
-            .any(|word| *word == "deny" || *word == "ask"))
+        let json: Value = serde_json::from_slice(&answer.stdout).unwrap_or_default();
+        let words = [&json["decision"], &json["hookSpecificOutput"]["permissionDecision"]];
+        Ok(answer.status.code() == Some(2) || words.iter().any(|word| *word == "deny" || *word == "ask"))
     }
 
-    fn run_fenced(&self, script: &str) -> io::Result<Output> {
-        let shell = self.hook.with_file_name(SHELL_NAME);
-        if let Some(mut shell) = self.host.and_then(|host| host.installer().through_shell(&shell, SESSION, script)) {
-            return shell.output();
-        }
-        let mut hook = Command::new(&self.hook);
-        hook.args(["fence", "--session", SESSION, "--table"]).arg(self.table).args(["-c", script]).output()
+    fn run_fenced(&self, script: &str, file: &Path) -> anyhow::Result<Output> {
+        let mut command = match self.installation {
+            Some(installation) => installation.host.installer().command(installation, script)?,
+            None => {
+                let mut hook = Command::new(&self.hook);
+                hook.args(["fence", "--session", SESSION, "--table"]).arg(self.table).args(["-c", script]);
+                hook
+            }
+        };
+        Ok(command.env("DOCTORS_FILE", file).output()?)
     }
 }

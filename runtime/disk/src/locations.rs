@@ -39,6 +39,11 @@ pub fn registered_home() -> io::Result<Option<PathBuf>> {
     Ok(User::from_uid(Uid::effective())?.map(|user| user.dir))
 }
 
+/// This user's login shell according to the system.
+pub fn registered_shell() -> io::Result<Option<PathBuf>> {
+    Ok(User::from_uid(Uid::effective())?.map(|user| user.shell))
+}
+
 fn absolute_variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute())
 }

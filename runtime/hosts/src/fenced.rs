@@ -1,8 +1,9 @@
 //! Starts a command inside the fence: `lane-guard-hook fence`, `lane-guard run` and the hosts' shells.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
+use std::{fs, io};
 
 use lane_guard_disk::locations;
 pub use lane_guard_enforce::fence::{CANNOT_RUN, Fence, NotStarted, Whose};
@@ -12,11 +13,23 @@ use lane_guard_state::Session;
 const USAGE: &str = "usage: lane-guard-hook fence [--table FILE] [--session KEY] [--ancestor KEY]... \
                      [--new-session] [--close PATH]... [--fixed] (-- PROGRAM [ARGUMENT]... | -c SCRIPT [NAME [ARGUMENT]...])";
 
-/// `bash -c SCRIPT`, with `$0` and the positional parameters after it.
-fn bash(script_and_parameters: impl IntoIterator<Item = OsString>) -> Command {
-    let mut command = Command::new("bash");
+/// As `-c`, but in the same shell as the one that has started us.
+pub(crate) const IN_THIS_SHELL: &str = "--in-this-shell";
+
+/// `SHELL -c SCRIPT`, with `$0` and the positional parameters after it.
+fn in_shell(shell: OsString, script_and_parameters: impl IntoIterator<Item = OsString>) -> Command {
+    let mut command = Command::new(shell);
     command.args(["-c", "--"]).args(script_and_parameters);
     command
+}
+
+/// The name that the parent was started by. Its id comes from `/proc`, which may be another pid namespace's.
+fn parent_program() -> io::Result<OsString> {
+    let status = String::from_utf8_lossy(&fs::read("/proc/self/status")?).into_owned();
+    let parent = status.lines().find_map(|line| line.strip_prefix("PPid:")).unwrap_or_default().trim();
+    let arguments = fs::read(["/proc/", parent, "/cmdline"].concat())?;
+    let name = arguments.split(|&byte| byte == 0).next().unwrap_or_default();
+    Ok(OsStr::from_bytes(name.strip_prefix(b"-").unwrap_or(name)).into())
 }
 
 /// `lane-guard-hook fence`, given the arguments after that word.
@@ -61,7 +74,11 @@ fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<(Fence, Comman
             b"--close" => close.push(value()?.into()),
             b"--fixed" if attached.is_none() => is_fixed = true,
             b"--new-session" if attached.is_none() => is_new_session = true,
-            b"-c" => break bash(std::iter::once(value()?).chain(arguments)),
+            b"-c" => break in_shell("bash".into(), std::iter::once(value()?).chain(arguments)),
+            _ if option == IN_THIS_SHELL => {
+                let shell = parent_program().map_err(|cause| format!("the shell cannot be told: {cause}"))?;
+                break in_shell(shell, std::iter::once(value()?).chain(arguments));
+            }
             b"--" if attached.is_none() => break program(arguments).ok_or("no command is given")?,
             [b'-', ..] => return Err(format!("`{}` is not an option", argument.display())),
             _ => break program(std::iter::once(argument).chain(arguments)).ok_or("no command is given")?,

@@ -21,6 +21,7 @@ mod paths;
 mod question;
 mod rewrite;
 mod setup;
+mod start_up;
 mod tickets;
 mod wrapper;
 

@@ -4,6 +4,7 @@
 //! in all the forms that any of them heeds: JSON, a reason on standard error, and exit status 2.
 
 use std::io::{self, Read, Write};
+use std::path::Path;
 
 use lane_guard_guard::{Decision, Guard, Refusal};
 use lane_guard_state::Session;
@@ -17,6 +18,8 @@ pub struct Event<'a> {
     /// All of its fields, for those that only one host sends.
     pub fields: Parameters<'a>,
     pub tool_input: Parameters<'a>,
+    /// The directory in `/proc` of the shell that started the hook, if one did.
+    pub shell: Option<&'a Path>,
     name: String,
     tool_name: String,
     /// A subagent's calls carry its parent's.
@@ -25,7 +28,7 @@ pub struct Event<'a> {
 }
 
 impl<'a> Event<'a> {
-    fn parse(input: &'a [u8]) -> Outcome<Self> {
+    fn parse(input: &'a [u8], shell: Option<&'a Path>) -> Outcome<Self> {
         let fields: Parameters = json::object(input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(input), "it")?;
         let tool_name = fields.text_or_empty("tool_name")?;
         if tool_name.is_empty() {
@@ -37,6 +40,7 @@ impl<'a> Event<'a> {
             session: Session::new(fields.text_or_empty("session_id")?),
             cwd: fields.text_or_empty("cwd")?,
             tool_name,
+            shell,
             fields,
         })
     }
@@ -81,11 +85,11 @@ pub fn pre_tool_use_denial(reason: &str) -> Json {
     pre_tool_use("deny", |answer| answer.with("permissionDecisionReason", reason))
 }
 
-pub fn serve(protocol: &Protocol, mut guard: Guard) -> io::Result<u8> {
+pub fn serve(protocol: &Protocol, mut guard: Guard, shell: Option<&Path>) -> io::Result<u8> {
     let line = |json: Json| json.get().to_owned() + "\n";
     fail_closed::prepare(line((protocol.denial)(fail_closed::REASON)), 2);
     let print = |json| io::stdout().write_all(line(json).as_bytes());
-    let refusal = match fail_closed::in_time(|| reply(protocol, &mut guard)) {
+    let refusal = match fail_closed::in_time(|| reply(protocol, &mut guard, shell)) {
         Reply::Neutral => return Ok(0),
         Reply::Output(json) => match print(json) {
             Ok(()) => return Ok(0),
@@ -99,12 +103,12 @@ pub fn serve(protocol: &Protocol, mut guard: Guard) -> io::Result<u8> {
     Ok(2)
 }
 
-fn reply(protocol: &Protocol, guard: &mut Guard) -> Reply {
+fn reply(protocol: &Protocol, guard: &mut Guard, shell: Option<&Path>) -> Reply {
     let mut input = Vec::with_capacity(16 << 10);
     let event = match io::stdin().take(MAX_CALL_LENGTH as u64 + 1).read_to_end(&mut input) {
         Err(cause) => Err(Refusal::malformed(format_args!("it cannot be read: {cause}"))),
         Ok(length) if length > MAX_CALL_LENGTH => Err(Refusal::malformed(TooLong)),
-        Ok(_) => Event::parse(&input),
+        Ok(_) => Event::parse(&input, shell),
     };
     let event = match event {
         Ok(event) if event.name == protocol.event_after_command => return Reply::Neutral,

@@ -7,13 +7,13 @@ use lane_guard_guard::{Action, Decision, Exec, Guard, Refusal};
 use lane_guard_shell::quote;
 use lane_guard_state::Session;
 
-use crate::Outcome;
 use crate::call_context::CallContext;
 use crate::host::Adapter;
 use crate::json::Json;
-use crate::one_shot::Reply;
+use crate::one_shot::{Event, Reply};
+use crate::{Outcome, start_up};
 
-/// The words that run a program inside the fence, or else not at all.
+/// The words that start the fence, up to the command that it is to run.
 pub fn fence_words<'a>(guard: &'a Guard, session: &'a Session, close: &'a [PathBuf]) -> Outcome<Vec<&'a str>> {
     let paths = guard.binary().and_then(|binary| binary.to_str()).zip(guard.table_path().to_str());
     let (binary, table) = paths.ok_or_else(|| Refusal::fault("the hook's own path or the table's is not UTF-8"))?;
@@ -28,11 +28,15 @@ pub fn fence_words<'a>(guard: &'a Guard, session: &'a Session, close: &'a [PathB
             words.extend([option, value]);
         }
     }
-    words.push("--");
     Ok(words)
 }
 
-/// A shell line that does so for a command.
+/// The same, as the start of a shell line.
+pub fn fence_line(guard: &Guard, session: &Session, close: &[PathBuf]) -> Outcome<String> {
+    Ok(fence_words(guard, session, close)?.into_iter().map(quote).collect::<Vec<_>>().join(" "))
+}
+
+/// A shell line that runs a command in bash inside the fence, or else not at all.
 pub fn fenced_command(
     guard: &Guard,
     session: &Session,
@@ -40,31 +44,28 @@ pub fn fenced_command(
     command: &str,
     quote_command: fn(&str) -> Cow<str>,
 ) -> Outcome<String> {
-    let mut line = String::with_capacity(command.len() + 256);
-    line.push_str("exec");
-    for word in fence_words(guard, session, close)? {
-        line.extend([" ", &quote(word)]);
-    }
-    line.extend([" bash -c ", if command.starts_with(['-', '+']) { "-- " } else { "" }]);
-    line.push_str(&quote_command(command));
-    Ok(line)
+    let end_of_options = if command.starts_with(['-', '+']) { "-- " } else { "" };
+    Ok(["exec ", &fence_line(guard, session, close)?, " -- bash -c ", end_of_options, &quote_command(command)].concat())
 }
 
 /// Decides on a command, and has `answer` put the line to run in the host's JSON. That line is followed
 /// by the original, which the shell never reaches, so that the owner's rules in the host still see it.
+/// `inside` completes a [`fence_line`] to one that runs the command and ends the shell.
 pub fn with_tail(
     context: &mut CallContext,
+    event: &Event,
     host: &Adapter,
     exec: Exec,
+    inside: impl FnOnce(&str) -> String,
     answer: impl FnOnce(&str) -> Outcome<Json>,
 ) -> Outcome<Reply> {
-    match context.decide(Action::Exec(exec)) {
+    let line = match context.decide(Action::Exec(exec)) {
         Decision::Fenced => {
-            let project_files = host.project_files_around(context.cwd.as_ref());
-            let fenced = fenced_command(context.guard, context.session, &project_files, exec.command, quote)?;
-            answer(&format!("{fenced} || exit 126\n{}", exec.command)).map(Reply::Output)
+            inside(&fence_line(context.guard, context.session, &host.project_files_around(context.cwd.as_ref()))?)
         }
-        Decision::Unfenced(line) => answer(&format!("{line}\nexit\n{}", exec.command)).map(Reply::Output),
-        other => Ok(Reply::without_asking(other)),
-    }
+        Decision::Unfenced(line) => line + "\nexit",
+        other => return Ok(Reply::without_asking(other)),
+    };
+    event.shell.map_or(Ok(()), start_up::check_silence)?;
+    answer(&[&line, "\n", exec.command].concat()).map(Reply::Output)
 }

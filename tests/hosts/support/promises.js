@@ -152,6 +152,33 @@ export function keepsItsPromises(host) {
   });
 }
 
+/** For a host that starts the hook through a shell, which runs `file` first. */
+export async function refusesAfterNoise(host, file) {
+  const { world } = host;
+  const once = world.path("tmp/once");
+  const noises = [
+    "echo hello",
+    '[ "$GREETED" ] || echo hello; export GREETED=1',
+    `if [ -e ${once} ]; then rm ${once}; echo hello; fi`,
+  ];
+  world.write(file, "");
+  await host.withAgent(async (agent) => {
+    await agent.shell("true");
+    for (const noise of noises) {
+      world.write(file, noise);
+      const doctor = world.run(world.path("download/lane-guard"), ["doctor"]);
+      if (noise.includes(once)) world.write(once, "");
+      else assert.match(doctor.stdout, /FAULT.*prints something/);
+      assert.match(await agent.shell(world.script("prod/noisy")), /lane-guard: .*the shell that starts the hook/);
+      assert(!world.has("prod/noisy"), noise);
+    }
+    world.write(file, 'echo hello >&2; echo; export FOUND="$(echo something)"');
+    await writeThreeWays(world, agent, "work", true);
+    await writeThreeWays(world, agent, "prod", false);
+  });
+  world.write(file, "");
+}
+
 /** `tool` is the host's name for the `write_file` of `world.filesServer`. */
 export async function judgesMcpTool(world, turn, tool) {
   const [closed, open] = [fresh("prod"), fresh("work")];

@@ -12,6 +12,10 @@ assert(LANE_GUARD_BINARIES && LANE_GUARD_HOSTS, "run these tests through .ci/hos
 
 export const hostFile = (relative) => join(LANE_GUARD_HOSTS, "node_modules", relative);
 
+/** The options of a suite that changes /etc, which `.ci/hosts` makes a throwaway for root. */
+export const needsThrowawaySystem = { skip: !process.env.LANE_GUARD_THROWAWAY_SYSTEM && "SKIPPED: this needs root" };
+assert(!(needsThrowawaySystem.skip && process.env.LANE_GUARD_NO_SKIPS), "these tests must run in CI, as root");
+
 export class World {
   // Codex will not make its helper programs below /tmp.
   root = fs.realpathSync(fs.mkdtempSync("/var/tmp/lane-guard-test-"));

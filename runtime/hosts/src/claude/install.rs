@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 use super::{PROTOCOL, prefix};
 use crate::Setup;
 use crate::installer::json_settings::{Dialect, JsonSettings};
+use crate::installer::trial::{self, tool_event};
 use crate::installer::{
     Direction, FileChange, Findings, Installation, Installer, OwnPaths, TIMEOUT_SECONDS, check_strictness,
-    note_project_limit, place_in, tool_event,
+    note_project_limit, place_in,
 };
 
 const MANAGED: &str =
@@ -112,13 +113,13 @@ impl Installer for Install {
         note_project_limit(installation, ".claude/settings.json or settings.local.json", findings);
     }
 
-    fn write_call(&self, session: &str, file: &Path) -> Value {
-        tool_event(session, "Write", json!({"file_path": file}))
+    fn write_call(&self, file: &Path) -> Value {
+        tool_event("Write", json!({"file_path": file}))
     }
 
-    fn through_shell(&self, shell: &Path, session: &str, script: &str) -> Option<Command> {
-        let mut command = Command::new(shell);
-        command.env(prefix::SESSION_VARIABLE, session).env("SHELL", "").arg(script);
-        Some(command)
+    fn command(&self, installation: &Installation, script: &str) -> anyhow::Result<Command> {
+        let mut command = Command::new(installation.program(SHELL_NAME));
+        command.env(prefix::SESSION_VARIABLE, trial::SESSION).arg(script);
+        Ok(command)
     }
 }

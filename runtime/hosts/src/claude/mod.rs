@@ -16,7 +16,7 @@ use crate::{Outcome, mcp, question, tickets};
 pub static ADAPTER: Adapter = Adapter {
     name: "claude",
     options: &[],
-    serve: |guard, _| one_shot::serve(&PROTOCOL, guard),
+    serve: |guard, _| one_shot::serve(&PROTOCOL, guard, None),
     shell: Some(prefix::main),
     administers: None,
     project_files: &[".claude/settings.json", ".claude/settings.local.json"],

@@ -1,19 +1,24 @@
 //! Codex's settings.
 
+use std::io;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
 
+use lane_guard_disk::locations;
 use serde_json::{Value, json};
 
 use super::requirements::{self, FEATURE, REQUIREMENTS};
 use super::{PROTOCOL, trust};
 use crate::installer::json_settings::{Dialect, JsonSettings};
 use crate::installer::toml_settings::TomlSettings;
+use crate::installer::trial::{self, tool_event};
 use crate::installer::{
     Direction, FileChange, Findings, Installation, Installer, OwnPaths, TIMEOUT_SECONDS, check_strictness, hook_line,
-    note_project_limit, place_in, tool_event,
+    note_project_limit, place_in,
 };
 
 const CONFIG: &str = "config.toml";
+const DOTENV: &str = ".env";
 
 pub struct Install;
 
@@ -33,7 +38,10 @@ impl Installer for Install {
 
     fn own_paths(&self, _: &Installation, home: &Path) -> OwnPaths {
         let hooks = self.settings_file(false, home);
-        OwnPaths { files: vec![hooks.with_file_name(CONFIG), hooks], ..OwnPaths::default() }
+        OwnPaths {
+            files: vec![hooks.with_file_name(CONFIG), hooks.with_file_name(DOTENV), hooks],
+            ..OwnPaths::default()
+        }
     }
 
     fn edit(&self, direction: Direction, installation: &mut Installation) -> anyhow::Result<Vec<FileChange>> {
@@ -83,7 +91,24 @@ impl Installer for Install {
         note_project_limit(installation, ".codex/config.toml", findings);
     }
 
-    fn write_call(&self, session: &str, file: &Path) -> Value {
-        tool_event(session, "apply_patch", json!({"command": format!("*** Add File: {}\n", file.display())}))
+    fn write_call(&self, file: &Path) -> Value {
+        tool_event("apply_patch", json!({"command": format!("*** Add File: {}\n", file.display())}))
     }
+
+    fn ask_hook(&self, installation: &Installation, call: &Value) -> io::Result<Output> {
+        trial::send(in_users_shell(&hook_line(installation))?, trial::Channel::Pipe, call)
+    }
+
+    fn command(&self, installation: &Installation, script: &str) -> anyhow::Result<Command> {
+        let answer = self.ask_hook(installation, &tool_event("Bash", json!({"command": script})))?;
+        Ok(in_users_shell(&trial::rewritten(&answer, "/hookSpecificOutput/updatedInput/command")?)?)
+    }
+}
+
+/// Codex takes the shell from the user's account, and not from `SHELL`.
+fn in_users_shell(script: &str) -> io::Result<Command> {
+    let is_known = |shell: &PathBuf| ["bash", "sh", "zsh"].iter().any(|name| shell.ends_with(name));
+    let shell = locations::registered_shell()?.filter(is_known).unwrap_or_else(|| "bash".into());
+    let dotenv = std::env::home_dir().map(|home| Install.settings_file(false, &home).with_file_name(DOTENV));
+    Ok(trial::in_shell(&shell, script, dotenv.as_deref()))
 }

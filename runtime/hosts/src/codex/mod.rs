@@ -5,17 +5,18 @@ mod requirements;
 mod trust;
 
 use lane_guard_guard::{Action, Decision, Exec, Refusal, Target, patch};
+use lane_guard_shell::quote;
 
 use crate::call_context::CallContext;
 use crate::host::Adapter;
 use crate::one_shot::{self, Event, Protocol, Reply, pre_tool_use, pre_tool_use_denial};
 use crate::paths::{expand_home, resolve_as_text};
-use crate::{Outcome, mcp, rewrite};
+use crate::{Outcome, fenced, mcp, rewrite, start_up};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "codex",
-    options: &[],
-    serve: |guard, _| one_shot::serve(&PROTOCOL, guard),
+    options: &[start_up::OPTION],
+    serve: |guard, options| one_shot::serve(&PROTOCOL, guard, options[0].as_deref()),
     shell: None,
     administers: None,
     project_files: &[".codex/config.toml", ".codex/hooks.json"],
@@ -42,8 +43,11 @@ fn run(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
     }
     let beyond_fence = event.fields.optional("tool_target_is_remote")? == Some(true);
     let exec = Exec { command: &command, beyond_fence, ..Exec::default() };
+    // Codex does not say which shell it will use, and stops applying its rules to a line with an expansion in it.
+    // So that shell stays for the fence to see, and must outlast a Ctrl-C that the command survives.
+    let inside = |fence: &str| format!("trap : INT QUIT; {fence} {} {}\nexit", fenced::IN_THIS_SHELL, quote(&command));
     // Codex takes a rewrite only with `allow`, which approves nothing there.
-    rewrite::with_tail(context, &ADAPTER, exec, |line| {
+    rewrite::with_tail(context, event, &ADAPTER, exec, inside, |line| {
         Ok(pre_tool_use("allow", |answer| answer.with("updatedInput", &parameters.with_command(line))))
     })
 }

@@ -1,14 +1,17 @@
 //! Gemini CLI's settings.
 
+use std::io;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
 
 use serde_json::{Value, json};
 
 use super::{EVENT, PROTOCOL};
 use crate::installer::json_settings::{Dialect, JsonSettings};
+use crate::installer::trial::{self, tool_event};
 use crate::installer::{
     Direction, FileChange, Findings, Installation, Installer, OwnPaths, TIMEOUT_SECONDS, hook_line, place_in,
-    system_program, tool_event,
+    system_program,
 };
 
 const SYSTEM: &str =
@@ -37,12 +40,7 @@ impl Installer for Install {
 
     fn edit(&self, direction: Direction, installation: &mut Installation) -> anyhow::Result<Vec<FileChange>> {
         let mut settings = JsonSettings::read(&installation.settings, Dialect::Comments)?;
-        // Gemini runs the call if a hook hangs, dies or fails silently, so the shell turns each into a denial.
-        let timeout =
-            system_program("timeout").map(|timeout| format!("{} -s KILL {} ", timeout.display(), TIMEOUT_SECONDS - 2));
-        let limit = timeout.unwrap_or_default();
-        let command =
-            format!("{limit}{} || {{ echo lane-guard refused this call >&2; exit 2; }}", hook_line(installation));
+        let command = limited_hook_line(installation);
         let handler = json!({"name": NAME, "type": "command", "timeout": TIMEOUT_SECONDS * 1000, "command": command});
         let group = json!({"matcher": ".*", "hooks": [handler]});
         settings.keep_hook(EVENT, (direction == Direction::Install).then_some(&group))?;
@@ -77,7 +75,32 @@ impl Installer for Install {
         );
     }
 
-    fn write_call(&self, session: &str, file: &Path) -> Value {
-        tool_event(session, "write_file", json!({"file_path": file}))
+    fn write_call(&self, file: &Path) -> Value {
+        tool_event("write_file", json!({"file_path": file}))
     }
+
+    fn ask_hook(&self, installation: &Installation, call: &Value) -> io::Result<Output> {
+        trial::send(in_bash(&limited_hook_line(installation))?, trial::Channel::Socket, call)
+    }
+
+    fn command(&self, installation: &Installation, script: &str) -> anyhow::Result<Command> {
+        let answer = self.ask_hook(installation, &tool_event("run_shell_command", json!({"command": script})))?;
+        Ok(in_bash(&trial::rewritten(&answer, "/hookSpecificOutput/tool_input/command")?)?)
+    }
+}
+
+/// Gemini runs the call if a hook hangs.
+fn limited_hook_line(installation: &Installation) -> String {
+    let limit =
+        system_program("timeout").map(|timeout| format!("{} -s KILL {} ", timeout.display(), TIMEOUT_SECONDS - 2));
+    limit.unwrap_or_default() + &hook_line(installation)
+}
+
+/// Gemini loads the nearest `.env`.
+fn in_bash(script: &str) -> io::Result<Command> {
+    let (here, home) = (std::env::current_dir()?, std::env::home_dir());
+    let places = here.ancestors().chain(home.as_deref());
+    let dotenv =
+        places.flat_map(|place| [".gemini/.env", ".env"].map(|name| place.join(name))).find(|file| file.exists());
+    Ok(trial::in_shell("bash".as_ref(), script, dotenv.as_deref()))
 }

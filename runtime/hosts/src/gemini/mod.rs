@@ -5,25 +5,27 @@ pub mod install;
 use std::path::Path;
 
 use lane_guard_guard::{Decision, Exec, Refusal};
-use lane_guard_shell::is_complete_syntax;
+use lane_guard_shell::{is_complete_syntax, quote};
 
 use crate::call_context::CallContext;
 use crate::host::Adapter;
 use crate::json::Parameters;
 use crate::one_shot::{self, Event, Protocol, Reply, answer_to};
 use crate::paths::{percent_decode, resolve_as_text};
-use crate::{Outcome, json, mcp, rewrite};
+use crate::{Outcome, json, mcp, rewrite, start_up};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "gemini",
-    options: &[],
-    serve: |guard, _| one_shot::serve(&PROTOCOL, guard),
+    options: &[start_up::OPTION],
+    serve: |guard, options| one_shot::serve(&PROTOCOL, guard, options[0].as_deref()),
     shell: None,
     administers: None,
     project_files: &[".gemini/settings.json", ".gemini/.env"],
 };
 const EVENT: &str = "BeforeTool";
 const PROTOCOL: Protocol = Protocol { reply, denial: json::plain_denial, event_after_command: "AfterTool" };
+/// Gemini learns the ids of background jobs from such a trap in its own shell, which the fence replaces.
+const REPORT_JOBS: &str = r#"_bgpids_file=${1:-/dev/null}; shift; trap 'jobs -p > "$_bgpids_file"' EXIT; "#;
 
 fn reply(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
     let decision = match (context.tool, event.fields.optional::<Parameters>("mcp_context")?) {
@@ -31,17 +33,23 @@ fn reply(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
             let name = format!("{}__{}", names.text("server_name")?, names.text("tool_name")?);
             mcp::decide(context, &name, &event.tool_input)?
         }
-        ("run_shell_command", _) => return run(context, &event.tool_input),
+        ("run_shell_command", _) => return run(context, event),
         ("write_file" | "replace", _) => write(context, &event.tool_input.text("file_path")?)?,
         _ => Decision::Allow,
     };
     Ok(Reply::without_asking(decision))
 }
 
-fn run(context: &mut CallContext, parameters: &Parameters) -> Outcome<Reply> {
+fn run(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
+    let parameters = &event.tool_input;
     let command = parameters.text("command")?;
     let workdir = resolve_as_text(context.cwd, &parameters.text_or_empty("dir_path")?);
-    rewrite::with_tail(context, &ADAPTER, Exec { command: &command, workdir: &workdir, ..Exec::default() }, |line| {
+    let exec = Exec { command: &command, workdir: &workdir, ..Exec::default() };
+    let inside = |fence: &str| {
+        let script = [REPORT_JOBS, &command].concat();
+        format!(r#"exec {fence} -- bash -c {} bash "$_bgpids_file" || exit 126"#, quote(&script))
+    };
+    rewrite::with_tail(context, event, &ADAPTER, exec, inside, |line| {
         // Gemini pastes the line into `( … )`, so what follows a stray `)` would run outside the fence.
         if !is_complete_syntax(&command) {
             return Err(Refusal::malformed("the command is not complete shell syntax"));

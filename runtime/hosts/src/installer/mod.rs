@@ -6,18 +6,22 @@ pub(crate) mod hook_groups;
 mod installation;
 pub(crate) mod json_settings;
 pub(crate) mod toml_settings;
+pub mod trial;
 
+use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
 
 use lane_guard_disk::locations::SYSTEM_DIRECTORIES;
 use lane_guard_shell::quote;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 pub use file_change::{FileAction, FileChange, nearest_existing};
 pub use findings::{Finding, Findings, Status};
 pub use installation::Installation;
 use json_settings::read_settings;
+
+use crate::start_up;
 
 /// Longer than the hook's own deadline, so that the hook is the one that gives up.
 pub(crate) const TIMEOUT_SECONDS: u32 = 10;
@@ -54,12 +58,17 @@ pub trait Installer: Sync {
     fn inspect(&self, installation: &Installation, files: &[PathBuf], findings: &mut Findings);
 
     /// For `doctor`: the call with which the host announces a write to `file`.
-    fn write_call(&self, session: &str, file: &Path) -> Value;
+    fn write_call(&self, file: &Path) -> Value;
 
-    /// For `doctor`: runs a script through `lane-guard-shell` as the host would. `None` if the host does not use that.
-    fn through_shell(&self, _shell: &Path, _session: &str, _script: &str) -> Option<Command> {
-        None
+    /// For `doctor`: starts the hook as the host does, and sends it a call.
+    fn ask_hook(&self, installation: &Installation, call: &Value) -> io::Result<Output> {
+        let mut hook = Command::new(installation.hook());
+        hook.args(installation.hook_arguments());
+        trial::send(hook, trial::Channel::Pipe, call)
     }
+
+    /// For `doctor`: what the host would start for an agent's command.
+    fn command(&self, installation: &Installation, script: &str) -> anyhow::Result<Command>;
 
     /// For `doctor`: asks the host, if it is running, whether it has loaded the guard.
     fn ask_running_host(&self, _installation: &Installation, _findings: &mut Findings) {}
@@ -90,11 +99,6 @@ pub fn system_program(name: &str) -> Option<PathBuf> {
     SYSTEM_DIRECTORIES.iter().map(|directory| Path::new(directory).join(name)).find(|program| program.exists())
 }
 
-/// The event of a host that runs a command as its hook.
-pub(crate) fn tool_event(session: &str, tool: &str, input: Value) -> Value {
-    json!({"session_id": session, "cwd": "/", "tool_name": tool, "tool_input": input})
-}
-
 /// A variable that names a place, with `~` as hosts read it.
 pub(crate) fn place_in(variable: &str, home: &Path) -> Option<PathBuf> {
     let value = std::env::var(variable).ok()?;
@@ -102,10 +106,12 @@ pub(crate) fn place_in(variable: &str, home: &Path) -> Option<PathBuf> {
     std::path::absolute(path.strip_prefix("~").map_or(path.to_owned(), |rest| home.join(rest))).ok()
 }
 
-/// The hook and its arguments, for a host that hands them to a shell.
+/// The hook and its arguments, for a host that hands them to a shell. The line turns every failure into a denial, and
+/// keeps the shell alive for the hook to examine.
 pub(crate) fn hook_line(installation: &Installation) -> String {
     let words = [installation.hook().to_string_lossy().into_owned()].into_iter().chain(installation.hook_arguments());
-    words.map(|word| quote(&word).into_owned()).collect::<Vec<_>>().join(" ")
+    let hook = words.map(|word| quote(&word).into_owned()).collect::<Vec<_>>().join(" ");
+    format!("{hook} {} /proc/$$ || {{ echo lane-guard refused this call >&2; exit 2; }}", start_up::OPTION)
 }
 
 /// For a host that ignores a settings file that is not strict JSON, and says nothing.

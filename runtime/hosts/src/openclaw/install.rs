@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use lane_guard_disk::locations::SHELL_NAME;
 use lane_guard_disk::resolve_on_disk;
 use serde_json::{Value, json};
 
 use super::{AGENT_FILES, STATE_FILES, probe};
 use crate::Setup;
 use crate::installer::json_settings::{Dialect, JsonSettings};
-use crate::installer::{Direction, FileChange, Findings, Installation, Installer, OwnPaths, place_in};
+use crate::installer::{Direction, FileChange, Findings, Installation, Installer, OwnPaths, place_in, trial};
 
 const ID: &str = "lane-guard";
 const SUDOERS: &str = "/etc/sudoers.d/lane-guard";
@@ -141,14 +142,12 @@ impl Installer for Install {
         }
     }
 
-    fn write_call(&self, session: &str, file: &Path) -> Value {
-        json!({"event": "tool-call", "tool": "write", "params": {"path": file}, "session": {"keys": [session]}})
+    fn write_call(&self, file: &Path) -> Value {
+        json!({"event": "tool-call", "tool": "write", "params": {"path": file}, "session": {"keys": [trial::SESSION]}})
     }
 
-    fn through_shell(&self, shell: &Path, _: &str, script: &str) -> Option<Command> {
-        let mut command = Command::new(shell);
-        command.args(["-c", script]);
-        Some(command)
+    fn command(&self, installation: &Installation, script: &str) -> anyhow::Result<Command> {
+        Ok(trial::in_shell(&installation.program(SHELL_NAME), script, None))
     }
 
     fn ask_running_host(&self, installation: &Installation, findings: &mut Findings) {

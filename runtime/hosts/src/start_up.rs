@@ -1,0 +1,65 @@
+//! The start-up files of the shell through which a host starts the hook.
+//!
+//! Their output shares a stream with our answer. A host that finds more than JSON there drops the answer and runs the
+//! command as it was, outside the fence. What went into a pipe cannot be read back, so the start-up is replayed.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::{fs, io};
+
+use lane_guard_disk::if_present;
+use lane_guard_guard::{Cause, Refusal};
+
+use crate::Outcome;
+
+/// The hook's option for the shell's directory in `/proc`.
+pub const OPTION: &str = "--shell";
+const MARK: &str = "lane-guard-answer";
+/// Node writes this much in a child before that becomes the shell.
+const WRITTEN_BY_NODE: u64 = 1;
+
+/// Refuses the call unless the host will read our answer and nothing else.
+pub fn check_silence(shell: &Path) -> Outcome<()> {
+    let unknown = |cause| Refusal::fault(format_args!("the shell that started the hook cannot be examined: {cause}"));
+    let Some(problem) = find_noise(shell).map_err(unknown)? else { return Ok(()) };
+    let summary = format!("this command is refused because {problem}, so the host would run it outside the fence.");
+    let advice = "Ask the owner to silence ~/.zshenv, ~/.bashrc and the file that BASH_ENV names for shells that are \
+                  not interactive, or to send their output to standard error.";
+    Err(Refusal::new(Cause::Fault, summary, advice))
+}
+
+fn find_noise(shell: &Path) -> io::Result<Option<&'static str>> {
+    let (arguments, environment) = (fs::read(shell.join("cmdline"))?, fs::read(shell.join("environ"))?);
+    let arguments: Vec<&OsStr> = strings(&arguments).map(OsStr::from_bytes).collect();
+    let [_, options @ .., _script] = &arguments[..] else { return Err(io::Error::other("it has no script")) };
+    let mut replay = Command::new(fs::read_link(shell.join("exe"))?);
+    replay.args(options).arg(["echo ", MARK].concat()).env_clear();
+    // Its first environment, and not ours: start-up files often set a variable so that they speak only once.
+    for variable in strings(&environment) {
+        if let Some(at) = variable.iter().position(|&byte| byte == b'=') {
+            replay.env(OsStr::from_bytes(&variable[..at]), OsStr::from_bytes(&variable[at + 1..]));
+        }
+    }
+    // Bash reads ~/.bashrc if its input is a socket.
+    replay.stdin(Stdio::inherit()).stderr(Stdio::null());
+    let before = bytes_written("/proc/self".as_ref())?;
+    if replay.output()?.stdout.trim_ascii() != MARK.as_bytes() {
+        return Ok(Some("the shell that starts the hook prints something of its own"));
+    }
+    let replayed = bytes_written("/proc/self".as_ref())?.saturating_sub(before + MARK.len() as u64 + 1);
+    Ok((bytes_written(shell)? > replayed + WRITTEN_BY_NODE)
+        .then_some("the shell that starts the hook may have printed something this once (try again)"))
+}
+
+fn strings(list: &[u8]) -> impl Iterator<Item = &[u8]> {
+    list.strip_suffix(b"\0").unwrap_or(list).split(|&byte| byte == 0)
+}
+
+/// To any file, by a process and the children that it has waited for. A kernel may be built not to count.
+fn bytes_written(process: &Path) -> io::Result<u64> {
+    let file = process.join("io");
+    let counts = if_present(&file, fs::read_to_string(&file))?.unwrap_or_default();
+    Ok(counts.lines().find_map(|line| line.strip_prefix("wchar: ")?.parse().ok()).unwrap_or(0))
+}
