@@ -65,6 +65,10 @@ fn run(command: Command) -> anyhow::Result<Outcome> {
 }
 
 pub fn main() -> ExitCode {
+    // Only the fence's supervisor runs this, while a program waits, so it does without the parser.
+    if std::env::args_os().skip(1).eq([lane_guard_enforce::fence::preflight::COMMAND]) {
+        return finish(lane_guard_preflight::main().map(|()| Outcome::Status(0)).map_err(Into::into));
+    }
     finish(run_command_line())
 }
 

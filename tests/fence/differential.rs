@@ -2,7 +2,7 @@
 
 use super::site::{LIVE, Site, has_programs};
 
-fn seeds() -> u32 {
+pub fn seeds() -> u32 {
     4 * std::env::var("LANE_GUARD_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap())
 }
 

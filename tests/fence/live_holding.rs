@@ -161,11 +161,17 @@ END
 #[test]
 fn once_the_supervisor_is_dead_nothing_is_written() {
     let script = r#"
-        fenced bash -c 'kill -9 $PPID; while kill -0 $PPID 2> /dev/null; do sleep 0.01; done
-          echo x > ../prod/a; chmod 600 ../prod/a; echo x > free
-          python3 {W}/bin/sandbox.py listener true 2>&1; exit 7' > said 2> told || same $? 7
+        fenced /usr/bin/python3 -c 'if True:
+          import contextlib, os, runpy, time
+          supervisor = os.getppid(); open("/dev/null", "w"); os.kill(supervisor, 9)
+          while os.getppid() == supervisor: time.sleep(0.01)
+          for write in (lambda: open("../prod/a", "w"), lambda: os.chmod("../prod/a", 0o600), lambda: open("free", "w")):
+            with contextlib.suppress(OSError): write()
+          try: runpy.run_path("{W}/bin/sandbox.py")
+          except SystemExit as refusal: print(refusal)
+          exit(7)' listener true > said 2> told || same $? 7
         grep -q 'supervisor was killed' told; grep -q busy said; [ ! -e free ]; same $(stat -c %a ../prod/a) 644"#;
-    if has_programs(&["python3"]) {
+    if has_programs(&["/usr/bin/python3"]) {
         Site::standard().check(LIVE, script);
     }
 }

@@ -6,6 +6,7 @@ mod holding;
 mod live_holding;
 mod live_process;
 mod live_telling;
+mod preflight;
 mod privileges;
 mod process;
 mod real_work;

@@ -7,8 +7,7 @@ use super::site::{Caller, EVERYONE, Site, USERS, has_programs};
 use crate::support::{Ran, skip};
 
 /// Shows a directory of tools at `{W}/tools` if it takes root to reach it, and gives the path to use.
-fn with_tools(directory: &Path) -> (Site, String) {
-    let site = Site::standard();
+pub fn with_tools(site: Site, directory: &Path) -> (Site, String) {
     if !super::site::is_root() {
         return (site, directory.display().to_string());
     }
@@ -19,7 +18,7 @@ fn with_tools(directory: &Path) -> (Site, String) {
 #[test]
 fn cargo_builds() {
     let sysroot = Ran::of(Command::new("rustc").args(["--print", "sysroot"])).exits(0).stdout;
-    let (site, tools) = with_tools(sysroot.trim().as_ref());
+    let (site, tools) = with_tools(Site::standard(), sysroot.trim().as_ref());
     let script = r#"
         works 'cargo new -q --vcs none app; cd app; cargo build -q --offline'
         same "$(fenced app/target/debug/app)" 'Hello, world!'"#;
@@ -35,7 +34,7 @@ fn npm_installs_a_local_package() {
         return;
     }
     let node = Ran::of(Command::new("node").args(["-p", "path.resolve(process.execPath, '../..')"])).exits(0).stdout;
-    let (site, tools) = with_tools(node.trim().as_ref());
+    let (site, tools) = with_tools(Site::standard(), node.trim().as_ref());
     let script = r#"
         mkdir ../prod/package; cd ../prod/package
         echo '{"name": "local", "version": "1.0.0"}' > package.json; echo 'module.exports = 42' > index.js

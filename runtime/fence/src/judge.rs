@@ -1,9 +1,12 @@
 //! What the live fence asks of whoever decides.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 
 use lane_guard_disk::{Entry, ResolvedPath};
+
+use crate::launch::{Admission, Launch, Waiting};
 
 /// The processes of one fence. The outermost is 0, and each fence that starts inside it has a higher number.
 pub type Scope = u32;
@@ -78,6 +81,12 @@ pub trait Judge {
     fn note_done(&mut self, origin: Origin, operation: Operation);
 
     fn note_unsupported(&mut self, origin: Origin, work: Unsupported);
+
+    /// Whether [`Judge::admit`] is to be asked about a program with this file name. Every `execve` waits for this.
+    fn holds_program(&mut self, name: &OsStr) -> bool;
+
+    /// It may take its time: other calls are served meanwhile.
+    fn admit(&mut self, origin: Origin, launch: &Launch, process: &mut dyn Waiting) -> Admission;
 
     /// Answers [`crate::live::ask_supervisor`]. Any fenced process can ask, so the answer may only close more.
     fn answer(&mut self, origin: Origin, request: &[u8]) -> Answer;

@@ -10,6 +10,7 @@ mod fixed;
 mod judge;
 #[cfg(target_os = "linux")]
 mod kernel;
+mod launch;
 mod plan;
 #[cfg(all(target_os = "linux", target_endian = "little", any(target_arch = "x86_64", target_arch = "aarch64")))]
 #[path = "live/mod.rs"]
@@ -21,7 +22,8 @@ mod supervision;
 /// The live fence: a supervisor makes each change for the command, if a judge allows it.
 pub mod live {
     pub use crate::judge::*;
-    pub use crate::supervision::{ask_supervisor, needs_plan, supervise, trial, watch};
+    pub use crate::launch::*;
+    pub use crate::supervision::{Rehearsal, ask_supervisor, needs_plan, supervise, trial, watch};
 }
 
 use std::fmt;

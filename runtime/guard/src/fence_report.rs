@@ -24,7 +24,11 @@ pub fn explain_fence(report: &Report) -> String {
             "lane-guard: the fence refused a write through a mount that is detached or of another namespace.".into()
         }
     });
-    refused.chain(more).chain(unsupported).map(|line| line + "\n").collect()
+    let unchecked = report.unchecked.iter().filter(|_| !report.refused.is_empty()).map(|(program, cause)| {
+        let cause = crate::refusal::shown(cause);
+        format!("lane-guard: `{program}` may have stopped halfway. It could not be checked beforehand: {cause}.")
+    });
+    refused.chain(more).chain(unchecked).chain(unsupported).map(|line| line + "\n").collect()
 }
 
 fn explain(refused: &Refused) -> String {
@@ -34,11 +38,14 @@ fn explain(refused: &Refused) -> String {
         0 => {}
         more => place.push_str(&format!(" and {more} more")),
     }
+    let deed = &refused.program.as_ref().map_or(DEED.into(), |program| {
+        format!("`{}` was stopped before it changed anything, because it would write", crate::refusal::shown(program))
+    });
     let mut refusal = match refused.blocker.clone() {
-        Blocker::Lane(lane, reason) => Refusal::closed_lane(DEED, &place, lane, reason, Cause::ClosedLane),
-        Blocker::OwnFile => Refusal::own_file(DEED, &place),
+        Blocker::Lane(lane, reason) => Refusal::closed_lane(deed, &place, lane, reason, Cause::ClosedLane),
+        Blocker::OwnFile => Refusal::own_file(deed, &place),
         Blocker::Fault(fault) => {
-            Refusal::new(Cause::Fault, format!("{DEED} {place}, because {}.", crate::refusal::shown(&fault)), "")
+            Refusal::new(Cause::Fault, format!("{deed} {place}, because {}.", crate::refusal::shown(&fault)), "")
         }
     };
     refusal.add_way_to_open(&refused.session, &refused.table, refused.needs_root);

@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
+use lane_guard_disk::FileId;
 use lane_guard_fence::live::{Answer, Authority, Judge, Scope};
 use lane_guard_state::EventKind;
 use serde::Serialize;
@@ -39,7 +40,9 @@ pub struct Supervision {
     /// Counts the changes that can alter where a path leads, after which each judge must look again.
     pub rearrangements: AtomicU64,
     run: Mutex<Option<runs::Entry>>,
-    explain: Explain,
+    pub explain: Explain,
+    /// Where the outermost command's report goes.
+    pub standard_error: Option<FileId>,
 }
 
 /// A thread that panics ends the supervisor, so no lock is ever found half used.
@@ -58,6 +61,7 @@ impl Supervision {
             rearrangements: AtomicU64::new(0),
             run: Mutex::new(run),
             explain,
+            standard_error: super::preflight::standard_error(),
         }
     }
 

@@ -1,5 +1,6 @@
 //! Puts each operation that the supervisor is about to make to the judge that the hook asks.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
@@ -9,7 +10,9 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, SystemTime};
 
 use lane_guard_disk::{Entry, RealDisk, Resolved, ResolvedPath};
-use lane_guard_fence::live::{self, Answer, Existing, Operation, Origin, Scope, Unsupported};
+use lane_guard_fence::live::{
+    self, Admission, Answer, Existing, Launch, Operation, Origin, Scope, Unsupported, Waiting,
+};
 use lane_guard_state::user_directory;
 use lane_guard_table::WriteKind;
 
@@ -18,7 +21,7 @@ use super::known_links::may_have_been_linked_since;
 use super::layer::{Layer, access};
 use super::neighbours::Neighbours;
 use super::refusals::{Blocker, Refused};
-use super::{fresh, quiet};
+use super::{fresh, preflight, quiet};
 use crate::judging::{CurrentTable, Hit, JudgeError, Loaded, Reach, Verdict, Via};
 
 /// How long symlinks are taken to stay as they are. The table, the grants and mounts are checked for every call.
@@ -27,7 +30,7 @@ const LEASE: Duration = Duration::from_millis(1);
 const MAX_TABLES: usize = 16;
 
 pub struct LiveJudge {
-    supervision: &'static Supervision,
+    pub(super) supervision: &'static Supervision,
     /// The fences of the last caller's scope.
     fences: (Scope, Vec<Fenced>),
     tables: Vec<(Arc<Layer>, CurrentTable)>,
@@ -36,7 +39,9 @@ pub struct LiveJudge {
     /// Nothing that the tables know of the disk is older.
     leases_ended: SystemTime,
     /// Why the last operation was not allowed.
-    refused: Option<Refused>,
+    pub(super) refused: Option<Refused>,
+    /// The directories that a program which is being held would make.
+    pub(super) foreseen: fresh::FreshDirectories,
 }
 
 impl LiveJudge {
@@ -50,6 +55,7 @@ impl LiveJudge {
             neighbours: Neighbours::new(&supervision.state),
             leases_ended: SystemTime::now(),
             refused: None,
+            foreseen: Default::default(),
         }
     }
 
@@ -76,7 +82,7 @@ impl LiveJudge {
         if std::mem::replace(&mut self.rearrangements, rearrangements) != rearrangements {
             self.end_leases();
         }
-        let supervision = self.supervision;
+        let (supervision, foreseen) = (self.supervision, &self.foreseen);
         self.fences.1.iter().enumerate().find_map(|(depth, Fenced { layer, started, .. })| {
             let loaded = match load(&mut self.tables, layer, depth == 0) {
                 Ok(loaded) => loaded,
@@ -84,7 +90,9 @@ impl LiveJudge {
             };
             let is_spared = |project: &Path| {
                 let is_new = || locked(&supervision.fresh).is_in_new_tree(project);
-                spares == Spared::OtherProjects || is_new() && fresh::was_born_since(project, *started)
+                spares == Spared::OtherProjects
+                    || foreseen.is_in_new_tree(project)
+                    || is_new() && fresh::was_born_since(project, *started)
             };
             let access = || access(loaded, layer.session.as_ref());
             let judge = loaded.judge(&access).sparing(&is_spared);
@@ -198,6 +206,7 @@ impl live::Judge for LiveJudge {
                 blocker,
                 paths: path.iter().map(|path| path.to_path_buf()).collect(),
                 unlisted: 0,
+                program: None,
                 table: layer.table.clone().into(),
                 needs_root,
                 session: layer.session.clone().unwrap_or_default(),
@@ -246,6 +255,14 @@ impl live::Judge for LiveJudge {
 
     fn note_unsupported(&mut self, origin: Origin, work: Unsupported) {
         locked(&self.supervision.refusals).add_unsupported(origin.scope, work);
+    }
+
+    fn holds_program(&mut self, name: &OsStr) -> bool {
+        preflight::is_held(name)
+    }
+
+    fn admit(&mut self, origin: Origin, launch: &Launch, process: &mut dyn Waiting) -> Admission {
+        preflight::admit(self, origin, launch, process)
     }
 
     fn answer(&mut self, origin: Origin, request: &[u8]) -> Answer {

@@ -8,6 +8,7 @@ mod known_links;
 mod layer;
 mod live_judge;
 mod neighbours;
+pub mod preflight;
 mod quiet;
 mod refusals;
 mod requests;

@@ -11,6 +11,7 @@ use lane_guard_disk::locations::HOOK_NAME;
 use lane_guard_fence::live::Operation;
 
 use super::live_judge::path_in;
+use super::preflight::git_command_index;
 
 /// Their programs work as well without.
 const IDLE_CACHES: [&str; 3] = ["__pycache__", ".pytest_cache", "pytest-cache-files-"];
@@ -52,15 +53,8 @@ fn runs(thread: u32, program: &str) -> bool {
 
 fn is_git_reading(thread: u32) -> bool {
     let Ok(line) = fs::read(format!("/proc/{thread}/cmdline")) else { return false };
-    let mut words = line.split(|&byte| byte == 0).skip(1);
-    while let Some(word) = words.next() {
-        match word {
-            b"-C" | b"-c" | b"--git-dir" | b"--work-tree" | b"--namespace" => drop(words.next()),
-            [b'-', ..] => {}
-            command => return GIT_READERS.contains(&command),
-        }
-    }
-    false
+    let words: Vec<&[u8]> = line.split(|&byte| byte == 0).collect();
+    git_command_index(&words).is_some_and(|index| GIT_READERS.contains(&words[index]))
 }
 
 /// A database, or the log or index that SQLite keeps beside one.

@@ -28,6 +28,8 @@ pub struct Report {
     /// There were refusals for still other causes.
     pub has_more: bool,
     pub unsupported: BTreeSet<Unsupported>,
+    /// A program that ran although what it would write could not be found out first, and why not.
+    pub unchecked: Option<(String, String)>,
 }
 
 /// The writes that were refused for one cause.
@@ -37,6 +39,8 @@ pub struct Refused {
     pub paths: Vec<PathBuf>,
     /// How many refusals were of other paths.
     pub unlisted: u64,
+    /// The program that was not started, because it would have written them.
+    pub program: Option<String>,
     /// Of the fence that refused them.
     pub table: PathBuf,
     pub needs_root: bool,
@@ -54,9 +58,9 @@ pub enum Blocker {
 }
 
 impl Report {
-    fn add(&mut self, new: Refused) {
+    pub(super) fn add(&mut self, new: Refused) {
         let has_room = self.refused.len() < MAX_CAUSES_TOLD;
-        match self.refused.iter_mut().find(|known| known.blocker == new.blocker) {
+        match self.refused.iter_mut().find(|known| known.blocker == new.blocker && known.program == new.program) {
             Some(known) => {
                 known.unlisted += new.unlisted;
                 for path in new.paths {
@@ -101,6 +105,16 @@ impl Refusals {
                 self.pending(scope).told.add(refused);
             }
         }
+    }
+
+    /// For what has been told already.
+    pub fn only_log(&mut self, refused: &Refused) {
+        self.fold(event_for(refused));
+    }
+
+    /// That is worth telling only if a write is then refused.
+    pub fn add_unchecked(&mut self, scope: Scope, program: String, cause: String) {
+        self.pending(scope).told.unchecked = Some((program, cause));
     }
 
     pub fn add_unsupported(&mut self, scope: Scope, work: Unsupported) {

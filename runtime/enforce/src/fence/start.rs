@@ -114,6 +114,16 @@ impl Fence {
     }
 }
 
+/// Runs a command under one fence's terms, and ends as that does. Gives why it did not start.
+pub(super) fn run_under(layer: Layer, command: &mut Command) -> Result<io::Error, String> {
+    if requests::narrow(&layer)? {
+        return Ok(exec(command));
+    }
+    let mut table = CurrentTable::new(layer.table.as_ref());
+    let loaded = table.load().map_err(|fault| fault.to_string())?;
+    start_live(loaded, layer, None, command, |_| String::new())?.ok_or_else(|| "the live fence cannot start".into())
+}
+
 /// Gives why the program cannot be run, or `None` if the live fence does not work here.
 fn start_live(
     loaded: &Loaded,

@@ -12,6 +12,7 @@ use rustix::fs::{CWD, FileType, Mode, OFlags, RawDir, open};
 use rustix::io::Errno;
 
 use super::calls;
+use super::filter::Rule;
 use crate::Plan;
 use crate::kernel::{Privileges, Rules, open_path};
 
@@ -22,10 +23,7 @@ pub struct Confinement {
 
 impl Confinement {
     pub fn prepare(privileges: Privileges, plan: Option<&Plan>) -> io::Result<(Confinement, OwnRights)> {
-        // Any version will do, since the filter sends `truncate` to the supervisor.
-        let handling = |abi| Some((abi, Rules::handling(AccessFs::from_write(abi))?));
-        let rules = [ABI::V3, ABI::V2, ABI::V1].into_iter().find_map(handling);
-        let (abi, mut rules) = rules.ok_or_else(|| io::Error::other("Landlock is not available"))?;
+        let (abi, mut rules) = without_writing()?;
         if let Some(plan) = plan {
             crate::fixed::allow_all_but(&mut rules, plan).map_err(io::Error::other)?;
         }
@@ -35,19 +33,36 @@ impl Confinement {
         Ok((Confinement { privileges, rules }, OwnRights { devices, can_truncate: abi != ABI::V3 }))
     }
 
+    /// With no right to write at all.
+    pub fn sealed(privileges: Privileges) -> io::Result<Confinement> {
+        without_writing().map(|(_, rules)| Confinement { privileges, rules })
+    }
+
     /// Confines this process for good, and gives the descriptor at which its calls arrive.
     pub fn enforce(self, would_lead: bool) -> io::Result<OwnedFd> {
+        self.enforce_with(would_lead, Vec::new())
+    }
+
+    /// The same, with other rules for some calls.
+    pub fn enforce_with(self, would_lead: bool, overrides: Vec<(libc::c_long, Rule)>) -> io::Result<OwnedFd> {
         self.privileges.drop_those_that_undo_a_fence()?;
         self.rules.enforce()?;
         let would_lead = would_lead.then(|| rustix::process::getpid().as_raw_pid());
-        calls::filter(calls::Command { is_privileged: self.privileges.can_vary(), would_lead }).install().map_err(
-            |cause| match cause.raw_os_error() {
+        calls::filter(calls::Command { is_privileged: self.privileges.can_vary(), would_lead }, overrides)
+            .install()
+            .map_err(|cause| match cause.raw_os_error() {
                 Some(libc::EBUSY) => io::Error::other("another supervisor has this process's one seccomp listener"),
                 Some(libc::EINVAL) => io::Error::other("seccomp as of Linux 5.19 is not available"),
                 _ => io::Error::other(format!("a seccomp listener is refused: {cause}")),
-            },
-        )
+            })
     }
+}
+
+/// Any version will do, since the filter sends `truncate` to the supervisor.
+fn without_writing() -> io::Result<(ABI, Rules)> {
+    let handling = |abi| Some((abi, Rules::handling(AccessFs::from_write(abi))?));
+    let rules = [ABI::V3, ABI::V2, ABI::V1].into_iter().find_map(handling);
+    rules.ok_or_else(|| io::Error::other("Landlock is not available"))
 }
 
 /// What the command can do without the supervisor, if a call is let through.

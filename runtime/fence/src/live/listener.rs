@@ -1,7 +1,7 @@
 //! The descriptor at which trapped calls arrive, and through which they are answered.
 #![expect(unsafe_code, reason = "the seccomp ioctls have no safe interface")]
 
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 
 use libc::{seccomp_notif, seccomp_notif_addfd, seccomp_notif_resp};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -21,6 +21,12 @@ pub enum Reply {
 
 pub struct Listener(OwnedFd);
 
+impl AsFd for Listener {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
 impl Listener {
     pub fn new(descriptor: OwnedFd) -> Listener {
         // Hands the processor straight from the caller to us and back. Before Linux 6.6 calls are only slower.
@@ -32,15 +38,18 @@ impl Listener {
     /// Waits for a call. `None` once no process is left that could make one.
     pub fn receive(&self) -> Option<Notification> {
         loop {
-            // SAFETY: it is all integers, and the kernel wants them zero.
-            let mut notification: Notification = unsafe { std::mem::zeroed() };
-            match self.control(libc::SECCOMP_IOCTL_NOTIF_RECV, &mut notification) {
-                Ok(_) => return Some(notification),
-                Err(_) if self.state().contains(PollFlags::HUP) => return None,
-                // The caller was interrupted before we got to it.
-                Err(_) => {}
+            match self.try_receive() {
+                None if !self.state().contains(PollFlags::HUP) => {}
+                received => return received,
             }
         }
+    }
+
+    /// The same, but also `None` if the caller was interrupted before we got to it.
+    pub fn try_receive(&self) -> Option<Notification> {
+        // SAFETY: it is all integers, and the kernel wants them zero.
+        let mut notification: Notification = unsafe { std::mem::zeroed() };
+        self.control(libc::SECCOMP_IOCTL_NOTIF_RECV, &mut notification).is_ok().then_some(notification)
     }
 
     pub fn has_backlog(&self) -> bool {

@@ -22,6 +22,7 @@ mod workers;
 use std::io;
 use std::process::Command;
 
+pub use calls::Rehearsal;
 pub use nesting::ask_supervisor;
 
 use crate::Plan;

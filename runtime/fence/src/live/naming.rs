@@ -150,6 +150,6 @@ pub fn entry_of(status: &FileStatus, directory: &OwnedFd, name: &[u8]) -> Result
 }
 
 /// The path by which a call that takes no descriptor reaches what this one stands for, even if that is a symlink.
-pub fn path_through_proc(handle: &OwnedFd) -> String {
+pub fn path_through_proc(handle: &impl AsRawFd) -> String {
     format!("/proc/self/fd/{}", handle.as_raw_fd())
 }

@@ -7,6 +7,7 @@
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::sync::mpsc::SyncSender;
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -27,7 +28,7 @@ const NEEDLESS_CALLS: u32 = 32;
 const MAX_PARKED: usize = 3;
 
 pub struct Workers {
-    shared: Shared,
+    pub shared: Shared,
     /// Becomes readable when calls flow again after [`Workers::look_in`] has said that there is nothing to watch.
     pub alarm: OwnedFd,
     is_watched: AtomicBool,
@@ -46,19 +47,32 @@ struct Parked {
 }
 
 impl Workers {
-    pub fn start(shared: Shared) -> io::Result<&'static Workers> {
-        let workers = Box::leak(Box::new(Workers {
+    /// Starts the first, which makes what they share. It sends itself, or why it cannot work.
+    pub fn start(
+        prepare: impl FnOnce() -> io::Result<Shared> + Send + 'static,
+        started: SyncSender<io::Result<&'static Workers>>,
+    ) -> io::Result<()> {
+        let first = move || {
+            let workers = prepare().and_then(Workers::new);
+            let working = workers.as_ref().map(|workers| *workers).map_err(drop);
+            best_effort(started.send(workers));
+            best_effort(working.map(Workers::work));
+        };
+        std::thread::Builder::new().stack_size(STACK_BYTES).spawn(first).map(drop)
+    }
+
+    fn new(shared: Shared) -> io::Result<&'static Workers> {
+        Ok(Box::leak(Box::new(Workers {
             shared,
             alarm: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?,
             is_watched: AtomicBool::new(false),
-            receiving: AtomicUsize::new(0),
+            receiving: AtomicUsize::new(1),
             working: AtomicUsize::new(0),
             calls: AtomicU64::new(0),
             calls_at_last_look: AtomicU64::new(0),
             parked: Mutex::default(),
             unparked: Condvar::new(),
-        }));
-        workers.add().map(|()| &*workers)
+        })))
     }
 
     /// Adds a worker if one is needed. Gives the time until the next look, or `None` to wait for the alarm.

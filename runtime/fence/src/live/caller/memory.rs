@@ -6,6 +6,7 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
+use rustix::fs::OFlags;
 use rustix::io::{Errno, Result};
 use rustix::process::Pid;
 
@@ -43,6 +44,21 @@ impl Caller {
         let mut bytes = vec![0; length];
         self.act_as_inspector()?;
         read_memory(self.thread, address, &mut bytes).map(|()| bytes)
+    }
+
+    #[expect(unsafe_code, reason = "rustix does not wrap this system call")]
+    pub fn write_memory(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
+        let ours = libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
+        let theirs = libc::iovec { iov_base: address as *mut _, iov_len: bytes.len() };
+        // SAFETY: the kernel only reads the bytes, and the other address is not in this process.
+        match checked(unsafe { libc::process_vm_writev(self.thread.as_raw_pid(), &ours, 1, &theirs, 1, 0) }) {
+            Ok(length) if length as usize == bytes.len() => Ok(()),
+            Err(Errno::PERM | Errno::NOSYS) => {
+                let memory = File::from(self.open_in_proc(format_args!("mem"), OFlags::WRONLY)?);
+                memory.write_all_at(bytes, address).map_err(|_| Errno::FAULT)
+            }
+            _ => Err(Errno::FAULT),
+        }
     }
 
     /// A structure of `N` longs.

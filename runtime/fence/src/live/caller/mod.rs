@@ -163,7 +163,7 @@ impl Caller {
         format!("{}/{rest}", self.id_in_proc)
     }
 
-    fn open_in_proc(&mut self, rest: std::fmt::Arguments, flags: OFlags) -> Result<OwnedFd> {
+    pub fn open_in_proc(&mut self, rest: std::fmt::Arguments, flags: OFlags) -> Result<OwnedFd> {
         self.act_as_inspector()?;
         openat(&self.all.processes, self.in_proc(rest), flags | OFlags::CLOEXEC, Mode::empty())
     }

@@ -130,7 +130,7 @@ impl Variations {
 
     fn is_settled(&self, status: &Status) -> bool {
         let expected = self.expected_umasks.lock().unwrap_or_else(PoisonError::into_inner);
-        // Capabilities can also be lost in `execve`, which is not trapped.
+        // Capabilities can also be lost in `execve`, which does not count as a change.
         (!self.ids_vary() || status.identity.capabilities.is_empty())
             && !expected.iter().any(|&(process, mask)| process == status.process && mask != status.umask)
     }

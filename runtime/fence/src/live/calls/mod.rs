@@ -4,18 +4,23 @@ mod attributes;
 mod blocking;
 mod claims;
 mod groups;
+mod launch;
 mod names;
 mod open;
 mod queues;
+mod rehearsal;
 mod sockets;
 mod table;
 
 use std::fs::File;
 use std::io::{Seek, Write};
 use std::os::fd::{AsFd, OwnedFd};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 pub use groups::Leader;
+pub use launch::Starting;
+pub use rehearsal::Rehearsal;
 use rustix::fs::{MemfdFlags, Mode, OFlags, ResolveFlags, memfd_create};
 use rustix::io::{Errno, Result};
 use rustix::process::Pid;
@@ -78,6 +83,8 @@ enum Call {
     },
     Truncate(At, i64),
     Set(Target, Attribute),
+    /// With the `AT_` flags, and the lists of arguments and variables.
+    Execute(At, i32, [u64; 2]),
     Umask(u32),
     ChangeRoot,
     ChangeIdentity,
@@ -97,6 +104,9 @@ pub struct Shared {
     pub authority: &'static dyn Authority,
     pub callers: Callers,
     pub rights: OwnRights,
+    pub starting: Starting,
+    /// Set once the front has been told that the command runs. Until then only `execve` is served.
+    pub is_announced: OnceLock<()>,
     /// If the front leads its process group.
     pub leader: Option<Leader>,
     /// The directory `/proc/self/fd`.
@@ -149,8 +159,13 @@ impl Server {
             return self.unsupported(Unsupported::ForeignProgram, Errno::NOSYS);
         }
         let call = table::decode(notification.data.nr, notification.data.args).ok_or(Errno::NOSYS)?;
+        if !matches!(call, Call::Execute(..)) {
+            self.shared.is_announced.wait();
+        }
+        self.hold_if_just_started()?;
         let done = |()| Reply::Value(0);
         match call {
+            Call::Execute(at, flags, lists) => self.execute(at, flags, lists),
             Call::Umask(mask) => {
                 self.caller.note_umask(Mode::from_bits_truncate(mask & 0o777)).map(|()| Reply::Continue)
             }
@@ -234,11 +249,15 @@ impl Server {
             Target::Path(at, flags) => (at, flags),
         };
         let path = self.caller.path(at.path)?;
+        self.hold_path(at.directory, &path, flags)
+    }
+
+    fn hold_path(&mut self, directory: i32, path: &[u8], flags: i32) -> Result<Held> {
         if path.is_empty() && flags & libc::AT_EMPTY_PATH != 0 {
-            return Held::new(self.caller.descriptor(at.directory)?, None);
+            return Held::new(self.caller.descriptor(directory)?, None);
         }
         let mut lookup = Lookup::new(&mut self.caller)?;
-        let place = lookup.place(at.directory, &path)?;
+        let place = lookup.place(directory, path)?;
         lookup.find(place, flags & libc::AT_SYMLINK_NOFOLLOW == 0)?.existing()
     }
 

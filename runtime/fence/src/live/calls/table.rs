@@ -53,11 +53,11 @@ use When::{Always, Custom, Privileged, Writing};
 
 type Row = (c_long, When, fn([u64; 6]) -> Call);
 
-fn at(directory: u64, path: u64) -> At {
+pub fn at(directory: u64, path: u64) -> At {
     At { directory: directory as i32, path }
 }
 
-fn here(path: u64) -> At {
+pub fn here(path: u64) -> At {
     At { directory: AT_FDCWD, path }
 }
 
@@ -125,6 +125,8 @@ const ROWS: &[Row] = &[
     (libc::SYS_fremovexattr, Always, |a| set(open_file(a[0]), Attribute::NoExtended { name: a[1] })),
     (libc::SYS_ioctl, Custom(ioctl), |a| set(open_file(a[0]), Attribute::Flags { request: a[1] as u32, value: a[2] })),
 
+    (libc::SYS_execve, Always, |a| Call::Execute(here(a[0]), 0, [a[1], a[2]])),
+    (libc::SYS_execveat, Always, |a| Call::Execute(at(a[0], a[1]), a[4] as i32, [a[2], a[3]])),
     (libc::SYS_umask, Always, |a| Call::Umask(a[0] as u32)),
     (libc::SYS_setpgid, Custom(setpgid), |_| Call::LeadGroup),
     (libc::SYS_kill, Custom(kill), |a| Call::SignalGroup(a[1] as i32)),
@@ -233,7 +235,7 @@ fn kill(command: Command) -> Rule {
         .map_or_else(Rule::allow, |leader| Rule::if_among(0, &[-leader as u32], Rule::notify(), Rule::allow()))
 }
 
-pub fn filter(command: Command) -> Rule {
+pub fn filter(command: Command, overrides: Vec<(c_long, Rule)>) -> Rule {
     let trapped = ROWS.iter().chain(OLDER_ROWS).map(|&(number, when, _)| {
         let writing = |flags| Rule::if_any_bit(flags, WRITING as u32, Rule::notify(), Rule::allow());
         let rule = match when {
@@ -254,7 +256,8 @@ pub fn filter(command: Command) -> Rule {
         (libc::SYS_seccomp, listener),
     ];
     let rules = trapped.chain(answered).chain(ABSENT.map(|number| (number, Rule::fail(libc::ENOSYS))));
-    Rule::for_calls(rules.map(|(number, rule)| (number as u32, rule)).collect(), LAST_KNOWN)
+    let kept: Vec<_> = rules.filter(|(number, _)| overrides.iter().all(|(other, _)| other != number)).collect();
+    Rule::for_calls(kept.into_iter().chain(overrides).map(|(number, rule)| (number as u32, rule)).collect(), LAST_KNOWN)
 }
 
 pub fn decode(number: i32, arguments: [u64; 6]) -> Option<Call> {

@@ -5,6 +5,7 @@ use std::ffi::c_char;
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, RawFd};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::fs::{Mode, OFlags, RawDir, open};
 use rustix::process::Pid;
@@ -21,6 +22,12 @@ pub fn fork() -> io::Result<Option<Pid>> {
     // SAFETY: the fence starts from a process with one thread. The trial's child only allocates and makes system
     // calls, which the C library keeps working after a fork with several.
     Ok(Pid::from_raw(checked(unsafe { libc::fork() })?))
+}
+
+/// Held to reap children, and to spawn one: if that fails, the standard library insists on reaping it itself.
+pub fn reaping() -> MutexGuard<'static, ()> {
+    static REAPING: Mutex<()> = Mutex::new(());
+    REAPING.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Ends without the exit handlers, which belong to the process that this one was forked from.

@@ -18,4 +18,4 @@ pub mod supervisor;
 mod witness;
 
 pub use events::Event;
-pub use housekeeping::give_memory_back;
+pub use housekeeping::{give_memory_back, reaping};

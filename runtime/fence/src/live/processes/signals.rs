@@ -31,6 +31,11 @@ fn mask(how: c_int, set: &libc::sigset_t) -> libc::sigset_t {
     earlier
 }
 
+/// For a child, which would inherit a supervisor's mask.
+pub fn unblock_all() {
+    mask(libc::SIG_UNBLOCK, &set_of(None));
+}
+
 /// What the process was started with.
 #[derive(Clone, Copy)]
 pub struct Inherited {

@@ -2,6 +2,8 @@
 
 use std::io::{self, Read};
 use std::process::Command;
+use std::sync::OnceLock;
+use std::sync::mpsc::sync_channel;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -13,13 +15,13 @@ use rustix::process::{
 };
 
 use super::super::caller::Callers;
-use super::super::calls::{Leader, Shared};
+use super::super::calls::{Leader, Shared, Starting};
 use super::super::confinement::Confinement;
 use super::super::listener::Listener;
 use super::super::workers::Workers;
 use super::events::Event;
 use super::front::Link;
-use super::housekeeping::{keep_to_one_heap, let_go};
+use super::housekeeping::{keep_to_one_heap, let_go, reaping};
 use super::signals::{self, Arrivals, leads_group};
 use crate::best_effort;
 use crate::judge::Authority;
@@ -30,52 +32,51 @@ use crate::{Plan, exec};
 const STACK_BYTES: usize = 256 << 10;
 
 pub fn supervise(link: Link, command: &mut Command, authority: &'static dyn Authority, plan: Option<&Plan>) {
+    let (front, would_lead) = (link.front, link.front_leads_group);
+    // The command's `execve` is trapped while this thread is suspended, so a worker must be there before it.
+    let ((listener_sender, listeners), (workers_sender, workers)) = (sync_channel(1), sync_channel(1));
     let prepare = || {
         set_child_subreaper(Some(getpid()))?;
         let privileges = Privileges::current()?;
         let (confinement, rights) = Confinement::prepare(privileges, plan)?;
         let planned_owners = plan.map(owners_of_closed_paths).transpose()?;
-        Ok::<_, io::Error>((privileges, confinement, rights, planned_owners))
+        let pipes = would_lead.then(|| io::Result::Ok((link.events.try_clone()?, link.lifeline.try_clone()?)));
+        let pipes = pipes.transpose()?;
+        let share = move || {
+            // From here on the command has its own limits and umask.
+            let (listener, command) = listeners.recv().map_err(io::Error::other)?;
+            for resource in [Resource::Nofile, Resource::Fsize] {
+                let maximum = getrlimit(resource).maximum;
+                best_effort(setrlimit(resource, Rlimit { current: maximum, maximum }));
+            }
+            Ok(Shared {
+                leader: pipes.map(|(events, lifeline)| Leader { command, front, events, lifeline }),
+                listener: Listener::new(listener),
+                authority,
+                callers: Callers::new(privileges.drop_those_that_commands_lack()?)?,
+                rights,
+                is_announced: OnceLock::new(),
+                starting: Starting::default(),
+                descriptors: open_path(CWD, c"/proc/self/fd")?,
+                planned_owners,
+            })
+        };
+        keep_to_one_heap();
+        Workers::start(share, workers_sender).map(|()| (privileges, confinement))
     };
-    let (privileges, confinement, rights, planned_owners) = match prepare() {
+    let (privileges, confinement) = match prepare() {
         Ok(prepared) => prepared,
         Err(cause) => return link.give_up(&cause),
     };
-    let would_lead = link.front_leads_group;
-    let Some((mut family, listener)) = Family::start(link, command, || confinement.enforce(would_lead)) else { return };
-    let serve = || {
-        for resource in [Resource::Nofile, Resource::Fsize] {
-            let maximum = getrlimit(resource).maximum;
-            best_effort(setrlimit(resource, Rlimit { current: maximum, maximum }));
-        }
-        keep_to_one_heap();
-        let callers = Callers::new(privileges.drop_those_that_commands_lack()?)?;
-        let descriptors = open_path(CWD, c"/proc/self/fd")?;
-        let Link { front, events, lifeline, .. } = &family.link;
-        let leader = match family.command.filter(|_| would_lead) {
-            Some(command) => {
-                Some(Leader { command, front: *front, events: events.try_clone()?, lifeline: lifeline.try_clone()? })
-            }
-            None => None,
-        };
-        Workers::start(Shared {
-            leader,
-            listener: Listener::new(listener),
-            authority,
-            callers,
-            rights,
-            descriptors,
-            planned_owners,
-        })
+    let confine = || {
+        listener_sender.send((confinement.enforce(would_lead)?, getpid())).map_err(io::Error::other)?;
+        workers.recv().map_err(io::Error::other)?
     };
-    match serve() {
-        Ok(workers) => family.tend(Some(workers), &|has_failed| authority.report(has_failed), &|| authority.finish()),
-        Err(cause) => {
-            let report =
-                format!("lane-guard: the fence's supervisor could not start, so every write has failed: {cause}\n");
-            family.tend(None, &|_| report.clone(), &|| {});
-        }
-    }
+    let Some((mut family, workers)) = Family::start(link, command, confine) else { return };
+    workers.shared.is_announced.get_or_init(|| ());
+    // Later workers are started by this thread, and inherit its capabilities.
+    let workers = privileges.drop_those_that_commands_lack().is_ok().then_some(workers);
+    family.tend(workers, &|has_failed| authority.report(has_failed), &|| authority.finish());
 }
 
 /// The part of a supervisor that is left to do inside another fence.
@@ -185,7 +186,7 @@ impl Family {
 
     /// Gives the command's status if it has just ended, and whether no process is left.
     fn reap(&mut self) -> (Option<WaitStatus>, bool) {
-        let mut ending = None;
+        let (mut ending, _reaping) = (None, reaping());
         loop {
             match wait(WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED) {
                 Ok(Some((child, status))) if Some(child) == self.command => match status.stopping_signal() {

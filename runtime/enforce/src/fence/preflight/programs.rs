@@ -1,0 +1,108 @@
+//! Which programs are held. Any other starts at once, so this tells only what is quick to tell.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use lane_guard_fence::live::Launch;
+
+/// git runs aliases, and the halves of `pull`, as commands of their own, so those are held in their turn.
+const GIT_COMMANDS: &str = "am apply bisect checkout checkout-index cherry-pick clean merge mv pull read-tree rebase \
+                            reset restore revert rm sparse-checkout stash submodule switch worktree";
+
+/// With the commands that change the manifest, the lock file or both.
+const PACKAGE_MANAGERS: [(&str, &str); 11] = [
+    (
+        "npm",
+        "install i in add isntall uninstall un unlink remove rm r update up upgrade dedupe ddp version audit \
+         install-test it",
+    ),
+    ("pnpm", "add install i remove rm uninstall un update up upgrade dedupe"),
+    ("yarn", "add remove upgrade up dedupe"),
+    ("bun", "add a install i remove rm update"),
+    ("cargo", "add remove rm"),
+    ("uv", "add remove"),
+    ("poetry", "add remove update"),
+    ("pdm", "add remove update"),
+    ("go", "get tidy"),
+    ("composer", "require remove update"),
+    ("bundle", "add remove update"),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Held {
+    /// With git's own options up to `start` among the arguments, and the command's from `rest`.
+    Git { command: &'static str, start: usize, rest: usize },
+    /// The `command` is the first argument that could be one; the helper makes sure.
+    Packages { manager: &'static str, command: &'static str },
+}
+
+pub fn is_held(name: &OsStr) -> bool {
+    is_git(name) || PACKAGE_MANAGERS.iter().any(|(manager, _)| name == *manager)
+}
+
+fn is_git(name: &OsStr) -> bool {
+    name == "git" || name.as_bytes().starts_with(b"git-")
+}
+
+fn among(list: &'static str, word: &[u8]) -> Option<&'static str> {
+    list.split(' ').find(|listed| listed.as_bytes() == word)
+}
+
+/// Where the command is among git's arguments, of which the first is its name.
+pub fn git_command_index(words: &[&[u8]]) -> Option<usize> {
+    let mut index = 1;
+    loop {
+        index += match *words.get(index)? {
+            b"-C" | b"-c" | b"--git-dir" | b"--work-tree" | b"--namespace" | b"--config-env" | b"--super-prefix" => 2,
+            b"--attr-source" | b"--shallow-file" => 2,
+            b"-h" | b"--help" | b"-v" | b"--version" => return None,
+            [b'-', ..] => 1,
+            _ => return Some(index),
+        };
+    }
+}
+
+impl Held {
+    pub fn of(launch: &Launch) -> Option<Held> {
+        let words: Vec<&[u8]> = launch.arguments.iter().map(|word| word.as_bytes()).collect();
+        let names = [&launch.name, Path::new(&launch.file).file_name()?];
+        if let Some((manager, commands)) = PACKAGE_MANAGERS.iter().find(|(known, _)| names.contains(&known.as_ref())) {
+            let command = words.iter().skip(1).find_map(|word| among(commands, word))?;
+            return Some(Held::Packages { manager, command });
+        }
+        // git goes by the name that it is told.
+        let (command, start, rest) = match Path::new(launch.arguments.first()?).file_name()?.as_bytes() {
+            [b'g', b'i', b't', b'-', command @ ..] => (command, 1, 1),
+            _ => git_command_index(&words).map(|index| (words[index], index, index + 1))?,
+        };
+        let command = among(GIT_COMMANDS, command)?;
+        may_change_work_tree(command, &words[rest..]).then_some(Held::Git { command, start, rest })
+    }
+
+    pub fn title(self) -> String {
+        match self {
+            Held::Git { command, .. } => format!("git {command}"),
+            Held::Packages { manager, command } => format!("{manager} {command}"),
+        }
+    }
+}
+
+/// Long options can be cut short.
+fn may_change_work_tree(command: &str, words: &[&[u8]]) -> bool {
+    let words: Vec<&[u8]> = words.iter().copied().filter(|word| !matches!(*word, b"-q" | b"--quiet")).collect();
+    let begins_with = |list| words.first().is_some_and(|word| among(list, word).is_some());
+    match (command, &words[..]) {
+        (_, [b"-h" | b"--help"]) | ("checkout", [] | [b"-b", _]) | ("switch", [b"-c", _]) => false,
+        ("reset", _) => {
+            words.iter().any(|word| [&b"--h"[..], b"--me", b"--k"].iter().any(|mode| word.starts_with(mode)))
+        }
+        ("stash", _) => !begins_with("list show drop clear create store"),
+        ("sparse-checkout", _) => !begins_with("list check-rules"),
+        // The others run the user's commands, whose own calls of git are held.
+        ("bisect", _) => !begins_with("run log terms view visualize help"),
+        ("submodule", _) => begins_with("update deinit add"),
+        ("worktree", _) => begins_with("add remove move"),
+        _ => true,
+    }
+}

@@ -1,0 +1,181 @@
+//! Serves the calls of one rehearsed command, and keeps track of where its processes stand in the overlay.
+
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use lane_guard_disk::{Entry, LastLink, ResolvedPath};
+use rustix::fs::{FileType, Mode, OFlags, open, readlink};
+use rustix::io::{Errno, Result};
+use rustix::process::Pid;
+
+use super::super::super::caller::Caller;
+use super::super::super::filter::ARCHITECTURE;
+use super::super::super::listener::{Listener, Notification, Reply};
+use super::super::{At, table};
+use super::overlay::Spot;
+use super::{Rehearsal, reads};
+use crate::launch::{Change, Observer};
+
+/// A real directory, whose descriptor is given out for one that only the overlay has.
+const STAND_IN: &str = "/proc/sys/fs";
+
+#[derive(Clone)]
+pub struct Directory {
+    pub path: ResolvedPath,
+    /// The kernel has the process, or the descriptor, in that same directory.
+    is_real: bool,
+}
+
+pub struct Stage<'a> {
+    pub rehearsal: &'a mut Rehearsal,
+    pub observer: &'a mut dyn Observer,
+    pub caller: Caller,
+    /// The command's standard input, while it is still to be filled.
+    pub input: Option<File>,
+    /// What each thread has yet to be given of a directory, last name first.
+    pub listings: HashMap<(Pid, ResolvedPath), Vec<(OsString, FileType)>>,
+    /// Why the rehearsal cannot go on.
+    pub failure: Option<io::Error>,
+    listener: &'a Listener,
+    call: u64,
+    processes: HashMap<Pid, Pid>,
+    working_directories: HashMap<Pid, Directory>,
+    stand_ins: HashMap<(Pid, i32), ResolvedPath>,
+}
+
+pub fn last_link(follows: bool) -> LastLink {
+    if follows { LastLink::Follow } else { LastLink::Keep }
+}
+
+impl<'a> Stage<'a> {
+    pub fn new(
+        rehearsal: &'a mut Rehearsal,
+        observer: &'a mut dyn Observer,
+        listener: &'a Listener,
+        input: File,
+    ) -> Self {
+        Stage {
+            caller: Caller::new(rehearsal.callers),
+            rehearsal,
+            observer,
+            input: Some(input),
+            listings: HashMap::new(),
+            failure: None,
+            listener,
+            call: 0,
+            processes: HashMap::new(),
+            working_directories: HashMap::new(),
+            stand_ins: HashMap::new(),
+        }
+    }
+
+    pub fn serve(&mut self, notification: &Notification) -> Result<Reply> {
+        self.call = notification.id;
+        self.caller.begin(Pid::from_raw(notification.pid as i32).ok_or(Errno::SRCH)?)?;
+        let libc::seccomp_data { nr, args, arch: ARCHITECTURE, .. } = notification.data else {
+            return Err(Errno::NOSYS);
+        };
+        match reads::decode(nr, args) {
+            Some(call) => self.read(call),
+            None => self.write(table::decode(nr, args).ok_or(Errno::NOSYS)?),
+        }
+    }
+
+    pub fn note(&mut self, change: Change) -> Result<()> {
+        let noted = self.observer.note(self.caller.id_in_proc.as_raw_pid() as u32, change);
+        self.unless_failed(noted)
+    }
+
+    /// For a fault of ours, which must not pass for the command's own failure.
+    pub fn unless_failed<T>(&mut self, result: io::Result<T>) -> Result<T> {
+        result.map_err(|failure| {
+            self.failure = Some(failure);
+            Errno::IO
+        })
+    }
+
+    pub fn locate(&mut self, at: At, last: LastLink) -> Result<Option<Spot>> {
+        let path = self.caller.path(at.path)?;
+        self.locate_path(at.directory, &path, last)
+    }
+
+    pub fn locate_path(&mut self, base: i32, path: &[u8], last: LastLink) -> Result<Option<Spot>> {
+        let base = match path.first() {
+            None => return Err(Errno::NOENT),
+            Some(b'/') => Directory { path: ResolvedPath::root(), is_real: true },
+            Some(_) => self.directory_of(base)?,
+        };
+        let spot = self.rehearsal.overlay.find(&base.path, Path::new(OsStr::from_bytes(path)), last)?;
+        Ok(spot.map(|spot| Spot { is_untouched: spot.is_untouched && base.is_real, ..spot }))
+    }
+
+    pub fn check_exists(&mut self, spot: &Spot) -> Result<()> {
+        match spot.entry {
+            Entry::Missing => self.rehearsal.overlay.check_directory_of(&spot.path).and(Err(Errno::NOENT)),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn hand_over(&self, file: &OwnedFd, flags: OFlags) -> Result<i32> {
+        self.listener.give(self.call, file.as_fd(), None, flags.contains(OFlags::CLOEXEC))
+    }
+
+    pub fn open_directory(&mut self, path: ResolvedPath, flags: OFlags) -> Result<Reply> {
+        let number = self.hand_over(&open(STAND_IN, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?, flags)?;
+        let process = self.process()?;
+        self.stand_ins.insert((process, number), path);
+        Ok(Reply::Value(number.into()))
+    }
+
+    pub fn enter(&mut self, spot: Spot) -> Result<Reply> {
+        self.check_exists(&spot)?;
+        if spot.entry != Entry::Directory {
+            return Err(Errno::NOTDIR);
+        }
+        let process = self.process()?;
+        self.working_directories.insert(process, Directory { path: spot.path, is_real: spot.is_untouched });
+        Ok(if spot.is_untouched { Reply::Continue } else { Reply::Value(0) })
+    }
+
+    pub fn directory_of(&mut self, descriptor: i32) -> Result<Directory> {
+        if descriptor == libc::AT_FDCWD {
+            return self.working_directory();
+        }
+        let (real, process) = (self.real_directory(&format!("fd/{descriptor}"))?, self.process()?);
+        let shown = self.stand_ins.get(&(process, descriptor)).filter(|_| real.path.as_os_str() == STAND_IN);
+        Ok(shown.map_or(real, |path| Directory { path: path.clone(), is_real: false }))
+    }
+
+    /// A new process is where the kernel says, unless its parent stands where the kernel could not follow.
+    pub fn working_directory(&mut self) -> Result<Directory> {
+        let process = self.process()?;
+        if let Some(known) = self.working_directories.get(&process) {
+            return Ok(known.clone());
+        }
+        let parent = Pid::from_raw(self.caller.status()?.parent);
+        let inherited = parent.and_then(|parent| self.working_directories.get(&parent)).filter(|of| !of.is_real);
+        let directory = inherited.cloned().map_or_else(|| self.real_directory("cwd"), Ok)?;
+        self.working_directories.insert(process, directory.clone());
+        Ok(directory)
+    }
+
+    fn real_directory(&self, link: &str) -> Result<Directory> {
+        let path = readlink(format!("/proc/{}/{link}", self.caller.id_in_proc), Vec::new()).map_err(|_| Errno::BADF)?;
+        let path = Some(PathBuf::from(OsString::from_vec(path.into_bytes()))).filter(|path| path.is_absolute());
+        Ok(Directory { path: ResolvedPath::from_kernel(path.ok_or(Errno::NOTDIR)?), is_real: true })
+    }
+
+    fn process(&mut self) -> Result<Pid> {
+        if let Some(process) = self.processes.get(&self.caller.thread) {
+            return Ok(*process);
+        }
+        let process = self.caller.status()?.process;
+        self.processes.insert(self.caller.thread, process);
+        Ok(process)
+    }
+}

@@ -1,0 +1,22 @@
+//! `lane-guard preflight`: finds out what git or a package manager would write, while the fence holds it.
+//!
+//! This runs outside the fence, on words that the agent has chosen. So it starts programs only in a rehearsal or in a
+//! fence, and writes nothing itself.
+
+mod git;
+mod packages;
+
+use std::io;
+
+use lane_guard_enforce::fence::preflight::{Held, Inquiry};
+
+pub fn main() -> io::Result<()> {
+    let (mut inquiry, task) = Inquiry::open()?;
+    let outcome = match Held::of(&task.launch) {
+        Some(Held::Git { command, start, rest }) => git::Git::new(&task, command, start, rest).check(&mut inquiry),
+        Some(Held::Packages { manager, command }) => packages::changes(&task.launch, manager, command)
+            .and_then(|changes| changes.into_iter().try_for_each(|change| inquiry.require(change))),
+        None => Ok(()),
+    };
+    inquiry.end(outcome)
+}

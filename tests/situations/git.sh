@@ -1,0 +1,180 @@
+# git and package managers do all of their work or none of it.
+
+# main and topic differ in tests/ and src/; plain differs from main in src/ only.
+repository() {
+  git init -q .; put src/a; put tests/t; git add .; git commit -qm one
+  git switch -qc topic; put src/a two; put tests/t two; put tests/new; git add .; git commit -qm two
+  git switch -qc plain main; put src/b; git add .; git commit -qm three
+  git switch -q main; policy "lane tests \"$P/tests\"" "$@"
+}
+state() {
+  git rev-parse HEAD; git branch; git ls-files -s; git stash list; git worktree list; git reflog
+  ls "$(git rev-parse --git-dir)" | grep -v FETCH_HEAD
+  find . -name .git -prune -o -type f -exec cksum {} + -o -print | sort
+}
+stopped() {
+  local before; before=$(state)
+  "$@" && fail "it reported success: $*"
+  told "was stopped before.*closed lane .${LANE-tests}"
+  [ "$(state)" = "$before" ] || fail "it was left half done: $*: $(diff <(echo "$before") <(state))"
+}
+each_stopped() { for line; do stopped agent "$line"; done; }
+works() { for line; do must agent "$line"; ! grep -q lane-guard <<< "$SAID" || fail "it was told off: $line"; done; }
+
+t_git_is_stopped_however_it_is_started() {
+  repository; git config alias.sw switch; git config alias.go '!cd src && git sw topic'; ln -s /usr/bin/git "$W/jobs/vcs"
+  each_stopped 'git switch topic' '/usr/bin/git switch topic' 'git sw topic' 'git go' "$W/jobs/vcs checkout topic" \
+    $'shopt -s expand_aliases; alias g=git\ng switch topic' 'cd src && git switch topic' "cd / && git -C $P switch topic" \
+    "cd / && git --git-dir $P/.git --work-tree=$P switch topic" "cd / && GIT_DIR=$P/.git GIT_WORK_TREE=$P git switch topic" \
+    '"$(git --exec-path)/git-checkout" topic' 'echo topic | xargs git switch' 'git switch topic 2> /dev/null' \
+    'git switch topic 2>&-' 'git reset --har topic'
+  stopped script 'git switch topic'
+  stopped python 'import subprocess, sys; sys.exit(subprocess.run(["git", "merge", "topic"], capture_output=True).returncode)'
+  direct() { SAID=$(lane-guard run --table "$TABLE" "$@" 2>&1); }
+  stopped direct -- git switch topic
+  stopped direct -- lane-guard-hook fence --table "$TABLE" -- git switch topic
+}
+
+t_a_refusal_is_told_once_and_logged() {
+  repository
+  agent 'git switch topic'; [ $? = 128 ] || fail "it should end as git does"
+  told '^lane-guard: `git switch` was stopped .*/tests/(t|new), .*lane-guard arm tests 15m --session s1'
+  [ "$(wc -l <<< "$SAID")" = 1 ] || fail "it should be told once"
+  SAID=$(owner log); told 'tests.*fence|fence.*tests'
+  must owner arm tests 5m; works 'git switch topic'; holds tests/t two
+}
+
+t_every_way_to_another_commit() {
+  repository; git switch -q topic; git switch -q main; git update-ref refs/remotes/origin/far topic
+  git remote add origin "$P"; git branch -q --set-upstream-to topic
+  each_stopped 'git switch -' 'git checkout -B main topic' 'git switch --detach topic' 'git checkout -f topic' \
+    'git checkout -m topic' 'git switch --orphan empty' 'git switch far' 'git checkout topic -- .' 'git restore -s topic .' \
+    'git merge --squash topic' 'git merge --no-ff topic' 'git merge' 'git pull' 'git pull --rebase' 'git rebase' \
+    'git reset --keep topic' 'git reset --merge topic' 'git read-tree -um topic' 'git cherry-pick main..topic' \
+    'git revert --no-edit HEAD' 'git sparse-checkout set src' 'git rm -r .'
+  git switch -q topic; git commit -q --allow-empty -m later; git switch -q main
+  each_stopped 'git bisect start topic main'
+}
+
+t_a_rebase_that_only_passes_through_the_lane() {
+  repository; git switch -qc there main; put tests/x; git add .; git commit -qm there
+  git rm -q tests/x; put src/c; git add .; git commit -qm back
+  each_stopped 'git rebase plain' 'git rebase --apply plain' 'git rebase --root -f' 'git rebase -x true plain' \
+    'git cherry-pick there~ there'
+  git switch -q topic
+  each_stopped 'git rebase plain' 'git rebase --onto plain main'
+  works 'git rebase main' 'git merge --no-edit plain'
+  git switch -q there
+  works "GIT_SEQUENCE_EDITOR='sed -i s/^pick/drop/' git rebase -i plain"; must test "$(git rev-parse HEAD)" = "$(git rev-parse plain)"
+}
+
+t_a_conflict_can_be_resolved_or_given_up() {
+  repository; git switch -qc long; put src/a first; git commit -qam first; put tests/t second; git commit -qam second
+  git switch -q main; put src/a ours; git commit -qam ours
+  agent 'git cherry-pick main..long'; told CONFLICT
+  must agent 'echo both > src/a && git add src/a'
+  each_stopped 'GIT_EDITOR=true git cherry-pick --continue' 'git cherry-pick --skip'
+  works 'git cherry-pick --abort'; holds src/a ours
+}
+
+t_stash_and_clean() {
+  repository; put src/a dirty; put src/junk
+  works 'git stash -u' 'git stash pop' 'git clean -fd' 'git pull --autostash --rebase . plain'
+  put tests/t dirty
+  each_stopped 'git stash' 'git checkout .' 'git reset --hard' 'git rebase --autostash main~' 'git checkout-index -af'
+  works 'git stash push src' 'git stash pop' 'git switch plain' 'git switch main'
+  git stash -q
+  each_stopped 'git stash pop' 'git stash apply --index' 'git stash branch saved'
+  put tests/junk; put src/junk
+  each_stopped 'git stash -u' 'git clean -fd'
+  works 'git clean -fd src' 'git clean -n' 'git stash drop'
+}
+
+t_patches_from_anywhere() {
+  repository; git format-patch -q --stdout main..topic > ../topic.patch; git format-patch -q --stdout main..plain > ../plain.patch
+  each_stopped 'git apply ../topic.patch' 'git am ../topic.patch' 'git am < ../topic.patch' 'git diff main topic | git apply' \
+    'git apply <(git diff main topic)' '(sleep 0.3; cat ../topic.patch) | git am /dev/stdin' \
+    'printf "src\ntests\n" | git restore -s topic --pathspec-from-file=-'
+  stopped python 'import subprocess, sys; sys.exit(subprocess.run(["git", "am"], input=open("../topic.patch", "rb").read()).returncode)'
+  works 'git apply --check ../topic.patch' 'git apply <(cat ../plain.patch)' 'git apply -R < ../plain.patch' 'cat ../plain.patch | git am'
+  holds src/b original
+  seq 100000 > src/long; git add src/long; git diff --cached > ../long.patch; git reset -q --hard
+  works 'cat ../long.patch | git apply'; must cmp src/long <(seq 100000)
+  # Input that git does not read is left for whoever does.
+  works 'printf "a\nb\n" | { git switch -q plain; cat; }'; told b
+  put src/a dirty; works 'yes | git checkout -p'; intact src/a
+}
+
+t_a_file_that_was_only_touched_is_no_obstacle() {
+  repository
+  for line in 'git reset --hard plain' 'git checkout -- .' 'git checkout -f main' 'git restore .'; do
+    touch -d "$RANDOM seconds ago" tests/t; put src/a dirty; works "$line"; intact src/a tests/t
+  done
+  chmod +x tests/t; each_stopped 'git reset --hard'
+}
+
+t_hooks_and_commands_run_once_and_inside_the_fence() {
+  repository; put .git/hooks/post-checkout $'#!/bin/sh\necho ran >> ../hook.log'; chmod +x .git/hooks/post-checkout
+  works 'git switch plain'; holds ../hook.log ran
+  works 'git rebase -x "echo ran >> ../exec.log" main'; holds ../exec.log ran
+  put .git/info/attributes 'src/b filter=writer'
+  git config filter.writer.smudge "echo ran >> ../filter.log; { echo changed > tests/t; chmod 600 tests/t; } 2> /dev/null; cat"
+  git switch -q main; must agent 'git switch plain'
+  intact tests/t src/b; holds ../filter.log ran; must test "$(stat -c %a tests/t)" = 644
+}
+
+t_linked_worktrees() {
+  repository "lane linked \"~/src/work/tests\""
+  LANE=linked each_stopped 'git worktree add ../work -b work'; absent ../work
+  works 'git worktree add --detach ../other topic' 'git -C ../other reset --hard main' 'git worktree remove ../other'
+  git worktree add -q ../work -b work; cd ../work || exit
+  LANE=linked each_stopped 'git merge topic'
+  LANE=linked stopped script 'git worktree remove .'
+  works 'git merge plain'
+}
+
+t_submodules() {
+  git config --global protocol.file.allow always
+  for name in a b; do
+    git init -q "../$name"; put "../$name/f"; git -C "../$name" add .; git -C "../$name" commit -qm one
+  done
+  git init -q .; git submodule -q add ../a a; git submodule -q add ../b b; git commit -qm one; git switch -qc topic
+  for name in a b; do put $name/f two; git -C $name commit -qam two; done
+  git commit -qam two; git switch -q --recurse-submodules main; policy "lane tests \"$P/b\""
+  each_stopped 'git switch --recurse-submodules topic'
+  works 'git switch topic'
+  each_stopped 'git submodule update' 'git submodule deinit -f --all'
+  works 'git submodule update a'; holds a/f two
+}
+
+t_a_pull_into_a_new_repository() {
+  repository; git clone -q --bare . ../origin; rm -rf .git src tests; git init -q .
+  agent 'git pull ../origin main' && fail "it reported success"
+  told 'was stopped before.*tests'; absent src
+}
+
+t_a_checkout_of_more_files_than_can_be_open() {
+  repository; git switch -q plain; mkdir many; (cd many && seq 700 | xargs touch); git add .; git commit -qm many
+  put tests/t late; git commit -qam late; git switch -q main; ulimit -n 400
+  each_stopped 'git cherry-pick main..plain'
+}
+
+package() { put "$1/package.json" "{\"name\": \"$(basename "$1")\", \"version\": \"1.0.0\"${2-}}"; }
+unchanged() {
+  local before; before=$(listing .)
+  agent "$1" && fail "it reported success: $1"
+  told "was stopped before.*closed lane .$LANE"; [ "$(listing .)" = "$before" ] || fail "it was left half done: $1"
+}
+
+t_npm_changes_both_files_or_neither() {
+  export npm_config_offline=true npm_config_audit=false npm_config_update_notifier=false LANE=pins
+  package . ', "scripts": {"install-all": "true", "update": "true"}'; package ../one; package ../two; mkdir src; must npm install ../one
+  policy "lane pins \"$P/package-lock.json\""
+  for line in 'npm install ../two' 'cd src && npm i -D ../../two' "cd / && npm --prefix $P add $P/../two" 'npm rm one' 'npm version patch'; do
+    unchanged "$line"
+  done
+  works 'npm ci' 'npm run update' 'npm install --dry-run ../two' 'npm pkg set description=x' 'npm install --no-package-lock ../two'
+  policy "lane pins \"$P/package.json\""
+  unchanged 'npm uninstall two'
+  works 'npm install' 'npm install --omit dev'
+}
