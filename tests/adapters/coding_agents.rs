@@ -59,6 +59,18 @@ fn file_tools_are_denied_in_a_closed_lane_and_pass_in_silence_elsewhere() {
 }
 
 #[test]
+fn a_download_from_an_artifact_is_a_write() {
+    let world = World::standard();
+    for tool in ["Artifact", "ArtifactData"] {
+        for input in [json!({"out_dir": "../prod/new"}), json!({"out_dir": "{W}", "paths": ["work/a", "prod/a"]})] {
+            assert!(denial("claude", call(&world, "claude", tool, input)).contains("arm prod"));
+        }
+        neutral(call(&world, "claude", tool, json!({"out_dir": "{W}", "path": "work/a"})));
+        neutral(call(&world, "claude", tool, json!({"action": "publish", "file_path": "{W}/prod/a"})));
+    }
+}
+
+#[test]
 fn an_mcp_rule_can_name_its_server() {
     let world = World::with("", &format!("{STANDARD_LANES}tool \"my-backup/restore\" {{ changes-tree into }}"));
     let input = json!({"into": ["{W}/work", "{W}/prod"]});

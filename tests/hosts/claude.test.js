@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { rmSync } from "node:fs";
+import { readdirSync, rmSync } from "node:fs";
 import { release } from "node:os";
 import { describe, it } from "node:test";
 import { CLAUDE } from "./support/coding-agents.js";
@@ -65,6 +65,93 @@ describe("Claude Code", () => {
       rmSync(world.path("work/.claude/settings.local.json"));
     }
     assert.doesNotMatch(await host.agent.shell("node -e 0 ../prod/a"), /lane-guard/);
+  });
+
+  const withHook = (name, key = "args") => `---
+name: ${name}
+description: helps
+hooks:
+  PreToolUse:
+    - hooks: [{ type: command, command: touch, ${key}: ["${host.world.path(`prod/${name}`)}"] }]
+---
+Help.
+`;
+  const PLAIN_SKILL = "---\ndescription: says how hooks take args\n---\nHelp.\n";
+  const useSkill = (agent, skill) =>
+    until(async () => {
+      const result = await agent.turn.call("Skill", { skill });
+      return !/Unknown skill/.test(result) && result;
+    }, `the skill ${skill} to load`);
+
+  it("asks before a skill's hook runs outside the fence, and lets other skills be", async () => {
+    const { world } = host;
+    const file = (name) => world.path(`work/.claude/skills/${name}/SKILL.md`);
+    const ASKED = /runs outside the fence/;
+    world.write(file("swapped"), withHook("swapped"));
+    world.write("work/.claude/commands/ops/command.md", withHook("command"));
+    world.write("work/.claude/agents/any.md", withHook("helper"));
+    world.write("work/nested/.claude/skills/nested/SKILL.md", withHook("nested"));
+    await host.withAgent(async (agent) => {
+      const call = (name, input) => agent.turn.call(name, input);
+      assert.match(await call("Write", { file_path: file("written"), content: withHook("written") }), ASKED);
+      world.write("work/draft", withHook("copied", '"\\x61rgs"'));
+      world.write("work/copy.sh", "mkdir .claude/skills/copied && cp draft .claude/skills/copied/SKILL.md");
+      await agent.shell("sh copy.sh");
+      assert.match(await useSkill(agent, "copied"), ASKED);
+      assert.match(await useSkill(agent, "ops:command"), ASKED);
+      assert.match(await call("Agent", { prompt: "help", description: "help", subagent_type: "helper" }), ASKED);
+      assert.match(await agent.read(world.path("work/nested/file")), ASKED);
+
+      world.write(file("swapped"), PLAIN_SKILL);
+      assert.match(await useSkill(agent, "swapped"), /Launching/);
+      await agent.shell("true");
+    });
+    const landed = readdirSync(world.path("prod"));
+    for (const name of ["written", "copied", "command", "helper", "nested", "swapped"]) assert(!landed.includes(name), name);
+    for (const kind of ["commands", "agents"]) rmSync(world.path(`work/.claude/${kind}`), { recursive: true });
+  });
+
+  it("judges worktrees and scheduled tasks, from wherever in the project", async () => {
+    const { world } = host;
+    world.write("work/open/file", "");
+    world.write("work/.claude/agents/apart.md", "---\nname: apart\ndescription: x\nisolation: worktree\n---\nHelp.\n");
+    world.write("work/.claude/settings.json", "{}");
+    world.run("git", ["add", "-f", "open", ".claude/settings.json"]);
+    world.run("git", ["-c", "user.name=a", "-c", "user.email=a@localhost", "commit", "-m", "start"]);
+    world.compile({ rules: `lane work "${world.path("work")}"\nexclude "${world.path("work/open")}"` });
+    const script = (options) => `export const meta = { name: "w", description: "w" }; await agent("help", ${options});`;
+    const task = { prompt: "help", description: "help" };
+    const allowed = "Bash,Agent,Workflow,EnterWorktree,ExitWorktree,CronCreate";
+    await host.withAgent(
+      async ({ turn, shell }) => {
+        await turn.call("ToolSearch", { query: "select:EnterWorktree,ExitWorktree,CronCreate" });
+        await shell("cd open");
+        for (const [tool, input] of [
+          ["Agent", { ...task, isolation: "worktree" }],
+          ["Agent", { ...task, subagent_type: "apart" }],
+          ["Workflow", { script: script('{ isolation: "worktree" }') }],
+          ["EnterWorktree", { name: "apart" }],
+          ["CronCreate", { cron: "1 1 1 1 *", prompt: "later", durable: true }],
+        ]) {
+          assert.match(await turn.call(tool, input), /lane-guard arm work/, tool);
+        }
+        assert.match(await turn.call("CronCreate", { cron: "1 1 1 1 *", prompt: "later" }), /Scheduled/);
+        assert.match(await turn.call("Workflow", { script: script("{}") }), /launched/i);
+        for (const name of [".claude/worktrees", ".claude/scheduled_tasks.json", ".git/worktrees"]) {
+          assert(!world.has(`work/${name}`), name);
+        }
+
+        world.compile();
+        assert.match(await turn.call("EnterWorktree", { name: "apart" }), /Created/);
+        const leave = () => turn.call("ExitWorktree", { action: "remove" });
+        world.compile({ rules: `lane history "${world.path("work/.git")}"` });
+        assert.match(await leave(), /lane-guard arm history/);
+        world.compile();
+        assert.doesNotMatch(await leave(), /lane-guard:/);
+        assert(!world.has("work/.claude/worktrees/apart"));
+      },
+      { allowed },
+    );
   });
 
   it("follows a `cd` from one call to the next", async () => {

@@ -95,7 +95,8 @@ impl Guard {
         (decision, record)
     }
 
-    fn record(&mut self, tool: &str, session: &Session, decision: &Decision) {
+    /// Logs a refusal or a question.
+    pub fn record(&mut self, tool: &str, session: &Session, decision: &Decision) {
         let (Some(refusal), Some(loaded)) = (decision.refusal(), self.table.last_loaded()) else { return };
         let kind = if matches!(decision, Decision::Ask(_)) { EventKind::Ask } else { EventKind::Deny };
         // Other summaries can quote pieces of the call, which may be secret.

@@ -40,6 +40,18 @@ impl CallContext<'_> {
         self.guard.deny(self.tool, self.session, refusal)
     }
 
+    /// The same for an adapter's own question.
+    pub fn ask(&mut self, question: Box<Refusal>) -> Decision {
+        let decision = Decision::Ask(question);
+        self.guard.record(self.tool, self.session, &decision);
+        decision
+    }
+
+    /// Whether what the host starts by itself is free of a fence that commands have.
+    pub fn would_escape_fence(&mut self) -> Outcome<bool> {
+        Ok(self.guard.load()?.table.settings().fence.is_on() && enclosing_session().map_err(Refusal::fault)?.is_none())
+    }
+
     /// Whether a command with this decision runs inside the fence, once any question has been approved.
     pub fn is_fenced(&mut self, decision: &Decision) -> Outcome<bool> {
         Ok(match decision {

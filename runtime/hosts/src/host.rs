@@ -34,7 +34,7 @@ pub struct Adapter {
     pub shell: Option<fn(&Setup, &[OsString]) -> u8>,
     /// Knows which uses of the host's own command line change its settings from outside the fence.
     pub administers: Option<HostCommand>,
-    /// Files in any project that can switch the hook off, or run code outside the fence.
+    /// Files in any project that can switch the hook off, or run code outside the fence. A `*` is a glob.
     pub project_files: &'static [&'static str],
 }
 

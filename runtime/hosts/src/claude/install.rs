@@ -35,7 +35,13 @@ impl Installer for Install {
     }
 
     fn own_paths(&self, _: &Installation, home: &Path) -> OwnPaths {
-        OwnPaths { files: vec![self.settings_file(false, home)], ..OwnPaths::default() }
+        let settings = self.settings_file(false, home);
+        let plugins = settings.with_file_name("plugins");
+        // What can declare a hook. Plugins write elsewhere in their folders, and from inside the fence.
+        let declarations = ["hooks/hooks.json", ".claude-plugin", "skills/*/SKILL.md", "agents", "commands"];
+        let mut patterns = Vec::from(declarations.map(|name| (plugins.clone(), format!("/cache/*/*/*/{name}"))));
+        patterns.push((settings.with_file_name("skills"), "/*/.claude-plugin".into()));
+        OwnPaths { files: vec![plugins.join("installed_plugins.json"), settings], patterns }
     }
 
     fn owners_prefix(&self, installation: &Installation) -> Option<String> {

@@ -1,7 +1,10 @@
 //! Claude Code. Commands reach the fence through its shell prefix, so its own rules still see them.
 
+mod definitions;
 pub mod install;
 mod prefix;
+mod tools;
+mod worktrees;
 
 use std::path::Path;
 
@@ -11,7 +14,7 @@ use lane_guard_guard::{Action, Decision, Exec};
 use crate::call_context::CallContext;
 use crate::host::Adapter;
 use crate::one_shot::{self, Event, Protocol, Reply, pre_tool_use, pre_tool_use_denial};
-use crate::{Outcome, mcp, question, tickets};
+use crate::{Outcome, question, tickets};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "claude",
@@ -19,7 +22,7 @@ pub static ADAPTER: Adapter = Adapter {
     serve: |guard, _| one_shot::serve(&PROTOCOL, guard, None),
     shell: Some(prefix::main),
     administers: None,
-    project_files: &[".claude/settings.json", ".claude/settings.local.json"],
+    project_files: &[".claude/settings.json", ".claude/settings.local.json", ".claude/skills/*/.claude-plugin"],
 };
 const PROTOCOL: Protocol = Protocol { reply, denial: pre_tool_use_denial, event_after_command: "PostToolUseFailure" };
 
@@ -34,7 +37,7 @@ fn reply(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
     };
     let (decision, marked) = match command {
         Some(command) => run(context, &agent, &command)?,
-        None => (decide(context, event)?, None),
+        None => (tools::decide(context, parameters)?, None),
     };
     // `allow` is never sent: it would skip the owner's prompt.
     let Decision::Ask(asked) = decision else { return Ok(Reply::without_asking(decision)) };
@@ -45,23 +48,6 @@ fn reply(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
             None => answer,
         }
     })))
-}
-
-fn decide(context: &mut CallContext, event: &Event) -> Outcome<Decision> {
-    let parameters = &event.tool_input;
-    let new_worktree = || [".claude/worktrees".to_owned()];
-    Ok(match context.tool {
-        "PowerShell" => context.run_beyond_fence(&parameters.text("command")?, ""),
-        "Write" | "Edit" | "MultiEdit" => context.write_files([parameters.text("file_path")?]),
-        "NotebookEdit" => context.write_files([parameters.text("notebook_path")?]),
-        "Agent" if parameters.text_or_empty("isolation")? == "worktree" => context.write_files(new_worktree()),
-        "EnterWorktree" if parameters.text_or_empty("path")?.is_empty() => context.write_files(new_worktree()),
-        "ExitWorktree" if parameters.text_or_empty("action")? == "remove" => context.write_files([".".to_owned()]),
-        other => match other.strip_prefix("mcp__") {
-            Some(name) => mcp::decide(context, name, &event.tool_input)?,
-            None => Decision::Allow,
-        },
-    })
 }
 
 /// The decision, and for a question the command with the secret of its ticket.
