@@ -50,6 +50,10 @@ enum Command {
     Signing(signing::Command),
     #[command(flatten)]
     Manual(manual::Command),
+    /// Relay one connection to a daemon; the fence starts this
+    #[cfg(target_os = "linux")]
+    #[command(hide = true)]
+    Relay,
 }
 
 fn run(command: Command) -> anyhow::Result<Outcome> {
@@ -61,6 +65,8 @@ fn run(command: Command) -> anyhow::Result<Outcome> {
         Command::Airlock(arguments) => airlock::run(arguments),
         Command::Signing(command) => signing::run(command),
         Command::Manual(command) => manual::run(command),
+        #[cfg(target_os = "linux")]
+        Command::Relay => lane_guard_relay::main().map(|()| Outcome::Status(0)),
     }
 }
 

@@ -57,9 +57,8 @@ pub fn install(installation: &Installation) -> anyhow::Result<Vec<FileChange>> {
     if host.adapter().shell.is_some() {
         changes.push(FileChange::link(&bin.join(SHELL_NAME), HOOK_NAME.as_ref()));
     }
-    if host.installer().sudoers_file().is_some() {
-        changes.push(copy(CLI_NAME, &bin)?);
-    }
+    // The fence starts it for what is too large for the hook, such as relaying a connection to Docker.
+    changes.push(copy(CLI_NAME, &bin)?);
     changes.extend(
         host.installer().plugin().iter().map(|(name, text)| FileChange::file(&folder.join(name), *text, 0o644)),
     );

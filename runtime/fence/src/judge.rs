@@ -3,6 +3,8 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
+use std::net::SocketAddr;
+use std::os::fd::{BorrowedFd, OwnedFd};
 
 use lane_guard_disk::{Entry, ResolvedPath};
 
@@ -67,6 +69,27 @@ pub enum Unsupported {
     ForeignMount,
 }
 
+/// What a `connect` is aimed at.
+#[derive(Clone, Copy, Debug)]
+pub enum Address<'a> {
+    /// A Unix socket's file, held by a descriptor that is only a path.
+    File(BorrowedFd<'a>),
+    /// A Unix socket's abstract name, with its leading NUL.
+    Abstract(&'a [u8]),
+    Network(SocketAddr),
+}
+
+/// Makes a new stream connection to the address, with the caller's ids.
+pub type Dial<'a> = dyn FnMut() -> io::Result<OwnedFd> + 'a;
+
+/// What becomes of a `connect`.
+pub enum Route {
+    /// The caller makes it, exactly as it would without the fence.
+    Direct,
+    /// The caller's socket is connected to another, which this is given.
+    Via(Box<dyn FnOnce(OwnedFd) -> io::Result<()>>),
+}
+
 /// Decides for one thread of the supervisor. Whatever it cannot tell, it refuses.
 pub trait Judge {
     fn allows(&mut self, origin: Origin, operation: Operation) -> bool;
@@ -87,6 +110,14 @@ pub trait Judge {
 
     /// It may take its time: other calls are served meanwhile.
     fn admit(&mut self, origin: Origin, launch: &Launch, process: &mut dyn Waiting) -> Admission;
+
+    /// An error is what the call fails with.
+    #[cfg(target_os = "linux")]
+    fn route(&mut self, origin: Origin, address: Address, dial: &mut Dial) -> io::Result<Route>;
+
+    /// The caller is about to give a Unix socket an address.
+    #[cfg(target_os = "linux")]
+    fn note_binding(&mut self, origin: Origin);
 
     /// Answers [`crate::live::ask_supervisor`]. Any fenced process can ask, so the answer may only close more.
     fn answer(&mut self, origin: Origin, request: &[u8]) -> Answer;

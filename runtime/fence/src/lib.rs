@@ -12,6 +12,8 @@ mod judge;
 mod kernel;
 mod launch;
 mod plan;
+#[cfg(target_os = "linux")]
+pub mod sockets;
 #[cfg(all(target_os = "linux", target_endian = "little", any(target_arch = "x86_64", target_arch = "aarch64")))]
 #[path = "live/mod.rs"]
 mod supervision;

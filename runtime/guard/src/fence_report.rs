@@ -13,7 +13,7 @@ const CURE: &str =
 
 /// One line for each cause.
 pub fn explain_fence(report: &Report) -> String {
-    let refused = report.refused.iter().map(explain);
+    let refused = report.refused.iter().map(|refused| explain_refused(DEED, refused));
     let more = report.has_more.then(|| "lane-guard: more was refused; `lane-guard log` lists it.".to_owned());
     let unsupported = report.unsupported.iter().map(|work| match work {
         Unsupported::Mounting => {
@@ -28,17 +28,24 @@ pub fn explain_fence(report: &Report) -> String {
         let cause = crate::refusal::shown(cause);
         format!("lane-guard: `{program}` may have stopped halfway. It could not be checked beforehand: {cause}.")
     });
-    refused.chain(more).chain(unchecked).chain(unsupported).map(|line| line + "\n").collect()
+    refused
+        .chain(more)
+        .chain(unchecked)
+        .chain(unsupported)
+        .map(|line| line + "\n")
+        .chain(report.notes.iter().cloned())
+        .collect()
 }
 
-fn explain(refused: &Refused) -> String {
+/// `deed` is what comes before the paths.
+pub fn explain_refused(deed: &str, refused: &Refused) -> String {
     let mut place = refused.paths.iter().map(|path| shown_path(path)).collect::<Vec<_>>().join(", ");
     match refused.unlisted {
         _ if place.is_empty() => place.push_str("a file"),
         0 => {}
         more => place.push_str(&format!(" and {more} more")),
     }
-    let deed = &refused.program.as_ref().map_or(DEED.into(), |program| {
+    let deed = &refused.program.as_ref().map_or(deed.into(), |program| {
         format!("`{}` was stopped before it changed anything, because it would write", crate::refusal::shown(program))
     });
     let mut refusal = match refused.blocker.clone() {

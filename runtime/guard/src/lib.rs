@@ -15,7 +15,7 @@ mod unknown_writes;
 
 pub use call::{Action, Call, Decision, Exec, Surroundings, Target};
 pub use decide::decide;
-pub use fence_report::explain_fence;
+pub use fence_report::{explain_fence, explain_refused};
 pub use lane_guard_table::WriteKind;
 pub use live::Guard;
 pub use refusal::{Cause, Refusal};

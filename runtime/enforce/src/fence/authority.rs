@@ -37,6 +37,8 @@ pub struct Supervision {
     pub fresh: Mutex<FreshDirectories>,
     pub links: Mutex<KnownLinks>,
     pub refusals: Mutex<Refusals>,
+    #[cfg(target_os = "linux")]
+    pub daemons: super::daemons::Daemons,
     /// Counts the changes that can alter where a path leads, after which each judge must look again.
     pub rearrangements: AtomicU64,
     run: Mutex<Option<runs::Entry>>,
@@ -58,6 +60,8 @@ impl Supervision {
             fresh: Mutex::default(),
             links: Mutex::default(),
             refusals: Mutex::new(Refusals::new(state)),
+            #[cfg(target_os = "linux")]
+            daemons: Default::default(),
             rearrangements: AtomicU64::new(0),
             run: Mutex::new(run),
             explain,

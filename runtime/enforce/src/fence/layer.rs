@@ -9,7 +9,7 @@ use lane_guard_state::{Access, Now, Session};
 use lane_guard_table::{Pattern, Segment, Table, TableError};
 use serde::{Deserialize, Serialize};
 
-use crate::judging::Loaded;
+use crate::judging::{CurrentTable, Loaded, Verdict};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Layer {
@@ -39,6 +39,21 @@ impl Layer {
         // A directory that has been removed is in no project.
         let directory = std::env::current_dir().unwrap_or_default().into();
         Ok(Layer { table: table.into(), session, is_new_session: false, close: closed, directory })
+    }
+
+    /// Whether nothing that the other closes can be open under these terms, whatever is granted later.
+    pub fn closes_as_much_as(&self, other: &Layer) -> bool {
+        // Which host settings are named depends on where a command starts, but the table closes them everywhere.
+        let closes = |path: &OsString| {
+            let (path, mut table) = (ResolvedPath::from_kernel(path.into()), CurrentTable::new(self.table.as_ref()));
+            table.load().is_ok_and(|loaded| {
+                matches!(loaded.judge(&|| access(loaded, None)).verdict(&path), Ok(Verdict::Own(_)))
+            })
+        };
+        let real = |layer: &Layer| resolve_on_disk(layer.table.as_ref()).map(|found| found.path);
+        (self.table == other.table || real(self).is_ok_and(|table| real(other) == Ok(table)))
+            && (self.session.is_none() || self.session == other.session)
+            && other.close.iter().all(|path| self.close.contains(path) || closes(path))
     }
 
     /// With them come the table's rules for every project's host settings, as they fall in and above the directory

@@ -111,7 +111,7 @@ enum Spared {
     OtherProjects,
 }
 
-fn load<'a>(
+pub fn load<'a>(
     tables: &'a mut Vec<(Arc<Layer>, CurrentTable)>,
     layer: &Arc<Layer>,
     is_outermost: bool,
@@ -190,29 +190,7 @@ impl live::Judge for LiveJudge {
             self.end_leases();
         }
         let found = self.ask_each(origin.scope, spares, |reach| first_hit(reach, operation));
-        self.refused = found.map(|(layer, needs_root, hit)| {
-            let (path, blocker) = match hit {
-                Err(fault) => (path_in(operation).cloned(), Blocker::Fault(fault)),
-                Ok(Hit { path, verdict, via }) => {
-                    let blocker = match verdict {
-                        _ if matches!(via, Via::PerhapsHardLink(_)) => Blocker::Fault(UNSEARCHED.into()),
-                        Verdict::Closed(lane, _, reason) => Blocker::Lane(lane, reason),
-                        _ => Blocker::OwnFile,
-                    };
-                    (Some(if let Via::PerhapsHardLink(name) = via { name } else { path }), blocker)
-                }
-            };
-            Refused {
-                blocker,
-                paths: path.iter().map(|path| path.to_path_buf()).collect(),
-                unlisted: 0,
-                program: None,
-                table: layer.table.clone().into(),
-                needs_root,
-                session: layer.session.clone().unwrap_or_default(),
-                is_new_session: layer.is_new_session,
-            }
-        });
+        self.refused = found.map(|(layer, needs_root, hit)| Refused::new(&layer, needs_root, hit, path_in(operation)));
         if let Some((id, links)) = linked.filter(|_| self.refused.is_none()) {
             locked(&self.supervision.links).note(id, links);
         }
@@ -265,6 +243,16 @@ impl live::Judge for LiveJudge {
         preflight::admit(self, origin, launch, process)
     }
 
+    #[cfg(target_os = "linux")]
+    fn route(&mut self, origin: Origin, address: live::Address, dial: &mut live::Dial) -> io::Result<live::Route> {
+        self.supervision.route(origin, address, dial)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn note_binding(&mut self, origin: Origin) {
+        self.supervision.note_binding(origin);
+    }
+
     fn answer(&mut self, origin: Origin, request: &[u8]) -> Answer {
         self.supervision.answer(origin.scope, request)
     }
@@ -284,6 +272,38 @@ impl live::Judge for LiveJudge {
             let table = PathBuf::from(&self.supervision.fences_of(0)[0].layer.table);
             Ok([File::open(table.with_file_name("."))?, File::open(table)?])
         })
+    }
+}
+
+impl Refused {
+    /// `asked` is the path to name if nothing could be decided.
+    pub(super) fn new(
+        layer: &Layer,
+        needs_root: bool,
+        hit: Result<Hit, String>,
+        asked: Option<&ResolvedPath>,
+    ) -> Refused {
+        let (path, blocker) = match hit {
+            Err(fault) => (asked.cloned(), Blocker::Fault(fault)),
+            Ok(Hit { path, verdict, via }) => {
+                let blocker = match verdict {
+                    _ if matches!(via, Via::PerhapsHardLink(_)) => Blocker::Fault(UNSEARCHED.into()),
+                    Verdict::Closed(lane, _, reason) => Blocker::Lane(lane, reason),
+                    _ => Blocker::OwnFile,
+                };
+                (Some(if let Via::PerhapsHardLink(name) = via { name } else { path }), blocker)
+            }
+        };
+        Refused {
+            blocker,
+            paths: path.iter().map(|path| path.to_path_buf()).collect(),
+            unlisted: 0,
+            program: None,
+            table: layer.table.clone().into(),
+            needs_root,
+            session: layer.session.clone().unwrap_or_default(),
+            is_new_session: layer.is_new_session,
+        }
     }
 }
 

@@ -1,6 +1,8 @@
 //! Starts a command inside the fence, and judges its writes while it runs.
 
 mod authority;
+#[cfg(target_os = "linux")]
+mod daemons;
 mod fixed;
 mod fresh;
 mod in_force;
@@ -14,9 +16,13 @@ mod refusals;
 mod requests;
 mod runs;
 mod start;
+mod terms;
 
+#[cfg(target_os = "linux")]
+pub use daemons::is_daemon;
 pub use in_force::{FixedBecause, InForce};
-pub use refusals::{Blocker, Explain, Refused, Report};
+pub use refusals::{Blocker, Explain, ONLY_ON_FAILURE, Refused, Report};
 pub use requests::{enclosing_session, log_through_supervisor};
 pub use runs::{Run, running};
 pub use start::{CANNOT_RUN, Fence, NotStarted, Whose};
+pub use terms::{Edge, Orders, Protocol, Terms};

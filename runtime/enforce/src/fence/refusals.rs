@@ -1,6 +1,8 @@
 //! What the live fence has refused: kept for the message at a command's end, and logged with repeats folded.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -9,15 +11,20 @@ use lane_guard_fence::live::{Scope, Unsupported};
 use lane_guard_state::{ClosedReason, Event, EventKind, Log, Session};
 use lane_guard_table::Lane;
 
+use super::layer::Layer;
 use super::quiet::Weight;
 
 const MAX_CAUSES_TOLD: usize = 5;
 const MAX_PATHS_TOLD: usize = 3;
+const MAX_NOTES_BYTES: usize = 64 << 10;
 /// For inner fences. Past this the oldest is only in the log.
 const MAX_REPORTS: usize = 64;
 /// In one window each path gets one event, up to this many. The rest are counted, and logged when the window ends.
 const MAX_PATHS_LOGGED: usize = 20;
 const WINDOW: Duration = Duration::from_secs(60);
+
+/// Starts a note that is told only if the command fails.
+pub const ONLY_ON_FAILURE: char = '?';
 
 /// Words a report for the command's standard error. It gives nothing for an empty one.
 pub type Explain = fn(&Report) -> String;
@@ -30,6 +37,8 @@ pub struct Report {
     pub unsupported: BTreeSet<Unsupported>,
     /// A program that ran although what it would write could not be found out first, and why not.
     pub unchecked: Option<(String, String)>,
+    /// Finished lines about daemons.
+    pub notes: Vec<String>,
 }
 
 /// The writes that were refused for one cause.
@@ -81,6 +90,23 @@ impl Report {
 struct Pending {
     told: Report,
     doubtful: Report,
+    notes: Option<File>,
+}
+
+impl Pending {
+    fn read_notes(&self, notes: &mut Vec<String>, has_failed: bool) {
+        let mut text = vec![0; if self.notes.is_some() { MAX_NOTES_BYTES } else { 0 }];
+        let length = self.notes.as_ref().map_or(0, |file| file.read_at(&mut text, 0).unwrap_or(0));
+        for line in String::from_utf8_lossy(&text[..length]).split_inclusive('\n').filter(|line| line.ends_with('\n')) {
+            let line = line.strip_prefix(ONLY_ON_FAILURE).filter(|_| has_failed).unwrap_or(line);
+            if !line.starts_with(ONLY_ON_FAILURE)
+                && notes.len() < MAX_CAUSES_TOLD
+                && !notes.iter().any(|known| known == line)
+            {
+                notes.push(line.into());
+            }
+        }
+    }
 }
 
 pub struct Refusals {
@@ -121,6 +147,16 @@ impl Refusals {
         self.pending(scope).told.unsupported.insert(work);
     }
 
+    /// Where the supervisor and its relays write lines for the end of this scope's command.
+    #[cfg(target_os = "linux")]
+    pub fn notes(&mut self, scope: Scope) -> std::io::Result<File> {
+        use rustix::fs::{MemfdFlags, OFlags, fcntl_setfl, memfd_create};
+        let notes = &mut self.pending(scope).notes;
+        let file = notes.take().map_or_else(|| memfd_create("notes", MemfdFlags::CLOEXEC).map(File::from), Ok)?;
+        fcntl_setfl(&file, OFlags::APPEND)?;
+        notes.insert(file).try_clone()
+    }
+
     /// The time is ours, so that a fenced process cannot put an event into the past.
     pub fn log_for_hook(&mut self, event: Event) {
         let Event { kind, lane, session, tool, path, detail, .. } = event;
@@ -128,13 +164,16 @@ impl Refusals {
     }
 
     pub fn take_report(&mut self, scope: Scope, has_failed: bool) -> Report {
-        let Pending { mut told, doubtful } = self.pending.remove(&scope).unwrap_or_default();
+        let mut pending = self.pending.remove(&scope).unwrap_or_default();
+        let mut told = std::mem::take(&mut pending.told);
+        pending.read_notes(&mut told.notes, has_failed);
         // What inner fences have left untold came from their background jobs, or their fronts were killed.
         for (_, inner) in self.pending.extract_if(.., |_, _| scope == 0) {
+            inner.read_notes(&mut told.notes, false);
             inner.told.refused.into_iter().for_each(|refused| told.add(refused));
             told.unsupported.extend(inner.told.unsupported);
         }
-        for refused in doubtful.refused.into_iter().filter(|_| has_failed) {
+        for refused in pending.doubtful.refused.into_iter().filter(|_| has_failed) {
             self.fold(event_for(&refused));
             told.add(refused);
         }
@@ -158,7 +197,7 @@ impl Refusals {
         self.pending.entry(scope).or_default()
     }
 
-    fn fold(&mut self, mut event: Event) {
+    pub fn fold(&mut self, mut event: Event) {
         if self.window_start.elapsed() > WINDOW {
             self.flush();
         }
@@ -191,7 +230,13 @@ impl Refusals {
     }
 }
 
-fn event_for(refused: &Refused) -> Event {
+pub fn event_for_daemon(layers: &[Layer], address: &str) -> Event {
+    let session = layers.last().and_then(|layer| layer.session.as_ref()).filter(|session| !session.key.is_empty());
+    let (session, tool) = (session.map(|session| session.key.clone()), Some("fence".into()));
+    Event { session, tool, path: Some(address.into()), ..Event::now(EventKind::Deny, "daemon") }
+}
+
+pub fn event_for(refused: &Refused) -> Event {
     let (lane, detail) = match &refused.blocker {
         Blocker::Lane(lane, _) => (Some(lane.name.clone()), "closed-lane"),
         Blocker::OwnFile => (None, "own-file"),

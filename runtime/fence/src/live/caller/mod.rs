@@ -282,6 +282,20 @@ impl Caller {
         })
     }
 
+    /// For what goes by effective ids, as the credentials that a socket's peer is shown do.
+    pub fn with_its_effective_ids<T>(&mut self, task: impl Fn() -> Result<T>) -> Result<T> {
+        self.act_as_supervisor()?;
+        match &self.identity {
+            None => task(),
+            Some(status) => in_child(|| {
+                if status.identity.groups != self.all.own.groups {
+                    rustix::thread::set_thread_groups(&status.identity.groups)?;
+                }
+                status.identity.become_for_good().and_then(|()| task())
+            }),
+        }
+    }
+
     fn umask(&mut self) -> Result<Mode> {
         Ok(if self.all.variations.umasks_vary() { self.status()?.umask } else { self.all.initial_umask })
     }

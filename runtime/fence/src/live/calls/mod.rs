@@ -3,6 +3,7 @@
 mod attributes;
 mod blocking;
 mod claims;
+mod connect;
 mod groups;
 mod launch;
 mod names;
@@ -71,6 +72,11 @@ enum Call {
     Remove(At, i32),
     Rename(At, At, u32),
     Bind {
+        socket: i32,
+        address: u64,
+        length: u32,
+    },
+    Connect {
         socket: i32,
         address: u64,
         length: u32,
@@ -194,6 +200,7 @@ impl Server {
             Call::Remove(at, flags) => self.remove(at, flags).map(done),
             Call::Rename(from, to, flags) => self.rename(from, to, flags).map(done),
             Call::Bind { socket, address, length } => self.bind(socket, address, length),
+            Call::Connect { socket, address, length } => self.connect(socket, address, length),
             Call::OpenQueue { name, flags, mode, limits } => self.open_queue(name, flags, mode, limits),
             Call::Truncate(at, length) => self.truncate(at, length).map(done),
             Call::Set(target, attribute) => self.set(target, attribute).map(done),

@@ -1,5 +1,6 @@
-//! `bind`, which makes a file if the address is a path.
+//! Sockets' addresses, and `bind`, which makes a file if the address is a path.
 
+use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsFd, OwnedFd};
 
 use landlock::AccessFs;
@@ -16,22 +17,49 @@ use super::super::lookup::{Held, Lookup};
 use super::Server;
 use crate::kernel::Rules;
 
+/// A socket's address as the caller wrote it.
+pub enum Written {
+    /// A path, or an abstract name with its leading NUL.
+    Unix(Vec<u8>),
+    Network(SocketAddr),
+}
+
+impl Written {
+    fn parse(address: &[u8]) -> Option<Written> {
+        let (family, rest) = address.split_first_chunk()?;
+        let network = |host| Some(Written::Network(SocketAddr::new(host, u16::from_be_bytes(*rest.first_chunk()?))));
+        match u16::from_ne_bytes(*family).into() {
+            libc::AF_UNIX if address.len() <= size_of::<libc::sockaddr_un>() => {
+                Some(Written::Unix(match rest.first()? {
+                    0 => rest.to_vec(),
+                    _ => rest.split(|&byte| byte == 0).next()?.to_vec(),
+                }))
+            }
+            libc::AF_INET => network(IpAddr::from(*rest.get(2..)?.first_chunk::<4>()?)),
+            libc::AF_INET6 => network(IpAddr::from(*rest.get(6..)?.first_chunk::<16>()?)),
+            _ => None,
+        }
+    }
+}
+
 impl Server {
     pub(super) fn bind(&mut self, number: i32, address: u64, length: u32) -> Result<Reply> {
         // Landlock keeps the kernel from making a socket's file, whatever the address has become by then.
-        let Some(path) = self.socket_path(address, length as usize) else { return Ok(Reply::Continue) };
+        let Ok(Some(Written::Unix(path))) = self.socket_address(address, length) else { return Ok(Reply::Continue) };
+        self.caller.act_as_supervisor()?;
+        self.judge.note_binding(self.origin);
+        if path.starts_with(b"\0") {
+            return Ok(Reply::Continue);
+        }
         let socket = Held::new(self.caller.descriptor(number)?, None)?;
         if socket.kind() != FileType::Socket {
             return Ok(Reply::Continue);
         }
-        let through_process = |caller: &mut Caller| {
-            pidfd_getfd(pidfd_open(caller.status()?.process, PidfdFlags::empty())?, number, PidfdGetfdFlags::empty())
-        };
-        match self.caller.copy_descriptor(number).unwrap_or_else(|| through_process(&mut self.caller)) {
+        match self.copy_socket(number) {
             Ok(theirs) => self.bind_to_path(&theirs, &path)?,
             // Docker refuses that call, so the caller gets a new socket in place of its own.
             Err(_) => {
-                let (kind, flags) = self.describe_socket(number, socket.status.id.inode)?;
+                let (kind, flags) = (self.kind_of_socket(socket.status.id.inode)?, self.flags_of_descriptor(number)?);
                 let waits = if flags.contains(OFlags::NONBLOCK) { SocketFlags::NONBLOCK } else { SocketFlags::empty() };
                 let ours = socket_with(AddressFamily::UNIX, kind, waits | SocketFlags::CLOEXEC, None)?;
                 self.bind_to_path(&ours, &path)?;
@@ -41,10 +69,19 @@ impl Server {
         Ok(Reply::Value(0))
     }
 
-    fn socket_path(&mut self, address: u64, length: usize) -> Option<Vec<u8>> {
-        let address = (length <= size_of::<libc::sockaddr_un>()).then(|| self.caller.bytes(address, length))?.ok()?;
-        let path = address.strip_prefix(&(libc::AF_UNIX as u16).to_ne_bytes())?.split(|&byte| byte == 0).next()?;
-        (!path.is_empty()).then(|| path.to_vec())
+    /// `None` if it is of another family, is empty, or is one that the kernel rejects.
+    pub(super) fn socket_address(&mut self, address: u64, length: u32) -> Result<Option<Written>> {
+        if length as usize > size_of::<libc::sockaddr_storage>() {
+            return Ok(None);
+        }
+        self.caller.bytes(address, length as usize).map(|bytes| Written::parse(&bytes))
+    }
+
+    pub(super) fn copy_socket(&mut self, number: i32) -> Result<OwnedFd> {
+        self.caller.copy_descriptor(number).unwrap_or_else(|| {
+            let process = pidfd_open(self.caller.status()?.process, PidfdFlags::empty())?;
+            pidfd_getfd(process, number, PidfdGetfdFlags::empty())
+        })
     }
 
     /// A socket keeps the path that it was bound with, and peers reply to that. So the kernel must walk the caller's
@@ -80,16 +117,19 @@ impl Server {
         })
     }
 
-    /// The type of a Unix socket that is not bound yet, and the flags of its descriptor.
-    fn describe_socket(&mut self, number: i32, inode: u64) -> Result<(SocketType, OFlags)> {
+    /// The type of a Unix socket that is not bound yet.
+    fn kind_of_socket(&mut self, inode: u64) -> Result<SocketType> {
         let (sockets, inode) = (self.caller.read_in_proc(format_args!("net/unix"))?, inode.to_string());
         // The columns are: slot, references, protocol, flags, type, state, inode, and the path if there is one.
         let mut rows = sockets.lines().map(|line| line.split_ascii_whitespace().collect::<Vec<_>>());
         let row = rows.find(|row| row.len() == 7 && row[6] == inode).ok_or(Errno::INVAL)?;
-        let kind = u32::from_str_radix(row[4], 16).map_err(|_| Errno::INVAL)?;
+        u32::from_str_radix(row[4], 16).map(SocketType::from_raw).map_err(|_| Errno::INVAL)
+    }
+
+    pub(super) fn flags_of_descriptor(&mut self, number: i32) -> Result<OFlags> {
         let information = self.caller.read_in_proc(format_args!("fdinfo/{number}"))?;
         let flags =
             information.lines().find_map(|line| u32::from_str_radix(line.strip_prefix("flags:")?.trim(), 8).ok());
-        Ok((SocketType::from_raw(kind), OFlags::from_bits_retain(flags.ok_or(Errno::INVAL)?)))
+        flags.map(OFlags::from_bits_retain).ok_or(Errno::INVAL)
     }
 }

@@ -108,6 +108,7 @@ const ROWS: &[Row] = &[
     (libc::SYS_symlinkat, Always, |a| Call::Make(at(a[1], a[2]), NewEntry::Symlink { target: a[0] })),
     (libc::SYS_mknodat, Always, |a| Call::Make(at(a[0], a[1]), NewEntry::Node { mode: a[2] as u32, device: a[3] as u32 })),
     (libc::SYS_bind, Always, |a| Call::Bind { socket: a[0] as i32, address: a[1], length: a[2] as u32 }),
+    (libc::SYS_connect, Always, |a| Call::Connect { socket: a[0] as i32, address: a[1], length: a[2] as u32 }),
     (libc::SYS_mq_open, Writing(1), |a| Call::OpenQueue { name: a[0], flags: a[1] as i32, mode: a[2] as u32, limits: a[3] }),
     (libc::SYS_truncate, Always, |a| Call::Truncate(here(a[0]), a[1] as i64)),
 

@@ -1,0 +1,103 @@
+//! D-Bus, to a bus or straight to systemd. Every message passes as it is, but for the calls in [`systemd`].
+
+mod message;
+mod systemd;
+mod wire;
+
+use std::io::{self, Read, Write};
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::sync::{Mutex, PoisonError};
+
+use lane_guard_enforce::fence::Orders;
+use lane_guard_fence::best_effort;
+use rustix::io::ioctl_fionread;
+
+use crate::{invalid, tell};
+use message::Message;
+
+/// As in dbus-daemon.
+const MAX_LINE_LENGTH: usize = 16 << 10;
+
+pub fn relay(orders: &Orders, client: &UnixStream, daemon: &UnixStream) -> io::Result<()> {
+    authenticate(client, daemon)?;
+    let writer = Mutex::new(client);
+    let answer = |message: Message| message.send(&writer.lock().unwrap_or_else(PoisonError::into_inner));
+    let pass_answers = || -> io::Result<()> {
+        loop {
+            answer(Message::receive(daemon)?)?;
+        }
+    };
+    let mut own_unit = None;
+    let mut pass_calls = || loop {
+        let mut message = Message::receive(client)?;
+        let header = message.header()?;
+        let Some(reason) = systemd::refusal(&header) else {
+            own_unit = systemd::new_scope(&header).or(own_unit.take());
+            if let Some(unit) = own_unit.as_ref().filter(|_| header.path == systemd::OWN_UNIT) {
+                message.redirect(unit)?;
+            }
+            message.send(daemon)?;
+            continue;
+        };
+        orders.log_refusal();
+        tell(&reason);
+        if header.expects_reply {
+            answer(Message::access_denied(header.serial, &reason))?;
+        }
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            best_effort(pass_answers());
+            best_effort(client.shutdown(Shutdown::Both));
+        });
+        let ending = pass_calls();
+        best_effort(daemon.shutdown(Shutdown::Both));
+        ending
+    })
+}
+
+/// Follows the exchange, so that both we and the daemon know at which byte messages begin.
+fn authenticate(mut client: &UnixStream, mut daemon: &UnixStream) -> io::Result<()> {
+    let mut lines = vec![0];
+    client.read_exact(&mut lines)?;
+    if lines != [0] {
+        return Err(invalid("the client does not speak D-Bus"));
+    }
+    let (mut unanswered, mut is_accepted) = (0, false);
+    loop {
+        let line = read_line(client)?;
+        let is_last = line.starts_with(b"BEGIN");
+        lines.extend(&line);
+        unanswered += usize::from(!is_last);
+        // Lines that came together go on together: systemd overlooks a message that it reads along with `BEGIN`.
+        if !is_last && lines.len() < MAX_LINE_LENGTH && ioctl_fionread(client)? > 0 {
+            continue;
+        }
+        daemon.write_all(&std::mem::take(&mut lines))?;
+        for _ in 0..std::mem::take(&mut unanswered) {
+            let reply = read_line(daemon)?;
+            is_accepted = reply.starts_with(b"OK ") || is_accepted && !reply.starts_with(b"REJECTED");
+            lines.extend(reply);
+        }
+        client.write_all(&std::mem::take(&mut lines))?;
+        match is_last {
+            true if is_accepted && line == b"BEGIN\r\n" => return Ok(()),
+            true => return Err(invalid("the client was not authenticated")),
+            false => {}
+        }
+    }
+}
+
+/// Unbuffered, since the bytes behind it may carry descriptors.
+fn read_line(mut socket: &UnixStream) -> io::Result<Vec<u8>> {
+    let (mut line, mut byte) = (Vec::new(), [0]);
+    while !line.ends_with(b"\r\n") {
+        if line.len() == MAX_LINE_LENGTH {
+            return Err(invalid("a line of D-Bus authentication is over 16 KiB long"));
+        }
+        socket.read_exact(&mut byte)?;
+        line.extend(byte);
+    }
+    Ok(line)
+}

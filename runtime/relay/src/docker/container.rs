@@ -1,0 +1,251 @@
+//! What a container has of this machine's files, read from the several ways in which Docker's API says so.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+use lane_guard_disk::{if_present, unescape_mount_path, unless_barred};
+use serde_json::{Value, json};
+
+use super::guards::{Guard, Remedy};
+use super::json::Fields;
+use super::{Daemon, Denial};
+
+/// With one of these, a read-only mount holds nothing.
+const UNDOING_CAPABILITIES: [&str; 5] = ["ALL", "SYS_ADMIN", "DAC_READ_SEARCH", "SYS_MODULE", "SYS_RAWIO"];
+
+#[derive(Default)]
+pub struct Container {
+    pub mounts: Vec<Mount>,
+    pub can_remount: bool,
+    pub shares_processes: bool,
+    /// If it is running: where it has mounts now. One is lost when its file is replaced from outside.
+    pub live_targets: Vec<PathBuf>,
+}
+
+#[derive(Default)]
+pub struct Mount {
+    pub target: PathBuf,
+    pub is_writable: bool,
+    /// The place on this machine that it shows, if any.
+    pub source: Option<PathBuf>,
+    /// Where an overlay keeps its changes.
+    pub upper_directories: Vec<PathBuf>,
+    /// The daemon makes a missing source.
+    pub makes_source: bool,
+    pub volume: Option<String>,
+    given: Given,
+}
+
+/// Where a request to create a container has a mount.
+#[derive(Clone, Copy, Default)]
+enum Given {
+    Bind(usize),
+    Mount(usize),
+    #[default]
+    Elsewhere,
+}
+
+impl Container {
+    pub fn to_create(request: &Value, daemon: &mut Daemon) -> Result<Container, Denial> {
+        let host = if is_flat(request)? { request } else { request.at("HostConfig")? };
+        let mut container = Container::with_settings(host)?;
+        for (index, bind) in host.list("Binds")?.iter().enumerate() {
+            let (source, target, mode) = split_bind(bind);
+            let mut mount = Mount::new(target, !mode.contains(&"ro"), Given::Bind(index));
+            if source.starts_with('/') {
+                (mount.source, mount.makes_source) = (Some(cleaned(source)), true);
+            } else if !source.is_empty() {
+                mount.show_volume(source, &Value::Null, daemon)?;
+            }
+            container.mounts.push(mount);
+        }
+        container.add_mounts(host.list("Mounts")?, daemon)?;
+        // Of those with the same target, its own count before the inherited, and of these the last.
+        for other in host.list("VolumesFrom")?.iter().rev().filter_map(Value::as_str) {
+            let (name, mode) = other.split_once(':').unwrap_or((other, ""));
+            let details = daemon.inspect("containers", name, "/json")?.unwrap_or_default();
+            for mut mount in mounts_of(&details, daemon)? {
+                mount.is_writable &= !mode.split(',').any(|option| option == "ro");
+                container.add_unless_taken(mount);
+            }
+        }
+        for target in request.keys("Volumes")? {
+            container.add_unless_taken(Mount::new(target, true, Given::Elsewhere));
+        }
+        Ok(container)
+    }
+
+    pub fn existing(details: &Value, daemon: &mut Daemon) -> Result<Container, Denial> {
+        let mut container = Container::with_settings(details.at("HostConfig")?)?;
+        container.mounts.extend(mounts_of(details, daemon)?);
+        let file = PathBuf::from(format!("/proc/{}/mountinfo", details.at("State.Pid")?.as_u64().unwrap_or(0)));
+        let table = unless_barred(if_present(&file, std::fs::read(&file)))?.flatten().unwrap_or_default();
+        let points = table.split(|byte| *byte == b'\n').filter_map(|line| line.split(|byte| *byte == b' ').nth(4));
+        container.live_targets = points.map(|point| unescape_mount_path(point).into()).collect();
+        Ok(container)
+    }
+
+    pub fn of_service(request: &Value, daemon: &mut Daemon) -> Result<Container, Denial> {
+        let specification = request.at("TaskTemplate.ContainerSpec")?;
+        let can_remount = can_undo_mounts(specification.list("CapabilityAdd")?);
+        let mut container = Container { can_remount, ..Container::default() };
+        container.add_mounts(specification.list("Mounts")?, daemon).map(|()| container)
+    }
+
+    fn with_settings(host: &Value) -> Result<Container, Denial> {
+        Ok(Container {
+            mounts: host.keys("Tmpfs")?.into_iter().map(|target| Mount::new(target, true, Given::Elsewhere)).collect(),
+            can_remount: host.flag("Privileged")?
+                || can_undo_mounts(host.list("CapAdd")?)
+                || can_undo_mounts(host.list("Capabilities")?),
+            shares_processes: host.text("PidMode")? == "host",
+            live_targets: Vec::new(),
+        })
+    }
+
+    fn add_mounts(&mut self, mounts: &[Value], daemon: &mut Daemon) -> Result<(), Denial> {
+        for (index, given) in mounts.iter().enumerate() {
+            let mut mount = Mount::new(given.text("Target")?, !given.flag("ReadOnly")?, Given::Mount(index));
+            let source = given.text("Source")?;
+            match &*given.text("Type")?.to_lowercase() {
+                "volume" => mount.show_volume(source, given.at("VolumeOptions.DriverConfig.Options")?, daemon)?,
+                "tmpfs" | "image" => {}
+                // A service's mount is a bind unless it says otherwise.
+                _ => {
+                    mount.source = Some(cleaned(source)).filter(|source| source.is_absolute());
+                    mount.makes_source = given.flag("BindOptions.CreateMountpoint")?;
+                }
+            }
+            self.mounts.push(mount);
+        }
+        Ok(())
+    }
+
+    fn add_unless_taken(&mut self, mount: Mount) {
+        if self.mounts.iter().all(|known| known.target != mount.target) {
+            self.mounts.push(mount);
+        }
+    }
+}
+
+impl Mount {
+    fn new(target: &str, is_writable: bool, given: Given) -> Mount {
+        Mount { target: cleaned(&format!("/{target}")), is_writable, given, ..Mount::default() }
+    }
+
+    /// `wanted` holds the options that the volume is made with, if it does not exist.
+    fn show_volume(&mut self, name: &str, wanted: &Value, daemon: &mut Daemon) -> Result<(), Denial> {
+        let existing = if name.is_empty() { None } else { daemon.inspect("volumes", name, "")? };
+        let options = existing.as_ref().map_or(Ok(wanted), |volume| volume.at("Options"))?;
+        let absolute = |path: &str| match Path::new(path).is_absolute() {
+            true => Ok(PathBuf::from(path)),
+            false => Err(format!("the volume `{name}` shows `{path}`, which is not an absolute path")),
+        };
+        for option in options.text("o")?.split(',') {
+            match option.split_once('=') {
+                None if matches!(option, "bind" | "rbind") => self.source = Some(absolute(options.text("device")?)?),
+                Some(("upperdir" | "workdir", path)) => self.upper_directories.push(absolute(path)?),
+                _ => {}
+            }
+        }
+        self.volume = Some(name.into());
+        Ok(())
+    }
+}
+
+fn mounts_of(details: &Value, daemon: &mut Daemon) -> Result<Vec<Mount>, Denial> {
+    let read = |given: &Value| {
+        let mut mount = Mount::new(given.text("Destination")?, given.flag("RW")?, Given::Elsewhere);
+        match given.text("Type")? {
+            "volume" => mount.show_volume(given.text("Name")?, &Value::Null, daemon)?,
+            "bind" => (mount.source, mount.makes_source) = (Some(given.text("Source")?.into()), true),
+            _ => {}
+        }
+        Ok(mount)
+    };
+    details.list("Mounts")?.iter().map(read).collect()
+}
+
+/// Changes a request to create the container, so that it gets these guards.
+pub fn apply(request: &mut Value, container: &Container, guards: &[Guard]) -> Result<(), Denial> {
+    if guards.is_empty() {
+        return Ok(());
+    }
+    let host = if is_flat(request)? { request } else { request.at_mut("HostConfig")? };
+    let mut added = Vec::new();
+    for Guard { mount, target, remedy, .. } in guards {
+        let mount = &container.mounts[*mount];
+        let bind = |source: &Path, is_closed: bool| {
+            Ok::<_, Denial>(
+                json!({ "Type": "bind", "Source": text(source)?, "Target": text(target)?, "ReadOnly": is_closed }),
+            )
+        };
+        match (remedy, mount.given) {
+            (Remedy::Close(source), _) => added.push(bind(source, true)?),
+            (Remedy::Pin(source) | Remedy::Reopen(source), _) => added.push(bind(source, false)?),
+            (Remedy::HideSocket, _) => added.push(bind(Path::new("/dev/null"), true)?),
+            (Remedy::HideProcesses, _) => added.push(json!({ "Type": "tmpfs", "Target": text(target)? })),
+            // The daemon fills an empty volume from the image, even if it is mounted read-only.
+            (Remedy::CloseWhole, Given::Bind(index)) => {
+                let bind = &mut host.at_mut("Binds")?[index];
+                let (source, target, mut mode) = split_bind(bind);
+                // `z` and `Z` have it label the files for SELinux.
+                mode.retain(|option| !matches!(*option, "rw" | "ro" | "nocopy" | "z" | "Z"));
+                mode.extend(["ro"].into_iter().chain(mount.volume.as_ref().map(|_| "nocopy")));
+                *bind = format!("{source}:{target}:{}", mode.join(",")).into();
+            }
+            (Remedy::CloseWhole, Given::Mount(index)) => {
+                let given = &mut host.at_mut("Mounts")?[index];
+                *given.at_mut("ReadOnly")? = true.into();
+                if mount.volume.is_some() {
+                    *given.at_mut("VolumeOptions")?.at_mut("NoCopy")? = true.into();
+                }
+            }
+            (Remedy::CloseWhole, Given::Elsewhere) => added.push(match (&mount.volume, &mount.source) {
+                (Some(name), _) => json!({
+                    "Type": "volume", "Source": name, "Target": text(target)?, "ReadOnly": true, "VolumeOptions": { "NoCopy": true }
+                }),
+                (None, source) => bind(source.as_deref().unwrap_or(target), true)?,
+            }),
+        }
+    }
+    let given = host.list("Mounts")?.to_vec();
+    *host.at_mut("Mounts")? = [given, added].concat().into();
+    Ok(())
+}
+
+/// Older daemons take the settings from the top of a request that has no `HostConfig`.
+fn is_flat(request: &Value) -> Result<bool, Denial> {
+    Ok(request.at("HostConfig")?.is_null())
+}
+
+fn text(path: &Path) -> Result<&str, Denial> {
+    let shown = || path.as_os_str().as_bytes().escape_ascii();
+    path.to_str().ok_or_else(|| format!("{} must get a mount of its own, and its name is not UTF-8", shown()).into())
+}
+
+/// `SOURCE:TARGET[:OPTION,…]`, or a lone target for a volume without a name.
+fn split_bind(bind: &Value) -> (&str, &str, Vec<&str>) {
+    match bind.as_str().unwrap_or_default().splitn(3, ':').collect::<Vec<_>>()[..] {
+        [source, target, mode] => (source, target, mode.split(',').filter(|option| !option.is_empty()).collect()),
+        [source, target] => (source, target, Vec::new()),
+        _ => ("", bind.as_str().unwrap_or_default(), Vec::new()),
+    }
+}
+
+/// As the daemon cleans a path, before it looks at the disk.
+fn cleaned(path: &str) -> PathBuf {
+    let mut cleaned = PathBuf::new();
+    for component in Path::new(path).components() {
+        match component {
+            Component::ParentDir => drop(cleaned.pop()),
+            other => cleaned.push(other),
+        }
+    }
+    cleaned
+}
+
+fn can_undo_mounts(capabilities: &[Value]) -> bool {
+    let mut names = capabilities.iter().filter_map(Value::as_str).map(str::to_uppercase);
+    names.any(|name| UNDOING_CAPABILITIES.contains(&name.trim_start_matches("CAP_")))
+}

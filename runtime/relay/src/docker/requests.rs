@@ -1,0 +1,129 @@
+//! Which requests could have the daemon write a lane, and what becomes of them.
+
+use lane_guard_enforce::fence::Orders;
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use super::container::{Container, apply};
+use super::guards::{Guard, Survey};
+use super::http::{Framing, Request};
+use super::json::Fields;
+use super::{Daemon, Denial};
+
+#[derive(PartialEq)]
+pub enum Concern {
+    None,
+    Create,
+    /// Until version 1.24 of the API, its body could bring new mounts.
+    Start(String),
+    /// Runs something in this container, or feeds it.
+    Use(String),
+    Exec(String),
+    StartExec(String),
+    Service,
+    Unknown(&'static str),
+}
+
+impl Concern {
+    pub fn of(request: &Request) -> Concern {
+        let (path, query) = request.target.split_once('?').unwrap_or((&request.target, ""));
+        // A request may name its host, as to a proxy.
+        let path = match path.split_once(':').filter(|_| !path.starts_with('/')) {
+            Some((_, rest)) => rest.strip_prefix("//").map_or(rest, |rest| rest.find('/').map_or("", |at| &rest[at..])),
+            None => path,
+        };
+        let path = percent_decode_str(path).decode_utf8_lossy();
+        let mut names: Vec<&str> = path.split('/').filter(|name| !name.is_empty()).collect();
+        let is_version = |name: &str| {
+            name.strip_prefix('v')
+                .is_some_and(|rest| rest.starts_with(|first: char| first == '.' || first.is_ascii_digit()))
+        };
+        if names.first().is_some_and(|first| is_version(first)) {
+            names.remove(0);
+        }
+        // The daemon also takes parameters from a form in the body.
+        let has_input = request.framing != Framing::Length(0) || asks_for_input(query);
+        let only_reads = matches!(&*request.method, "GET" | "HEAD");
+        match &names[..] {
+            // Older daemons feed a WebSocket's input to the container unasked.
+            ["containers", name @ .., "attach", "ws"] => Concern::Use(name.join("/")),
+            _ if only_reads || request.method == "DELETE" => Concern::None,
+            ["containers", "create"] => Concern::Create,
+            ["containers", name @ .., "start"] => Concern::Start(name.join("/")),
+            ["containers", name @ .., "exec"] => Concern::Exec(name.join("/")),
+            ["containers", name @ .., "restart" | "unpause" | "archive"] => Concern::Use(name.join("/")),
+            ["containers", name @ .., "attach"] if has_input => Concern::Use(name.join("/")),
+            ["exec", name @ .., "start"] => Concern::StartExec(name.join("/")),
+            ["services", "create"] | ["services", .., "update"] => Concern::Service,
+            ["libpod", ..] => Concern::Unknown("Podman's own API cannot be checked, so use a client of Docker's"),
+            _ => Concern::None,
+        }
+    }
+
+    pub fn is_in_body(&self) -> bool {
+        matches!(self, Concern::Create | Concern::Start(_) | Concern::Exec(_) | Concern::Service)
+    }
+
+    /// Gives the body to pass on. That is written afresh, so that the daemon reads just what was checked.
+    pub fn check(
+        &self,
+        orders: &Orders,
+        daemon: &mut Daemon,
+        body: Option<Vec<u8>>,
+    ) -> Result<Option<Vec<u8>>, Denial> {
+        let is_empty = body.as_deref().unwrap_or_default().trim_ascii().is_empty();
+        let mut json = match &body {
+            Some(body) if !is_empty => {
+                serde_json::from_slice(body).map_err(|cause| format!("it is not JSON: {cause}"))?
+            }
+            _ => Value::Null,
+        };
+        let mut survey = Survey::new(orders);
+        match self {
+            Concern::None => {}
+            Concern::Unknown(reason) => return Err(reason.into()),
+            Concern::Create => {
+                let container = Container::to_create(&json, daemon)?;
+                let guards = survey.guards(&container)?;
+                guards.iter().for_each(Guard::explain);
+                apply(&mut json, &container, &guards)?;
+            }
+            Concern::Start(_) if json.as_object().is_some_and(|settings| !settings.is_empty()) => {
+                return Err("it changes a container as it starts, so give those settings when you create one".into());
+            }
+            Concern::Start(name) | Concern::Use(name) => check_existing(&mut survey, daemon, name, false)?,
+            Concern::Exec(name) => check_existing(&mut survey, daemon, name, json.flag("Privileged")?)?,
+            Concern::StartExec(name) => {
+                if let Some(exec) = daemon.inspect("exec", name, "/json")? {
+                    let is_privileged = exec.flag("ProcessConfig.privileged")?;
+                    check_existing(&mut survey, daemon, exec.text("ContainerID")?, is_privileged)?;
+                }
+            }
+            Concern::Service => {
+                let container = Container::of_service(&json, daemon)?;
+                survey
+                    .refuse_unguarded(&container, "a service is not given closed lanes read-only, so it could write")?;
+            }
+        }
+        Ok(if is_empty { body } else { Some(serde_json::to_vec(&json)?) })
+    }
+}
+
+/// A container's mounts are fixed, but where they lead, and what is closed there, may have changed since it was made.
+fn check_existing(survey: &mut Survey, daemon: &mut Daemon, name: &str, is_privileged: bool) -> Result<(), Denial> {
+    let Some(details) = daemon.inspect("containers", name, "/json")? else { return Ok(()) };
+    let mut container = Container::existing(&details, daemon)?;
+    container.can_remount |= is_privileged;
+    let name = details.text("Name")?.trim_start_matches('/').escape_debug();
+    let deed =
+        format!("only a new container gets closed lanes read-only, so create `{name}` again. As it is, it can write");
+    survey.refuse_unguarded(&container, &deed)
+}
+
+fn asks_for_input(query: &str) -> bool {
+    let decoded = |text| percent_decode_str(text).decode_utf8_lossy().to_lowercase();
+    let mut parameters = query.split(['&', ';']).filter_map(|parameter| parameter.split_once('='));
+    parameters.any(|(name, value)| {
+        decoded(name) == "stdin" && !matches!(&*decoded(value), "" | "0" | "no" | "false" | "none")
+    })
+}
