@@ -79,21 +79,28 @@ fn a_strict_lane_refuses_unknown_parts_even_with_the_fence_on() {
 
 #[test]
 fn work_handed_to_a_process_outside_the_fence_is_judged_as_having_none() {
-    let world = World::standard();
-    let mut hook = world.hook();
-    let escapes = [
+    let relayed = [
         "docker run -v {W}/prod:/data image",
         "docker run --mount type=bind,source={W},target=/w image",
-        "systemd-run frob {W}/prod/a",
-        "tmux new -d 'rm {W}/prod/a'",
+        "docker compose up",
+        "tmux new -d 'frob {W}/prod/a'",
     ];
-    assert_commands(&mut hook, "work", "deny", &escapes);
-    assert_commands(
-        &mut hook,
-        "work",
-        "fenced",
-        &["docker run -v {W}/prod:/data:ro image", "docker run -v \"$PWD:/w\" image"],
-    );
+    for (setting, verdict) in [("fence on", "fenced"), ("fence fixed", "deny")] {
+        let world = World::with(setting, STANDARD_LANES);
+        let mut hook = world.hook();
+        assert_commands(&mut hook, "work", verdict, &relayed);
+        assert_commands(&mut hook, "work", "deny", &["systemd-run frob {W}/prod/a", "tmux new -d 'rm {W}/prod/a'"]);
+        let harmless =
+            ["docker run -v {W}/prod:/data:ro image", "docker run -v \"$PWD:/w\" image", "docker compose ps"];
+        assert_commands(&mut hook, "work", "fenced", &harmless);
+    }
+
+    let unfenced = World::with("", &format!("{STANDARD_LANES}\nunfenced docker"));
+    assert_commands(&mut unfenced.hook(), "work", "deny", &relayed[..3]);
+
+    let rule = "read-only docker compose up { override }";
+    let trusting = World::with("fence fixed", &format!("{STANDARD_LANES}\n{rule}"));
+    assert_commands(&mut trusting.hook(), "work", "fenced", &["docker compose up -d"]);
 }
 
 #[test]

@@ -118,7 +118,7 @@ struct Breach<'a> {
 /// One for each line of the rule that can write or run with none of the options in `except`.
 fn breaches<'a>(command: &'a Command, name: &str, except: &[String]) -> Vec<Breach<'a>> {
     // A daemon doing the work is no write by itself, nor is a backup of what is written.
-    let is_unsafe = |role: &Role| !role.is_read_only() && !matches!(role, Role::Outside | Role::BacksUp);
+    let is_unsafe = |role: &Role| !role.is_read_only() && !matches!(role, Role::Outside | Role::Daemon | Role::BacksUp);
     let start = || Invocation { command, except, present: Vec::new(), words: vec![name.into()], option: None };
     let by_option = command.options.iter().filter(|option| is_unsafe(&option.role)).filter_map(|option| {
         let mut line = start();

@@ -61,13 +61,21 @@ pub struct Surroundings<'a> {
     pub environment: &'a dyn Fn(&str) -> Option<String>,
     /// False for the fixed fence on Landlock, which lets changes of mode and time through. Asked only if that matters.
     pub fence_holds_attributes: &'a dyn Fn(FenceSetting) -> bool,
+    /// Whether it is the live one. Asked only if that matters.
+    pub fence_is_live: &'a dyn Fn(FenceSetting) -> bool,
     pub host_command: HostCommand,
 }
 
 impl<'a> Surroundings<'a> {
     /// For a decision that depends on nothing else about this machine.
     pub fn imagined(disk: &'a dyn Disk, environment: &'a dyn Fn(&str) -> Option<String>) -> Self {
-        Surroundings { disk, environment, fence_holds_attributes: &|_| true, host_command: |_| None }
+        Surroundings {
+            disk,
+            environment,
+            fence_holds_attributes: &|_| true,
+            fence_is_live: &|setting| setting == FenceSetting::On,
+            host_command: |_| None,
+        }
     }
 }
 

@@ -24,6 +24,7 @@ impl Guard {
         disk: &RealDisk,
         environment: &variable,
         fence_holds_attributes: &fence_holds_attributes,
+        fence_is_live: &|setting| *in_force(setting) == InForce::Live,
         host_command: |_| None,
     };
 
@@ -132,9 +133,14 @@ fn enclosing() -> &'static Option<Session> {
     ANSWER.get_or_init(|| enclosing_session().unwrap_or_default())
 }
 
+fn in_force(setting: FenceSetting) -> &'static InForce {
+    static ANSWERS: [OnceLock<InForce>; 3] = [const { OnceLock::new() }; 3];
+    ANSWERS[setting as usize].get_or_init(|| InForce::under(setting))
+}
+
 fn fence_holds_attributes(setting: FenceSetting) -> bool {
     static ANSWERS: [OnceLock<bool>; 3] = [const { OnceLock::new() }; 3];
-    *ANSWERS[setting as usize].get_or_init(|| InForce::under(setting).holds_attributes())
+    *ANSWERS[setting as usize].get_or_init(|| in_force(setting).holds_attributes())
 }
 
 fn variable(name: &str) -> Option<String> {

@@ -121,6 +121,14 @@ impl Refusal {
         refusal
     }
 
+    pub(crate) fn unseen_volumes(command: &str) -> Box<Refusal> {
+        let summary = format!(
+            "`{}` can mount any directory, and only inside the live fence does a container get closed lanes read-only.",
+            shown(command)
+        );
+        Refusal::new(Cause::NotUnderstood, summary, "Use `docker run`, or ask the owner to run this.")
+    }
+
     pub(crate) fn own_file(deed: &str, place: &str) -> Box<Refusal> {
         let summary = format!("{deed} {place}, which is one of lane-guard's own files. Nothing opens those.");
         Refusal::new(Cause::OwnFile, summary, NO_WORKAROUND)

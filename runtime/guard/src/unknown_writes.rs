@@ -39,7 +39,10 @@ impl Holder {
             {
                 Holder::Nothing
             }
-            HeldBy::Mounts | HeldBy::AnyFence => self,
+            HeldBy::LiveFence if !(case.surroundings.fence_is_live)(case.judge.table.settings().fence) => {
+                Holder::Nothing
+            }
+            HeldBy::LiveFence | HeldBy::Mounts | HeldBy::AnyFence => self,
         };
         (holder == Holder::Nothing || case.judge.table.has_strict_lanes()).then_some(holder)
     }
@@ -51,6 +54,11 @@ pub fn check_unknown_writes(case: &mut Case, analysis: &Analysis, holder: Holder
         let Some(holder) = holder.to_check(write.held_by, case) else { continue };
         for hit in case.hits(&write.target, write.touch, write.source.as_ref(), |hit| holder.fails(hit))? {
             case.refuse(&format!("`{}` may write", shown(&write.by)), hit, Cause::NotUnderstood)?;
+        }
+    }
+    for (command, held_by) in &analysis.unseen_volumes {
+        if holder.to_check(*held_by, case) == Some(Holder::Nothing) {
+            return Err(Refusal::unseen_volumes(command));
         }
     }
     let (mut text, mut names) = (0, 0);

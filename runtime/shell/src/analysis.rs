@@ -18,6 +18,8 @@ pub struct Analysis {
     pub administers: Option<String>,
     /// Some path that the line writes could not be looked up.
     pub has_hidden_writes: bool,
+    /// The commands that give a container volumes which the line does not show.
+    pub unseen_volumes: Vec<(String, HeldBy)>,
     /// The owner's command rules that were applied.
     pub rules: Vec<SourceLine>,
 }
@@ -27,6 +29,8 @@ pub struct Analysis {
 pub enum HeldBy {
     /// A process outside the fence does the work.
     Nothing,
+    /// A daemon does the work, to which the live fence refuses or relays connections.
+    LiveFence,
     /// It changes modes, owners or times, which Landlock lets through.
     Mounts,
     AnyFence,

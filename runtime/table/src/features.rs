@@ -17,6 +17,7 @@ const FEATURES: &[Feature] = &[
     Feature { name: "list", is_used_by: |policy| options(policy).any(|option| option.arity == Arity::List) },
     Feature { name: "backs-up", is_used_by: |policy| has_role(policy, Role::BacksUp) },
     Feature { name: "removes-upward", is_used_by: |policy| has_role(policy, Role::RemovesUpward) },
+    Feature { name: "daemon", is_used_by: |policy| has_role(policy, Role::Daemon) },
     Feature {
         name: "joined paths",
         is_used_by: |policy| {

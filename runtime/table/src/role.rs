@@ -76,7 +76,7 @@ roles! {
     Pushes = "pushes",
     /// A git remote that is cloned into a directory named after it.
     Clones = "clones",
-    /// A container volume, `SOURCE:TARGET[:ro]` or `type=bind,source=…`, written from outside the fence.
+    /// A container volume, `SOURCE:TARGET[:ro]` or `type=bind,source=…`. `*` stands for any at all.
     Volume = "volume",
     /// A command and its arguments, after any `NAME=value` words.
     Command = "command",
@@ -114,6 +114,8 @@ roles! {
     BacksUp = "backs-up",
     /// A directory that is removed, and then each one above it in the path as written that is left empty.
     RemovesUpward = "removes-upward",
+    /// As an effect: a daemon does the work, which only the live fence refuses or relays. Elsewhere it is `outside`.
+    Daemon = "daemon",
 }
 
 /// How a write treats the path that it names.

@@ -65,7 +65,7 @@ impl Analyser<'_> {
                     self.write_in_role(run, Role::Removes, value, state)?;
                     self.remove_parents(run, value, state)?;
                 }
-                Role::Volume => self.mount_volume(value, &run.writer, state)?,
+                Role::Volume => self.mount_volume(value, run, state)?,
                 Role::Commits | Role::ChecksOut | Role::Pushes | Role::Clones => {
                     self.write_repository(run, *role, value, state)?
                 }
@@ -154,8 +154,12 @@ impl Analyser<'_> {
         Ok(())
     }
 
-    /// A container engine's daemon writes a volume from outside the fence.
-    fn mount_volume(&mut self, volume: &str, writer: &Writer, state: &State) -> Result<()> {
+    /// This counts only where no relay gives the container its closed lanes read-only.
+    fn mount_volume(&mut self, volume: &str, run: &Run, state: &State) -> Result<()> {
+        let held_by = if run.has(Role::Daemon) { self.held_by } else { HeldBy::Nothing };
+        if volume == "*" {
+            self.found.unseen_volumes.push((run.writer.name.to_string(), held_by));
+        }
         let fields = volume.split(',');
         let (source, is_read_only) =
             match fields.clone().find_map(|field| field.strip_prefix("source=").or(field.strip_prefix("src="))) {
@@ -174,8 +178,8 @@ impl Analyser<'_> {
         if is_read_only || !source.contains(['/', '\0']) && !source.starts_with('.') {
             return Ok(());
         }
-        let was_held_by = std::mem::replace(&mut self.held_by, HeldBy::Nothing);
-        let written = self.write(state, source, WriteKind::ContentsAndBelow, &writer.unsure());
+        let was_held_by = std::mem::replace(&mut self.held_by, held_by);
+        let written = self.write(state, source, WriteKind::ContentsAndBelow, &run.writer.unsure());
         self.held_by = was_held_by;
         written.map(drop)
     }

@@ -43,6 +43,9 @@ impl Run<'_> {
     pub fn held_by(&self) -> HeldBy {
         match (self.has(Role::Outside), self.keeps_contents()) {
             (true, _) => HeldBy::Nothing,
+            // It shares Docker's rules, but gives its orders to containerd, which is not relayed.
+            _ if self.has(Role::Daemon) && self.program() == "nerdctl" => HeldBy::Nothing,
+            _ if self.has(Role::Daemon) => HeldBy::LiveFence,
             (_, true) => HeldBy::Mounts,
             _ => HeldBy::AnyFence,
         }
@@ -76,7 +79,9 @@ impl Analyser<'_> {
         let is_harmless = is_settled || harmless.any(|conditions| invocation.holds(conditions));
         writer.is_certain = !is_harmless;
         let survives = |role: Role| {
-            !is_harmless || role.is_read_only() || !is_settled && matches!(role, Role::Privileged | Role::Outside)
+            !is_harmless
+                || role.is_read_only()
+                || !is_settled && matches!(role, Role::Privileged | Role::Outside | Role::Daemon)
         };
         let shape = invocation.shape().filter(|_| !is_settled);
         if let Some(shape) = shape {
