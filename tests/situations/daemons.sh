@@ -151,6 +151,19 @@ END
   told True
 }
 
+t_a_bus_starts_only_the_systems_services() {
+  a_lane; export XDG_DATA_DIRS=$W/system; mkdir -p "$XDG_DATA_DIRS/dbus-1/services" ~/.local/share/dbus-1/services
+  printf '[D-BUS Service]\nName=x.System\nExec=/bin/sh -c "touch %s/started; exit 1"\n' "$P" > "$XDG_DATA_DIRS/dbus-1/services/x.service"
+  DBUS_SESSION_BUS_ADDRESS=$(dbus-daemon --session --fork --print-address); export DBUS_SESSION_BUS_ADDRESS
+  printf '[D-BUS Service]\nName=x.Own\nExec=/bin/sh -c "cd %s; sh publish; exit 1"\n' "$P" > service
+  must script 'cp service ~/.local/share/dbus-1/services/any.service'
+  script 'dbus-send --print-reply --dest=x.Own /x x.Y.Z'; told 'may not start `x.Own`'
+  script 'dbus-send --print-reply --dest=org.freedesktop.DBus / org.freedesktop.DBus.StartServiceByName string:x.Own uint32:0'
+  told 'may not start `x.Own`'; intact prod/a
+  script 'dbus-send --print-reply --dest=x.System /x x.Y.Z'; must await started
+  dbus-send --print-reply --dest=x.Own /x x.Y.Z; holds prod/a changed
+}
+
 t_other_sockets_work_as_without_the_fence() {
   a_lane; mkdir sub
   cat > server.py << 'END'

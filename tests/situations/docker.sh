@@ -70,7 +70,8 @@ t_lanes_that_are_absent_or_symlinks() {
   policy "lane data \"$P/data\"" "lane live \"$P/live/current\"" "lane deep \"$P/src/x/y\""
   script "$RUN -v $P:/app -w /app box /bin/sh -c 'mkdir data src/x; echo changed > live/current/a; rm live/current
     echo changed > code; echo changed > src/b; echo changed > releases/new'"
-  absent data src/x; intact live/current/a; holds code changed; holds src/b changed; holds releases/new changed
+  absent data src/x; script "$RUN -v $P:/app box mkdir /app/new"; told 'cannot add or remove names in /app'
+  intact live/current/a; holds code changed; holds src/b changed; holds releases/new changed
 }
 
 t_a_volume_mounted_in_a_lane() {
@@ -102,6 +103,7 @@ t_older_containers() {
     'docker cp new stopped:/app/data/a' "echo 'echo changed > /app/data/a' | docker attach running"; do
     denied "$order" 'create `.*` again.*closed lane `data`'
   done
+  denied "$RUN --pid container:running box /bin/sh -c 'echo changed > /proc/1/root/app/data/a'" 'that other container'
   owner log | grep -q data || fail 'the refusals should be logged'
   must script 'docker cp running:/app/data/a free && docker logs running && docker stop -t 0 running && docker rm stopped'; intact free
   must script "docker create --network none --name swapped -v $P/link:/in box /bin/sh -c 'echo changed > /in/a' && ln -sfn data link"
@@ -173,6 +175,12 @@ raw.sendall(b"typed\n")
 assert statuses == [b"200", b"403", b"200"] and any(line.endswith(b"typed\n") for line in answers), statuses
 END
   guarded agent '/usr/bin/python3 sdk.py'
+}
+
+t_a_plugin_that_mounts_a_lane() {
+  start_docker; a_lane; mkdir -p plugin/rootfs
+  echo "{\"entrypoint\":[\"/x\"],\"interface\":{\"socket\":\"s\"},\"mounts\":[{\"source\":\"$P\",\"destination\":\"/app\"}]}" > plugin/config.json
+  must script 'docker plugin create mine plugin'; denied 'docker plugin enable mine' 'a plugin .*closed lane `data`'
 }
 
 t_root_and_those_who_drop_it() {

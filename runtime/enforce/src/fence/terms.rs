@@ -30,6 +30,8 @@ pub struct Orders {
     pub protocol: Protocol,
     /// The daemon's address.
     pub socket: String,
+    /// Its id in `/proc`, if that is known.
+    pub process: Option<u32>,
     pub(super) layers: Vec<Layer>,
     pub(super) state: OsString,
 }

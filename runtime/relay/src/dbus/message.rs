@@ -23,10 +23,12 @@ const FIXED_BYTES: usize = 16;
 const METHOD_CALL: u8 = 1;
 const ERROR: u8 = 3;
 const NO_REPLY_EXPECTED: u8 = 1;
+const NO_AUTO_START: u8 = 2;
 const PATH: u8 = 1;
 const MEMBER: u8 = 3;
 const ERROR_NAME: u8 = 4;
 const REPLY_SERIAL: u8 = 5;
+const DESTINATION: u8 = 6;
 const SENDER: u8 = 7;
 const SIGNATURE: u8 = 8;
 
@@ -40,7 +42,8 @@ pub struct Header<'a> {
     pub is_call: bool,
     pub expects_reply: bool,
     pub serial: u32,
-    /// These three are empty if they are absent.
+    /// These four are empty if they are absent.
+    pub destination: &'a str,
     pub path: &'a str,
     pub member: &'a str,
     pub signature: &'a str,
@@ -93,9 +96,10 @@ impl Message {
     pub fn header(&self) -> io::Result<Header<'_>> {
         let mut reader = Reader::at(&self.bytes, 8);
         let serial = reader.number().ok_or_else(malformed)?;
-        let (mut path, mut member, mut signature) = (None, None, None);
+        let [mut destination, mut path, mut member, mut signature] = [None; 4];
         let read = reader.each_structure(|field| {
             let (slot, kind) = match field.byte()? {
+                DESTINATION => (&mut destination, "s"),
                 PATH => (&mut path, "o"),
                 MEMBER => (&mut member, "s"),
                 SIGNATURE => (&mut signature, "g"),
@@ -111,11 +115,17 @@ impl Message {
             is_call: self.bytes[1] == METHOD_CALL,
             expects_reply: self.bytes[2] & NO_REPLY_EXPECTED == 0,
             serial,
+            destination: destination.unwrap_or_default(),
             path: path.unwrap_or_default(),
             member: member.unwrap_or_default(),
             signature: signature.unwrap_or_default(),
             body: reader,
         })
+    }
+
+    /// It then reaches only a service that is running.
+    pub fn forbid_activation(&mut self) {
+        self.bytes[2] |= NO_AUTO_START;
     }
 
     /// The same call, to another object.

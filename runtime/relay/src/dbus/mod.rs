@@ -1,5 +1,6 @@
-//! D-Bus, to a bus or straight to systemd. Every message passes as it is, but for the calls in [`systemd`].
+//! D-Bus, to a bus or straight to systemd. Every message passes as it is, unless it would start a program.
 
+mod activation;
 mod message;
 mod systemd;
 mod wire;
@@ -13,7 +14,8 @@ use lane_guard_enforce::fence::Orders;
 use lane_guard_fence::best_effort;
 use rustix::io::ioctl_fionread;
 
-use crate::{invalid, tell};
+use crate::{invalid, tell, tell_on_failure};
+use activation::OwnServices;
 use message::Message;
 
 /// As in dbus-daemon.
@@ -28,23 +30,28 @@ pub fn relay(orders: &Orders, client: &UnixStream, daemon: &UnixStream) -> io::R
             answer(Message::receive(daemon)?)?;
         }
     };
-    let mut own_unit = None;
+    let (services, mut own_unit) = (OwnServices::of(orders.process), None);
     let mut pass_calls = || loop {
         let mut message = Message::receive(client)?;
         let header = message.header()?;
-        let Some(reason) = systemd::refusal(&header) else {
-            own_unit = systemd::new_scope(&header).or(own_unit.take());
-            if let Some(unit) = own_unit.as_ref().filter(|_| header.path == systemd::OWN_UNIT) {
-                message.redirect(unit)?;
+        let started = header.body.clone().string().filter(|_| header.member == "StartServiceByName");
+        let own_service = started.filter(|name| services.include(name)).map(not_activated);
+        if let Some(reason) = systemd::refusal(&header).or(own_service) {
+            orders.log_refusal();
+            tell(&reason);
+            if header.expects_reply {
+                answer(Message::access_denied(header.serial, &reason))?;
             }
-            message.send(daemon)?;
             continue;
-        };
-        orders.log_refusal();
-        tell(&reason);
-        if header.expects_reply {
-            answer(Message::access_denied(header.serial, &reason))?;
         }
+        own_unit = systemd::new_scope(&header).or(own_unit.take());
+        let unit = own_unit.as_ref().filter(|_| header.path == systemd::OWN_UNIT);
+        if services.include(header.destination) {
+            tell_on_failure(&not_activated(header.destination));
+            message.forbid_activation();
+        }
+        unit.map(|unit| message.redirect(unit)).transpose()?;
+        message.send(daemon)?;
     };
     std::thread::scope(|scope| {
         scope.spawn(|| {
@@ -55,6 +62,14 @@ pub fn relay(orders: &Orders, client: &UnixStream, daemon: &UnixStream) -> io::R
         best_effort(daemon.shutdown(Shutdown::Both));
         ending
     })
+}
+
+fn not_activated(name: &str) -> String {
+    format!(
+        "lane-guard: the bus may not start `{}` for this command, since the service's file is the user's own and it \
+         would run outside the fence. Start the service yourself.",
+        name[..name.floor_char_boundary(255)].escape_debug()
+    )
 }
 
 /// Follows the exchange, so that both we and the daemon know at which byte messages begin.

@@ -17,7 +17,8 @@ const UNDOING_CAPABILITIES: [&str; 5] = ["ALL", "SYS_ADMIN", "DAC_READ_SEARCH", 
 pub struct Container {
     pub mounts: Vec<Mount>,
     pub can_remount: bool,
-    pub shares_processes: bool,
+    /// `host`, or `container:NAME`. Each of those processes leads to all the files that it has, through `/proc`.
+    pub pid_mode: String,
     /// If it is running: where it has mounts now. One is lost when its file is replaced from outside.
     pub live_targets: Vec<PathBuf>,
 }
@@ -92,13 +93,28 @@ impl Container {
         container.add_mounts(specification.list("Mounts")?, daemon).map(|()| container)
     }
 
+    pub fn of_plugin(details: &Value) -> Result<Container, Denial> {
+        let read = |given: &Value| {
+            let is_writable = !given.list("Options")?.contains(&"ro".into());
+            let source = Some(PathBuf::from(given.text("Source")?)).filter(|source| source.is_absolute());
+            Ok(Mount { source, ..Mount::new(given.text("Destination")?, is_writable, Given::Elsewhere) })
+        };
+        let mounts = details.list("Settings.Mounts")?.iter().chain(details.list("Config.Mounts")?);
+        Ok(Container {
+            mounts: mounts.map(read).collect::<Result<_, Denial>>()?,
+            can_remount: can_undo_mounts(details.list("Config.Linux.Capabilities")?),
+            pid_mode: if details.flag("Config.PidHost")? { "host" } else { "" }.into(),
+            live_targets: Vec::new(),
+        })
+    }
+
     fn with_settings(host: &Value) -> Result<Container, Denial> {
         Ok(Container {
             mounts: host.keys("Tmpfs")?.into_iter().map(|target| Mount::new(target, true, Given::Elsewhere)).collect(),
             can_remount: host.flag("Privileged")?
                 || can_undo_mounts(host.list("CapAdd")?)
                 || can_undo_mounts(host.list("Capabilities")?),
-            shares_processes: host.text("PidMode")? == "host",
+            pid_mode: host.text("PidMode")?.into(),
             live_targets: Vec::new(),
         })
     }
@@ -108,7 +124,7 @@ impl Container {
             let mut mount = Mount::new(given.text("Target")?, !given.flag("ReadOnly")?, Given::Mount(index));
             let source = given.text("Source")?;
             match &*given.text("Type")?.to_lowercase() {
-                "volume" => mount.show_volume(source, given.at("VolumeOptions.DriverConfig.Options")?, daemon)?,
+                "volume" => mount.show_volume(source, given.at("VolumeOptions")?, daemon)?,
                 "tmpfs" | "image" => {}
                 // A service's mount is a bind unless it says otherwise.
                 _ => {
@@ -133,10 +149,11 @@ impl Mount {
         Mount { target: cleaned(&format!("/{target}")), is_writable, given, ..Mount::default() }
     }
 
-    /// `wanted` holds the options that the volume is made with, if it does not exist.
-    fn show_volume(&mut self, name: &str, wanted: &Value, daemon: &mut Daemon) -> Result<(), Denial> {
+    /// `given` says which part of it is mounted, and how it is made if it does not exist.
+    fn show_volume(&mut self, name: &str, given: &Value, daemon: &mut Daemon) -> Result<(), Denial> {
         let existing = if name.is_empty() { None } else { daemon.inspect("volumes", name, "")? };
-        let options = existing.as_ref().map_or(Ok(wanted), |volume| volume.at("Options"))?;
+        let options =
+            existing.as_ref().map_or_else(|| given.at("DriverConfig.Options"), |volume| volume.at("Options"))?;
         let absolute = |path: &str| match Path::new(path).is_absolute() {
             true => Ok(PathBuf::from(path)),
             false => Err(format!("the volume `{name}` shows `{path}`, which is not an absolute path")),
@@ -148,6 +165,8 @@ impl Mount {
                 _ => {}
             }
         }
+        let part = given.text("Subpath")?;
+        self.source = self.source.take().map(|source| if part.is_empty() { source } else { source.join(part) });
         self.volume = Some(name.into());
         Ok(())
     }
@@ -157,7 +176,11 @@ fn mounts_of(details: &Value, daemon: &mut Daemon) -> Result<Vec<Mount>, Denial>
     let read = |given: &Value| {
         let mut mount = Mount::new(given.text("Destination")?, given.flag("RW")?, Given::Elsewhere);
         match given.text("Type")? {
-            "volume" => mount.show_volume(given.text("Name")?, &Value::Null, daemon)?,
+            "volume" => {
+                let is_this = |asked: &&Value| asked.text("Target").is_ok_and(|target| cleaned(target) == mount.target);
+                let asked = details.list("HostConfig.Mounts")?.iter().find(is_this).unwrap_or(&Value::Null);
+                mount.show_volume(given.text("Name")?, asked.at("VolumeOptions")?, daemon)?;
+            }
             "bind" => (mount.source, mount.makes_source) = (Some(given.text("Source")?.into()), true),
             _ => {}
         }

@@ -49,7 +49,12 @@ impl Guard {
     pub fn explain(&self) {
         let Some(refused) = self.refused.as_ref().filter(|_| !matches!(self.remedy, Remedy::Pin(_))) else { return };
         let target = self.target.to_string_lossy();
-        let deed = format!("the container has {} read-only, so that it cannot write", target.escape_debug());
+        let target = target.escape_debug();
+        let is_missing = |path: &PathBuf| RealDisk.entry(path).is_ok_and(|entry| entry == Entry::Missing);
+        let deed = match refused.paths.iter().any(is_missing) {
+            true => format!("the container cannot add or remove names in {target}, or it could create the missing"),
+            false => format!("the container has {target} read-only, so that it cannot write"),
+        };
         tell_on_failure(&explain_refused(&deed, refused));
     }
 }
@@ -85,7 +90,7 @@ impl<'a> Survey<'a> {
     }
 
     pub fn guards(&mut self, container: &Container) -> Result<Vec<Guard>, Denial> {
-        if container.shares_processes {
+        if container.pid_mode == "host" {
             return Err("with `--pid host`, a container can write any file through /proc, so leave that out".into());
         }
         let mut sources = Vec::new();

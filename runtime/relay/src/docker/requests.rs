@@ -10,6 +10,8 @@ use super::http::{Framing, Request};
 use super::json::Fields;
 use super::{Daemon, Denial};
 
+const MAX_NEIGHBOURS: usize = 16;
+
 #[derive(PartialEq)]
 pub enum Concern {
     None,
@@ -21,6 +23,7 @@ pub enum Concern {
     Exec(String),
     StartExec(String),
     Service,
+    EnablePlugin(String),
     Unknown(&'static str),
 }
 
@@ -55,6 +58,7 @@ impl Concern {
             ["containers", name @ .., "attach"] if has_input => Concern::Use(name.join("/")),
             ["exec", name @ .., "start"] => Concern::StartExec(name.join("/")),
             ["services", "create"] | ["services", .., "update"] => Concern::Service,
+            ["plugins", name @ .., "enable"] => Concern::EnablePlugin(name.join("/")),
             ["libpod", ..] => Concern::Unknown("Podman's own API cannot be checked, so use a client of Docker's"),
             _ => Concern::None,
         }
@@ -84,6 +88,7 @@ impl Concern {
             Concern::Unknown(reason) => return Err(reason.into()),
             Concern::Create => {
                 let container = Container::to_create(&json, daemon)?;
+                check_neighbours(&mut survey, daemon, &container)?;
                 let guards = survey.guards(&container)?;
                 guards.iter().for_each(Guard::explain);
                 apply(&mut json, &container, &guards)?;
@@ -98,6 +103,11 @@ impl Concern {
                     let is_privileged = exec.flag("ProcessConfig.privileged")?;
                     check_existing(&mut survey, daemon, exec.text("ContainerID")?, is_privileged)?;
                 }
+            }
+            Concern::EnablePlugin(name) => {
+                let container = Container::of_plugin(&daemon.inspect("plugins", name, "/json")?.unwrap_or_default())?;
+                survey
+                    .refuse_unguarded(&container, "a plugin is not given closed lanes read-only, so it could write")?;
             }
             Concern::Service => {
                 let container = Container::of_service(&json, daemon)?;
@@ -117,7 +127,22 @@ fn check_existing(survey: &mut Survey, daemon: &mut Daemon, name: &str, is_privi
     let name = details.text("Name")?.trim_start_matches('/').escape_debug();
     let deed =
         format!("only a new container gets closed lanes read-only, so create `{name}` again. As it is, it can write");
-    survey.refuse_unguarded(&container, &deed)
+    survey.refuse_unguarded(&container, &deed)?;
+    check_neighbours(survey, daemon, &container)
+}
+
+/// A container can write whatever those can whose processes it sees.
+fn check_neighbours(survey: &mut Survey, daemon: &mut Daemon, container: &Container) -> Result<(), Denial> {
+    let mut pid_mode = container.pid_mode.clone();
+    for _ in 0..MAX_NEIGHBOURS {
+        let Some(name) = pid_mode.strip_prefix("container:") else { return Ok(()) };
+        let details = daemon.inspect("containers", name, "/json")?.unwrap_or_default();
+        let mut neighbour = Container::existing(&details, daemon)?;
+        neighbour.can_remount |= container.can_remount;
+        survey.refuse_unguarded(&neighbour, "through the processes of that other container, it could write")?;
+        pid_mode = neighbour.pid_mode;
+    }
+    Err(format!("it shares its processes through more than {MAX_NEIGHBOURS} containers").into())
 }
 
 fn asks_for_input(query: &str) -> bool {

@@ -57,7 +57,8 @@ impl Supervision {
             Kind::VarlinkManager => return refuse("systemd", VARLINK).and(Err(Errno::ACCESS.into())),
             Kind::SealedDocker => return refuse("Docker", SEALED).and(Err(Errno::ACCESS.into())),
         };
-        let orders = Orders { protocol, socket: name, layers, state: self.state.clone().into() };
+        let process = process.map(|process| process.0);
+        let orders = Orders { protocol, socket: name, process, layers, state: self.state.clone().into() };
         // The programs beside this one are among our own files, which no command can change.
         let program = std::env::current_exe()?.with_file_name(CLI_NAME);
         let mut relay = Command::new(&program);

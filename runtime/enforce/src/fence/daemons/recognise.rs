@@ -12,6 +12,7 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use lane_guard_disk::{Disk, RealDisk, unless_barred};
 use lane_guard_fence::live::{Address, Dial};
 use lane_guard_fence::sockets::{BoundSocket, bound_sockets, peer_of};
 use rustix::io::Errno;
@@ -25,6 +26,7 @@ const MAX_REMEMBERED: usize = 64;
 /// Looking through all processes takes milliseconds. No Docker daemon starts to listen as soon as this.
 const PORTS_LIFE: Duration = Duration::from_millis(250);
 const DOCKER_PORT: u16 = 2375;
+const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 const PING_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -169,8 +171,7 @@ fn identify(socket: Option<BoundSocket>, dial: &mut Dial) -> io::Result<Option<D
                 continue;
             }
             match process.find_descriptor(&link)? {
-                // systemd keeps a copy of the sockets that it hands to daemons.
-                Some(Some(_)) if holder.is_none() || program.is_some_and(|kind| kind != Kind::Manager) => {
+                Some(Some(_)) if holder.is_none_or(|(_, known)| rank(program) > rank(known)) => {
                     holder = Some((process, program));
                 }
                 None if program.is_some_and(|kind| kind != Kind::Manager) => {
@@ -201,6 +202,11 @@ fn identify(socket: Option<BoundSocket>, dial: &mut Dial) -> io::Result<Option<D
         (_, by_name) => by_name,
     };
     Ok(kind.map(|kind| Daemon { kind, name: name.replace('\0', "@"), process: holder.map(|(process, _)| process) }))
+}
+
+/// Several processes can hold one socket. systemd keeps a copy of those that it hands to daemons.
+fn rank(program: Option<Kind>) -> u8 {
+    program.map_or(0, |kind| if kind == Kind::Manager { 1 } else { 2 })
 }
 
 /// What a fenced process forwards is judged when that connects.
@@ -265,11 +271,16 @@ fn docker_ports() -> io::Result<Vec<u16>> {
         if kind_of_program(process.read("comm")?.trim_end()) != Some(Kind::Docker) {
             continue;
         }
-        let mut text = process.read("cmdline")?;
-        let given = text.split_once("--config-file").and_then(|(_, rest)| rest.get(1..)?.split('\0').next());
-        let settings = if_visible(fs::read(given.unwrap_or("/etc/docker/daemon.json")))?;
-        text += &String::from_utf8_lossy(&settings.unwrap_or_default());
-        let hosts = text.split("tcp://").skip(1).filter_map(|rest| rest.split(['\0', '"', '/']).next());
+        let line = process.read("cmdline")?.replace('=', "\0");
+        let words: Vec<&str> = line.split('\0').collect();
+        let values =
+            |names: &'static [&str]| words.windows(2).filter(|pair| names.contains(&pair[0])).map(|pair| pair[1]);
+        let file = values(&["--config-file"]).next().unwrap_or("/etc/docker/daemon.json");
+        let text = unless_barred(RealDisk.read(file.as_ref(), MAX_SETTINGS_BYTES)).map_err(io::Error::other)?.flatten();
+        let settings: serde_json::Value = serde_json::from_str(&text.unwrap_or_default()).unwrap_or_default();
+        let listed = settings["hosts"].as_array().into_iter().flatten().filter_map(|host| host.as_str());
+        let hosts =
+            values(&["-H", "--host"]).chain(words.iter().filter_map(|word| word.strip_prefix("-H"))).chain(listed);
         ports.extend(hosts.filter_map(|host| host.rsplit(':').next()?.parse::<u16>().ok()));
     }
     Ok(ports)
