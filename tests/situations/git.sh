@@ -153,10 +153,48 @@ t_a_pull_into_a_new_repository() {
   told 'was stopped before.*tests'; absent src
 }
 
+t_a_partial_clone_that_must_download_first() {
+  repository; git clone -q --bare . ../origin.git; git -C ../origin.git config uploadpack.allowFilter true
+  git daemon --export-all --listen=127.0.0.1 --reuseaddr --base-path="$HOME/src" 2> /dev/null &
+  cd ..; rm -rf app
+  for _ in $(seq 100); do git clone -q --filter=blob:none git://127.0.0.1/origin.git app 2> /dev/null && break; sleep 0.1; done
+  cd app || exit
+  each_stopped 'git switch topic'; works 'git switch plain'
+}
+
 t_a_checkout_of_more_files_than_can_be_open() {
   repository; git switch -q plain; mkdir many; (cd many && seq 700 | xargs touch); git add .; git commit -qm many
   put tests/t late; git commit -qam late; git switch -q main; ulimit -n 400
   each_stopped 'git cherry-pick main..plain'
+}
+
+t_the_hook_leaves_a_closed_or_strict_work_tree_to_git() {
+  repository
+  policy "lane tests \"$P\"" "lane git \"$P/.git\" unprotected" "exclude \"$P/src\""
+  works 'git switch plain' 'git rm -q src/b' 'git stash' 'git switch main'; each_stopped 'git switch topic'
+  policy "lane tests \"$P/tests\" { strict }"
+  works 'git switch plain' 'git switch main'; each_stopped 'git switch topic'
+}
+
+t_under_the_fixed_fence_the_hook_stops_what_is_typed() {
+  repository; policy "lane tests \"$P/tests\"" 'settings { fence fixed }'
+  for line in 'git switch topic' 'cd src && git status && git rebase topic' "cd / && GIT_DIR=$P/.git GIT_WORK_TREE=$P git merge topic" \
+    'git pull . topic'; do
+    refused agent "$line"; told 'would write .*/tests/.*closed lane `tests`'
+  done
+  works 'git switch plain && git switch main'
+  must owner arm tests 5m; works 'git merge topic'
+  package .; package ../one; put package-lock.json '{}'; policy "lane pins \"$P/package-lock.json\"" 'settings { fence fixed }'
+  refused agent 'npm install ../one'; told pins
+}
+
+t_with_no_fence_the_hook_passes_only_what_keeps_the_work_tree() {
+  repository; policy "lane tests \"$P/tests\"" 'settings { fence off }'
+  put src/a dirty; git stash -q
+  works 'git checkout' 'git checkout -b one' 'git switch -c two' 'git stash drop' 'git reset main' 'git restore src'
+  for line in 'git switch topic' 'git checkout -b three topic' 'git checkout -f' 'git switch --orphan four' 'git stash'; do
+    refused agent "$line"; told tests
+  done
 }
 
 package() { put "$1/package.json" "{\"name\": \"$(basename "$1")\", \"version\": \"1.0.0\"${2-}}"; }

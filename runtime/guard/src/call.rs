@@ -1,6 +1,7 @@
 //! A tool call in no host's terms, and the answer to it.
 
 use std::borrow::Cow;
+use std::path::Path;
 
 use lane_guard_disk::Disk;
 use lane_guard_shell::HostCommand;
@@ -63,6 +64,8 @@ pub struct Surroundings<'a> {
     pub fence_holds_attributes: &'a dyn Fn(FenceSetting) -> bool,
     /// Whether it is the live one. Asked only if that matters.
     pub fence_is_live: &'a dyn Fn(FenceSetting) -> bool,
+    /// The table's file, if the decision is for this very machine, where a command can be rehearsed.
+    pub table: Option<&'a Path>,
     pub host_command: HostCommand,
 }
 
@@ -74,6 +77,7 @@ impl<'a> Surroundings<'a> {
             environment,
             fence_holds_attributes: &|_| true,
             fence_is_live: &|setting| setting == FenceSetting::On,
+            table: None,
             host_command: |_| None,
         }
     }

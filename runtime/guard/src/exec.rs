@@ -12,7 +12,7 @@ use lane_guard_table::{FenceSetting, Route, WriteKind};
 use crate::decide::{Case, Outcome};
 use crate::refusal::shown;
 use crate::unknown_writes::{Holder, check_unknown_writes};
-use crate::{Cause, Decision, Exec, Refusal, leave};
+use crate::{Cause, Decision, Exec, Refusal, leave, preflight};
 
 /// With more lanes than this, looking for their other names takes a large part of a call's time.
 const MAX_LANES_SURVEYED: u32 = 64;
@@ -50,12 +50,21 @@ fn decide_with<'j>(case: &mut Case<'_, 'j>, exec: Exec, quick: &Judge<'j>) -> Ou
             return Err(Refusal::routed(route, exec.command));
         }
     }
+    // This is settled first, since `prepare` takes out writes that would keep a line from leaving.
+    let stays_for_preflight = fenced
+        && analysis.administers.is_none()
+        && preflight::has_work(&analysis)
+        && leave::decide(case, exec, &cwd, &analysis).is_ok_and(|decision| decision == Decision::Fenced);
+    if stays_for_preflight {
+        preflight::prepare(case, &mut analysis)?;
+    }
     check_seen_writes(case, &mut analysis, quick)?;
     check_unknown_writes(case, &analysis, if fenced { Holder::Fence } else { Holder::Nothing })?;
 
     match &analysis.administers {
         Some(command) if case.call.owner => Ok(Decision::Ask(Refusal::administers(command, true))),
         Some(command) => Err(Refusal::administers(command, false)),
+        None if stays_for_preflight => Ok(Decision::Fenced),
         None if fenced => leave::decide(case, exec, &cwd, &analysis),
         None => Ok(Decision::Allow),
     }
@@ -82,7 +91,7 @@ fn route_of<'r>(case: &Case, routes: &'r [Route], program: &Program) -> Option<&
 }
 
 /// A look that fails is kept in the case's lookups, which then deny the call.
-fn locate(case: &Case, name: &str, directory: Option<&ResolvedPath>) -> Option<ResolvedPath> {
+pub fn locate(case: &Case, name: &str, directory: Option<&ResolvedPath>) -> Option<ResolvedPath> {
     let path = (case.surroundings.environment)("PATH");
     match ProgramSearch::new(case.surroundings.disk, directory, path).as_shell(name) {
         Ok(found) => found.map(|found| found.path),

@@ -10,6 +10,7 @@ mod fence_report;
 mod leave;
 mod live;
 pub mod patch;
+mod preflight;
 mod refusal;
 mod unknown_writes;
 

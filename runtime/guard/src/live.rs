@@ -25,6 +25,7 @@ impl Guard {
         environment: &variable,
         fence_holds_attributes: &fence_holds_attributes,
         fence_is_live: &|setting| *in_force(setting) == InForce::Live,
+        table: None,
         host_command: |_| None,
     };
 
@@ -77,7 +78,7 @@ impl Guard {
 
     fn weigh(&mut self, call: &Call, purpose: Purpose) -> (Decision, Vec<(ResolvedPath, Verdict)>) {
         let enclosing = enclosing();
-        let host_command = self.host_command;
+        let (host_command, table) = (self.host_command, self.table_path().to_owned());
         let loaded = match self.load().and_then(|loaded| Ok(loaded.table.verify_if_small().map(|()| loaded)?)) {
             Ok(loaded) => loaded,
             Err(refusal) => return (Decision::Deny(refusal), Vec::new()),
@@ -86,7 +87,8 @@ impl Guard {
         let read_access = || loaded.access(inheriting.as_ref().unwrap_or(call.session));
         let judge = loaded.judge(&read_access);
         let judge = if purpose == Purpose::Explain { judge.recording() } else { judge };
-        let mut decision = decide(&judge, call, Surroundings { host_command, ..Self::SURROUNDINGS });
+        let mut decision =
+            decide(&judge, call, Surroundings { host_command, table: Some(&table), ..Self::SURROUNDINGS });
         let (record, needs_root) = (judge.take_record(), loaded.grants_need_sudo());
         if let Decision::Deny(refusal) | Decision::Ask(refusal) = &mut decision {
             // Inside a fence, only a grant to its session opens anything.

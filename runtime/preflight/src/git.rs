@@ -1,14 +1,14 @@
 //! Asks git itself what it would write, by rehearsing the very command.
 
-use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use lane_guard_enforce::fence::preflight::{Inquiry, Task};
-use lane_guard_fence::live::{Change, Launch, Observer, Rehearsal};
+use lane_guard_fence::live::{Change, Launch, Rehearsal};
+
+use crate::watch::Watch;
 
 /// Whatever would run a program twice, ask for a key, or take time, without changing which files are written.
 const SETTINGS: [&str; 9] = [
@@ -42,38 +42,39 @@ impl<'a> Git<'a> {
     }
 
     pub fn check(&self, inquiry: &mut Inquiry) -> io::Result<()> {
-        let mut watch = Watch { inquiry, closed: Vec::new(), changes: 0, inputs: BTreeMap::new(), asks: self.asks() };
+        let mut watch = Watch::new(inquiry, "git", !self.asks());
         if !self.may_reach_closed_path(&mut watch)? {
             return Ok(());
         }
-        self.rehearse(&mut Rehearsal::new()?, &mut watch)?;
+        // What has been found counts even if the rehearsal breaks off.
+        let rehearsed = self.rehearse(&mut Rehearsal::new()?, &mut watch);
         let closed = std::mem::take(&mut watch.closed);
-        if closed.is_empty() {
+        if matches!(closed.first(), Some(Change::Remove(_))) && self.is_cured_by_refresh(&mut watch).unwrap_or(false) {
             return Ok(());
         }
-        // git writes a file again if only its times have changed. If that is all, it need not.
-        let (mut rehearsal, changes) = (Rehearsal::new()?, watch.changes);
-        let may_be_needless = closed.iter().all(|change| match change {
-            Change::Remove(path) => closed.iter().any(|other| matches!(other, Change::Create(made, _) if made == path)),
-            _ => true,
-        });
-        if may_be_needless && matches!(closed[0], Change::Remove(_)) {
-            rehearsal.run(self.rehearsed(REFRESH).command(), &mut watch)?;
+        inquiry.require(closed).and(rehearsed)
+    }
+
+    /// git writes a file again if only its times have changed. After `git status` it would not, so this does the same.
+    fn is_cured_by_refresh(&self, watch: &mut Watch) -> io::Result<bool> {
+        let (mut rehearsal, removals) = (Rehearsal::new()?, watch.removals);
+        watch.inquiry.start_over()?;
+        rehearsal.run(self.rehearsed(REFRESH).command(), watch)?;
+        // The index is replaced only if it was out of date.
+        if watch.removals == removals {
+            return Ok(false);
         }
-        if watch.changes > changes && watch.closed.is_empty() {
-            self.rehearse(&mut rehearsal, &mut watch)?;
-            if watch.closed.is_empty() {
-                return self.task.run_fenced(self.rehearsed(REFRESH));
-            }
-            return watch.closed.into_iter().try_for_each(|change| watch.inquiry.require(change));
-        }
-        closed.into_iter().try_for_each(|change| watch.inquiry.require(change))
+        self.rehearse(&mut rehearsal, watch)?;
+        Ok(watch.closed.is_empty() && self.task.run_fenced(self.rehearsed(REFRESH))?)
     }
 
     fn may_reach_closed_path(&self, watch: &mut Watch) -> io::Result<bool> {
         let mut ask = |words: &[&str]| Rehearsal::new()?.run(self.rehearsed(words).command(), watch);
-        // Only onto a branch without commits does `pull` check out by itself.
-        if self.command == "pull" && ask(&["rev-parse", "--quiet", "--verify", "HEAD"])?.is_some() {
+        // `pull` leaves the work tree to `merge` or `rebase`, unless the branch has no commit yet.
+        if self.command == "pull"
+            && self.task.holds_children()
+            && ask(&["rev-parse", "--quiet", "--verify", "HEAD"])?.is_some()
+        {
             return Ok(false);
         }
         // These can write anywhere.
@@ -134,7 +135,9 @@ impl<'a> Git<'a> {
             editor.extend([given, " \"$@\"\nesac; true; }; edit".as_ref()]);
         }
         let inherited = launch.environment.iter().filter(|entry| !entry.as_bytes().starts_with(b"GIT_TRACE")).cloned();
-        let environment = inherited.chain(VARIABLES.map(OsString::from)).chain([editor]).collect();
+        // Submodules are not downloaded twice. The checkout in each is held in its turn.
+        let local = (self.command == "submodule").then(|| "GIT_ALLOW_PROTOCOL=file".into());
+        let environment = inherited.chain(VARIABLES.map(OsString::from)).chain([editor]).chain(local).collect();
         Launch { arguments: arguments.collect(), environment, ..launch.clone() }
     }
 
@@ -166,47 +169,4 @@ fn descriptor_in(argument: &[u8]) -> Option<(&[u8], i32)> {
         path => path.strip_prefix("/dev/fd/").or(path.strip_prefix("/proc/self/fd/"))?,
     };
     Some((option, number.parse::<u16>().ok()?.into()))
-}
-
-/// Puts each change of a rehearsal to the judge.
-struct Watch<'a> {
-    inquiry: &'a mut Inquiry,
-    closed: Vec<Change>,
-    changes: usize,
-    inputs: BTreeMap<i32, Vec<u8>>,
-    asks: bool,
-}
-
-impl Watch<'_> {
-    fn input_from(&mut self, descriptor: i32) -> io::Result<Vec<u8>> {
-        if !self.inputs.contains_key(&descriptor) {
-            self.inputs.insert(descriptor, self.inquiry.input(descriptor)?);
-        }
-        Ok(self.inputs[&descriptor].clone())
-    }
-}
-
-/// As opposed to a filter, merge driver or editor, which may shrug off a refusal, and whose input may never end.
-fn is_git(thread: u32) -> io::Result<bool> {
-    let program = std::fs::read_link(format!("/proc/{thread}/exe"))?;
-    Ok(program.file_name().is_some_and(|name| name.as_bytes().starts_with(b"git")))
-}
-
-impl Observer for Watch<'_> {
-    fn note(&mut self, thread: u32, change: Change) -> io::Result<()> {
-        // git also locks an index that it then leaves as it is.
-        self.changes += usize::from(matches!(change, Change::Remove(_)));
-        if !self.inquiry.allows(change.clone())? && is_git(thread)? {
-            self.closed.push(change);
-        }
-        Ok(())
-    }
-
-    fn input(&mut self, thread: u32) -> io::Result<Option<Vec<u8>>> {
-        (!self.asks && is_git(thread)?).then(|| self.input_from(0)).transpose()
-    }
-
-    fn lifeline(&self) -> BorrowedFd<'_> {
-        self.inquiry.lifeline()
-    }
 }

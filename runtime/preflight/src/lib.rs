@@ -5,6 +5,7 @@
 
 mod git;
 mod packages;
+mod watch;
 
 use std::io;
 
@@ -14,8 +15,7 @@ pub fn main() -> io::Result<()> {
     let (mut inquiry, task) = Inquiry::open()?;
     let outcome = match Held::of(&task.launch) {
         Some(Held::Git { command, start, rest }) => git::Git::new(&task, command, start, rest).check(&mut inquiry),
-        Some(Held::Packages { manager, command }) => packages::changes(&task.launch, manager, command)
-            .and_then(|changes| changes.into_iter().try_for_each(|change| inquiry.require(change))),
+        Some(Held::Packages { manager, command }) => packages::check(&task.launch, manager, command, &mut inquiry),
         None => Ok(()),
     };
     inquiry.end(outcome)

@@ -1,6 +1,6 @@
 //! The manifest and the lock file that a package manager is about to change.
 //!
-//! They are read off the command line. A rehearsal would have to download everything twice.
+//! They are read off the command line. A rehearsal would download everything, and run its scripts, twice.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -8,7 +8,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use lane_guard_disk::{Entry, if_present, resolve_on_disk};
-use lane_guard_fence::live::{Change, Launch, NewName};
+use lane_guard_enforce::fence::preflight::Inquiry;
+use lane_guard_fence::live::{Change, Launch, NewName, Rehearsal};
+
+use crate::watch::Watch;
 
 /// Each list has spaces between its items.
 struct Manager {
@@ -178,7 +181,21 @@ impl Line {
     }
 }
 
-pub fn changes(launch: &Launch, manager: &str, command: &str) -> io::Result<Vec<Change>> {
+pub fn check(launch: &Launch, manager: &str, command: &str, inquiry: &mut Inquiry) -> io::Result<()> {
+    let changes = changes(launch, manager, command)?;
+    // `go mod tidy` mostly changes nothing. go runs no code of the packages, and keeps no tree of them in the project.
+    if manager == "go" && changes.iter().any(|change| inquiry.allows(change.clone()).is_ok_and(|allows| !allows)) {
+        let mut watch = Watch::new(inquiry, manager, false);
+        let rehearsed = Rehearsal::new().and_then(|mut rehearsal| rehearsal.run(launch.command(), &mut watch));
+        if matches!(rehearsed, Ok(Some(_))) {
+            let closed = watch.closed;
+            return inquiry.require(closed);
+        }
+    }
+    inquiry.require(changes)
+}
+
+fn changes(launch: &Launch, manager: &str, command: &str) -> io::Result<Vec<Change>> {
     let Some(manager) = MANAGERS.iter().find(|known| known.name == manager) else { return Ok(Vec::new()) };
     let mut line = Line::read(launch, manager);
     if line.place.ends_with(manager.manifest) {
@@ -208,7 +225,8 @@ pub fn changes(launch: &Launch, manager: &str, command: &str) -> io::Result<Vec<
         });
     }
     if (changes_lock || changes_manifest) && !line.has_any(manager.spare_lock) {
-        files.extend(lock_file(manager, &project)?.filter(|lock| command != "version" || lock.exists()));
+        let lock = lock_file(manager, &project)?;
+        files.extend(if command == "version" { first_present(lock)? } else { lock });
     }
     files.iter().map(|file| change_to(file)).collect()
 }

@@ -9,6 +9,8 @@ use lane_guard_table::{SourceLine, WriteKind};
 #[derive(Debug, Default)]
 pub struct Analysis {
     pub writes: Vec<Write>,
+    /// Which of the writes stand for whatever git checks out in a work tree.
+    pub work_trees: Vec<usize>,
     pub unknowns: Vec<Unknown>,
     /// Every program that may run, other than the shell's builtins and functions.
     pub programs: Vec<Program>,
@@ -71,6 +73,10 @@ pub struct Unknown {
 pub struct Program {
     /// As written, after expansion.
     pub name: Rc<str>,
+    /// The name and the arguments.
+    pub words: Vec<String>,
+    /// What the line exports to it of git's and npm's settings, as `NAME=value`.
+    pub variables: Vec<String>,
     pub directory: Option<ResolvedPath>,
     /// Found in a script on disk, which may never reach it.
     pub in_script: bool,

@@ -136,7 +136,7 @@ pub fn load<'a>(
 }
 
 /// The first closed place that the operation reaches.
-fn first_hit(reach: Reach, operation: Operation) -> Result<Option<Hit>, JudgeError> {
+pub fn first_hit(reach: Reach, operation: Operation) -> Result<Option<Hit>, JudgeError> {
     let at =
         |path: &ResolvedPath, entry: &Entry| Resolved { path: path.clone(), entry: entry.clone(), links: Vec::new() };
     let mut first = None;

@@ -133,11 +133,6 @@ impl Refusals {
         }
     }
 
-    /// For what has been told already.
-    pub fn only_log(&mut self, refused: &Refused) {
-        self.fold(event_for(refused));
-    }
-
     /// That is worth telling only if a write is then refused.
     pub fn add_unchecked(&mut self, scope: Scope, program: String, cause: String) {
         self.pending(scope).told.unchecked = Some((program, cause));

@@ -34,6 +34,12 @@ pub fn is_inert_setting(setting: &str) -> bool {
             || key == "core.pager" && matches!(value, "" | "cat"))
 }
 
+pub fn exported_settings(state: &State) -> Vec<String> {
+    let is_setting = |name: &str| ["GIT_", "npm_config_", "NPM_CONFIG_"].iter().any(|start| name.starts_with(start));
+    let exported = state.shell.variables.iter().filter(|(name, variable)| variable.is_exported && is_setting(name));
+    exported.filter_map(|(name, variable)| Some(format!("{name}={}", variable.values.first()?))).collect()
+}
+
 impl Analyser<'_> {
     /// The repository that holds a path, looking upward as git does.
     pub fn repository(&self, state: &State, path: &str) -> Option<Repository> {
@@ -74,16 +80,22 @@ impl Analyser<'_> {
                     .to_owned(),
             ],
             Role::Pushes => self.local_remote(state, value, &git_directory).into_iter().collect(),
-            Role::ChecksOut => {
-                [git_directory].into_iter().chain(given(Role::WorkTree, "GIT_WORK_TREE").or(work_tree)).collect()
-            }
             _ => vec![git_directory],
         };
+        // These inherit the effect of `git stash`.
+        let keeps_work_tree =
+            matches!(run.writer.name.strip_prefix("git stash "), Some("drop" | "clear" | "create" | "store"));
+        let work_tree = given(Role::WorkTree, "GIT_WORK_TREE").or(work_tree);
         for place in places {
             self.write(state, &place, WriteKind::Inside, &run.writer)?;
             if role == Role::Clones {
                 self.note_new_repository(&place, state)?;
             }
+        }
+        if let Some(work_tree) = work_tree.filter(|_| role == Role::ChecksOut && !keeps_work_tree) {
+            let first = self.found.writes.len();
+            self.write(state, &work_tree, WriteKind::Inside, &run.writer)?;
+            self.found.work_trees.extend(first..self.found.writes.len());
         }
         Ok(())
     }

@@ -47,6 +47,8 @@ impl Analyser<'_> {
         let directory = &state.shell.directory;
         self.found.programs.push(Program {
             name: written.as_str().into(),
+            words: words.to_vec(),
+            variables: git::exported_settings(state),
             directory: directory.is_known.then(|| directory.physical.clone()),
             in_script: self.is_in_script,
         });

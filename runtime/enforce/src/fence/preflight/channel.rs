@@ -1,4 +1,4 @@
-//! What the supervisor and `lane-guard preflight` say to each other, and the helper's end of it.
+//! What the judge's side and `lane-guard preflight` say to each other, and the helper's end of it.
 
 use std::ffi::OsString;
 use std::io::{self, BufReader, Read, Write};
@@ -32,12 +32,20 @@ impl Task {
         Task { launch: launch.clone(), layers, is_entering: false }
     }
 
-    /// Runs a program in fences like those around the one that is held, and waits for it.
-    pub fn run_fenced(&self, launch: Launch) -> io::Result<()> {
+    /// Whether the programs that this one starts will be held too. They will not if it is the hook that asks.
+    pub fn holds_children(&self) -> bool {
+        !self.layers.is_empty()
+    }
+
+    /// Runs a program in fences like those around the one that is held, if there are any. True if it has succeeded.
+    pub fn run_fenced(&self, launch: Launch) -> io::Result<bool> {
         if self.layers.is_empty() {
-            return Err(io::Error::other("the process belongs to no known fence"));
+            return Ok(false);
         }
-        Task { launch, layers: self.layers.clone(), is_entering: true }.helper()?.status().map(drop)
+        Task { launch, layers: self.layers.clone(), is_entering: true }
+            .helper()?
+            .status()
+            .map(|status| status.success())
     }
 
     fn helper(&self) -> io::Result<Command> {
@@ -63,6 +71,8 @@ impl Task {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Question {
     Allows(Change),
+    /// The changes so far were of another rehearsal. There is no answer.
+    StartOver,
     /// Keep the program from starting, if this change is not allowed. There is no answer.
     Refuse(Change),
     MayHaveClosedBelow(OsString),
@@ -71,7 +81,7 @@ pub(super) enum Question {
     End(Option<String>),
 }
 
-pub(super) struct Channel(BufReader<UnixStream>);
+pub struct Channel(BufReader<UnixStream>);
 
 impl Channel {
     pub fn impatient(socket: UnixStream) -> io::Result<Channel> {
@@ -93,12 +103,13 @@ impl Channel {
 
     fn fill(&mut self, mut buffer: &mut [u8], is_wanted: &dyn Fn() -> bool) -> io::Result<()> {
         while !buffer.is_empty() {
+            if !is_wanted() {
+                return Err(io::ErrorKind::TimedOut.into());
+            }
             match self.0.read(buffer) {
                 Ok(0) => return Err(io::Error::other("`lane-guard preflight` ended without an answer")),
                 Ok(length) => buffer = &mut buffer[length..],
-                Err(error)
-                    if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted)
-                        && is_wanted() => {}
+                Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {}
                 Err(error) => return Err(error),
             }
         }
@@ -123,9 +134,13 @@ impl Inquiry {
         self.ask(&Question::Allows(change))
     }
 
-    /// Keeps the program from starting, unless the change is allowed.
-    pub fn require(&mut self, change: Change) -> io::Result<()> {
-        self.0.send(&Question::Refuse(change))
+    pub fn start_over(&mut self) -> io::Result<()> {
+        self.0.send(&Question::StartOver)
+    }
+
+    /// Keeps the program from starting, unless all of these are allowed.
+    pub fn require(&mut self, changes: Vec<Change>) -> io::Result<()> {
+        changes.into_iter().try_for_each(|change| self.0.send(&Question::Refuse(change)))
     }
 
     pub fn may_have_closed_below(&mut self, path: &Path) -> io::Result<bool> {

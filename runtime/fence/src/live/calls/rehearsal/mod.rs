@@ -106,10 +106,11 @@ fn rules() -> Vec<(libc::c_long, Rule)> {
         #[cfg(target_arch = "x86_64")]
         libc::SYS_open,
     ];
-    // With no socket but a connected pair, nothing can be sent to another process.
-    let allowed = [libc::SYS_execve, libc::SYS_execveat, libc::SYS_sendmsg, libc::SYS_sendto];
+    let allowed = [libc::SYS_execve, libc::SYS_execveat];
+    // Nothing is handed to a process on this machine through a Unix socket.
+    let network = [libc::AF_INET as u32, libc::AF_INET6 as u32];
     let others = [
-        (libc::SYS_socket, Rule::fail(libc::EACCES)),
+        (libc::SYS_socket, Rule::if_among(0, &network, Rule::allow(), Rule::fail(libc::EACCES))),
         (libc::SYS_socketpair, Rule::if_any_bit(1, libc::SOCK_DGRAM as u32, Rule::fail(libc::EACCES), Rule::allow())),
         (libc::SYS_openat2, Rule::fail(libc::ENOSYS)),
         (libc::SYS_statx, Rule::fail(libc::ENOSYS)),

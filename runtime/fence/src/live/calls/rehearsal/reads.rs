@@ -1,4 +1,4 @@
-//! The calls that only a rehearsal traps: those that would not otherwise see what the command has changed.
+//! The calls that only a rehearsal traps: mostly those that would not otherwise see what the command has changed.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -17,6 +17,9 @@ use super::super::table::{at, here};
 use super::overlay::{Content, Spot};
 use super::stage::{Stage, last_link};
 
+/// A command may have to download what it goes on to write: over ssh, HTTP, a proxy or git's protocol, after DNS.
+const PORTS: [u16; 7] = [22, 53, 80, 443, 3128, 8080, 9418];
+
 #[derive(Clone, Copy)]
 pub enum Read {
     /// With the buffer and the `AT_` flags.
@@ -28,6 +31,8 @@ pub enum Read {
     EnterDescriptor(i32),
     WorkingDirectory(Buffer),
     Input,
+    /// With the address.
+    Connect(u64),
 }
 
 #[derive(Clone, Copy)]
@@ -45,6 +50,7 @@ const ROWS: &[Row] = &[
     (libc::SYS_chdir, |a| Read::Enter(here(a[0]))),
     (libc::SYS_fchdir, |a| Read::EnterDescriptor(a[0] as i32)),
     (libc::SYS_getcwd, |a| Read::WorkingDirectory(Buffer(a[0], a[1] as u32))),
+    (libc::SYS_connect, |a| Read::Connect(a[1])),
     (libc::SYS_read, |_| Read::Input),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_stat, |a| Read::Status(here(a[0]), a[1], 0)),
@@ -98,6 +104,11 @@ impl Stage<'_> {
                 if path.len() > size as usize { Err(Errno::RANGE) } else { self.fill(buffer, &path).map(Reply::Value) }
             }
             Read::Input => self.provide_input().map(|()| Reply::Continue),
+            // The port follows the family.
+            Read::Connect(address) => match self.caller.bytes(address, 4)?[..] {
+                [.., high, low] if PORTS.contains(&u16::from_be_bytes([high, low])) => Ok(Reply::Continue),
+                _ => Err(Errno::ACCESS),
+            },
         }
     }
 

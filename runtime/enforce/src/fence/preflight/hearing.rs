@@ -1,0 +1,96 @@
+//! Answers one helper's questions.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use lane_guard_disk::locations::CLI_NAME;
+use lane_guard_disk::{Disk, Entry, RealDisk, ResolvedPath};
+use lane_guard_fence::live::{Change, Existing, Operation};
+
+use super::super::fresh::FreshDirectories;
+use super::COMMAND;
+use super::channel::{Channel, Question, Task};
+
+/// Whoever has the judge: the supervisor, or the hook.
+pub trait Respondent {
+    fn allows(&mut self, operation: Operation) -> bool;
+
+    /// The program is not to start, because of the last answer of [`Respondent::allows`].
+    fn refuse(&mut self);
+
+    /// The directories that the program would have made by now.
+    fn foreseen(&mut self) -> &mut FreshDirectories;
+
+    fn may_have_closed_below(&mut self, path: &ResolvedPath) -> bool;
+
+    fn input(&mut self, descriptor: i32) -> io::Result<Vec<u8>>;
+
+    fn is_waiting(&self) -> bool;
+}
+
+pub fn helper_path() -> io::Result<PathBuf> {
+    std::env::current_exe().map(|this| this.with_file_name(CLI_NAME))
+}
+
+/// Gives the helper nothing but a socket. It ends when that does.
+pub fn connect(mut helper: Command) -> io::Result<(Command, Channel)> {
+    let (ours, theirs) = UnixStream::pair()?;
+    helper.arg(COMMAND).env_clear().current_dir("/");
+    helper.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
+    Channel::impatient(ours).map(|channel| (helper, channel))
+}
+
+pub fn hear(mut channel: Channel, task: &Task, respondent: &mut dyn Respondent) -> io::Result<()> {
+    channel.send(task)?;
+    loop {
+        match channel.receive(&|| respondent.is_waiting())? {
+            Question::Allows(change) => channel.send(&allows(respondent, &change)?)?,
+            Question::StartOver => *respondent.foreseen() = FreshDirectories::default(),
+            Question::Refuse(change) => {
+                *respondent.foreseen() = FreshDirectories::default();
+                if !allows(respondent, &change)? {
+                    respondent.refuse();
+                }
+            }
+            Question::MayHaveClosedBelow(path) => channel.send(&respondent.may_have_closed_below(&absolute(&path)?))?,
+            Question::Input(descriptor) => channel.send(&respondent.input(descriptor)?)?,
+            Question::End(failure) => return failure.map_or(Ok(()), |cause| Err(io::Error::other(cause))),
+        }
+    }
+}
+
+fn allows(respondent: &mut dyn Respondent, change: &Change) -> io::Result<bool> {
+    let entry_at = |path: &ResolvedPath| RealDisk.entry(path).map_err(io::Error::other);
+    let existing = |path| absolute(path).and_then(|path| Ok(Existing { entry: entry_at(&path)?, path: Some(path) }));
+    Ok(match change {
+        Change::Create(path, kind) => {
+            let (path, entry) = (&absolute(path)?, &kind.entry());
+            let is_allowed = respondent.allows(Operation::Create { path, entry });
+            if is_allowed && *entry == Entry::Directory {
+                respondent.foreseen().note_made(path);
+            }
+            is_allowed
+        }
+        Change::Write { path, .. } => {
+            respondent.allows(Operation::Write { file: &existing(path)?, may_only_read: false })
+        }
+        Change::SetMode(path) => respondent.allows(Operation::SetAttribute(&existing(path)?)),
+        Change::Remove(path) => {
+            let path = &absolute(path)?;
+            respondent.allows(Operation::Remove { path, entry: &entry_at(path)? })
+        }
+        Change::Move { from, to } => {
+            let (from, to) = (&absolute(from)?, &absolute(to)?);
+            respondent.allows(Operation::Move { from, to, entry: &entry_at(from)?, replaced: &entry_at(to)? })
+        }
+    })
+}
+
+fn absolute(path: &OsStr) -> io::Result<ResolvedPath> {
+    let path = Some(PathBuf::from(path)).filter(|path| path.is_absolute());
+    path.map(ResolvedPath::from_kernel).ok_or_else(|| io::ErrorKind::InvalidData.into())
+}

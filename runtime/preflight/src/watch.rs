@@ -1,0 +1,57 @@
+//! Puts each change of a rehearsal to the judge, and gives the rehearsal the input of the program that is held.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::fd::BorrowedFd;
+
+use lane_guard_enforce::fence::preflight::Inquiry;
+use lane_guard_fence::live::{Change, Observer};
+
+pub struct Watch<'a> {
+    pub inquiry: &'a mut Inquiry,
+    /// The changes that would be refused.
+    pub closed: Vec<Change>,
+    /// How many files that exist would be removed or replaced, closed or not.
+    pub removals: usize,
+    /// How the names of the program's own executables begin.
+    program: &'a str,
+    gives_input: bool,
+    inputs: BTreeMap<i32, Vec<u8>>,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(inquiry: &'a mut Inquiry, program: &'a str, gives_input: bool) -> Self {
+        Watch { inquiry, closed: Vec::new(), removals: 0, program, gives_input, inputs: BTreeMap::new() }
+    }
+
+    pub fn input_from(&mut self, descriptor: i32) -> io::Result<Vec<u8>> {
+        if !self.inputs.contains_key(&descriptor) {
+            self.inputs.insert(descriptor, self.inquiry.input(descriptor)?);
+        }
+        Ok(self.inputs[&descriptor].clone())
+    }
+
+    /// As opposed to a filter or an editor, which may shrug off a refusal, and whose input may never end.
+    fn is_of_program(&self, thread: u32) -> io::Result<bool> {
+        let file = std::fs::read_link(format!("/proc/{thread}/exe"))?;
+        Ok(file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(self.program.as_bytes())))
+    }
+}
+
+impl Observer for Watch<'_> {
+    fn note(&mut self, thread: u32, change: Change) -> io::Result<()> {
+        self.removals += usize::from(matches!(change, Change::Remove(_)));
+        if !self.inquiry.allows(change.clone())? && self.is_of_program(thread)? {
+            self.closed.push(change);
+        }
+        Ok(())
+    }
+
+    fn input(&mut self, thread: u32) -> io::Result<Option<Vec<u8>>> {
+        (self.gives_input && self.is_of_program(thread)?).then(|| self.input_from(0)).transpose()
+    }
+
+    fn lifeline(&self) -> BorrowedFd<'_> {
+        self.inquiry.lifeline()
+    }
+}
