@@ -1,6 +1,7 @@
 //! The fence, on the real kernel: for root and an ordinary user, with the live fence and each fixed one.
 
 mod agreement;
+mod daemons;
 mod differential;
 mod holding;
 mod live_holding;

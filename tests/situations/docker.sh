@@ -89,6 +89,8 @@ t_our_own_files_and_the_daemons_socket() {
   ln -s "$W/engine" link
   denied "$RUN -v $W/engine:/var/run/docker.sock box /bin/sh" "daemon's socket"
   denied "$RUN -v $P/link:/s:ro box /bin/sh" "daemon's socket"
+  denied "$RUN -v /proc:/host:ro box /bin/sh" 'or /proc'
+  sudo ln "$W/engine" hard; must script "$RUN -v $P:/app box /bin/sh -c '[ ! -S /app/hard ]'"
   denied "$RUN --pid host box /bin/sh" 'pid host'
   denied "$RUN --privileged -v $P:/app:ro box /bin/sh" 'privileged container'
   denied "$RUN --cap-add sys_admin -v $P:/app box /bin/sh" 'privileged container'

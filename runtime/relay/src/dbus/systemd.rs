@@ -21,10 +21,12 @@ const HARMLESS: [&str; 12] = [
     "Unref",
     "ResetFailed",
 ];
-/// The same for the properties of a scope. Those that are left out include its dependencies, which start other units.
-const HARMLESS_PROPERTIES: [&str; 19] = [
+/// The same for the properties of a scope. Those that are left out include the dependencies that start other units.
+const HARMLESS_PROPERTIES: [&str; 22] = [
     "AddRef",
+    "After",
     "Allowed",
+    "Before",
     "BlockIO",
     "CPU",
     "CollectMode",
@@ -37,6 +39,7 @@ const HARMLESS_PROPERTIES: [&str; 19] = [
     "Memory",
     "OOMPolicy",
     "PID",
+    "PartOf",
     "Runtime",
     "SendSIG",
     "Slice",

@@ -1,12 +1,10 @@
 //! What a container has of this machine's files, read from the several ways in which Docker's API says so.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use lane_guard_disk::{if_present, unescape_mount_path, unless_barred};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::guards::{Guard, Remedy};
 use super::json::Fields;
 use super::{Daemon, Denial};
 
@@ -34,12 +32,12 @@ pub struct Mount {
     /// The daemon makes a missing source.
     pub makes_source: bool,
     pub volume: Option<String>,
-    given: Given,
+    pub given: Given,
 }
 
 /// Where a request to create a container has a mount.
 #[derive(Clone, Copy, Default)]
-enum Given {
+pub enum Given {
     Bind(usize),
     Mount(usize),
     #[default]
@@ -189,66 +187,13 @@ fn mounts_of(details: &Value, daemon: &mut Daemon) -> Result<Vec<Mount>, Denial>
     details.list("Mounts")?.iter().map(read).collect()
 }
 
-/// Changes a request to create the container, so that it gets these guards.
-pub fn apply(request: &mut Value, container: &Container, guards: &[Guard]) -> Result<(), Denial> {
-    if guards.is_empty() {
-        return Ok(());
-    }
-    let host = if is_flat(request)? { request } else { request.at_mut("HostConfig")? };
-    let mut added = Vec::new();
-    for Guard { mount, target, remedy, .. } in guards {
-        let mount = &container.mounts[*mount];
-        let bind = |source: &Path, is_closed: bool| {
-            Ok::<_, Denial>(
-                json!({ "Type": "bind", "Source": text(source)?, "Target": text(target)?, "ReadOnly": is_closed }),
-            )
-        };
-        match (remedy, mount.given) {
-            (Remedy::Close(source), _) => added.push(bind(source, true)?),
-            (Remedy::Pin(source) | Remedy::Reopen(source), _) => added.push(bind(source, false)?),
-            (Remedy::HideSocket, _) => added.push(bind(Path::new("/dev/null"), true)?),
-            (Remedy::HideProcesses, _) => added.push(json!({ "Type": "tmpfs", "Target": text(target)? })),
-            // The daemon fills an empty volume from the image, even if it is mounted read-only.
-            (Remedy::CloseWhole, Given::Bind(index)) => {
-                let bind = &mut host.at_mut("Binds")?[index];
-                let (source, target, mut mode) = split_bind(bind);
-                // `z` and `Z` have it label the files for SELinux.
-                mode.retain(|option| !matches!(*option, "rw" | "ro" | "nocopy" | "z" | "Z"));
-                mode.extend(["ro"].into_iter().chain(mount.volume.as_ref().map(|_| "nocopy")));
-                *bind = format!("{source}:{target}:{}", mode.join(",")).into();
-            }
-            (Remedy::CloseWhole, Given::Mount(index)) => {
-                let given = &mut host.at_mut("Mounts")?[index];
-                *given.at_mut("ReadOnly")? = true.into();
-                if mount.volume.is_some() {
-                    *given.at_mut("VolumeOptions")?.at_mut("NoCopy")? = true.into();
-                }
-            }
-            (Remedy::CloseWhole, Given::Elsewhere) => added.push(match (&mount.volume, &mount.source) {
-                (Some(name), _) => json!({
-                    "Type": "volume", "Source": name, "Target": text(target)?, "ReadOnly": true, "VolumeOptions": { "NoCopy": true }
-                }),
-                (None, source) => bind(source.as_deref().unwrap_or(target), true)?,
-            }),
-        }
-    }
-    let given = host.list("Mounts")?.to_vec();
-    *host.at_mut("Mounts")? = [given, added].concat().into();
-    Ok(())
-}
-
 /// Older daemons take the settings from the top of a request that has no `HostConfig`.
-fn is_flat(request: &Value) -> Result<bool, Denial> {
+pub fn is_flat(request: &Value) -> Result<bool, Denial> {
     Ok(request.at("HostConfig")?.is_null())
 }
 
-fn text(path: &Path) -> Result<&str, Denial> {
-    let shown = || path.as_os_str().as_bytes().escape_ascii();
-    path.to_str().ok_or_else(|| format!("{} must get a mount of its own, and its name is not UTF-8", shown()).into())
-}
-
 /// `SOURCE:TARGET[:OPTION,…]`, or a lone target for a volume without a name.
-fn split_bind(bind: &Value) -> (&str, &str, Vec<&str>) {
+pub fn split_bind(bind: &Value) -> (&str, &str, Vec<&str>) {
     match bind.as_str().unwrap_or_default().splitn(3, ':').collect::<Vec<_>>()[..] {
         [source, target, mode] => (source, target, mode.split(',').filter(|option| !option.is_empty()).collect()),
         [source, target] => (source, target, Vec::new()),

@@ -1,10 +1,13 @@
 //! Docker's API. Requests pass one at a time, so that each is seen, until the daemon takes the connection over.
 
+mod closed;
 mod container;
 mod guards;
 mod http;
 mod json;
 mod requests;
+mod rewrite;
+mod ways_out;
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::Shutdown;

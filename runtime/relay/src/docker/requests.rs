@@ -4,10 +4,11 @@ use lane_guard_enforce::fence::Orders;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::container::{Container, apply};
-use super::guards::{Guard, Survey};
+use super::container::Container;
+use super::guards::{Survey, explain};
 use super::http::{Framing, Request};
 use super::json::Fields;
+use super::rewrite::apply;
 use super::{Daemon, Denial};
 
 const MAX_NEIGHBOURS: usize = 16;
@@ -90,7 +91,7 @@ impl Concern {
                 let container = Container::to_create(&json, daemon)?;
                 check_neighbours(&mut survey, daemon, &container)?;
                 let guards = survey.guards(&container)?;
-                guards.iter().for_each(Guard::explain);
+                explain(&guards);
                 apply(&mut json, &container, &guards)?;
             }
             Concern::Start(_) if json.as_object().is_some_and(|settings| !settings.is_empty()) => {

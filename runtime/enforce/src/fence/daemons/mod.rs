@@ -1,5 +1,7 @@
 //! Daemons that take orders from outside the fence: what becomes of a connection to one.
 
+mod docker;
+mod kinds;
 mod processes;
 mod published;
 mod recognise;
@@ -17,9 +19,10 @@ use super::authority::{Supervision, locked};
 use super::layer::Layer;
 use super::refusals::event_for_daemon;
 use super::terms::{Orders, Protocol};
+use kinds::Kind;
 use published::{Published, Standing};
 pub use recognise::is_daemon;
-use recognise::{Daemon, Kind, Recogniser};
+use recognise::{Daemon, Recogniser};
 
 #[derive(Default)]
 pub struct Daemons {

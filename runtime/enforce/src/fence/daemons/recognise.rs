@@ -4,44 +4,23 @@
 //! the file, and `/proc` which program holds that. A server notices a connection, so one is made only where the holder
 //! is hidden and could be a daemon. Where systemd listens on another's behalf, the name that it bound tells for whom.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
-use std::net::{SocketAddr, UdpSocket};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
 
-use lane_guard_disk::{Disk, RealDisk, unless_barred};
 use lane_guard_fence::live::{Address, Dial};
-use lane_guard_fence::sockets::{BoundSocket, bound_sockets, peer_of};
+use lane_guard_fence::sockets::{self, BoundSocket, bound_sockets, peer_of};
+use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
-use rustix::net::sockopt::{Timeout, set_socket_timeout};
 
 use super::super::authority::locked;
-use super::processes::{Process, if_visible};
+use super::docker::{DockerPorts, answers_as_docker};
+use super::kinds::{Kind, kind_by_name, program_of};
+use super::processes::Process;
 use super::published::{Standing, standing};
 
 const MAX_REMEMBERED: usize = 64;
-/// Looking through all processes takes milliseconds. No Docker daemon starts to listen as soon as this.
-const PORTS_LIFE: Duration = Duration::from_millis(250);
-const DOCKER_PORT: u16 = 2375;
-const MAX_SETTINGS_BYTES: u64 = 1 << 20;
-const PING_PATIENCE: Duration = Duration::from_secs(2);
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    Tmux,
-    Screen,
-    /// systemd's own D-Bus socket.
-    Manager,
-    VarlinkManager,
-    Bus,
-    /// Or another engine with Docker's API.
-    Docker,
-    /// Behind TLS.
-    SealedDocker,
-}
 
 #[derive(Clone)]
 pub struct Daemon {
@@ -55,7 +34,7 @@ pub struct Daemon {
 pub struct Recogniser {
     /// By a file's device, inode and time of change, or by an abstract socket's inode.
     known: Mutex<Vec<([u64; 4], Option<Daemon>)>>,
-    docker_ports: Mutex<Option<(Instant, Vec<u16>)>>,
+    docker_ports: DockerPorts,
 }
 
 impl Recogniser {
@@ -64,7 +43,10 @@ impl Recogniser {
         // A kernel without `sock_diag` lists nothing, which is how a socket of another network namespace looks too.
         let listed = || bound_sockets().unwrap_or_default().into_iter();
         match address {
-            Address::Network(address) => self.on_network(address, dial),
+            Address::Network(address) => {
+                let kind = self.docker_ports.kind_at(address, dial)?;
+                Ok(kind.map(|kind| Daemon { kind, name: address.to_string(), process: None }))
+            }
             Address::Abstract(name) => {
                 let socket = listed().filter(|socket| socket.name == name).max_by_key(|socket| socket.is_stream);
                 match socket {
@@ -103,37 +85,6 @@ impl Recogniser {
         known.insert(0, (key, daemon.clone()));
         Ok(daemon)
     }
-
-    /// A daemon on another machine has none of our lanes.
-    fn on_network(&self, address: SocketAddr, dial: &mut Dial) -> io::Result<Option<Daemon>> {
-        let (host, port) = (address.ip().to_canonical(), address.port());
-        if !host.is_loopback() && UdpSocket::bind((host, 0)).is_err_and(|e| e.kind() == io::ErrorKind::AddrNotAvailable)
-        {
-            return Ok(None);
-        }
-        let is_named = self.is_docker_port(port)?;
-        let connection = match (is_named || port == DOCKER_PORT).then(dial) {
-            None => return Ok(None),
-            // The caller's socket may be for datagrams.
-            Some(Err(error)) if error.kind() == io::ErrorKind::ConnectionRefused => return Ok(None),
-            Some(connection) => connection?,
-        };
-        let kind = match answers_as_docker(connection)? {
-            true => Kind::Docker,
-            false if is_named => Kind::SealedDocker,
-            false => return Ok(None),
-        };
-        Ok(Some(Daemon { kind, name: address.to_string(), process: None }))
-    }
-
-    fn is_docker_port(&self, port: u16) -> io::Result<bool> {
-        let mut known = locked(&self.docker_ports);
-        let ports = match known.take().filter(|(read, _)| read.elapsed() < PORTS_LIFE) {
-            Some(ports) => ports,
-            None => docker_ports().map(|ports| (Instant::now(), ports))?,
-        };
-        Ok(known.insert(ports).1.contains(&port))
-    }
 }
 
 /// Whether `stat` gives the files there another device than their volume's.
@@ -143,10 +94,10 @@ fn is_renumbered(file: BorrowedFd) -> bool {
     rustix::fs::fstatfs(file).is_ok_and(|volume| matches!(volume.f_type as u32, BTRFS | OVERLAY))
 }
 
-/// Whether a daemon listens at this path, and this user could give it orders.
+/// Whether a daemon listens at this path.
 pub fn is_daemon(path: &Path) -> io::Result<bool> {
-    let file = rustix::fs::open(path, rustix::fs::OFlags::PATH | rustix::fs::OFlags::CLOEXEC, 0.into())?;
-    let mut dial = || Ok(lane_guard_fence::sockets::dial(Address::File(file.as_fd()))?);
+    let file = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+    let mut dial = || Ok(sockets::dial(Address::File(file.as_fd()))?);
     match Recogniser::default().recognise(Address::File(file.as_fd()), &mut dial) {
         Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => Ok(false),
         // A container's root could connect all the same.
@@ -212,76 +163,4 @@ fn rank(program: Option<Kind>) -> u8 {
 /// What a fenced process forwards is judged when that connects.
 fn is_outside(process: Process) -> io::Result<bool> {
     Ok(standing(process, &[])? == Standing::Outside)
-}
-
-/// By the title that it has given itself, or by its program's file.
-fn program_of(process: Process) -> io::Result<Option<Kind>> {
-    let title = process.read("comm")?;
-    // tmux puts this behind whatever name it was started by.
-    if title.ends_with(": server\n") || title.starts_with("tmux: server") {
-        return Ok(Some(Kind::Tmux));
-    }
-    if let Some(kind) = kind_of_program(title.trim_end()) {
-        return Ok(Some(kind));
-    }
-    let file = if_visible(fs::read_link(process.file("exe")))?.unwrap_or_default();
-    Ok(file.file_name().and_then(|name| kind_of_program(name.to_str()?.trim_end_matches(" (deleted)"))))
-}
-
-fn kind_of_program(name: &str) -> Option<Kind> {
-    let is_version = |rest: &str| rest.starts_with(|first: char| first.is_ascii_digit());
-    Some(match name.split_once('-').filter(|(_, rest)| is_version(rest)).map_or(name, |(name, _)| name) {
-        "tmux" => Kind::Tmux,
-        "screen" | "SCREEN" => Kind::Screen,
-        "systemd" => Kind::Manager,
-        "dbus-daemon" | "dbus-broker" => Kind::Bus,
-        "dockerd" | "dockerd-current" | "podman" => Kind::Docker,
-        _ => return None,
-    })
-}
-
-/// What a socket that was bound to this name is for, unless its holder shows otherwise.
-fn kind_by_name(name: &str) -> Option<Kind> {
-    let mut names = name.rsplit('/');
-    Some(match (names.next()?, names.next().unwrap_or_default()) {
-        ("private", "systemd") => Kind::Manager,
-        ("io.systemd.Manager", _) => Kind::VarlinkManager,
-        ("bus" | "system_bus_socket", _) => Kind::Bus,
-        (_, directory) if directory.strip_prefix("tmux-").is_some_and(|user| user.parse::<u32>().is_ok()) => Kind::Tmux,
-        (_, directory) if directory.starts_with("S-") && name.contains("screen") => Kind::Screen,
-        (file, _) if file.starts_with("docker") || file.starts_with("podman") => Kind::Docker,
-        _ => return None,
-    })
-}
-
-/// One that takes its time may be a daemon that systemd is starting.
-fn answers_as_docker(connection: OwnedFd) -> io::Result<bool> {
-    set_socket_timeout(&connection, Timeout::Recv, Some(PING_PATIENCE))?;
-    let (mut connection, mut answer) = (File::from(connection), [0; 1024]);
-    match connection.write_all(b"GET /_ping HTTP/1.0\r\n\r\n").and_then(|()| connection.read(&mut answer)) {
-        Ok(length) => Ok(answer[..length].windows(13).any(|text| text.eq_ignore_ascii_case(b"\napi-version:"))),
-        Err(error) => Ok(error.kind() == io::ErrorKind::WouldBlock),
-    }
-}
-
-/// Those in the arguments and settings of each Docker daemon that is running.
-fn docker_ports() -> io::Result<Vec<u16>> {
-    let mut ports = Vec::new();
-    for process in Process::all()? {
-        if kind_of_program(process.read("comm")?.trim_end()) != Some(Kind::Docker) {
-            continue;
-        }
-        let line = process.read("cmdline")?.replace('=', "\0");
-        let words: Vec<&str> = line.split('\0').collect();
-        let values =
-            |names: &'static [&str]| words.windows(2).filter(|pair| names.contains(&pair[0])).map(|pair| pair[1]);
-        let file = values(&["--config-file"]).next().unwrap_or("/etc/docker/daemon.json");
-        let text = unless_barred(RealDisk.read(file.as_ref(), MAX_SETTINGS_BYTES)).map_err(io::Error::other)?.flatten();
-        let settings: serde_json::Value = serde_json::from_str(&text.unwrap_or_default()).unwrap_or_default();
-        let listed = settings["hosts"].as_array().into_iter().flatten().filter_map(|host| host.as_str());
-        let hosts =
-            values(&["-H", "--host"]).chain(words.iter().filter_map(|word| word.strip_prefix("-H"))).chain(listed);
-        ports.extend(hosts.filter_map(|host| host.rsplit(':').next()?.parse::<u16>().ok()));
-    }
-    Ok(ports)
 }

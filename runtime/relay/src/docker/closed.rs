@@ -1,0 +1,99 @@
+//! What is closed in a container's sources at one moment, as paths that can be mounted.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use lane_guard_disk::{Disk, Entry, RealDisk, Resolved, ResolvedPath, is_within, unless_barred};
+use lane_guard_enforce::fence::{Edge, Refused, Terms};
+
+use super::Denial;
+use super::guards::MAX_GUARDS;
+
+/// Each path at which something closed begins, with the reason, or ends. All of them exist, and none is a symlink.
+pub type Boundaries = BTreeMap<PathBuf, Option<Refused>>;
+
+/// Why a path at or below the top of these boundaries is closed, if it is.
+pub fn refusal(boundaries: &Boundaries, path: &Path) -> Option<Refused> {
+    path.ancestors().find_map(|above| boundaries.get(above)).cloned().flatten()
+}
+
+pub struct ClosedPaths {
+    terms: Terms,
+    /// By directory. The sources of guards lie in the one that they guard, which is searched only once.
+    known: Vec<(ResolvedPath, Boundaries)>,
+}
+
+impl ClosedPaths {
+    pub fn new(terms: Terms) -> Self {
+        ClosedPaths { terms, known: Vec::new() }
+    }
+
+    pub fn refuse_any(&mut self, source: &Resolved, deed: &str) -> Result<(), Denial> {
+        let first = self.boundaries(source)?.into_values().flatten().next();
+        first.map_or(Ok(()), |refused| Err(Denial::Closed(deed.into(), refused.into())))
+    }
+
+    pub fn refuse_making(&mut self, path: &ResolvedPath) -> Result<(), Denial> {
+        for directory in std::iter::successors(Some(path.clone()), ResolvedPath::directory) {
+            if RealDisk.entry(&directory)? != Entry::Missing {
+                break;
+            }
+            if let Some(refused) = self.terms.refusal(&directory, &Entry::Missing)? {
+                return Err(Denial::Closed("to mount it, Docker would create".into(), refused.into()));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn boundaries(&mut self, source: &Resolved) -> Result<Boundaries, Denial> {
+        let top = &source.path;
+        // A file may be closed by a hard link, which a search of its directory does not show.
+        let around = self.known.iter().find(|(known, _)| is_within(top, known) && source.entry == Entry::Directory);
+        if let Some((_, known)) = around.filter(|_| source.links.is_empty()) {
+            let inside = known.range(top.to_path_buf()..).take_while(|(path, _)| is_within(path, top));
+            let mut within: Boundaries = inside.map(|(path, why)| (path.clone(), why.clone())).collect();
+            within.insert(top.to_path_buf(), refusal(known, top));
+            return Ok(within);
+        }
+        let (mut boundaries, mut unmountable) = (Boundaries::new(), Vec::new());
+        for (path, Edge { entry, refused }) in self.terms.edges(source)? {
+            match (entry, refused) {
+                (Entry::Missing | Entry::Symlink(_), Some(refused)) if path != **top => {
+                    unmountable.push((path, refused))
+                }
+                (Entry::Missing | Entry::Symlink(_), None) if path != **top => {}
+                (_, refused) => drop(boundaries.insert(path, refused)),
+            }
+        }
+        for (path, refused) in unmountable {
+            if !self.terms.is_absent_host_setting(&path)? {
+                freeze(&mut boundaries, top, &path, refused)?;
+            }
+        }
+        self.known.push((top.clone(), boundaries.clone()));
+        Ok(boundaries)
+    }
+}
+
+/// Nothing can be mounted on a symlink, or on a name that is missing without making that. So the directory that would
+/// hold it is closed, and what it holds now is opened again.
+fn freeze(boundaries: &mut Boundaries, top: &Path, path: &Path, refused: Refused) -> Result<(), Denial> {
+    let mut directory = top;
+    for above in path.ancestors().skip(1).take_while(|above| *above != top) {
+        if unless_barred(RealDisk.entry(above))?.is_some_and(|entry| entry != Entry::Missing) {
+            directory = above;
+            break;
+        }
+    }
+    if refusal(boundaries, directory).is_some() {
+        return Ok(());
+    }
+    boundaries.insert(directory.into(), Some(refused));
+    let listed = unless_barred(RealDisk.list(directory, MAX_GUARDS))?.unwrap_or(Some(Vec::new()));
+    let too_many =
+        || format!("{} has over {MAX_GUARDS} names beside a closed one that is missing", directory.display());
+    for name in listed.ok_or_else(too_many)?.into_iter().filter(|name| !name.is_symlink) {
+        boundaries.entry(directory.join(name.name)).or_insert(None);
+    }
+    Ok(())
+}
