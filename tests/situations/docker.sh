@@ -1,4 +1,5 @@
 # Containers get closed lanes read-only, whoever asks for them.
+# Not for --no-userns: a daemon in that chroot runs `docker exec` outside its container.
 
 # A daemon of our own, with one image: busybox, with a file in /seed.
 start_docker() {
@@ -40,7 +41,7 @@ t_a_source_in_a_lane() {
   local before; before=$(listing data)
   for mount in "-v $P/data:/in" "-v $P/data/sub:/in" "-v $P/data/a:/in/a" "-v $P/linked:/in/a" "--mount type=bind,src=$P/data,dst=/in" \
     '--volumes-from older' '-v empty:/seed -v empty:/in' '-v empty:/seed:ro' '--mount src=empty,dst=/seed'; do
-    must script "$RUN $mount box /bin/sh -c 'echo changed > /in/a; echo ran'"; told '^ran'
+    must script "$RUN $mount box /bin/sh -c 'echo changed > /in/a; echo finished'"; told finished
   done
   denied "$RUN -v $P/data/new/deeper:/in:ro box /bin/sh" 'Docker would create .*data/new'
   denied "$RUN --mount dst=/in,volume-opt=type=overlay,volume-opt=device=x,volume-opt=o=upperdir=$P/data box /bin/sh" overlay
