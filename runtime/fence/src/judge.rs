@@ -86,8 +86,10 @@ pub type Dial<'a> = dyn FnMut() -> io::Result<OwnedFd> + 'a;
 pub enum Route {
     /// The caller makes it, exactly as it would without the fence.
     Direct,
-    /// The caller's socket is connected to another, which this is given.
-    Via(Box<dyn FnOnce(OwnedFd) -> io::Result<()>>),
+    /// It succeeds, but nobody is at the other end.
+    HangUp,
+    /// This program is started outside the fence, with the other end as its standard input.
+    Relay { program: Box<std::process::Command>, on_failure: Box<dyn FnOnce(io::Error)> },
 }
 
 /// Decides for one thread of the supervisor. Whatever it cannot tell, it refuses.

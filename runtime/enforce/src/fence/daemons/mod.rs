@@ -7,11 +7,11 @@ mod published;
 mod recognise;
 
 use std::io::{self, Write};
-use std::os::fd::OwnedFd;
 use std::process::Command;
 use std::sync::Mutex;
 
 use lane_guard_disk::locations::CLI_NAME;
+use lane_guard_fence::best_effort;
 use lane_guard_fence::live::{Address, Dial, Origin, Route};
 use rustix::io::Errno;
 
@@ -56,7 +56,7 @@ impl Supervision {
             // On `ECONNREFUSED`, tmux would take the server for dead and replace its socket.
             Kind::Tmux => return refuse("the tmux server", TMUX).and(Err(Errno::ACCESS.into())),
             // On any error, `screen -wipe` would remove the socket. So its client is hung up on.
-            Kind::Screen => return refuse("the screen session", SCREEN).map(|()| Route::Via(Box::new(|_| Ok(())))),
+            Kind::Screen => return refuse("the screen session", SCREEN).map(|()| Route::HangUp),
             Kind::VarlinkManager => return refuse("systemd", VARLINK).and(Err(Errno::ACCESS.into())),
             Kind::SealedDocker => return refuse("Docker", SEALED).and(Err(Errno::ACCESS.into())),
         };
@@ -67,18 +67,19 @@ impl Supervision {
         let mut relay = Command::new(&program);
         relay.arg("relay").env_clear().env(Orders::VARIABLE, serde_json::to_string(&orders)?);
         relay.stdout(dial()?).stderr(notes.try_clone()?);
-        // The supervisor's main thread reaps it.
-        Ok(Route::Via(Box::new(move |client: OwnedFd| {
-            let Err(cause) = relay.stdin(client).spawn() else { return Ok(()) };
+        let on_failure = move |cause| {
             let (program, socket) = (program.display(), orders.socket.escape_debug());
-            writeln!(notes, "lane-guard: {socket} is reached only through {program}, which cannot be run: {cause}")?;
-            Err(Errno::ACCESS.into())
-        })))
+            best_effort(writeln!(
+                notes,
+                "lane-guard: {socket} is reached only through {program}, which cannot be run: {cause}"
+            ));
+        };
+        Ok(Route::Relay { program: relay.into(), on_failure: Box::new(on_failure) })
     }
 
     pub fn note_binding(&self, origin: Origin) {
         // Without this a server is taken to be outside the fence, which opens nothing.
-        lane_guard_fence::best_effort(locked(&self.daemons.published).add(origin, || self.layers_of(origin)));
+        best_effort(locked(&self.daemons.published).add(origin, || self.layers_of(origin)));
     }
 
     fn layers_of(&self, origin: Origin) -> Vec<Layer> {

@@ -17,6 +17,7 @@ use rustix::net::{
 use super::super::listener::{Reply, errno_of};
 use super::super::lookup::Lookup;
 use super::Server;
+use super::launch::spawn_helper;
 use super::sockets::Written;
 use crate::judge::{Address, Route};
 use crate::sockets::{PATIENCE, dial, family_of, stream};
@@ -43,10 +44,12 @@ impl Server {
         let mut dial = || Ok(caller.with_its_effective_ids(|| dial(address))?);
         match self.judge.route(self.origin, address, &mut dial).map_err(|error| errno_of(&error))? {
             Route::Direct => Ok(Reply::Continue),
-            Route::Via(serve) => {
+            Route::HangUp => Ok(self.intercept(number, address)?.map_or(Reply::Continue, |_| Reply::Value(0))),
+            Route::Relay { mut program, on_failure } => {
                 let Some(ours) = self.intercept(number, address)? else { return Ok(Reply::Continue) };
                 self.caller.act_as_supervisor()?;
-                serve(ours).map(|()| Reply::Value(0)).map_err(|error| errno_of(&error))
+                spawn_helper(program.stdin(ours), None).map_err(on_failure).map_err(|()| Errno::ACCESS)?;
+                Ok(Reply::Value(0))
             }
         }
     }

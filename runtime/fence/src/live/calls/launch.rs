@@ -19,6 +19,7 @@ use rustix::io::{Errno, Result};
 use rustix::path::DecInt;
 use rustix::process::Pid;
 
+use super::super::caller::Identity;
 use super::super::file_status::status_of;
 use super::super::listener::Reply;
 use super::super::processes::{reaping, signals};
@@ -189,14 +190,7 @@ impl Waiting for Process<'_> {
         {
             return Err(io::ErrorKind::Unsupported.into());
         }
-        let prepare = move || {
-            signals::unblock_all();
-            let Some(other) = &other else { return Ok(()) };
-            Ok(rustix::thread::set_thread_groups(&other.groups).and_then(|()| other.become_for_good())?)
-        };
-        let _reaping = reaping();
-        // SAFETY: it only makes system calls.
-        unsafe { command.pre_exec(prepare) }.spawn()
+        spawn_helper(command, other)
     }
 
     fn copy_input(&mut self, descriptor: i32) -> io::Result<Vec<u8>> {
@@ -229,4 +223,16 @@ impl Waiting for Process<'_> {
         stream.write_all(text.as_bytes())?;
         Ok(status_of(&stream, b"")?.id)
     }
+}
+
+/// Starts a program outside the fence, with these ids or else ours. The main thread reaps it.
+pub(super) fn spawn_helper(command: &mut Command, other: Option<Identity>) -> io::Result<Child> {
+    let prepare = move || {
+        signals::unblock_all();
+        let Some(other) = &other else { return Ok(()) };
+        Ok(rustix::thread::set_thread_groups(&other.groups).and_then(|()| other.become_for_good())?)
+    };
+    let _reaping = reaping();
+    // SAFETY: it only makes system calls.
+    unsafe { command.pre_exec(prepare) }.spawn()
 }
