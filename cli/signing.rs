@@ -4,16 +4,17 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use lane_guard_deploy::signed::{self, Deployed, KeyPair};
-use lane_guard_deploy::{Prepared, pinned_key, read_policy};
+use lane_guard_deploy::{Prepared, pinned_key, read_policy, unused_by_hosts};
 use serde_json::json;
 
 use crate::common::{Format, FormatArgument, Outcome, TableArgument};
+use crate::policy::opened;
 use crate::policy::report::{Report, counted};
 use crate::{output, terminal};
 
 #[derive(Args)]
 pub struct Signature {
-    /// Write a signed table for `deploy` instead, ending in .lgs, with this secret key. Paths must be absolute
+    /// Write a signed table for `deploy` instead, ending in .lgs, with this secret key. Paths must start with / or ~/
     #[arg(long = "sign", value_name = "KEY", required = false, requires = "serial")]
     key: PathBuf,
     /// The signed table's number; a machine refuses one that is lower than its own
@@ -95,18 +96,31 @@ pub fn compile(policy: &Path, file: Option<PathBuf>, signature: &Signature, form
 }
 
 fn deploy(file: &Path, table: &Path, format: Format) -> anyhow::Result<Outcome> {
-    let Deployed { serial, lanes, warnings } = match signed::deploy(file, table)? {
-        Ok(deployed) => deployed,
-        Err(cause) => return output::refuse(&format!("{} is not deployed: {cause:#}", file.display()), format),
-    };
-    let message = format!("deployed serial {serial}, with {}, to {}", counted(lanes, "lane"), table.display());
+    match signed::deploy(file, table)? {
+        Ok(deployed) => confirm("deployed", deployed, table, format),
+        Err(cause) => output::refuse(&format!("{} is not deployed: {cause:#}", file.display()), format),
+    }
+}
+
+/// `deed` goes before the word "serial".
+pub fn confirm(deed: &str, deployed: Deployed, table: &Path, format: Format) -> anyhow::Result<Outcome> {
+    let Deployed { serial, lanes, warnings, comparison } = deployed;
+    let message = format!("{deed} serial {serial}, with {}, to {}", counted(lanes, "lane"), table.display());
+    let unused = unused_by_hosts(table, None);
     match format {
-        Format::Json => {
-            output::print_json(&json!({"ok": true, "message": message, "serial": serial, "warnings": warnings}))?
-        }
+        Format::Json => output::print_json(&json!({
+            "ok": true,
+            "message": message,
+            "serial": serial,
+            "warnings": warnings,
+            "opened": comparison.opened,
+            "notes": Vec::from_iter(comparison.doubt.iter().chain(&unused)),
+        }))?,
         Format::Human => {
             output::warn(&warnings);
             output::print(&format!("{}\n", terminal::line(&message)))?;
+            opened::tell(&comparison);
+            unused.iter().for_each(|unused| output::note(unused));
         }
     }
     Ok(Outcome::Success)

@@ -70,9 +70,11 @@ fn signing_ignores_the_disk_and_deploying_looks_at_it() {
 }
 
 #[test]
-fn signing_takes_absolute_paths_and_a_sound_policy_only() {
+fn signing_takes_no_relative_path_and_a_sound_policy_only() {
     let world = machine();
-    for lanes in ["lane a \"~/a\"", "lane a \"a\"", &format!("{PROD}\nexclude \"./tmp\""), &format!("{PROD}\n{PROD}")] {
+    for lanes in
+        ["lane a \"~/../a\"", "lane a \"a\"", &format!("{PROD}\nexclude \"./tmp\""), &format!("{PROD}\n{PROD}")]
+    {
         sign(&world, "deploy.key", 1, lanes).exits(1);
     }
     assert!(sign(&world, "deploy.pub", 1, PROD).exits(2).stderr.contains("public key"));

@@ -46,8 +46,9 @@ fn replacing_a_table_of_version_1_upgrades_the_hosts_that_read_it() {
     let told = world.guard(&["install", "claude"]).exits(0).stderr;
     assert!(is_upgraded("codex") && told.contains("lane-guard install codex") && !told.contains("claude"), "{told}");
 
-    copy(&world, "policy.lgt", "etc/policy.lgt");
     world.write(&hook("codex"), "an earlier release");
+    // Its release knew fewer features.
+    copy(&world, "../2/policy.lgt", "etc/policy.lgt");
     fs::remove_file(world.path(&hook("claude"))).unwrap();
     let told = world.run(&compile).exits(0).stderr;
     assert!(is_upgraded("codex") && told.contains("Claude Code is refused every call"), "{told}");

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::Context as _;
 use clap::{Args, ValueEnum};
+use lane_guard_deploy::staleness;
 use lane_guard_disk::ResolvedPath;
-use lane_guard_enforce::judging::{Loaded, Verdict};
+use lane_guard_enforce::judging::{Allowance, Loaded, Verdict};
 use lane_guard_guard::{Action, Call, Decision, Exec, Guard, Target};
 use lane_guard_hosts::host_command;
 use lane_guard_shell::{Context, HOLE, analyse};
@@ -14,7 +15,6 @@ use lane_guard_state::{ClosedReason, Opening, Session};
 use lane_guard_table::{SourceLine, Table};
 use serde::Serialize;
 
-use super::stale::staleness;
 use super::wording::{audience, time_left};
 use super::{Common, SessionArguments};
 use crate::common::{Format, Outcome};
@@ -84,6 +84,11 @@ struct Weighed {
 struct Line {
     line: u32,
     text: String,
+    /// For a line of an included file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<String>,
+    #[serde(skip)]
+    file_number: u32,
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
@@ -103,11 +108,15 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     // With a table that cannot be used, the denial says so and there is no more to tell.
     if let Ok(loaded) = guard.load() {
         if let Ok(origin) = loaded.table.origin() {
-            (explanation.stale, explanation.policy) = (staleness(&origin), Some(origin.path));
+            (explanation.stale, explanation.policy) = (staleness(&loaded.table)?, Some(origin.path));
         }
         explanation.add_paths(loaded, &session, weighed)?;
         if arguments.tool == Tool::Exec {
             explanation.add_analysis(&loaded.table, what, cwd, matches!(decision, Decision::Unfenced(_)))?;
+        }
+        let included = loaded.table.included()?;
+        for line in explanation.lines.iter_mut().filter(|line| line.file_number != 0) {
+            line.file = included.get(line.file_number as usize - 1).map(|file| file.path.clone());
         }
     }
     if decision.refusal().is_none() && explanation.paths.iter().any(|weighed| !weighed.open) {
@@ -148,9 +157,9 @@ impl<'a> Explanation<'a> {
     }
 
     fn cite(&mut self, lines: impl IntoIterator<Item = SourceLine>) {
-        for SourceLine { number, text } in lines {
-            if number != 0 && self.lines.iter().all(|cited| cited.line != number) {
-                self.lines.push(Line { line: number, text });
+        for SourceLine { number, text, file } in lines {
+            if number != 0 && self.lines.iter().all(|cited| (cited.file_number, cited.line) != (file, number)) {
+                self.lines.push(Line { line: number, text, file: None, file_number: file });
             }
         }
     }
@@ -166,8 +175,9 @@ impl<'a> Explanation<'a> {
         let mut seen = HashSet::new();
         for (path, verdict) in weighed {
             let path = path.to_string_lossy().replace(HOLE, "*");
-            if seen.insert(path.clone()) {
-                self.paths.push(Weighed { path, open: !verdict.is_closed(), why: why(&verdict, &loaded.table)? });
+            let why = why(&verdict, &loaded.table)?;
+            if seen.insert((path.clone(), why.clone())) {
+                self.paths.push(Weighed { path, open: !verdict.is_closed(), why });
                 self.cite(judge.lines(&verdict)?);
             }
         }
@@ -200,7 +210,9 @@ impl<'a> Explanation<'a> {
             format!("{verb} {}: {}", weighed.path, weighed.why)
         });
         let unknown = self.unknown.iter().map(|part| format!("not understood: {part}"));
-        let lines = self.lines.iter().map(|line| format!("{policy}:{}: {}", line.line, line.text.replace('\t', " ")));
+        let lines = self.lines.iter().map(|line| {
+            format!("{}:{}: {}", line.file.as_deref().unwrap_or(policy), line.line, line.text.replace('\t', " "))
+        });
         let details: String = paths
             .chain(unknown)
             .chain(lines)
@@ -216,7 +228,25 @@ fn why(verdict: &Verdict, table: &Table) -> anyhow::Result<String> {
     Ok(match verdict {
         Verdict::Outside => "in no lane".to_owned(),
         Verdict::Own(_) => "one of lane-guard's own files, which nothing opens".to_owned(),
-        Verdict::Excluded(_, hit) => format!("excluded from the lane `{}`", table.lane(hit.lane)?.name),
+        Verdict::Excluded(lifter, hit) => {
+            let how = if lifter.lane.is_some() { "excepted" } else { "excluded" };
+            format!("{how} from the lane `{}`", table.lane(hit.lane)?.name)
+        }
+        Verdict::Fresh(hit) => {
+            format!(
+                "in a directory that this command makes, where the lane `{}` does not apply",
+                table.lane(hit.lane)?.name
+            )
+        }
+        Verdict::Allowed(lane, _, allowance) => {
+            let how = match allowance {
+                Allowance::NewName => "allows new names",
+                Allowance::Created => "allows this session to change what it has created",
+                Allowance::Appended => "allows appending",
+                Allowance::Inside => "allows some writes to the names in it",
+            };
+            format!("in the closed lane `{}`, which {how}", lane.name)
+        }
         Verdict::Open(lane, _, opening) => {
             let how = match opening {
                 Opening::Unprotected => "unprotected".to_owned(),

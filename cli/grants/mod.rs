@@ -3,7 +3,6 @@
 mod change;
 mod explain;
 mod log;
-mod stale;
 mod status;
 mod wording;
 

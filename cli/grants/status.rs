@@ -12,7 +12,6 @@ use lane_guard_state::{Access, Grants, Now, Session, Store};
 use lane_guard_table::Lane;
 use serde::Serialize;
 
-use super::stale::staleness;
 use super::wording::{audience, columns, expiry, timestamp, whole_seconds};
 use super::{Common, SessionArguments};
 use crate::common::{Format, Outcome};
@@ -62,6 +61,9 @@ struct Running {
 struct LaneStatus<'a> {
     name: &'a str,
     protected: bool,
+    /// What it allows while it is closed.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    allows: &'static [&'static str],
     /// To the session asked about, or else to everyone.
     open: bool,
 }
@@ -111,11 +113,16 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
         fence_fallback,
         runs: runs(settings.state_dir.as_ref()),
         fault: access.grants().err().map(Into::into),
-        stale: staleness(&table.origin()?),
+        stale: lane_guard_deploy::staleness(&table)?,
         session: session.lineage().next(),
         lanes: lanes
             .iter()
-            .map(|lane| LaneStatus { name: &lane.name, protected: lane.protected, open: access.opens(lane).is_ok() })
+            .map(|lane| LaneStatus {
+                name: &lane.name,
+                protected: lane.protected,
+                allows: lane.allows.words(),
+                open: access.opens(lane).is_ok(),
+            })
             .collect(),
         arms: live_arms(grants, &access, &lanes, &session, now),
         bindings: live_bindings(grants, &access, &session, settings.bind_ttl_seconds, now),
@@ -191,7 +198,10 @@ impl Status<'_> {
         let unprotected = self.lanes.iter().filter(|lane| lane.open && !lane.protected);
         rows.extend(unprotected.map(|lane| row(lane, "unprotected", audience(self.session))));
         let closed = self.lanes.iter().filter(|lane| !lane.open && !granted.contains(lane.name));
-        rows.extend(closed.map(|lane| row(lane, "closed", String::new())));
+        rows.extend(closed.map(|lane| match lane.allows {
+            [] => row(lane, "closed", String::new()),
+            words => row(lane, &format!("closed, allows {}", words.join(" and ")), String::new()),
+        }));
         format!("{}\n{}", columns(&heading), columns(&rows))
     }
 }

@@ -32,8 +32,9 @@ pub fn run(Arguments { mut policies, format, deny_warnings }: Arguments) -> anyh
     let sources = policies.iter().map(|path| read_policy_or_input(path)).collect::<anyhow::Result<Vec<_>>>()?;
     let context = Context::here();
     let reports: Vec<Report> =
-        sources.iter().map(|source| Report { source, findings: check(source, &context).findings }).collect();
+        sources.iter().map(|source| Report { source, findings: check(source, &context).take_findings() }).collect();
     format.print(&reports)?;
-    let fails = reports.iter().flat_map(|report| &report.findings).any(|finding| deny_warnings || finding.is_error());
+    let fails =
+        reports.iter().flat_map(|report| &report.findings.all).any(|finding| deny_warnings || finding.is_error());
     Ok(if fails { Outcome::Refused } else { Outcome::Success })
 }

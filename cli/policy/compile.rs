@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, ensure};
 use clap::Args;
-use lane_guard_deploy::{LockedTable, Prepared, barring_key};
+use lane_guard_deploy::{Comparison, LockedTable, Prepared, barring_key, unused_by_hosts};
 use serde_json::json;
 
 use super::report::{Report, counted};
-use super::{default_policy, read_policy, say};
+use super::{default_policy, opened, read_policy, say};
 use crate::common::{Format, FormatArgument, Outcome};
 use crate::{output, signing};
 
@@ -52,16 +52,25 @@ fn compile(policy: &Path, table: &Path, format: Format) -> anyhow::Result<Outcom
     if format == Format::Human {
         report.warn();
     }
+    let comparison = prepared.as_ref().map(|prepared| Comparison::with(table, prepared)).unwrap_or_default();
     if let Some(prepared) = &prepared {
         output::warn(&locked.publish(prepared, "compile")?);
     }
+    let unused = prepared.as_ref().and_then(|_| unused_by_hosts(table, Some(policy)));
     match (format, &prepared) {
         (Format::Json, _) => {
             let written = prepared.as_ref().map(|_| table.to_string_lossy());
-            output::print_json(&json!({"findings": report.json().collect::<Vec<_>>(), "table": written}))?;
+            output::print_json(&json!({
+                "findings": report.json().collect::<Vec<_>>(),
+                "table": written,
+                "opened": comparison.opened,
+                "notes": Vec::from_iter(comparison.doubt.iter().chain(&unused)),
+            }))?;
         }
         (Format::Human, Some(prepared)) => {
             say(&format!("compiled {} to {}", counted(prepared.lanes.len(), "lane"), table.display()))?;
+            opened::tell(&comparison);
+            unused.iter().for_each(|unused| output::note(unused));
         }
         (Format::Human, None) => {}
     }
@@ -70,7 +79,7 @@ fn compile(policy: &Path, table: &Path, format: Format) -> anyhow::Result<Outcom
 
 /// Why only signed tables may be put at `table`, if that is so.
 pub fn bar_to_local_changes(table: &Path) -> anyhow::Result<Option<String>> {
-    let fix = "change the policy where it is signed, then run `lane-guard deploy`";
+    let fix = "change the policy where it is signed, then run `lane-guard deploy`; or add lanes with `lane-guard include FILE`";
     let reason = |key: PathBuf| format!("{} is pinned, so only signed tables are accepted here: {fix}", key.display());
     Ok(barring_key(table)?.map(reason))
 }

@@ -42,13 +42,13 @@ enum DiffFormat {
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let (mut old, new) = (read_policy_or_input(&arguments.old)?, read_policy_or_input(&arguments.new)?);
-    old.path.clone_from(&new.path);
+    old.move_to(&new.path);
     let context = Context::here();
     let checked = [&old, &new].map(|source| check(source, &context));
     if !checked.iter().all(|checked| checked.has_meaning()) {
         let faulty = [&old, &new].into_iter().zip(checked).filter(|(_, checked)| !checked.has_meaning());
         let reports: Vec<Report> =
-            faulty.map(|(source, checked)| Report { source, findings: checked.findings }).collect();
+            faulty.map(|(source, mut checked)| Report { source, findings: checked.take_findings() }).collect();
         match arguments.format {
             DiffFormat::Json => ReportFormat::Json.print(&reports)?,
             _ => reports.iter().for_each(Report::warn),
@@ -76,12 +76,14 @@ fn summary(diff: &Diff) -> String {
 }
 
 /// A command's witness is in its message already.
-fn path_witness(change: &Difference) -> Option<&str> {
+pub fn path_witness(change: &Difference) -> Option<&str> {
     change.witness.as_deref().filter(|_| change.subject == Subject::Path)
 }
 
 fn places(change: &Difference, names: [&str; 2]) -> String {
-    let lines = names.into_iter().zip([change.old_line, change.new_line]);
+    let files =
+        [&change.old_file, &change.new_file].into_iter().zip(names).map(|(file, name)| file.as_deref().unwrap_or(name));
+    let lines = files.zip([change.old_line, change.new_line]);
     lines.filter_map(|(name, line)| Some(format!("{name}:{}", line?))).collect::<Vec<_>>().join(", ")
 }
 
@@ -110,6 +112,7 @@ fn markdown(diff: &Diff) -> String {
         let emphasis = if change.direction == Direction::Opened { "**" } else { "" };
         let witness = change.witness.as_deref().map(code).unwrap_or_default();
         let (word, message, places) = (change.direction.word(), code(&change.message), places(change, ["old", "new"]));
+        let places = if change.old_file.is_some() || change.new_file.is_some() { code(&places) } else { places };
         text += &format!("| {emphasis}{word}{emphasis} | {witness} | {message} | {places} |\n");
     }
     text

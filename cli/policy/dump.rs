@@ -2,7 +2,7 @@
 
 use clap::{Args, ValueEnum};
 use lane_guard_compiler::written;
-use lane_guard_table::{Command, PathRule, Policy, Settings};
+use lane_guard_table::{Command, Lane, LaneKind, PathRule, Policy, Settings, SourceLine};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
@@ -52,13 +52,25 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
 }
 
 fn document(policy: &Policy, version: u32) -> Document {
-    let Policy { origin, settings, lanes, exclusions, own, commands, unfenced, routes, tools, gates } = policy;
-    let lanes = lanes.iter().map(|lane| with_member(lane, "paths", spelled_out(&lane.paths)));
-    Document(vec![
+    let Policy {
+        origin,
+        settings,
+        lanes,
+        exclusions,
+        own,
+        commands,
+        unfenced,
+        routes,
+        tools,
+        gates,
+        included,
+        deferred,
+    } = policy;
+    let mut document = Document(vec![
         ("version", json!(version)),
         ("origin", json!(origin)),
         ("settings", settings_as_json(settings, version)),
-        ("lanes", lanes.collect()),
+        ("lanes", lanes.iter().map(lane_as_json).collect()),
         ("exclusions", spelled_out(exclusions)),
         ("own", spelled_out(own)),
         ("unfenced", json!(unfenced)),
@@ -66,13 +78,37 @@ fn document(policy: &Policy, version: u32) -> Document {
         ("routes", json!(routes)),
         ("tools", json!(tools)),
         ("commands", commands.iter().map(command_as_json).collect()),
-    ])
+    ]);
+    let deferred = deferred.iter().map(|include| json!({"glob": include.files.glob, "prefix": include.prefix}));
+    let more = [("included", json!(included)), ("deferred", deferred.collect())];
+    document.0.extend(more.into_iter().filter(|(_, list)| *list != json!([])));
+    document
+}
+
+/// A member that has its default is left out.
+fn lane_as_json(lane: &Lane) -> Value {
+    let mut shown = with_member(lane, "paths", spelled_out(&lane.paths));
+    let more = [
+        ("kind", json!(lane.kind), lane.kind != LaneKind::Ordinary),
+        ("allows", json!(lane.allows.words()), lane.allows.anything()),
+        ("excepts", spelled_out(&lane.excepts), !lane.excepts.is_empty()),
+    ];
+    more.into_iter().filter(|(.., is_set)| *is_set).for_each(|(key, value, _)| shown[key] = value);
+    with_file(shown, &lane.line)
+}
+
+/// Files count from 1, in `included`.
+fn with_file(mut shown: Value, line: &SourceLine) -> Value {
+    if line.file != 0 {
+        shown["line"]["file"] = line.file.into();
+    }
+    shown
 }
 
 /// The rules with their patterns as globs, not as the bytes that they are stored as.
 fn spelled_out(rules: &[PathRule]) -> Value {
     let globs = |rule: &PathRule| rule.patterns.iter().map(|pattern| written(&pattern.0)).collect();
-    rules.iter().map(|rule| with_member(rule, "patterns", globs(rule))).collect()
+    rules.iter().map(|rule| with_file(with_member(rule, "patterns", globs(rule)), &rule.line)).collect()
 }
 
 fn with_member(object: &impl Serialize, key: &str, value: Value) -> Value {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use lane_guard_compiler::Finding;
+use lane_guard_compiler::{Finding, Findings};
 use serde_json::json;
 
 use super::report::Report;
@@ -35,7 +35,10 @@ pub fn run(Arguments { mut policies, check, format: FormatArgument { format } }:
         let text = match lane_guard_grammar::format(source.text()) {
             Ok(text) => text,
             Err(errors) => {
-                let report = Report { source: &source, findings: errors.into_iter().map(Finding::from).collect() };
+                let report = Report {
+                    source: &source,
+                    findings: Findings { all: errors.into_iter().map(Finding::from).collect(), included: Vec::new() },
+                };
                 match format {
                     Format::Human => report.warn(),
                     Format::Json => findings.extend(report.json().map(|finding| json!(finding))),

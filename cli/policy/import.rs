@@ -50,8 +50,8 @@ pub fn run(Arguments { config, output, force, no_bindings, format }: Arguments) 
     };
     imported.notes.iter().for_each(about_config);
     let source = Source::new(output.as_deref().unwrap_or(Path::new(locations::POLICY_NAME)), imported.policy);
-    let checked = check(&source, &Context::Portable);
-    let report = Report { source: &source, findings: checked.findings };
+    let mut checked = check(&source, &Context::Portable);
+    let report = Report { source: &source, findings: checked.take_findings() };
     if report.has_errors() {
         return report.refuse(&format!("fix these lanes in {}, and import it again", config.display()), format);
     }

@@ -63,8 +63,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
         Err(fault) => return refuse(&fault, format),
     };
     let source = Source::new(&path, starter(&globs));
-    let checked = check(&source, &Context::here());
-    let report = Report { source: &source, findings: checked.findings };
+    let mut checked = check(&source, &Context::here());
+    let report = Report { source: &source, findings: checked.take_findings() };
     if report.has_errors() {
         return report.refuse("nothing was written", format);
     }

@@ -2,8 +2,8 @@
 
 use clap::Args;
 use lane_guard_compiler::written;
-use lane_guard_table::{Lane, PathRule, Policy, Segment};
-use serde::Serialize;
+use lane_guard_table::{IncludedFile, LaneKind, Policy, Segment};
+use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::shown::Shown;
@@ -12,6 +12,8 @@ use crate::{output, terminal};
 
 /// A longer name does not push the other rows' notes to the right.
 const WIDEST_COLUMN: usize = 56;
+
+const SEVERAL_HOLDERS: &str = "A lane with `**`, or of another file, also holds what is shown as open below it.";
 
 #[derive(Args)]
 #[command(
@@ -34,15 +36,22 @@ struct Mark<'a> {
     closed: bool,
     lane: Option<&'a str>,
     strict: bool,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    allows: &'static [&'static str],
     description: &'a str,
     alias_of: Option<&'a str>,
     line: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "path_of")]
+    file: Option<&'a IncludedFile>,
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let Some((policy, _)) = arguments.shown.read()? else { return Ok(Outcome::Refused) };
     let marks = marks(&policy);
     match arguments.format.format {
+        Format::Human if policy.lanes.iter().any(|lane| lane.kind != LaneKind::Ordinary) => {
+            output::print(&format!("{}\n{SEVERAL_HOLDERS}\n", drawing(&marks)))?
+        }
         Format::Human => output::print(&drawing(&marks))?,
         Format::Json => output::print_json(&json!({"paths": marks}))?,
     }
@@ -50,37 +59,55 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
 }
 
 fn marks(policy: &Policy) -> Vec<Mark<'_>> {
-    fn of<'a>(rules: &'a [PathRule], kind: &'static str, lane: Option<&'a Lane>) -> impl Iterator<Item = Mark<'a>> {
+    let mut marks = Vec::new();
+    let lanes =
+        policy.lanes.iter().flat_map(|lane| [(&lane.paths, "lane", Some(lane)), (&lane.excepts, "except", Some(lane))]);
+    for (rules, kind, lane) in lanes.chain([(&policy.exclusions, "exclusion", None), (&policy.own, "own", None)]) {
+        let terms = lane.filter(|_| kind == "lane");
         let patterns = rules.iter().flat_map(|rule| rule.patterns.iter().map(move |pattern| (rule, &pattern.0)));
-        patterns.map(move |(rule, segments)| Mark {
+        marks.extend(patterns.map(|(rule, segments)| Mark {
             segments,
             path: written(segments),
             kind,
-            closed: lane.map_or(kind == "own", |lane| lane.protected),
+            closed: terms.map_or(kind == "own", |lane| lane.protected),
             lane: lane.map(|lane| &*lane.name),
-            strict: lane.is_some_and(|lane| lane.strict),
-            description: lane.map_or("", |lane| &lane.description),
+            strict: terms.is_some_and(|lane| lane.strict),
+            allows: terms.map_or(&[], |lane| lane.allows.words()),
+            description: terms.map_or("", |lane| &lane.description),
             alias_of: rule.alias_of.as_deref(),
             line: Some(rule.line.number).filter(|number| *number != 0),
-        })
+            file: rule.line.file.checked_sub(1).and_then(|file| policy.included.get(file as usize)),
+        }));
     }
-    let lanes = policy.lanes.iter().flat_map(|lane| of(&lane.paths, "lane", Some(lane)));
-    let mut marks: Vec<Mark> =
-        lanes.chain(of(&policy.exclusions, "exclusion", None)).chain(of(&policy.own, "own", None)).collect();
     marks.sort_by_key(|mark| mark.segments);
     marks
 }
 
+fn path_of<S: Serializer>(file: &Option<&IncludedFile>, output: S) -> Result<S::Ok, S::Error> {
+    file.map(|file| &file.path).serialize(output)
+}
+
 impl Mark<'_> {
     fn note(&self) -> String {
-        let owner = match (self.lane, self.closed) {
-            (Some(lane), _) => format!("lane {lane}{}", if self.strict { ", strict" } else { "" }),
-            (None, true) => "lane-guard's own".into(),
-            (None, false) => "excluded".into(),
+        let owner = match (self.kind, self.lane, self.file) {
+            ("except", Some(lane), _) => format!("not in lane {lane}"),
+            (_, Some(lane), _) => format!("lane {lane}{}", if self.strict { ", strict" } else { "" }),
+            ("own", ..) => "lane-guard's own".into(),
+            (_, _, Some(file)) => format!("excluded from the lanes of {}", file.prefix),
+            _ => "excluded".into(),
         };
+        let allows =
+            if self.allows.is_empty() { String::new() } else { format!(", allows {}", self.allows.join(" and ")) };
         let alias = self.alias_of.map(|glob| format!(", as {glob}")).unwrap_or_default();
         let description = if self.description.is_empty() { String::new() } else { format!(": {}", self.description) };
-        format!("{:6}  {owner}{alias}{description}", if self.closed { "closed" } else { "open" })
+        let state = if self.closed {
+            "closed"
+        } else if self.kind == "except" {
+            "except"
+        } else {
+            "open"
+        };
+        format!("{state:6}  {owner}{allows}{alias}{description}")
     }
 }
 

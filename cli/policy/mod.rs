@@ -4,12 +4,15 @@ mod check;
 mod compile;
 mod diff;
 mod dump;
+mod edit;
 mod fmt;
 mod import;
+mod include;
 mod init;
 mod lane;
 mod lsp;
 mod map;
+pub mod opened;
 mod render;
 pub mod report;
 mod shown;
@@ -38,6 +41,8 @@ pub enum PolicyCommand {
     Compile(compile::Arguments),
     /// Add a lane or change its protection, and recompile
     Lane(lane::Arguments),
+    /// Add a project's or a team's file of lanes to the policy, and recompile
+    Include(include::Arguments),
     /// Show what a change to a policy opens and closes
     Diff(diff::Arguments),
     /// Draw who owns each directory, and what is closed
@@ -58,6 +63,7 @@ pub fn run(command: PolicyCommand) -> anyhow::Result<Outcome> {
         PolicyCommand::Check(arguments) => check::run(arguments),
         PolicyCommand::Compile(arguments) => compile::run(arguments),
         PolicyCommand::Lane(arguments) => lane::run(arguments),
+        PolicyCommand::Include(arguments) => include::run(arguments),
         PolicyCommand::Diff(arguments) => diff::run(arguments),
         PolicyCommand::Map(arguments) => map::run(arguments),
         PolicyCommand::Dump(arguments) => dump::run(arguments),

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use lane_guard_compiler::{Finding, Label, Source};
+use lane_guard_compiler::{Finding, Findings, Label, Source};
 use miette::{
     Diagnostic, GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteError, MietteSpanContents, Severity,
     SourceCode, SourceSpan, SpanContents,
@@ -13,18 +13,21 @@ use crate::terminal;
 /// A longer line is named, not drawn.
 const MAX_DRAWN_LINE_LENGTH: usize = 400;
 
-pub fn render(source: &Source, findings: &[Finding], is_terminal: bool) -> String {
-    if findings.is_empty() {
+pub fn render(source: &Source, findings: &Findings, is_terminal: bool) -> String {
+    if findings.all.is_empty() {
         return String::new();
     }
     let has_colour = is_terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let theme = if has_colour { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
     let handler = GraphicalReportHandler::new_themed(theme).with_context_lines(0).with_wrap_lines(false);
-    let lines = Lines::of(source);
     let mut text = String::new();
-    for finding in findings {
-        handler.render_report(&mut text, &Drawing { finding, lines: &lines }).expect("every label is in the source");
-        text.push('\n');
+    for of_one_file in findings.all.chunk_by(|one, next| one.label.site.file == next.label.site.file) {
+        let lines = &Lines::of(source.or_included(&findings.included, of_one_file[0].label.site));
+        for finding in of_one_file {
+            let drawing = Drawing { finding, lines, policy: source, included: &findings.included };
+            handler.render_report(&mut text, &drawing).expect("every label is in the source");
+            text.push('\n');
+        }
     }
     text
 }
@@ -76,21 +79,29 @@ impl SourceCode for Lines<'_> {
 #[derive(Clone, Copy)]
 struct Drawing<'a> {
     finding: &'a Finding,
+    /// Of the file that the finding is in.
     lines: &'a Lines<'a>,
+    policy: &'a Source,
+    included: &'a [Source],
 }
 
 impl Drawing<'_> {
     fn all_labels(&self) -> impl Iterator<Item = &Label> {
         [&self.finding.label].into_iter().chain(&self.finding.related)
     }
+
+    fn can_draw(&self, label: &Label) -> bool {
+        label.site.file == self.finding.label.site.file && self.lines.can_draw(label)
+    }
 }
 
 impl Display for Drawing<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(&terminal::line(&self.finding.message))?;
-        for label in self.all_labels().filter(|label| !self.lines.can_draw(label)) {
-            let (line, column) = self.lines.source.line_and_column(self.lines.source.span(label.site).start);
-            let place = format!("{}:{line}:{column} {}", self.lines.source.name, label.text);
+        for label in self.all_labels().filter(|label| !self.can_draw(label)) {
+            let source = self.policy.or_included(self.included, label.site);
+            let (line, column) = source.line_and_column(source.span(label.site).start);
+            let place = format!("{}:{line}:{column} {}", source.name, label.text);
             write!(formatter, "\n{}", terminal::line(place.trim_end()))?;
         }
         self.finding.witness.iter().try_for_each(|witness| write!(formatter, "\nwitness: {}", terminal::line(witness)))
@@ -123,7 +134,7 @@ impl Diagnostic for Drawing<'_> {
     }
 
     fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
-        Some(Box::new(self.all_labels().filter(|label| self.lines.can_draw(label)).map(|label| {
+        Some(Box::new(self.all_labels().filter(|label| self.can_draw(label)).map(|label| {
             let text = (!label.text.is_empty()).then(|| terminal::line(&label.text).into_owned());
             LabeledSpan::new_with_span(text, self.lines.source.span(label.site).range())
         })))

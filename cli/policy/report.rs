@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use clap::ValueEnum;
-use lane_guard_compiler::{Code, Finding, Label, Severity, Source};
+use lane_guard_compiler::{Code, Finding, Findings, Label, Severity, Source};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -27,7 +27,7 @@ pub enum ReportFormat {
 /// The findings of one policy.
 pub struct Report<'a> {
     pub source: &'a Source,
-    pub findings: Vec<Finding>,
+    pub findings: Findings,
 }
 
 #[derive(Serialize)]
@@ -64,12 +64,12 @@ impl ReportFormat {
 
 impl Report<'_> {
     pub fn has_errors(&self) -> bool {
-        self.findings.iter().any(Finding::is_error)
+        self.findings.all.iter().any(Finding::is_error)
     }
 
     /// For a command whose result is something else: the findings, if there are any, on standard error.
     pub fn warn(&self) {
-        if !self.findings.is_empty() {
+        if !self.findings.all.is_empty() {
             // Nobody is left to tell if standard error is closed.
             let _ = io::stderr().write_all(self.human(io::stderr().is_terminal()).as_bytes());
         }
@@ -99,8 +99,8 @@ impl Report<'_> {
     }
 
     fn human(&self, is_terminal: bool) -> String {
-        let errors = self.findings.iter().filter(|finding| finding.is_error()).count();
-        let counts = [(errors, "error"), (self.findings.len() - errors, "warning")];
+        let errors = self.findings.all.iter().filter(|finding| finding.is_error()).count();
+        let counts = [(errors, "error"), (self.findings.all.len() - errors, "warning")];
         let counts: Vec<String> =
             counts.into_iter().filter(|(count, _)| *count > 0).map(|(n, what)| counted(n, what)).collect();
         let summary = if counts.is_empty() { "no findings".into() } else { counts.join(", ") };
@@ -114,9 +114,9 @@ impl Report<'_> {
     pub fn json(&self) -> impl Iterator<Item = JsonFinding<'_>> {
         let related = |label: &Label| {
             let (line, column) = self.start(label);
-            json!({"message": label.text, "line": line, "column": column})
+            json!({"message": label.text, "line": line, "column": column, "file": self.file(label).name})
         };
-        self.findings.iter().map(move |finding| {
+        self.findings.all.iter().map(move |finding| {
             let (line, column) = self.start(&finding.label);
             JsonFinding {
                 code: finding.code,
@@ -126,28 +126,35 @@ impl Report<'_> {
                 column,
                 witness: finding.witness.as_deref(),
                 help: finding.help.as_deref(),
-                file: &self.source.name,
+                file: &self.file(&finding.label).name,
                 related: finding.related.iter().map(related).collect(),
             }
         })
     }
 
+    fn file(&self, label: &Label) -> &Source {
+        self.source.or_included(&self.findings.included, label.site)
+    }
+
     fn start(&self, label: &Label) -> (u32, usize) {
-        self.source.line_and_column(self.source.span(label.site).start)
+        self.file(label).line_and_column(self.file(label).span(label.site).start)
     }
 
     fn end(&self, label: &Label) -> (u32, usize) {
-        self.source.line_and_column(self.source.span(label.site).end)
+        self.file(label).line_and_column(self.file(label).span(label.site).end)
     }
 
     fn annotations(&self) -> impl Iterator<Item = String> {
         let data = |text: &str| terminal::block(text).replace('%', "%25").replace('\n', "%0A");
-        let file = data(self.source.name.trim_start_matches("./")).replace(':', "%3A").replace(',', "%2C");
-        self.findings.iter().map(move |finding| {
+        self.findings.all.iter().map(move |finding| {
+            let file =
+                data(self.file(&finding.label).name.trim_start_matches("./")).replace(':', "%3A").replace(',', "%2C");
             let ((line, column), (_, end)) = (self.start(&finding.label), self.end(&finding.label));
             let mut text = full_message(finding);
             for label in &finding.related {
-                text += &format!("\nline {}: {}", self.start(label).0, label.text);
+                let is_elsewhere = label.site.file != finding.label.site.file;
+                let file = if is_elsewhere { format!("{}, ", self.file(label).name) } else { String::new() };
+                text += &format!("\n{file}line {}: {}", self.start(label).0, label.text);
             }
             let (severity, code) = (finding.code.severity().word(), finding.code.word());
             format!("::{severity} file={file},line={line},col={column},endColumn={end},title={code}::{}\n", data(&text))
@@ -158,7 +165,7 @@ impl Report<'_> {
         let physical = |label: &Label| {
             let ((line, column), (end_line, end_column)) = (self.start(label), self.end(label));
             json!({
-                "artifactLocation": {"uri": uri(&self.source.name)},
+                "artifactLocation": {"uri": uri(&self.file(label).name)},
                 "region": {"startLine": line, "startColumn": column, "endLine": end_line, "endColumn": end_column},
             })
         };
@@ -191,7 +198,8 @@ pub fn full_message(finding: &Finding) -> String {
 
 fn sarif(reports: &[Report]) -> Value {
     let rule = |code: &Code| json!({"id": code, "shortDescription": {"text": code.summary()}, "defaultConfiguration": {"level": code.severity()}});
-    let results = reports.iter().flat_map(|report| report.findings.iter().map(|finding| report.sarif_result(finding)));
+    let results =
+        reports.iter().flat_map(|report| report.findings.all.iter().map(|finding| report.sarif_result(finding)));
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -212,7 +220,7 @@ fn sarif_message(text: &str) -> Value {
     json!({"text": text.replace('{', "{{").replace('}', "}}")})
 }
 
-fn uri(path: &str) -> String {
+pub fn uri(path: &str) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
     let scheme = if path.starts_with('/') { "file://" } else { "" };
     format!("{scheme}{}", utf8_percent_encode(path.trim_start_matches("./"), RESERVED))

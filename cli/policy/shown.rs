@@ -45,8 +45,8 @@ impl Shown {
             }
         }
         let source = read_policy_or_input(&path)?;
-        let checked = check(&source, &Context::here());
-        let report = Report { source: &source, findings: checked.findings };
+        let mut checked = check(&source, &Context::here());
+        let report = Report { source: &source, findings: checked.take_findings() };
         if report.has_errors() {
             report.warn();
             return Ok(None);

@@ -1,6 +1,7 @@
 //! What the checker has to say about a policy.
 
 use lane_guard_grammar::{Span, SyntaxError};
+use lane_guard_table::SourceLine;
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -45,7 +46,7 @@ codes! {
     Overlap "overlap" Error "Two lanes can be rooted at one directory, and neither is narrower.";
     ShadowedLane "shadowed-lane" Error "A lane, or one of its paths, owns nothing.";
     HollowLane "hollow-lane" Warning "Everything inside a protected lane is excluded.";
-    UselessExclusion "useless-exclusion" Warning "An exclusion touches no lane, or others already cover it.";
+    UselessExclusion "useless-exclusion" Warning "An exclusion or an except touches no lane, or others already cover it.";
     ShadowedRule "shadowed-rule" Warning "Other rules make a command rule or route redundant or unreachable.";
     UnsafeReadOnly "unsafe-read-only" Error "A read-only rule admits a command that is known to write or run.";
     UnsafeUnfenced "unsafe-unfenced" Warning "An unfenced program runs whatever it is given.";
@@ -56,6 +57,8 @@ codes! {
     UnfollowedLink "unfollowed-link" Warning "A symlink is not followed, since that would open a lane.";
     NothingProtected "nothing-protected" Warning "The policy has no protected lane.";
     NoFence "no-fence" Error "The fence is on, but this system has none.";
+    BadInclude "bad-include" Error "An included file cannot be read, or has more than lanes, exclusions and expect lines.";
+    EmptyInclude "empty-include" Warning "The glob of an include line matches no file.";
 }
 
 impl Severity {
@@ -67,16 +70,39 @@ impl Severity {
     }
 }
 
-/// A place in the policy. A table that is deployed without its policy knows only lines.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Site {
+/// A place in the policy, or in a file that it includes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Site {
+    /// As [`SourceLine::file`].
+    pub file: u32,
+    pub(crate) at: At,
+}
+
+/// A table that is deployed without its policy knows only lines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum At {
     Span(Span),
     Line(u32),
 }
 
+impl Site {
+    /// For what is about the policy as a whole.
+    pub(crate) const START: Site = Site { file: 0, at: At::Line(1) };
+
+    pub(crate) fn in_file(file: u32, span: Span) -> Self {
+        Site { file, at: At::Span(span) }
+    }
+}
+
 impl From<Span> for Site {
     fn from(span: Span) -> Self {
-        Site::Span(span)
+        Site::in_file(0, span)
+    }
+}
+
+impl From<&SourceLine> for Site {
+    fn from(line: &SourceLine) -> Self {
+        Site { file: line.file, at: At::Line(line.number) }
     }
 }
 
@@ -120,6 +146,12 @@ impl Finding {
 
     pub(crate) fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
+    }
+
+    /// For a finding that was made with spans alone.
+    pub(crate) fn in_file(mut self, file: u32) -> Self {
+        [&mut self.label].into_iter().chain(&mut self.related).for_each(|label| label.site.file = file);
+        self
     }
 
     pub fn is_error(&self) -> bool {

@@ -34,6 +34,11 @@ impl LaneEdit<'_> {
         }
         let Some(lane) = tree.lanes.iter().find(|lane| *lane.name == *name) else {
             let Some(new) = &self.new else {
+                if name.contains('/') && !tree.includes.is_empty() {
+                    return Err(format!(
+                        "`{name}` would be in an included file: edit that, and run `lane-guard compile`"
+                    ));
+                }
                 let near = nearest(name, tree.lanes.iter().map(|lane| &*lane.name));
                 let hint = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
                 return Err(format!("{} has no lane named `{name}`{hint}", source.name));

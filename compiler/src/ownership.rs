@@ -5,7 +5,8 @@ use lane_guard_table::{Lane, PathRule, Policy};
 use crate::finding::readable;
 use crate::lower::lower_anywhere;
 use crate::path_index::PathIndex;
-use crate::sets::{Effort, Entry, Search, Trie, sample};
+use crate::sets::{Effort, Entry, Trie, sample};
+use crate::witness::{self, Term};
 use crate::{Context, Source, literal_path};
 
 pub struct Ownership<'p> {
@@ -13,26 +14,33 @@ pub struct Ownership<'p> {
     pub path: String,
     pub is_example: bool,
     pub is_own_file: bool,
-    pub exclusion: Option<&'p PathRule>,
-    /// The lane that owns it, or would but for the exclusion.
-    pub lane: Option<(&'p Lane, &'p PathRule)>,
+    /// The lanes that must all allow a write, each with its path that matches.
+    pub holders: Vec<(&'p Lane, &'p PathRule)>,
+    /// The lanes that an exclusion or an `except` has taken it from, each with that rule.
+    pub lifted: Vec<(&'p Lane, &'p PathRule)>,
 }
 
 /// `None` if `written` is not a path.
 pub fn ownership<'p>(source: &Source, context: &Context, policy: &'p Policy, written: &str) -> Option<Ownership<'p>> {
     let rule = lower_anywhere(written, source, context).ok()?;
-    let (path_index, pattern) = (PathIndex::of(policy), &rule.patterns[0]);
+    let (index, pattern) = (PathIndex::of(policy), &rule.patterns[0]);
     // For a lane's own glob, the telling example is one that it does own.
-    let taker = |path: &[u8]| path_index.decider(path).filter(|decider| decider.rule.glob != rule.glob);
-    let owned = Search::roots_of(pattern).find(&Effort::for_patterns(0), taker).ok().flatten();
-    let is_rule = path_index.lanes.entries.iter().any(|entry| entry.rule.glob == rule.glob);
-    let path = owned.filter(|_| is_rule).unwrap_or_else(|| sample(pattern));
-    let owner = path_index.lanes.covering(&path).max_by_key(Entry::precedence);
+    let own_entry = index.lanes.entries.iter().find(|entry| entry.rule.glob == rule.glob);
+    let held = |entry: &Entry<'p>| {
+        witness::find(&[Term::holding(&index, *entry)], &Effort::for_patterns(0), &|_| None).ok()?.ok()
+    };
+    let path =
+        own_entry.filter(|_| literal_path(&pattern.0).is_none()).and_then(held).unwrap_or_else(|| sample(pattern));
+    let mut holders: Vec<_> =
+        index.holders(&path).filter_map(|entry| Some((index.lane(&entry)?, entry.rule))).collect();
+    holders.dedup_by_key(|(lane, _)| &lane.name);
+    let lifted =
+        index.lanes.covering(&path).filter_map(|entry| Some((index.lane(&entry)?, index.lifter(&entry, &path)?.rule)));
     Some(Ownership {
         is_example: rule.patterns.len() > 1 || literal_path(&pattern.0).is_none(),
         is_own_file: Trie::new(Entry::all(None, &policy.own)).covering(&path).next().is_some(),
-        exclusion: path_index.exclusion(&path).map(|entry| entry.rule),
-        lane: owner.and_then(|entry| Some((path_index.lane(&entry)?, entry.rule))),
+        holders,
+        lifted: lifted.collect(),
         path: readable(&path),
     })
 }

@@ -1,21 +1,26 @@
 //! A policy's lanes and exclusions, indexed for questions about paths.
 
-use lane_guard_table::{Lane, Policy};
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 
-use crate::sets::{Effort, Entry, Trie};
+use lane_guard_table::{Lane, LaneKind, Policy};
+
+use crate::sets::{Effort, Entry, Meeting, TooComplex, Trie, join};
 use crate::{Code, Finding, Site};
 
 pub struct PathIndex<'p> {
     pub policy: &'p Policy,
     pub lanes: Trie<'p>,
     pub exclusions: Trie<'p>,
+    pub excepts: Trie<'p>,
 }
 
 impl<'p> PathIndex<'p> {
     /// The policy's paths have their ranks.
     pub fn of(policy: &'p Policy) -> Self {
-        let exclusions = Trie::new(Entry::all(None, &policy.exclusions));
-        Self { policy, lanes: Trie::new(Entry::of_lanes(policy)), exclusions }
+        let (exclusions, excepts) =
+            (Trie::new(Entry::all(None, &policy.exclusions)), Trie::new(Entry::of_excepts(policy)));
+        Self { policy, lanes: Trie::new(Entry::of_lanes(policy)), exclusions, excepts }
     }
 
     pub fn lane(&self, entry: &Entry) -> Option<&'p Lane> {
@@ -26,23 +31,70 @@ impl<'p> PathIndex<'p> {
         self.lane(entry).is_some_and(|lane| lane.protected)
     }
 
-    pub fn exclusion(&self, path: &[u8]) -> Option<Entry<'p>> {
-        self.exclusions.covering(path).next()
+    pub fn is_ordinary(&self, entry: &Entry) -> bool {
+        self.lane(entry).is_some_and(|lane| lane.kind == LaneKind::Ordinary)
     }
 
-    /// The exclusion or the lane's path that settles who may write there.
-    pub fn decider(&self, path: &[u8]) -> Option<Entry<'p>> {
-        self.exclusion(path).or_else(|| self.lanes.covering(path).max_by_key(Entry::precedence))
+    /// Whether at most one of two lanes' entries can hold a path.
+    pub fn compete(&self, one: &Entry, other: &Entry) -> bool {
+        one.file() == other.file() && self.is_ordinary(one) && self.is_ordinary(other)
+    }
+
+    /// Whether an exclusion counts for a lane's entry.
+    pub fn excludes(&self, exclusion: &Entry, entry: &Entry) -> bool {
+        exclusion.file() == entry.file() && self.lane(entry).is_some_and(|lane| lane.kind != LaneKind::IncludedFile)
+    }
+
+    /// The `except` that takes a path out of an entry's lane.
+    pub fn except(&self, entry: &Entry, path: &[u8]) -> Option<Entry<'p>> {
+        self.lane(entry).filter(|lane| !lane.excepts.is_empty())?;
+        self.excepts.covering(path).find(|except| except.except_of == entry.lane)
+    }
+
+    /// The exclusion or `except` that takes a path from a lane's entry.
+    pub fn lifter(&self, entry: &Entry, path: &[u8]) -> Option<Entry<'p>> {
+        let exclusion = self.exclusions.covering(path).find(|exclusion| self.excludes(exclusion, entry));
+        exclusion.or_else(|| self.except(entry, path))
+    }
+
+    /// The entries that cover a path, unless their lane excepts it.
+    pub fn claimants(&self, path: &[u8]) -> impl Iterator<Item = Entry<'p>> {
+        self.lanes.covering(path).filter(move |entry| self.except(entry, path).is_none())
     }
 
     /// What takes the path from a lane's entry that covers it.
     pub fn rival(&self, entry: &Entry, path: &[u8]) -> Option<Entry<'p>> {
-        self.decider(path).filter(|decider| decider.lane.is_none() || decider.precedence() > entry.precedence())
+        let beats = |other: &Entry| self.compete(entry, other) && other.precedence() > entry.precedence();
+        let winner = || self.claimants(path).filter(beats).max_by_key(Entry::precedence);
+        self.lifter(entry, path).or_else(|| self.is_ordinary(entry).then(winner)?)
+    }
+
+    /// The entries that must all allow a write to the path.
+    pub fn holders(&self, path: &[u8]) -> impl Iterator<Item = Entry<'p>> {
+        self.lanes.covering(path).filter(move |entry| self.rival(entry, path).is_none())
     }
 }
 
+pub fn by_file<'p>(entries: impl Iterator<Item = Entry<'p>>) -> BTreeMap<u32, Vec<Entry<'p>>> {
+    let mut files: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    entries.for_each(|entry| files.entry(entry.file()).or_default().push(entry));
+    files
+}
+
+/// The entries of a trie that cover a path in common with this one.
+pub fn meeting<'p>(trie: &Trie<'p>, entry: Entry, effort: &Effort) -> Result<Vec<Entry<'p>>, TooComplex> {
+    let mut found = Vec::new();
+    join(trie, &Trie::new([entry]), Meeting::Anywhere, effort, |met, _| {
+        found.extend_from_slice(&trie.entries[met.clone()]);
+        effort.spend(met.len()).map(ControlFlow::Continue)
+    })?;
+    Ok(found)
+}
+
 pub fn effort_for<'p>(policies: impl IntoIterator<Item = &'p Policy>) -> Effort {
-    let count = |policy: &Policy| Entry::of_lanes(policy).chain(Entry::all(None, &policy.exclusions)).count();
+    let count = |policy: &Policy| {
+        Entry::of_lanes(policy).chain(Entry::of_excepts(policy)).chain(Entry::all(None, &policy.exclusions)).count()
+    };
     Effort::for_patterns(policies.into_iter().map(count).sum())
 }
 

@@ -9,6 +9,7 @@ use lane_guard_grammar::Span;
 use lane_guard_table::SourceLine;
 use sha2::{Digest, Sha256};
 
+use crate::finding::At;
 use crate::{Finding, Site};
 
 /// Of a longer line the table keeps only the rule itself, or ten thousand rules on one line would each store it.
@@ -20,6 +21,10 @@ pub struct Source {
     pub name: String,
     /// Absolute, with the symlinks of its directory resolved. Relative paths start beside it.
     pub path: PathBuf,
+    /// Where the text really is, if it is only taken to be at `path`.
+    pub(crate) former_path: Option<PathBuf>,
+    /// As [`SourceLine::file`].
+    pub(crate) file: u32,
     text: String,
     line_starts: Vec<u32>,
 }
@@ -38,7 +43,13 @@ impl Source {
         let first = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
         let starts = [first].into_iter().chain((0..bytes.len()).filter(ends_line).map(|at| at + 1));
         let line_starts = starts.map_while(|start| u32::try_from(start).ok()).collect();
-        Self { name: path.display().to_string(), path: real().unwrap_or(absolute), text, line_starts }
+        let (name, path) = (path.display().to_string(), real().unwrap_or(absolute));
+        Self { name, path, former_path: None, file: 0, text, line_starts }
+    }
+
+    /// Makes relative paths start beside another file. What a relative `include` finds beside this one comes along.
+    pub fn move_to(&mut self, path: &Path) {
+        self.former_path = Some(std::mem::replace(&mut self.path, path.into()));
     }
 
     pub fn text(&self) -> &str {
@@ -74,16 +85,23 @@ impl Source {
         (line, before.chars().count() + 1)
     }
 
+    /// For a site in this file.
     pub fn span(&self, site: Site) -> Span {
-        match site {
-            Site::Span(span) => span,
-            Site::Line(number) => self.line_span(number),
+        match site.at {
+            At::Span(span) => span,
+            At::Line(number) => self.line_span(number),
         }
     }
 
-    /// Puts findings in the order of their lines, once each, and no more than anyone could read.
-    pub(crate) fn sort(&self, findings: &mut Vec<Finding>) {
-        findings.sort_by_key(|finding| (self.span(finding.label.site).start, finding.code));
+    /// The file that a site is in: this policy, or one of those that it includes.
+    pub fn or_included<'a>(&'a self, included: &'a [Source], site: Site) -> &'a Source {
+        site.file.checked_sub(1).map_or(self, |number| &included[number as usize])
+    }
+
+    /// Puts findings in the order of their files and lines, once each, and no more than anyone could read.
+    pub(crate) fn sort(&self, included: &[Source], findings: &mut Vec<Finding>) {
+        let start = |site| self.or_included(included, site).span(site).start;
+        findings.sort_by_key(|finding| (finding.label.site.file, start(finding.label.site), finding.code));
         findings.dedup();
         let mut counts = BTreeMap::new();
         findings.retain(|finding| {
@@ -97,6 +115,6 @@ impl Source {
         let number = self.line_number(span.start);
         let line = self.line_span(number);
         let kept = if line.range().len() <= MAX_KEPT_LINE_LENGTH { line } else { span };
-        SourceLine { number, text: self.text[kept.range()].trim().into() }
+        SourceLine { number, text: self.text[kept.range()].trim().into(), file: self.file }
     }
 }

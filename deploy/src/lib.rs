@@ -4,6 +4,7 @@
 pub mod doctor;
 mod file_kind;
 pub mod install;
+mod live_table;
 mod old_bindings;
 mod policy_file;
 mod publish;
@@ -12,6 +13,7 @@ pub mod signed;
 mod table_file;
 
 pub use file_kind::FileKind;
+pub use live_table::{Comparison, staleness, unused_by_hosts};
 pub use old_bindings::{Carried, carry_bindings};
 pub use policy_file::{read_policy, write_policy};
 pub use publish::{LockedTable, PolicyEdit, Prepared};

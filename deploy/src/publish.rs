@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
-use lane_guard_compiler::{Context, Finding, Source, Spans, check, localise};
+use lane_guard_compiler::{Checked, Context, Finding, Findings, Source, Spans, check, localise};
 use lane_guard_disk::{Lock, Owners, create_directories, open_trusted, replace};
 use lane_guard_state::{Event, EventKind, Log, Store};
 use lane_guard_table::{Policy, freeze};
@@ -24,8 +24,15 @@ pub struct LockedTable {
 
 /// A policy that has been checked and fitted to this machine. With errors there is none.
 pub struct Prepared {
-    pub findings: Vec<Finding>,
+    pub findings: Findings,
     pub policy: Option<Policy>,
+}
+
+impl From<Checked> for Prepared {
+    fn from(mut checked: Checked) -> Self {
+        let has_errors = checked.has_errors();
+        Prepared { findings: checked.take_findings(), policy: (!has_errors).then_some(checked.policy) }
+    }
 }
 
 /// A change to the text of the policy at `path`.
@@ -55,8 +62,7 @@ impl LockedTable {
         if !checked.has_errors() {
             checked.localise(source, Record::own_rules(&self.path)?)?;
         }
-        let policy = (!checked.has_errors()).then_some(checked.policy);
-        Ok(Prepared { findings: checked.findings, policy })
+        Ok(checked.into())
     }
 
     /// Fits a policy whose text is not here.
@@ -104,7 +110,7 @@ impl LockedTable {
         Store::create(state.as_ref()).with_context(|| format!("cannot create the state directory {state}"))?;
         let unwritable = || format!("cannot write the table {}", self.path.display());
         let table = freeze(policy).with_context(unwritable)?;
-        let upgraded = upgrade::installed_programs(&self.path);
+        let upgraded = upgrade::installed_programs(&self.path, policy);
         write(&table).with_context(unwritable)?;
 
         let grants = open_trusted(&self.path, Owners::RootOrMe).map(|table| Store::new(state, table.owners).read());

@@ -44,6 +44,9 @@ jobs:
         env:
           ACCEPTED: ${{ contains(github.event.pull_request.labels.*.name, 'opens-lanes') }}
         run: |
+          # A whole checkout, so that the files which the policy includes are compared too.
+          git worktree add --quiet --detach "$RUNNER_TEMP/base" HEAD^
+          old=$RUNNER_TEMP/base/$POLICY
           # A policy that is new is compared with an empty one.
-          git show "HEAD^:$POLICY" > "$RUNNER_TEMP/old.lg" || true
-          lane-guard diff "$RUNNER_TEMP/old.lg" "$POLICY" --format markdown >> "$GITHUB_STEP_SUMMARY" || "$ACCEPTED"
+          [ -e "$old" ] || old=/dev/null
+          lane-guard diff "$old" "$POLICY" --format markdown >> "$GITHUB_STEP_SUMMARY" || "$ACCEPTED"

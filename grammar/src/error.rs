@@ -150,6 +150,7 @@ fn phrases(rule: Rule) -> &'static [&'static str] {
         Rule::switch => &["`on`", "`off`"],
         Rule::choice => &["a value"],
         Rule::open => &["`{`"],
+        Rule::named => &["`as`"],
         Rule::via => &["`via`"],
         Rule::within => &["`in`"],
         Rule::closed => &["`closed`"],

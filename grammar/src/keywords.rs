@@ -52,6 +52,7 @@ impl Block {
                 "settings" "settings { arm-max 30m }" "Settings for the whole policy.";
                 "lane" "lane prod \"/srv/prod\"" "Paths that are closed unless the lane is armed or bound.";
                 "exclude" "exclude \"/srv/prod/tmp\"" "Paths that stay open inside any lane.";
+                "include" "include \"~/src/*/lanes.lg\"" "Other files of lanes, which can only close more.";
                 "read-only" "read-only kubectl get|describe" "A command that writes and runs nothing.";
                 "command" "command tidy { operands writes... }" "What a program reads, writes and runs.";
                 "tool" "tool save_file { writes path }" "The path parameters of an MCP tool.";
@@ -72,6 +73,8 @@ impl Block {
             Block::Lane => keywords! {
                 "description" "description \"Keys and tokens\"" "What the lane holds.";
                 "arm-max" "arm-max 10m" "The longest that this lane can be armed.";
+                "except" "except \"/srv/prod/tmp\"" "Paths that are taken out of this lane, and no other.";
+                "allow" ["create" "append"] "allow create, append" "While the lane is closed, names can be added, or files can grow.";
                 "strict" "strict" "Unknown programs may not run in this lane or name it, even fenced.";
                 "unprotected" "unprotected" "The lane is open, except to sessions bound with --only.";
             },

@@ -70,6 +70,12 @@ impl<'a> Builder<'a> {
                 self.tree.lanes.push(tree::Lane { name, paths, properties });
             }
             Rule::exclude => self.tree.exclusions.append(&mut self.texts(statement.into_inner())),
+            Rule::include => {
+                let mut parts = statement.into_inner();
+                let paths = self.texts(parts.by_ref().take_while(|part| part.as_rule() != Rule::named));
+                let prefix = parts.next().map(|name| self.text(&name));
+                self.tree.includes.push(tree::Include { paths, prefix });
+            }
             Rule::unfenced => self.tree.unfenced.append(&mut self.texts(statement.into_inner())),
             Rule::read_only => self.add_read_only(statement),
             Rule::command => self.add_command(statement),

@@ -7,6 +7,7 @@ pub struct Tree<'a> {
     pub settings: Vec<Property<'a>>,
     pub lanes: Vec<Lane<'a>>,
     pub exclusions: Vec<Text<'a>>,
+    pub includes: Vec<Include<'a>>,
     pub read_only: Vec<ReadOnly<'a>>,
     pub commands: Vec<Command<'a>>,
     pub tools: Vec<Tool<'a>>,
@@ -29,6 +30,13 @@ pub struct Lane<'a> {
     pub paths: Vec<Text<'a>>,
     /// Those after the paths, then those in the block.
     pub properties: Vec<Property<'a>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Include<'a> {
+    pub paths: Vec<Text<'a>>,
+    /// What follows `as`.
+    pub prefix: Option<Text<'a>>,
 }
 
 /// Words joined by `|`.

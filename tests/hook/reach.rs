@@ -39,7 +39,7 @@ fn is_refused(world: &World, table: &mut CurrentTable, call: &str) -> bool {
         ["write", path] => reach.hits(&at(path), WriteKind::Contents, None, found),
         ["rm", path] => reach.hits(&at(path), WriteKind::NameAndBelow, Some(&at(path).path), found),
         ["mv", from, to] => reach.hits_of_move(&at(from), &at(to), found),
-        ["ln", text, path] => reach.hits_of_symlink(&at(path).path, text.as_ref(), found),
+        ["ln", text, path] => reach.hits_of_symlink(&at(path), text.as_ref(), found),
         _ => panic!("{call}"),
     };
     judged.unwrap();

@@ -23,7 +23,7 @@ diagnostics! {
     missing_part: "lane a\nexclude \"/a\",\nroute awk sandbox\nsettings { arm-max }";
     surplus_part: "lane a \"/a\" \"/b\"\nlane b \"/b\" unprotcted\nlane c \"/c\" protected\nexpect denny exec \"ls\"";
     unclosed_string: "lane a \"/srv/a\nlane b \"/srv/b\"";
-    unclosed_block: "lane a \"/a\" {\n  strict\nlane b \"/b/**\"";
+    unclosed_block: "lane a \"/a\" {\n  strict\nlane b \"\"";
     bad_duration: "settings {\n  arm-max 60\n  bind-ttl 1.5h\n}\nlane a \"/a\" { arm-max 0s }\nlane b \"/b\" { arm-max 9999d }";
     bad_choice: "settings { fence of; on-closed prompt; version 2 }";
     repeated_setting: "settings { arm-max 1h }\nsettings { arm-max 2h }";
@@ -31,7 +31,11 @@ diagnostics! {
     duplicate_name: "lane prod \"/a\"\nlane prod \"/b\"";
     misleading_path: "lane a \"\"\nlane b \"$HOME/b\"\nlane c \"~bob/c\"\nlane d \"/d \"\nlane e \"C:\\e\"\nlane f \"/f\u{200b}\"";
     malformed_glob: "lane a \"/a/[b\"\nlane b \"/b{,-old}\"\nlane c \"/c/*/..\"\nlane d \"/d/[é]\"\nlane e \"/e/[/]\"";
-    any_depth_in_a_lane: "lane a \"/a/**\"\nlane b \"/b/**/secrets\"";
+    unprotected_at_any_depth: "lane a \"/a/**\" unprotected\nlane b \"/b/**/secrets\" { unprotected }";
+    bad_allow: "lane a \"/a\" { allow creat }\nlane b \"/b\" unprotected { allow append }\nlane c \"/c\" { allow create append }";
+    useless_except: "lane a \"/a\" { except \"/b\", \"/a/tmp\", \"/a/tmp/*.log\" }";
+    shadowed_by_except: "lane a \"/a/*.pem\" { except \"/a\" }\nlane b \"/b\" { except \"/b/*\" }";
+    not_closed_for_allow: "lane a \"/a\" { allow create; except \"/a/tmp\" }\nexpect closed \"/a\"\nexpect closed \"/a/tmp\"";
     too_many_alternatives: format!("lane a \"/{}\"", "{a,b}".repeat(11));
     glob_that_blows_up: format!("lane a \"/*a{}\"", "?".repeat(24));
     same_path: "lane a \"/srv/prod\"\nlane b \"/srv//prod/\"";

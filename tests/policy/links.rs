@@ -13,7 +13,8 @@ fn assert_decisions(links: &[(&str, &str)], policy: &str, closed: &[&str], open:
     for (paths, decision) in [(closed, "deny"), (open, "allow")] {
         paths.iter().for_each(|path| assert_eq!(hook.write(&format!("{{W}}/{path}")), decision, "{path}"));
     }
-    world.run(&["compile", "{W}/etc/policy.lg"]).stderr
+    let told = world.run(&["compile", "{W}/etc/policy.lg"]).stderr;
+    told.split_inclusive('\n').filter(|line| !line.contains("no host is installed")).collect()
 }
 
 #[test]

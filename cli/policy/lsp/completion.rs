@@ -54,6 +54,7 @@ fn words<'a>(document: &'a Document, lead: &Lead) -> Vec<(&'a str, &'a str)> {
         (Block::Top, ["lane", _, .., last]) if last.starts_with('"') => {
             keywords(Block::Lane).filter(|(word, _)| *word == "unprotected").collect()
         }
+        (Block::Top, ["include", .., last]) if last.starts_with('"') => plain(&["as"]),
         (Block::Top, ["expect", "allow" | "deny" | "ask"]) => plain(&["exec", "write"]),
         (Block::Top, ["expect", _, "exec" | "write", _]) => plain(&["in"]),
         (Block::Top, ["route", .., "via"]) => {
@@ -70,7 +71,9 @@ fn words<'a>(document: &'a Document, lead: &Lead) -> Vec<(&'a str, &'a str)> {
         (Block::Command, ["operands", ..]) => roles().chain(plain(&["when", "unless"])).collect(),
         (Block::Command, ["effect" | "harmless", ..]) => plain(&["when", "unless"]),
         (Block::Command, ["attached" | "value" | "pair", _, ..]) => plain(&["as"]),
-        (block, [first] | [first @ "syntax", ..]) => plain(block.keyword(first).map_or(&[], |keyword| keyword.choices)),
+        (block, [first] | [first @ "syntax", ..] | [first @ "allow", .., ","]) => {
+            plain(block.keyword(first).map_or(&[], |keyword| keyword.choices))
+        }
         _ => Vec::new(),
     }
 }

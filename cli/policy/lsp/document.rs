@@ -5,12 +5,13 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use lane_guard_compiler::{Checked, Context, Finding, Label, Source, check};
+use lane_guard_compiler::{Checked, Context, Finding, Label, Source, check, literal_rule};
 use lane_guard_grammar::{Block, Span, Token, TokenKind, past_limit, tokens};
+use lane_guard_table::LaneKind;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use crate::policy::report::full_message;
+use crate::policy::report::{full_message, uri as file_uri};
 
 pub struct Document {
     pub source: Source,
@@ -41,6 +42,12 @@ impl Document {
         self.checked.get_or_init(|| check(&self.source, &self.context))
     }
 
+    pub fn check_again(&mut self) {
+        if self.source.text().contains("include") {
+            (self.checked, self.is_published) = (OnceCell::new(), false);
+        }
+    }
+
     pub fn offset(&self, position: &Value) -> Option<usize> {
         let line = self.source.line_span(u32::try_from(position["line"].as_u64()?).ok()?.saturating_add(1));
         let mut units = position["character"].as_u64()? as usize;
@@ -51,11 +58,7 @@ impl Document {
     }
 
     pub fn range(&self, span: Span) -> Value {
-        let [start, end] = [span.start, span.end].map(|offset| {
-            let (line, before) = self.source.position(offset);
-            json!({"line": line - 1, "character": before.encode_utf16().count()})
-        });
-        json!({"start": start, "end": end})
+        range_in(&self.source, span)
     }
 
     pub fn lead(&self, offset: usize) -> Lead<'_> {
@@ -92,20 +95,35 @@ impl Document {
         lead
     }
 
+    /// A finding in an included file stands at the line that includes it, and points there.
     pub fn diagnostics(&self, uri: &str) -> Vec<Value> {
-        let range = |label: &Label| self.range(self.source.span(label.site));
-        let related = |label: &Label| json!({"location": {"uri": uri, "range": range(label)}, "message": label.text});
+        let Checked { findings, included, policy, .. } = self.checked();
+        let source = |label: &Label| self.source.or_included(included, label.site);
+        let range = |label: &Label| range_in(source(label), source(label).span(label.site));
+        let related = |label: &Label, message: &str| {
+            let uri = if label.site.file == 0 { uri.into() } else { file_uri(&source(label).path.to_string_lossy()) };
+            json!({"location": {"uri": uri, "range": range(label)}, "message": message})
+        };
+        let include_line = |file: &Source| {
+            let rules =
+                policy.lanes.iter().filter(|lane| lane.kind == LaneKind::IncludedFile).flat_map(|lane| &lane.paths);
+            let line = rules.into_iter().find(|rule| rule.patterns == literal_rule(&file.path).patterns);
+            self.range(self.source.line_span(line.map_or(1, |rule| rule.line.number)))
+        };
         let diagnostic = |finding: &Finding| {
+            let elsewhere = Some(&finding.label).filter(|label| label.site.file != 0);
+            let place = elsewhere.map(|label| format!("in {}: ", source(label).name)).unwrap_or_default();
+            let others = finding.related.iter().map(|label| related(label, &label.text));
             json!({
-                "range": range(&finding.label),
+                "range": elsewhere.map_or_else(|| range(&finding.label), |label| include_line(source(label))),
                 "severity": if finding.is_error() { 1 } else { 2 },
                 "code": finding.code,
                 "source": "lane-guard",
-                "message": full_message(finding),
-                "relatedInformation": finding.related.iter().map(related).collect::<Vec<_>>(),
+                "message": place + &full_message(finding),
+                "relatedInformation": elsewhere.map(|label| related(label, &finding.message)).into_iter().chain(others).collect::<Vec<_>>(),
             })
         };
-        self.checked().findings.iter().map(diagnostic).collect()
+        findings.iter().map(diagnostic).collect()
     }
 
     /// No edit is offered for text that cannot be read.
@@ -114,4 +132,12 @@ impl Document {
         let whole = self.range(Span { start: 0, end: text.len() });
         Some(if formatted == text { json!([]) } else { json!([{"range": whole, "newText": formatted}]) })
     }
+}
+
+fn range_in(source: &Source, span: Span) -> Value {
+    let [start, end] = [span.start, span.end].map(|offset| {
+        let (line, before) = source.position(offset);
+        json!({"line": line - 1, "character": before.encode_utf16().count()})
+    });
+    json!({"start": start, "end": end})
 }

@@ -2,7 +2,7 @@
 
 use lane_guard_compiler::{Ownership, ownership};
 use lane_guard_grammar::{Block, TokenKind, format_duration};
-use lane_guard_table::Role;
+use lane_guard_table::{PathRule, Role};
 use serde_json::{Value, json};
 
 use super::document::{Document, Lead};
@@ -25,26 +25,45 @@ pub fn at(document: &Document, offset: usize) -> Option<Value> {
 
 /// Whether a string here is a path.
 pub fn is_path(lead: &Lead) -> bool {
-    matches!(
-        lead.words[..],
-        ["lane", _, ..]
-            | ["exclude" | "unfenced" | "state-dir" | "token-file" | "ca-file", ..]
-            | ["expect", .., "closed" | "write" | "in"]
-    )
+    lead.block == Block::Lane && lead.words.first() == Some(&"except")
+        || matches!(
+            lead.words[..],
+            ["lane", _, ..]
+                | ["exclude" | "include" | "unfenced" | "state-dir" | "token-file" | "ca-file", ..]
+                | ["expect", .., "closed" | "write" | "in"]
+        )
 }
 
 fn describe(ownership: &Ownership) -> String {
-    let lane = ownership.lane.map(|(lane, rule)| format!("lane `{}` (line {})", lane.name, rule.line.number));
-    let verdict = match (ownership.lane.map(|(lane, _)| lane).zip(lane), ownership.exclusion) {
+    let line = |rule: &PathRule| match rule.line.file {
+        0 => format!("line {}", rule.line.number),
+        _ => format!("line {} of an included file", rule.line.number),
+    };
+    let closed = ownership.holders.iter().filter(|(lane, _)| lane.protected).map(|(lane, rule)| {
+        let allows = if lane.allows.anything() {
+            format!("has `allow {}` and ", lane.allows.words().join(", "))
+        } else {
+            String::new()
+        };
+        format!(
+            "lane `{}` ({}), which {allows}can be armed for {}",
+            lane.name,
+            line(rule),
+            format_duration(lane.arm_max_seconds)
+        )
+    });
+    let closed: Vec<String> = closed.collect();
+    let verdict = match (ownership.holders.first(), ownership.lifted.last()) {
         _ if ownership.is_own_file => "closed: it is one of lane-guard's own files".into(),
-        (None, _) => "open: it is in no lane".into(),
-        (Some((_, name)), Some(exclusion)) => format!("open: line {} excludes it from {name}", exclusion.line.number),
-        (Some((lane, name)), None) if !lane.protected => format!("open: it belongs to the unprotected {name}"),
-        (Some((lane, name)), None) => {
-            format!("closed: it belongs to {name}, which can be armed for {}", format_duration(lane.arm_max_seconds))
+        _ if !closed.is_empty() => format!("closed: it belongs to {}", closed.join(", and to ")),
+        (Some((lane, rule)), _) => format!("open: it belongs to the unprotected lane `{}` ({})", lane.name, line(rule)),
+        (None, Some((lane, rule))) => {
+            format!("open: {} excludes it from lane `{}` (line {})", line(rule), lane.name, lane.line.number)
         }
+        (None, None) => "open: it is in no lane".into(),
     };
     let example = if ownership.is_example { ", for example," } else { "" };
-    let description = ownership.lane.map_or("", |(lane, _)| &lane.description);
+    let description =
+        ownership.holders.iter().chain(&ownership.lifted).next().map_or("", |(lane, _)| &lane.description);
     format!("{}{example} is {verdict}.\n\n{description}", ownership.path).trim_end().into()
 }

@@ -29,7 +29,7 @@ pub fn run() -> anyhow::Result<Outcome> {
     let (connection, threads) = Connection::stdio();
     let (id, _) = connection.initialize_start()?;
     let capabilities = json!({
-        "textDocumentSync": {"openClose": true, "change": WHOLE_TEXT},
+        "textDocumentSync": {"openClose": true, "change": WHOLE_TEXT, "save": true},
         "hoverProvider": true,
         "documentFormattingProvider": true,
         "completionProvider": {"triggerCharacters": ["/"]},
@@ -86,6 +86,11 @@ impl Server {
             "textDocument/didOpen" => about["text"].as_str(),
             "textDocument/didChange" => {
                 params["contentChanges"].as_array().and_then(|all| all.last()?["text"].as_str())
+            }
+            // The file may be one that another includes.
+            "textDocument/didSave" => {
+                self.documents.values_mut().for_each(Document::check_again);
+                None
             }
             "textDocument/didClose" => {
                 self.documents.remove(uri);

@@ -1,26 +1,24 @@
 //! Runs a policy's `expect` lines.
 
-use std::ops::ControlFlow;
-
 use lane_guard_enforce::judging::{Judge, OwnFiles, Verdict};
+use lane_guard_grammar::Text;
 use lane_guard_grammar::tree::Expectation;
-use lane_guard_grammar::{Span, Text};
 use lane_guard_guard::{Action, Call, Decision, Exec, Surroundings, Target, decide};
 use lane_guard_hosts::host_command;
 use lane_guard_state::{Access, Session};
-use lane_guard_table::{PathRule, Table, freeze};
+use lane_guard_table::{Lane, PathRule, Table, freeze};
 
 use super::implied::ImpliedDisk;
 use crate::lower::Lowering;
 use crate::path_index::{PathIndex, too_complex};
-use crate::sets::{Effort, Entry, Meeting, Search, TooComplex, Trie, join};
+use crate::sets::{Effort, Entry, TooComplex, Trie};
+use crate::witness::{self, Obstacle, Term};
 use crate::{Code, Finding, Site, Spans};
 
 /// The `expect` lines, with their paths made absolute.
 #[derive(Default)]
 pub struct Expectations {
-    closed: Vec<PathRule>,
-    closed_spans: Vec<Span>,
+    closed: Vec<(PathRule, Site)>,
     calls: Vec<ExpectedCall>,
 }
 
@@ -29,21 +27,19 @@ struct ExpectedCall {
     is_command: bool,
     subject: String,
     directory: String,
-    span: Span,
+    site: Site,
 }
 
 impl Expectations {
     pub fn lower(written: &[Expectation], lowering: &mut Lowering) -> Self {
-        let mut all = Self::default();
+        let (mut all, file) = (Self::default(), lowering.source.file);
         // A faulty `expect` line takes nothing from the policy that the others test.
         let is_whole = lowering.is_whole;
         for expectation in written {
             match expectation {
                 Expectation::Closed(path) => {
-                    if let Some(rule) = lowering.lane_like_rule(path) {
-                        all.closed.push(rule);
-                        all.closed_spans.push(path.span);
-                    }
+                    let rules = lowering.path_rules(std::slice::from_ref(path)).0.into_iter();
+                    all.closed.extend(rules.map(|rule| (rule, Site::in_file(file, path.span))));
                 }
                 Expectation::Decision { verdict, action, subject, directory } => {
                     let plain = |text: &Text| lowering.plain_path(text);
@@ -53,7 +49,7 @@ impl Expectations {
                         is_command: &**action == "exec",
                         subject: subject.to_string(),
                         directory,
-                        span: verdict.span.through(subject.span),
+                        site: Site::in_file(file, verdict.span.through(subject.span)),
                     }));
                 }
             }
@@ -62,14 +58,21 @@ impl Expectations {
         all
     }
 
+    pub fn append(&mut self, mut other: Expectations) {
+        self.closed.append(&mut other.closed);
+        self.calls.append(&mut other.calls);
+    }
+
     pub fn check(&self, path_index: &PathIndex, spans: &Spans, home: Option<&str>, effort: &Effort) -> Vec<Finding> {
         let mut findings = self.run_calls(path_index, home);
-        let Some(first) = self.closed_spans.first() else { return findings };
-        match self.open_paths(path_index, effort) {
-            Err(TooComplex) => findings.push(too_complex(Site::Span(*first))),
-            Ok(paths) => {
-                let failed = self.closed_spans.iter().zip(paths).filter_map(|(span, path)| Some((span, path?)));
-                findings.extend(failed.map(|(span, path)| not_closed(path_index, spans, *span, &path)));
+        let own = Trie::new(Entry::all(None, &path_index.policy.own));
+        for (rule, site) in &self.closed {
+            match open_path(rule, path_index, &own, effort) {
+                Ok(path) => findings.extend(path.map(|path| not_closed(path_index, spans, *site, &path))),
+                Err(TooComplex) => {
+                    findings.push(too_complex(*site));
+                    break;
+                }
             }
         }
         findings
@@ -81,7 +84,7 @@ impl Expectations {
         let table = match freeze(path_index.policy).and_then(Table::from_bytes) {
             Ok(table) => table,
             Err(cause) => {
-                return vec![Finding::new(Code::ExpectFailed, first.span, format!("there is no table: {cause}"))];
+                return vec![Finding::new(Code::ExpectFailed, first.site, format!("there is no table: {cause}"))];
             }
         };
         let (session, own) = (Session::default(), OwnFiles::default());
@@ -105,40 +108,29 @@ impl Expectations {
         };
         self.calls.iter().filter_map(run).collect()
     }
+}
 
-    /// For each `expect closed` line, a path that it covers and that is open.
-    fn open_paths(&self, path_index: &PathIndex, effort: &Effort) -> Result<Vec<Option<Vec<u8>>>, TooComplex> {
-        let expected = Trie::new(Entry::all(None, &self.closed));
-        let own = Trie::new(Entry::all(None, &path_index.policy.own));
-        let own_file = |path: &[u8]| own.covering(path).next();
-        let mut open = vec![None; self.closed.len()];
-        // If anything below a root is in no lane, so is the root.
-        for entry in &expected.entries {
-            if open[entry.index].is_none() {
-                let holder = |path: &[u8]| own_file(path).or_else(|| path_index.lanes.covering(path).next());
-                open[entry.index] = Search::roots_of(entry.pattern).find(effort, holder)?;
-            }
+/// A path that the rule covers, and at which something can be written without a grant.
+fn open_path<'p>(
+    rule: &PathRule,
+    path_index: &PathIndex<'p>,
+    own: &Trie<'p>,
+    effort: &Effort,
+) -> Result<Option<Vec<u8>>, TooComplex> {
+    let seals = |entry: &Entry| path_index.lane(entry).is_some_and(Lane::is_sealed);
+    let obstacle = |path: &[u8]| match own.covering(path).next() {
+        Some(own) => Some(Obstacle::claiming(path_index, own)),
+        None => path_index
+            .holders(path)
+            .find(seals)
+            .map(|holder| Obstacle::holding(path_index, holder, move |other| !seals(other))),
+    };
+    for pattern in &rule.patterns {
+        if let Ok(path) = witness::find(&[Term::covering(pattern)], effort, &obstacle)? {
+            return Ok(Some(path));
         }
-        let unprotected =
-            Trie::new(path_index.lanes.entries.iter().filter(|entry| !path_index.protects(entry)).copied());
-        for openers in [&unprotected, &path_index.exclusions] {
-            join(&expected, openers, Meeting::Anywhere, effort, |entries, met| {
-                effort.spend(entries.len())?;
-                for entry in &expected.entries[entries] {
-                    for opener in &openers.entries[met.clone()] {
-                        if open[entry.index].is_some() {
-                            break;
-                        }
-                        let rival = |path: &[u8]| opener.lane.and_then(|_| path_index.rival(opener, path));
-                        let closer = |path: &[u8]| own_file(path).or_else(|| rival(path));
-                        open[entry.index] = Search::common(entry.pattern, opener.pattern, effort, closer)?;
-                    }
-                }
-                Ok(ControlFlow::Continue(()))
-            })?;
-        }
-        Ok(open)
     }
+    Ok(None)
 }
 
 impl ExpectedCall {
@@ -157,7 +149,7 @@ impl ExpectedCall {
         let what = if self.is_command { "command" } else { "write" };
         let finding = Finding::new(
             Code::ExpectFailed,
-            self.span,
+            self.site,
             format!("expected `{}`, but this {what} is {outcome}", self.verdict),
         );
         let mut lines = match decision.refusal() {
@@ -165,26 +157,31 @@ impl ExpectedCall {
             None => weighed.iter().filter_map(|verdict| judge.lines(verdict).ok()?.into_iter().next()).collect(),
         };
         lines.retain(|line| line.number != 0);
-        lines.sort_by_key(|line| line.number);
-        lines.dedup_by_key(|line| line.number);
+        lines.sort_by_key(|line| (line.file, line.number));
+        lines.dedup_by_key(|line| (line.file, line.number));
         let finding =
-            lines.iter().fold(finding, |finding, line| finding.related(Site::Line(line.number), "this line decides"));
+            lines.iter().fold(finding, |finding, line| finding.related(Site::from(line), "this line decides"));
         let is_relative = !self.is_command && !self.subject.starts_with(['/', '~']);
         let witness = if is_relative { format!("{}/{}", self.directory, self.subject) } else { self.subject.clone() };
         Some(finding.witness(witness).help(help))
     }
 }
 
-fn not_closed(path_index: &PathIndex, spans: &Spans, span: Span, path: &[u8]) -> Finding {
-    let finding = Finding::new(Code::ExpectFailed, span, "expected all of this to be closed, but some of it is open");
-    match path_index.decider(path) {
-        None => finding.help("the witness is in no lane"),
-        Some(opener) => finding.related(
-            spans.site(&opener),
-            path_index
-                .lane(&opener)
-                .map_or("this exclusion opens it".into(), |lane| format!("`{}` is unprotected", lane.name)),
-        ),
-    }
-    .witness(path)
+fn not_closed(path_index: &PathIndex, spans: &Spans, site: Site, path: &[u8]) -> Finding {
+    let finding = Finding::new(Code::ExpectFailed, site, "expected all of this to be closed, but some of it is open");
+    let lifters = path_index.lanes.covering(path).filter_map(|entry| path_index.lifter(&entry, path));
+    let mut openers: Vec<Entry> = path_index.holders(path).chain(lifters).collect();
+    openers.sort_by_key(Entry::id);
+    openers.dedup_by_key(|opener| opener.id());
+    let finding = if openers.is_empty() { finding.help("the witness is in no lane") } else { finding };
+    let blame = |finding: Finding, opener: &Entry| {
+        let text = match path_index.lane(opener) {
+            Some(lane) if lane.protected => format!("`{}` has `allow {}`", lane.name, lane.allows.words().join(", ")),
+            Some(lane) => format!("`{}` is unprotected", lane.name),
+            None if opener.except_of.is_some() => "this takes it out of its lane".into(),
+            None => "this exclusion opens it".into(),
+        };
+        finding.related(spans.site(opener), text)
+    };
+    openers.iter().fold(finding, blame).witness(path)
 }

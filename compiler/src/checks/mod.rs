@@ -1,6 +1,6 @@
-//! Everything that can be said of a policy without looking at the disk.
+//! Everything that can be said of a policy without looking at the disk, but for the files that it includes.
 
-mod expect;
+pub mod expect;
 mod implied;
 pub mod overlap;
 pub mod rules;
@@ -10,6 +10,7 @@ mod unsafe_rules;
 use lane_guard_grammar::parse;
 use lane_guard_table::Policy;
 
+use self::expect::Expectations;
 use crate::lower::Lowering;
 use crate::machine::declared_own_files;
 use crate::path_index::{PathIndex, effort_for};
@@ -21,12 +22,25 @@ pub struct Checked {
     /// As much as could be read. It must not be enforced if there are errors.
     pub policy: Policy,
     pub spans: Spans,
+    /// The files that the policy includes, in which findings may be too.
+    pub included: Vec<Source>,
     pub uses_standard: bool,
+}
+
+#[derive(Default)]
+pub struct Findings {
+    pub all: Vec<Finding>,
+    pub included: Vec<Source>,
 }
 
 impl Checked {
     pub fn has_errors(&self) -> bool {
         self.findings.iter().any(Finding::is_error)
+    }
+
+    /// The findings, and the included files that some of them are in.
+    pub fn take_findings(&mut self) -> Findings {
+        Findings { all: std::mem::take(&mut self.findings), included: std::mem::take(&mut self.included) }
     }
 
     /// Whether the policy means one thing, however unwise.
@@ -39,24 +53,44 @@ impl Checked {
 pub fn check(source: &Source, context: &Context) -> Checked {
     let (tree, errors) = parse(source.text());
     let mut lowering = Lowering::of(source, context, &tree, errors.into_iter().map(Finding::from).collect());
-    let expectations = expect::Expectations::lower(&tree.expectations, &mut lowering);
+    let expectations = Expectations::lower(&tree.expectations, &mut lowering);
     drop(tree);
     let about_commands = [rules::shadowed(&lowering), unsafe_rules::check(&lowering)].concat();
     let is_too_large = lowering.is_past_its_limit();
-    let Lowering { mut policy, spans, mut findings, is_whole, uses_standard, .. } = lowering;
+    let Lowering { mut policy, spans, mut findings, includes, is_whole, uses_standard, .. } = lowering;
     findings.extend(about_commands);
     policy.own = declared_own_files(&policy);
 
-    let effort = effort_for([&policy]);
-    if !is_too_large && let Some(narrower) = overlap::rank(&mut policy, &spans, &effort, &mut findings) {
-        let path_index = PathIndex::of(&policy);
-        shadow::Shadows { path_index: &path_index, spans: &spans, effort: &effort, findings: &mut findings }
-            .check(&narrower, is_whole);
-        findings.extend(shadow::lanes_in_own_files(&path_index, &spans));
-        if is_whole {
-            findings.extend(expectations.check(&path_index, &spans, context.home(), &effort));
+    let checked = Checked { findings, policy, spans, included: Vec::new(), uses_standard };
+    let mut draft = Draft { checked, expectations, is_whole, is_too_large };
+    draft.include(includes, source, context);
+    draft.check_paths(source, context)
+}
+
+/// A policy whose paths have yet to be checked.
+pub struct Draft {
+    pub checked: Checked,
+    pub expectations: Expectations,
+    /// As [`Lowering::is_whole`].
+    pub is_whole: bool,
+    pub is_too_large: bool,
+}
+
+impl Draft {
+    pub fn check_paths(mut self, source: &Source, context: &Context) -> Checked {
+        let Checked { policy, spans, findings, included, .. } = &mut self.checked;
+        let effort = &effort_for([&*policy]);
+        if !self.is_too_large
+            && let Some(narrower) = overlap::rank(policy, spans, effort, findings)
+        {
+            let path_index = &PathIndex::of(policy);
+            shadow::Shadows { path_index, spans, effort, findings }.check(&narrower, self.is_whole);
+            findings.extend(shadow::lanes_in_own_files(path_index, spans));
+            if self.is_whole {
+                findings.extend(self.expectations.check(path_index, spans, context.home(), effort));
+            }
         }
+        source.sort(included, findings);
+        self.checked
     }
-    source.sort(&mut findings);
-    Checked { findings, policy, spans, uses_standard }
 }

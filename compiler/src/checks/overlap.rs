@@ -3,16 +3,14 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ops::ControlFlow;
 
-use lane_guard_table::{Pattern, Policy};
+use lane_guard_table::{LaneKind, Pattern, Policy};
 
-use crate::path_index::too_complex;
-use crate::sets::{Effort, Entry, Meeting, Search, TooComplex, Trie, covers, join};
+use crate::path_index::{by_file, too_complex};
+use crate::sets::{Effort, Entry, Meeting, RuleId, Search, TooComplex, Trie, covers, join};
 use crate::{Code, Finding, Site, Spans};
 
 /// A thousand lanes on one path are half a million overlaps.
 const MAX_OVERLAPS: usize = 10_000;
-
-pub type RuleId = (Option<usize>, usize);
 
 /// Each pair is a path, and a path of another lane that is strictly wider.
 pub type Narrower = HashSet<(RuleId, RuleId)>;
@@ -22,44 +20,68 @@ pub fn rank(policy: &mut Policy, spans: &Spans, effort: &Effort, findings: &mut 
     let narrower =
         compare_all(policy, spans, effort, findings).map_err(|site| findings.push(too_complex(site))).ok()?;
     policy.lanes.iter_mut().flat_map(|lane| &mut lane.paths).for_each(|rule| rule.rank = 0);
-    for ((lane, index), rank) in longest_chains(&narrower) {
+    for (RuleId { lane, index, .. }, rank) in longest_chains(&narrower) {
         policy.lanes[lane.expect("only lanes are compared")].paths[index].rank = rank;
     }
     Some(narrower)
 }
 
 fn compare_all(policy: &Policy, spans: &Spans, effort: &Effort, findings: &mut Vec<Finding>) -> Result<Narrower, Site> {
-    let trie = Trie::new(Entry::of_lanes(policy));
-    let (mut narrower, mut compared, mut overlaps) = (Narrower::new(), HashSet::new(), 0);
-    let mut current = Site::Line(1);
-    let outcome = join(&trie, &trie, Meeting::AtRoot, effort, |earlier, later| {
-        for earlier in &trie.entries[earlier] {
-            effort.spend(later.len())?;
-            for later in trie.entries[later.clone()].iter().filter(|later| earlier.lane < later.lane) {
-                let has_alternatives = earlier.rule.patterns.len() + later.rule.patterns.len() > 2;
-                if has_alternatives && !compared.insert((earlier.id(), later.id())) {
-                    continue;
-                }
-                current = spans.site(later);
-                match (is_within(earlier, later, effort)?, is_within(later, earlier, effort)?) {
-                    (true, false) => drop(narrower.insert((earlier.id(), later.id()))),
-                    (false, true) => drop(narrower.insert((later.id(), earlier.id()))),
-                    (are_equal, _) => {
-                        let witness = Search::common(earlier.pattern, later.pattern, effort, |_| None)?;
-                        findings.push(
-                            overlap(policy, spans, [earlier, later], are_equal).witness(witness.unwrap_or_default()),
-                        );
-                        overlaps += 1;
+    let is_ordinary = |entry: &Entry| entry.lane.is_some_and(|lane| policy.lanes[lane].kind == LaneKind::Ordinary);
+    let (mut narrower, mut overlaps) = (Narrower::new(), 0);
+    let excepts = Trie::new(Entry::of_excepts(policy));
+    for entries in by_file(Entry::of_lanes(policy).filter(is_ordinary)).into_values() {
+        let file = File { policy, spans, effort, lanes: Trie::new(entries), excepts: &excepts };
+        file.compare(&mut narrower, &mut overlaps, findings)?;
+    }
+    Ok(narrower)
+}
+
+/// The ordinary lanes of one file.
+struct File<'a, 'p> {
+    policy: &'p Policy,
+    spans: &'a Spans,
+    effort: &'a Effort,
+    lanes: Trie<'p>,
+    excepts: &'a Trie<'p>,
+}
+
+impl File<'_, '_> {
+    fn compare(&self, narrower: &mut Narrower, overlaps: &mut usize, findings: &mut Vec<Finding>) -> Result<(), Site> {
+        let File { policy, spans, effort, lanes: trie, excepts } = self;
+        let mut compared = HashSet::new();
+        let mut current = Site::START;
+        let outcome = join(trie, trie, Meeting::AtRoot, effort, |earlier, later| {
+            for earlier in &trie.entries[earlier] {
+                effort.spend(later.len())?;
+                for later in trie.entries[later.clone()].iter().filter(|later| earlier.lane < later.lane) {
+                    let has_alternatives = earlier.rule.patterns.len() + later.rule.patterns.len() > 2;
+                    if *overlaps == MAX_OVERLAPS {
+                        return Ok(ControlFlow::Break(()));
+                    } else if has_alternatives && compared.contains(&(earlier.id(), later.id())) {
+                        continue;
                     }
-                }
-                if overlaps == MAX_OVERLAPS {
-                    return Ok(ControlFlow::Break(()));
+                    current = spans.site(later);
+                    match (is_within(earlier, later, effort)?, is_within(later, earlier, effort)?) {
+                        (true, false) => drop(narrower.insert((earlier.id(), later.id()))),
+                        (false, true) => drop(narrower.insert((later.id(), earlier.id()))),
+                        (are_equal, _) => {
+                            let of_either = |except: &Entry| [earlier.lane, later.lane].contains(&except.except_of);
+                            let except = |path: &[u8]| excepts.covering(path).find(of_either);
+                            let Ok(witness) = Search::common(&[earlier.pattern, later.pattern], effort, except)? else {
+                                continue;
+                            };
+                            findings.push(overlap(policy, spans, [earlier, later], are_equal).witness(witness));
+                            *overlaps += 1;
+                        }
+                    }
+                    compared.extend(has_alternatives.then(|| (earlier.id(), later.id())));
                 }
             }
-        }
-        Ok(ControlFlow::Continue(()))
-    });
-    outcome.map(|()| narrower).or(Err(current))
+            Ok(ControlFlow::Continue(()))
+        });
+        outcome.or(Err(current))
+    }
 }
 
 /// Whether every root of one rule is a root of the other.

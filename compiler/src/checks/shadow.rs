@@ -2,11 +2,12 @@
 
 use std::ops::ControlFlow;
 
-use lane_guard_table::{Lane, Pattern, Segment, Token, segments};
+use lane_guard_table::{Lane, LaneKind, Pattern, Segment, Token, segments};
 
 use super::overlap::Narrower;
-use crate::path_index::{PathIndex, too_complex};
+use crate::path_index::{PathIndex, by_file, meeting, too_complex};
 use crate::sets::{Effort, Entry, Meeting, Search, TooComplex, Trie, covers, join, sample};
+use crate::witness::{self, Obstacle, Term};
 use crate::{Code, Finding, Site, Spans, escape};
 
 pub struct Shadows<'a, 'p> {
@@ -17,9 +18,11 @@ pub struct Shadows<'a, 'p> {
 }
 
 impl<'p> Shadows<'_, 'p> {
-    /// Unless the policy `is_whole`, a lane that could not be read might be what an exclusion is for.
     pub fn check(mut self, narrower: &Narrower, is_whole: bool) {
-        if let Err(site) = self.lanes(narrower).and_then(|()| self.exclusions(is_whole)) {
+        // Unless the policy is whole, a lane that could not be read might be what an exclusion is for.
+        if let Err(site) =
+            self.lanes(narrower).and_then(|()| self.exclusions(is_whole)).and_then(|()| self.excepts(is_whole))
+        {
             self.findings.push(too_complex(site));
         }
     }
@@ -37,13 +40,16 @@ impl<'p> Shadows<'_, 'p> {
         Ok(())
     }
 
-    /// A path that owns anything owns one of its roots, so only those are searched.
-    fn shadowed(&self, lane: &Lane, entry: Entry, narrower: &Narrower) -> Result<Option<Finding>, TooComplex> {
+    fn shadowed(&self, lane: &Lane, entry: Entry<'p>, narrower: &Narrower) -> Result<Option<Finding>, TooComplex> {
+        let index = self.path_index;
+        let wins = |other: &Entry| {
+            let is_narrower = || other.depth() == entry.depth() && narrower.contains(&(other.id(), entry.id()));
+            other.lane != entry.lane && index.compete(&entry, other) && (other.depth() > entry.depth() || is_narrower())
+        };
         let taker = |path: &[u8]| {
-            let depth = segments(path).count();
-            let wins = |other: &Entry| other.depth() == depth && narrower.contains(&(other.id(), entry.id()));
-            let other_lane = || (!narrower.is_empty()).then(|| self.path_index.lanes.covering(path).find(wins))?;
-            self.path_index.exclusion(path).or_else(other_lane)
+            let may_lose = !narrower.is_empty() || segments(path).count() > entry.depth();
+            let other_lane = || (may_lose && index.is_ordinary(&entry)).then(|| index.claimants(path).find(wins))?;
+            index.lifter(&entry, path).or_else(other_lane)
         };
         let Some(takers) = self.cover(&entry.rule.patterns, taker)? else { return Ok(None) };
         let message = match lane.paths.len() {
@@ -53,7 +59,7 @@ impl<'p> Shadows<'_, 'p> {
         let finding = Finding::new(Code::ShadowedLane, self.spans.site(&entry), message)
             .label("nothing is left of this")
             .witness(sample(entry.pattern))
-            .help(match takers.iter().any(|taker| taker.lane.is_none()) {
+            .help(match takers.iter().any(|taker| taker.lane.or(taker.except_of).is_none()) {
                 true => {
                     "an exclusion wins over every lane: narrow it, make it an `unprotected` lane, or remove this path"
                 }
@@ -62,15 +68,18 @@ impl<'p> Shadows<'_, 'p> {
         Ok(Some(self.blame(finding, &takers)))
     }
 
-    fn hollow(&self, lane: &Lane, entry: Entry) -> Result<Option<Finding>, TooComplex> {
+    fn hollow(&self, lane: &Lane, entry: Entry<'p>) -> Result<Option<Finding>, TooComplex> {
         let children = |pattern: &Pattern| Pattern([&pattern.0[..], &[Segment::Glob(vec![Token::Star])]].concat());
         let inside: Vec<Pattern> = entry.rule.patterns.iter().map(children).collect();
-        let Some(takers) = self.cover(&inside, |path| self.path_index.exclusion(path))? else { return Ok(None) };
+        let Some(takers) = self.cover(&inside, |path| self.path_index.lifter(&entry, path))? else { return Ok(None) };
         let message = format!("everything inside this path of lane `{}` is excluded", lane.name);
         let finding = Finding::new(Code::HollowLane, self.spans.site(&entry), message)
             .label("only the name itself is protected")
             .witness(sample(&inside[0]))
-            .help("narrow the exclusion, or mark the lane `unprotected`");
+            .help(match lane.kind {
+                LaneKind::Ordinary => "narrow the exclusion, or mark the lane `unprotected`",
+                _ => "narrow the exclusion, or remove this path",
+            });
         Ok(Some(self.blame(finding, &takers)))
     }
 
@@ -80,12 +89,20 @@ impl<'p> Shadows<'_, 'p> {
         let touches = touching_a_lane(self.path_index, self.effort);
         // From the last, and without those already reported, so that all that are reported can be removed together.
         for (index, rule) in policy.exclusions.iter().enumerate().rev() {
-            let site = self.spans.site(&Entry { pattern: &rule.patterns[0], rule, lane: None, index });
-            let other =
-                |path: &[u8]| exclusions.covering(path).find(|other| other.index != index && !is_useless[other.index]);
+            let entry = Entry { pattern: &rule.patterns[0], rule, lane: None, except_of: None, index };
+            let site = self.spans.site(&entry);
+            let counts =
+                |other: &Entry| other.file() == entry.file() && other.index != index && !is_useless[other.index];
+            let other = |path: &[u8]| exclusions.covering(path).find(counts);
             let finding = if is_whole && !touches.as_ref().or(Err(site))?[index] {
-                Finding::new(Code::UselessExclusion, site, "this exclusion touches no lane")
-                    .help("a path in no lane is open anyway: remove the exclusion, or correct its path")
+                match policy.included.is_empty() {
+                    true => Finding::new(Code::UselessExclusion, site, "this exclusion touches no lane")
+                        .help("a path in no lane is open anyway: remove the exclusion, or correct its path"),
+                    false => {
+                        Finding::new(Code::UselessExclusion, site, "this exclusion touches no lane of its own file")
+                            .help("it cannot open another file's lanes: remove it, or correct its path")
+                    }
+                }
             } else if let Some(others) = self.cover(&rule.patterns, other).or(Err(site))? {
                 let finding = Finding::new(Code::UselessExclusion, site, "this exclusion is already covered");
                 let is_only_for_hook = others.iter().any(|other| other.pattern.has_any_depth())
@@ -103,48 +120,92 @@ impl<'p> Shadows<'_, 'p> {
         Ok(())
     }
 
-    /// The rules that together cover all the patterns' roots, or `None` if some root is free.
-    fn cover(
-        &self,
-        patterns: &[Pattern],
-        blocker: impl Fn(&[u8]) -> Option<Entry<'p>>,
-    ) -> Result<Option<Vec<Entry<'p>>>, TooComplex> {
-        let mut blockers = Vec::new();
-        for pattern in patterns {
-            let mut search = Search::roots_of(pattern);
-            if search.find(self.effort, &blocker)?.is_some() {
-                return Ok(None);
+    fn excepts(&mut self, is_whole: bool) -> Result<(), Site> {
+        let PathIndex { policy, excepts, .. } = self.path_index;
+        for (number, lane) in policy.lanes.iter().enumerate().filter(|(_, lane)| !lane.excepts.is_empty()) {
+            let paths = Trie::new(Entry::all(Some(number), &lane.paths));
+            let mut is_useless = vec![false; lane.excepts.len()];
+            for (index, rule) in lane.excepts.iter().enumerate().rev() {
+                let entry = Entry { pattern: &rule.patterns[0], rule, lane: None, except_of: Some(number), index };
+                let site = self.spans.site(&entry);
+                let mut touches = !is_whole;
+                for pattern in &rule.patterns {
+                    touches |= !meeting(&paths, Entry { pattern, ..entry }, self.effort).or(Err(site))?.is_empty();
+                }
+                let counts =
+                    |other: &Entry| other.except_of == Some(number) && other.index != index && !is_useless[other.index];
+                let other = |path: &[u8]| excepts.covering(path).find(counts);
+                let finding = if !touches {
+                    Finding::new(Code::UselessExclusion, site, format!("this is not in lane `{}`", lane.name)).help(
+                        "a relative path starts at this file's directory, and not at the lane: correct or remove it",
+                    )
+                } else if let Some(others) = self.cover(&rule.patterns, other).or(Err(site))? {
+                    let finding = Finding::new(Code::UselessExclusion, site, "this is already excepted");
+                    self.blame(finding.label("this adds nothing"), &others).help("remove it")
+                } else {
+                    continue;
+                };
+                is_useless[index] = true;
+                self.findings.push(finding.witness(sample(entry.pattern)));
             }
-            blockers.append(&mut search.blockers);
         }
-        blockers.sort_by_key(Entry::id);
-        blockers.dedup_by_key(|entry| entry.id());
-        Ok(Some(blockers))
+        Ok(())
+    }
+
+    /// The rules that together take all that the patterns cover, or `None` if something is left.
+    fn cover<'e>(
+        &'e self,
+        patterns: &'e [Pattern],
+        taker: impl Fn(&[u8]) -> Option<Entry<'p>>,
+    ) -> Result<Option<Vec<Entry<'p>>>, TooComplex> {
+        let mut takers = Vec::new();
+        for pattern in patterns {
+            let obstacle = |path: &[u8]| taker(path).map(|taker| Obstacle::claiming(self.path_index, taker));
+            match witness::find(&[Term::covering(pattern)], self.effort, &obstacle)? {
+                Ok(_) => return Ok(None),
+                Err(mut more) => takers.append(&mut more),
+            }
+        }
+        takers.sort_by_key(Entry::id);
+        takers.dedup_by_key(|entry| entry.id());
+        Ok(Some(takers))
     }
 
     fn blame(&self, finding: Finding, takers: &[Entry]) -> Finding {
         let share = if takers.len() == 1 { "it" } else { "part of it" };
         takers.iter().fold(finding, |finding, taker| {
-            let by =
-                self.path_index.lane(taker).map_or("this exclusion".into(), |lane| format!("lane `{}`", lane.name));
+            let lifter = if taker.except_of.is_some() { "this `except`" } else { "this exclusion" };
+            let by = self.path_index.lane(taker).map_or(lifter.into(), |lane| format!("lane `{}`", lane.name));
             finding.related(self.spans.site(taker), format!("{by} covers {share}"))
         })
     }
 }
 
-/// For each exclusion, whether it covers a path that some lane covers.
+/// For each exclusion, whether it covers a path that some lane of its file covers and does not except.
 pub fn touching_a_lane(path_index: &PathIndex, effort: &Effort) -> Result<Vec<bool>, TooComplex> {
-    let PathIndex { policy, lanes, exclusions } = path_index;
-    // For each entry, the furthest end of a range that starts there.
-    let mut ends = vec![0; exclusions.entries.len()];
-    join(lanes, exclusions, Meeting::Anywhere, effort, |_, met| {
-        ends[met.start] = ends[met.start].max(met.end);
-        Ok(ControlFlow::Continue(()))
-    })?;
-    let (mut touches, mut end) = (vec![false; policy.exclusions.len()], 0);
-    for (at, entry) in exclusions.entries.iter().enumerate() {
-        end = end.max(ends[at]);
-        touches[entry.index] |= at < end;
+    let mut touches = vec![false; path_index.policy.exclusions.len()];
+    let of_kind = |entry: &Entry| path_index.lane(entry).is_some_and(|lane| lane.kind != LaneKind::IncludedFile);
+    let mut lanes = by_file(path_index.lanes.entries.iter().copied().filter(of_kind));
+    for (file, exclusions) in by_file(path_index.exclusions.entries.iter().copied()) {
+        let exclusions = Trie::new(exclusions);
+        let is_whole = |entry: &Entry| path_index.lane(entry).is_some_and(|lane| lane.excepts.is_empty());
+        let (whole, with_holes): (Vec<_>, Vec<_>) = lanes.remove(&file).into_iter().flatten().partition(is_whole);
+        // For each entry, the furthest end of a range that starts there.
+        let mut ends = vec![0; exclusions.entries.len()];
+        join(&Trie::new(whole), &exclusions, Meeting::Anywhere, effort, |_, met| {
+            ends[met.start] = ends[met.start].max(met.end);
+            Ok(ControlFlow::Continue(()))
+        })?;
+        let (with_holes, mut end) = (Trie::new(with_holes), 0);
+        for (at, exclusion) in exclusions.entries.iter().enumerate() {
+            end = end.max(ends[at]);
+            let touches = &mut touches[exclusion.index];
+            *touches |= at < end;
+            for lane in if *touches { Vec::new() } else { meeting(&with_holes, *exclusion, effort)? } {
+                let except = |path: &[u8]| path_index.except(&lane, path);
+                *touches = *touches || Search::common(&[lane.pattern, exclusion.pattern], effort, except)?.is_ok();
+            }
+        }
     }
     Ok(touches)
 }
@@ -153,7 +214,8 @@ pub fn touching_a_lane(path_index: &PathIndex, effort: &Effort) -> Result<Vec<bo
 pub fn lanes_in_own_files(path_index: &PathIndex, spans: &Spans) -> Vec<Finding> {
     let own = Trie::new(Entry::all(None, &path_index.policy.own));
     let finding = |entry: Entry| {
-        let (lane, path) = (path_index.lane(&entry)?, sample(entry.pattern));
+        let lane = path_index.lane(&entry).filter(|lane| lane.kind != LaneKind::IncludedFile)?;
+        let path = sample(entry.pattern);
         let holder = own.covering(&path).find(|holder| covers(holder.pattern, entry.pattern))?;
         let message = format!("lane `{}` lies within {}, which is lane-guard's own", lane.name, holder.rule.glob);
         let finding = Finding::new(Code::LaneInOwnFiles, spans.site(&entry), message)

@@ -6,19 +6,11 @@ use lane_guard_table::{Command, Policy, ReadOnly, Route};
 
 use super::settings::gate_identity;
 use super::{Difference, Direction, Subject, paired};
-use crate::Checked;
 use crate::checks::rules::admits_all_of;
 use crate::lower::lineage;
 
-pub fn changes(old: &Checked, new: &Checked) -> Vec<Difference> {
+pub fn changes(old: &Policy, new: &Policy, has_same_standard: bool) -> Vec<Difference> {
     let mut changes = Vec::new();
-    let has_same_standard = old.uses_standard == new.uses_standard;
-    if !has_same_standard {
-        // Either way, some commands that were refused are not any more.
-        let message = format!("the standard command grammar is now {}", if new.uses_standard { "on" } else { "off" });
-        changes.push(Difference::new(Direction::Opened, Subject::Setting, message));
-    }
-    let (old, new) = (&old.policy, &new.policy);
     changes.extend(read_only(new, old, Direction::Opened, has_same_standard));
     changes.extend(read_only(old, new, Direction::Closed, has_same_standard));
     changes.extend(long_forms(old, new, has_same_standard));

@@ -37,6 +37,9 @@ pub enum Subject {
 pub struct Difference {
     pub direction: Direction,
     pub subject: Subject,
+    /// The numbers of the files that the two lines are in.
+    #[serde(skip)]
+    files: [u32; 2],
     pub new_line: Option<u32>,
     pub old_line: Option<u32>,
     pub message: String,
@@ -45,6 +48,9 @@ pub struct Difference {
     /// For a path: the lane that owned the witness, and the one that owns it now.
     pub old_lane: Option<String>,
     pub new_lane: Option<String>,
+    /// For a line that is in an included file.
+    pub old_file: Option<String>,
+    pub new_file: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -58,10 +64,29 @@ pub struct Diff {
 
 /// Compares two policies that [have a meaning](Checked::has_meaning). `None` if their globs are too intricate.
 pub fn diff(old: &Checked, new: &Checked) -> Option<Diff> {
-    let successors = successors(&old.policy, &new.policy);
-    let (mut changes, truncated) = paths::changes(&old.policy, &new.policy, &successors).ok()?;
-    changes.extend(settings::changes(&old.policy, &new.policy, &successors));
-    changes.extend(commands::changes(old, new));
+    let has_same_standard = old.uses_standard == new.uses_standard;
+    // Either way, some commands that were refused are not any more.
+    let message = format!("the standard command grammar is now {}", if new.uses_standard { "on" } else { "off" });
+    let standard = (!has_same_standard).then(|| Difference::new(Direction::Opened, Subject::Setting, message));
+    compare(&old.policy, &new.policy, has_same_standard, standard)
+}
+
+/// The same for what two tables hold. Their standard grammars may be of two releases, so those are left out.
+pub fn diff_of_tables(old: &Policy, new: &Policy) -> Option<Diff> {
+    compare(old, new, false, None)
+}
+
+fn compare(old: &Policy, new: &Policy, with_standard: bool, more: Option<Difference>) -> Option<Diff> {
+    let successors = successors(old, new);
+    let is_same = old.lanes == new.lanes && old.exclusions == new.exclusions;
+    let (mut changes, truncated) =
+        if is_same { Default::default() } else { paths::changes(old, new, &successors).ok()? };
+    changes.extend(settings::changes(old, new, &successors));
+    changes.extend(commands::changes(old, new, with_standard).into_iter().chain(more));
+    for change in &mut changes {
+        let path = |policy: &Policy, file: u32| Some(policy.included.get(file.checked_sub(1)? as usize)?.path.clone());
+        (change.old_file, change.new_file) = (path(old, change.files[0]), path(new, change.files[1]));
+    }
     changes.sort();
     changes.dedup();
     Some(Diff { opened: changes.iter().any(|change| change.direction == Direction::Opened), changes, truncated })
@@ -98,13 +123,14 @@ impl Direction {
 
 impl Difference {
     fn new(direction: Direction, subject: Subject, message: String) -> Self {
-        let (old_line, new_line, witness, old_lane, new_lane) = Default::default();
-        Self { direction, subject, message, old_line, new_line, witness, old_lane, new_lane }
+        let (old_line, new_line, witness, old_lane, new_lane, files, old_file, new_file) = Default::default();
+        Self { direction, subject, message, old_line, new_line, witness, old_lane, new_lane, files, old_file, new_file }
     }
 
     fn lines(self, old: Option<&SourceLine>, new: Option<&SourceLine>) -> Self {
         let number = |line: Option<&SourceLine>| line.map(|line| line.number).filter(|number| *number != 0);
-        Self { old_line: number(old), new_line: number(new), ..self }
+        let files = [old, new].map(|line| line.map_or(0, |line| line.file));
+        Self { old_line: number(old), new_line: number(new), files, ..self }
     }
 }
 

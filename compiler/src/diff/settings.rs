@@ -101,6 +101,12 @@ fn lane(old: &Lane, new: &Lane, follows_default: bool) -> Vec<Difference> {
         values.cap("arm-max", old.arm_max_seconds, new.arm_max_seconds);
     }
     values.safeguard("strict", old.strict, new.strict);
+    let allowances =
+        [("create", old.allows.create, new.allows.create), ("append", old.allows.append, new.allows.append)];
+    for (word, was, is) in allowances.into_iter().filter(|(_, was, is)| was != is && old.protected && new.protected) {
+        let message = format!("lane `{}` {} `allow {word}`", new.name, if is { "now has" } else { "no longer has" });
+        values.changes.push(Difference::new(Direction::opened_if(!was), Subject::Lane, message));
+    }
     values.changes
 }
 

@@ -14,13 +14,6 @@ const MAX_EXPANSION_SIZE: usize = 1 << 17;
 const ANY_DEPTH_BETWEEN: &str = "(?:/|/.*/)";
 const ANY_DEPTH_FIRST: &str = "(?:/?|.*/)";
 
-/// Whether `**` is allowed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Depth {
-    Fixed,
-    Any,
-}
-
 #[derive(Clone, PartialEq)]
 enum Atom {
     Slash,
@@ -31,8 +24,8 @@ enum Atom {
     Below,
 }
 
-/// One pattern for each alternative of an absolute glob.
-pub fn expand(glob: &str, depth: Depth) -> Result<Vec<Pattern>, Fault> {
+/// One pattern for each alternative of an absolute glob, and whether it has a `**`, of which a last one leaves no trace.
+pub fn expand(glob: &str) -> Result<(Vec<Pattern>, bool), Fault> {
     let regex = regex_of(glob, false)?;
     if glob.contains('{') && regex != regex_of(glob, true)? {
         let help = "globs ignore it, so `a{,b}` would not match `a`; write the paths out, separated by commas";
@@ -41,17 +34,11 @@ pub fn expand(glob: &str, depth: Depth) -> Result<Vec<Pattern>, Fault> {
     let tree = ast::parse::Parser::new().parse(&regex).map_err(|error| malformed(error.kind()))?;
     let mut alternatives = vec![Vec::new()];
     append(&tree, &regex, &mut alternatives)?;
-    if depth == Depth::Fixed && alternatives.iter().flatten().any(|atom| matches!(atom, Atom::AnyDepth | Atom::Below)) {
-        let help = match glob.ends_with("/**") {
-            true => "a path already covers all that is below it, so leave the `/**` out",
-            false => "write one `*` for each level",
-        };
-        return Err(Fault::new("`**` is for exclusions only", help));
-    }
+    let has_any_depth = alternatives.iter().flatten().any(|atom| matches!(atom, Atom::AnyDepth | Atom::Below));
     let mut patterns = alternatives.iter().map(|atoms| pattern(atoms)).collect::<Result<Vec<_>, _>>()?;
     patterns.sort();
     patterns.dedup();
-    Ok(patterns)
+    Ok((patterns, has_any_depth))
 }
 
 fn regex_of(glob: &str, empty_alternatives: bool) -> Result<String, Fault> {

@@ -3,6 +3,7 @@
 mod commands;
 mod gates;
 mod glob;
+mod includes;
 mod lanes;
 mod long_form;
 mod path;
@@ -14,9 +15,10 @@ use std::path::PathBuf;
 
 use lane_guard_grammar::Span;
 use lane_guard_grammar::tree::Tree;
-use lane_guard_table::{Origin, Policy};
+use lane_guard_table::{Origin, Policy, UNFITTED_HOME};
 
 pub use commands::{Commands, OwnerBlock, OwnerReadOnly, lineage};
+pub use includes::WrittenInclude;
 pub use path::{absolute_glob, escape, literal_path, literal_rule, lower_anywhere, written};
 pub use standard::standard;
 pub use values::name_fault;
@@ -29,7 +31,7 @@ use crate::{Finding, Site, Source};
 pub enum Context {
     /// Paths may be relative to the policy, or start with `~`.
     Local { home: Option<PathBuf> },
-    /// For a table that is deployed elsewhere: absolute paths only.
+    /// For a table that is deployed elsewhere: no relative paths, and `~` is left for that machine to fill in.
     Portable,
 }
 
@@ -39,7 +41,10 @@ impl Context {
     }
 
     pub(crate) fn home(&self) -> Option<&str> {
-        if let Context::Local { home } = self { home.as_ref()?.to_str() } else { None }
+        match self {
+            Context::Local { home } => home.as_ref()?.to_str(),
+            Context::Portable => Some(UNFITTED_HOME),
+        }
     }
 }
 
@@ -48,6 +53,7 @@ impl Context {
 pub struct Spans {
     pub(crate) state_dir: Option<Span>,
     pub(crate) lane_paths: Vec<Vec<Span>>,
+    pub(crate) excepts: Vec<Vec<Span>>,
     pub(crate) exclusions: Vec<Span>,
     pub(crate) unfenced: Vec<Span>,
     pub(crate) routes: Vec<Span>,
@@ -55,10 +61,20 @@ pub struct Spans {
 
 impl Spans {
     pub(crate) fn site(&self, entry: &Entry) -> Site {
-        let spans = entry.lane.map_or(Some(&self.exclusions), |lane| self.lane_paths.get(lane));
-        spans
-            .and_then(|spans| spans.get(entry.index))
-            .map_or(Site::Line(entry.rule.line.number), |span| Site::Span(*span))
+        let spans = match (entry.lane, entry.except_of) {
+            (Some(lane), _) => self.lane_paths.get(lane),
+            (_, Some(lane)) => self.excepts.get(lane),
+            _ => Some(&self.exclusions),
+        };
+        let span = spans.and_then(|spans| spans.get(entry.index)).filter(|span| !span.range().is_empty());
+        span.map_or(Site::from(&entry.rule.line), |span| Site::in_file(entry.rule.line.file, *span))
+    }
+
+    /// Makes room for rules whose text is not here, so that more can follow them.
+    pub(crate) fn pad(&mut self, policy: &Policy) {
+        self.lane_paths.resize_with(policy.lanes.len(), Vec::new);
+        self.excepts.resize_with(policy.lanes.len(), Vec::new);
+        self.exclusions.resize(policy.exclusions.len(), Span::default());
     }
 
     /// For one more rule of a lane, or one more exclusion, that is written where an earlier one is.
@@ -77,6 +93,7 @@ pub struct Lowering<'a> {
     pub policy: Policy,
     pub spans: Spans,
     pub findings: Vec<Finding>,
+    pub includes: Vec<WrittenInclude>,
     pub read_only: Vec<OwnerReadOnly>,
     pub blocks: Vec<OwnerBlock>,
     pub uses_standard: bool,
@@ -94,6 +111,7 @@ impl<'a> Lowering<'a> {
             spans: Spans::default(),
             is_whole: syntax_errors.is_empty(),
             findings: syntax_errors,
+            includes: Vec::new(),
             read_only: Vec::new(),
             blocks: Vec::new(),
             uses_standard: true,
@@ -110,6 +128,7 @@ impl<'a> Lowering<'a> {
         this.add_settings(&tree.settings);
         this.add_lanes(&tree.lanes);
         this.add_exclusions(&tree.exclusions);
+        this.add_includes(&tree.includes);
         this.add_gates(&tree.gates);
         this.add_routes(tree);
         this.add_unfenced(&tree.unfenced);

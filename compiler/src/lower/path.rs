@@ -6,8 +6,7 @@ use std::path::Path;
 use lane_guard_grammar::{Span, Text};
 use lane_guard_table::{PathRule, Pattern, Segment, Token, segments};
 
-use super::glob::{self, Depth};
-use super::{Context, Lowering};
+use super::{Context, Lowering, glob};
 use crate::finding::readable;
 use crate::{Code, Finding, Source};
 
@@ -58,28 +57,36 @@ impl<'a> Lowering<'a> {
 
 /// A glob from outside any policy, or what is wrong with it.
 pub fn absolute_glob(glob: &str) -> Result<PathRule, String> {
-    lower(glob, Anchors { policy: Path::new("/"), context: &Context::Portable }, Depth::Any)
-        .map_err(|fault| fault.message)
+    if !glob.starts_with('/') {
+        return Err("it does not start with `/`".into());
+    }
+    let anchors = Anchors { policy: Path::new("/"), context: &Context::Portable };
+    lower(glob, anchors).map(|(rule, _)| rule).map_err(|fault| fault.message)
 }
 
 /// A glob as an exclusion in this policy would mean it.
 pub fn lower_anywhere(text: &str, source: &Source, context: &Context) -> Result<PathRule, Fault> {
-    lower(text, Anchors { policy: &source.path, context }, Depth::Any)
+    lower(text, Anchors { policy: &source.path, context }).map(|(rule, _)| rule)
 }
 
-pub fn lower(text: &str, anchors: Anchors, depth: Depth) -> Result<PathRule, Fault> {
+/// The rule, and whether it is written with `**`.
+pub fn lower(text: &str, anchors: Anchors) -> Result<(PathRule, bool), Fault> {
     let (literal, globbed) = split(text, anchors, |name| name.contains(GLOB_CHARACTERS))?;
     let prefix = || literal.iter().map(|name| Segment::Literal(name.as_bytes().to_vec()));
     let mut glob = String::with_capacity(text.len());
     literal.iter().for_each(|name| push_escaped(name, &mut glob));
-    let patterns = if globbed.is_empty() {
-        vec![Pattern(prefix().collect())]
+    let (patterns, has_any_depth) = if globbed.is_empty() {
+        (vec![Pattern(prefix().collect())], false)
     } else {
         let rest = format!("/{}", globbed.join("/"));
         glob += &rest;
-        glob::expand(&rest, depth)?.into_iter().map(|tail| Pattern(prefix().chain(tail.0).collect())).collect()
+        let (tails, has_any_depth) = glob::expand(&rest)?;
+        (tails.into_iter().map(|tail| Pattern(prefix().chain(tail.0).collect())).collect(), has_any_depth)
     };
-    Ok(PathRule { glob: if glob.is_empty() { "/".into() } else { glob }, patterns, ..PathRule::default() })
+    Ok((
+        PathRule { glob: if glob.is_empty() { "/".into() } else { glob }, patterns, ..PathRule::default() },
+        has_any_depth,
+    ))
 }
 
 /// The names from the root up to the first glob, and the names from there on.
@@ -115,13 +122,18 @@ fn anchor<'a>(text: &'a str, anchors: Anchors<'a>) -> Result<(&'a str, &'a str),
     if text.starts_with('/') {
         return Ok(("", text));
     }
-    let Context::Local { home } = anchors.context else {
-        let help = "it would name a place on the machine that signs the table, so write it from `/`";
-        return Err(Fault::new("a signed table takes absolute paths only", help));
-    };
+    let is_portable = matches!(anchors.context, Context::Portable);
     let (base, rest) = match text.strip_prefix('~') {
+        None if is_portable => {
+            let help = "it would name a place on the machine that signs the table, so write it from `/` or `~/`";
+            return Err(Fault::new("a signed table takes no relative paths", help));
+        }
         None => (anchors.policy.parent(), text),
-        Some(rest) if rest.is_empty() || rest.starts_with('/') => (home.as_deref(), rest),
+        Some(rest) if is_portable && rest.split('/').any(|name| name == "..") => {
+            let help = format!("`~` is not known until the table is deployed, so write `{text}` without it");
+            return Err(Fault::new("in a signed table, `..` cannot follow `~`", help));
+        }
+        Some(rest) if rest.is_empty() || rest.starts_with('/') => (anchors.context.home().map(Path::new), rest),
         Some(_) => {
             let help = "write that home from `/`; for a name that starts with a tilde, write `./~`";
             return Err(Fault::new("`~` can only be followed by `/`", help));

@@ -59,7 +59,9 @@ impl Lowering<'_> {
 
     pub(super) fn refuse_repeats(&mut self, properties: &[Property], code: Code) {
         let mut seen: Vec<&Text> = Vec::new();
-        for Property { key, .. } in properties.iter().filter(|property| &*property.key != "key") {
+        for Property { key, .. } in
+            properties.iter().filter(|property| !matches!(&*property.key, "key" | "except" | "allow"))
+        {
             match seen.iter().find(|first| first.value == key.value) {
                 None => seen.push(key),
                 Some(first) => self.findings.push(

@@ -7,18 +7,20 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 use std::ops::ControlFlow;
 
-use lane_guard_table::{PathRule, Pattern, Segment};
+use lane_guard_table::{Lane, PathRule, Pattern, Segment};
 
+use super::any_depth_links;
 use super::links::{Link, Survey, survey};
 use crate::finding::readable;
 use crate::path_index::{PathIndex, effort_for, too_complex};
-use crate::sets::{Effort, Entry, Meeting, TooComplex, Trie, join, sample};
+use crate::sets::{Effort, Entry, Meeting, TooComplex, Trie, join, meet, sample};
 use crate::{Code, Finding, Spans, literal_path, written};
 
 /// A rule for the real path of one pattern.
 pub struct Alias {
     /// `None` for an exclusion.
     pub lane: Option<usize>,
+    pub except_of: Option<usize>,
     /// The index of the rule that it comes from.
     pub original: usize,
     pub rule: PathRule,
@@ -33,12 +35,14 @@ impl Alias {
         pattern.0.extend_from_slice(after);
         let (alias_of, line) = (Some(entry.rule.glob.clone()), entry.rule.line.clone());
         let rule = PathRule { glob: written(&pattern.0), patterns: vec![pattern], rank: 0, alias_of, line };
-        Alias { lane: entry.lane, original: entry.index, rule, is_spelled_out: literal_path(before).is_some() }
+        let (lane, except_of, original) = (entry.lane, entry.except_of, entry.index);
+        Alias { lane, except_of, original, rule, is_spelled_out: literal_path(before).is_some() }
     }
 
     /// It stands where its original is written.
     fn entry(&self) -> Entry<'_> {
-        Entry { pattern: &self.rule.patterns[0], rule: &self.rule, lane: self.lane, index: self.original }
+        let (rule, lane, except_of) = (&self.rule, self.lane, self.except_of);
+        Entry { pattern: &rule.patterns[0], rule, lane, except_of, index: self.original }
     }
 }
 
@@ -59,7 +63,7 @@ pub fn of_policy(
     findings: &mut Vec<Finding>,
 ) -> io::Result<Vec<Alias>> {
     let (mut closing, mut opening): (Vec<_>, Vec<_>) =
-        crossings(&path_index.lanes, lanes).partition(|(entry, _)| path_index.protects(entry));
+        crossings(&path_index.lanes, lanes).partition(|(entry, _)| only_closes(path_index, entry));
     let exclusions = survey(&path_index.exclusions)?;
     opening.extend(crossings(&path_index.exclusions, &exclusions));
     // A link that another rule takes from the lane is not the lane's.
@@ -67,7 +71,9 @@ pub fn of_policy(
         path_index.rival(entry, &link.written).is_none_or(|rival| rival.lane.is_some() && entry.depth() > link.depth)
     });
     let mut aliases: Vec<Alias> = closing.iter().map(|(entry, link)| Alias::new(entry, link)).collect();
+    let mut excepts = excepts_of(path_index, &closing, &aliases)?;
     if opening.is_empty() {
+        aliases.append(&mut excepts);
         return Ok(without_twins(path_index, aliases));
     }
 
@@ -83,9 +89,9 @@ pub fn of_policy(
         let shares_link = |other: &Entry| links.get(&std::ptr::from_ref(other.rule)) == Some(&&link.location);
         // From a `**` on, anything may be met, so what comes before it decides.
         let fixed = alias.entry().pattern.0.iter().take_while(|segment| **segment != Segment::AnyDepth);
-        let found = victims.entry((&link.location, alias.lane, Pattern(fixed.cloned().collect())));
+        let found = victims.entry((&link.location, (alias.lane, entry.file()), Pattern(fixed.cloned().collect())));
         match *found.or_insert_with_key(|(_, _, pattern)| {
-            victim(&protected, Entry { pattern, ..alias.entry() }, shares_link, &effort)
+            victim(path_index, &protected, Entry { pattern, ..alias.entry() }, shares_link, &effort)
         }) {
             Ok(None) => safe.push(alias),
             // On the very same path, the two lanes are reported as overlapping.
@@ -101,11 +107,40 @@ pub fn of_policy(
         }
     }
     aliases.append(&mut safe);
+    aliases.append(&mut excepts);
     Ok(without_twins(path_index, aliases))
+}
+
+/// An ordinary lane that allows something would allow it in a lane that it came to be nested in.
+fn only_closes(path_index: &PathIndex, entry: &Entry) -> bool {
+    path_index.lane(entry).is_some_and(Lane::is_sealed) || !path_index.is_ordinary(entry)
+}
+
+/// An `except` follows the links that its lane does, unless it would then take from another part of the lane.
+fn excepts_of(path_index: &PathIndex, crossed: &[(&Entry, &Link)], aliases: &[Alias]) -> io::Result<Vec<Alias>> {
+    let mut followed: HashMap<_, Vec<_>> = HashMap::new();
+    for ((entry, link), alias) in crossed.iter().zip(aliases) {
+        followed.entry(entry.lane).or_default().push((&link.location, &alias.rule.patterns[0]));
+    }
+    if followed.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut excepts = survey(&path_index.excepts)?;
+    any_depth_links::add(path_index, &path_index.excepts, &mut excepts)?;
+    let vetted = |(entry, link): (&Entry, &Link)| {
+        let (alias, followed) = (Alias::new(entry, link), followed.get(&entry.except_of)?);
+        let written = path_index.policy.lanes[entry.except_of?].paths.iter().flat_map(|rule| &rule.patterns);
+        let elsewhere =
+            followed.iter().filter(|(location, _)| **location != link.location).map(|(_, pattern)| *pattern);
+        let takes_more = written.chain(elsewhere).any(|pattern| meet(pattern, &alias.rule.patterns[0]));
+        (!takes_more && followed.iter().any(|(location, _)| **location == link.location)).then_some(alias)
+    };
+    Ok(crossings(&path_index.excepts, &excepts).filter_map(vetted).collect())
 }
 
 /// A protected path that `opener` would take from, other than those that reach it through the same link.
 fn victim<'p>(
+    path_index: &PathIndex,
     protected: &Trie<'p>,
     opener: Entry,
     shares_link: impl Fn(&Entry) -> bool,
@@ -118,7 +153,11 @@ fn victim<'p>(
         let is_given = host.is_some_and(|host| {
             other.depth() < host.depth() || (other.depth(), other.lane) == (host.depth(), host.lane)
         });
-        !is_nested && !is_given && !shares_link(other)
+        let is_exposed = match opener.lane {
+            Some(_) => path_index.compete(&opener, other),
+            None => path_index.excludes(&opener, other),
+        };
+        is_exposed && !is_nested && !is_given && !shares_link(other)
     };
     let mut found = None;
     join(protected, &Trie::new([opener]), Meeting::Anywhere, effort, |met, _| {
@@ -133,15 +172,17 @@ fn without_twins(path_index: &PathIndex, mut aliases: Vec<Alias>) -> Vec<Alias> 
     if aliases.is_empty() {
         return Vec::new();
     }
-    let entries = || path_index.lanes.entries.iter().chain(&path_index.exclusions.entries);
-    let mut in_lane: HashSet<_> = entries().map(|entry| (entry.lane, entry.pattern.clone())).collect();
-    let mut claimed: HashSet<_> = path_index.lanes.entries.iter().map(|entry| entry.pattern.clone()).collect();
+    let key = |entry: &Entry| (entry.lane, entry.except_of, entry.file(), entry.pattern.clone());
+    let tries = [&path_index.lanes, &path_index.exclusions, &path_index.excepts];
+    let mut in_lane: HashSet<_> = tries.iter().flat_map(|trie| &trie.entries).map(key).collect();
+    let ordinary = path_index.lanes.entries.iter().filter(|entry| path_index.is_ordinary(entry));
+    let mut claimed: HashSet<_> = ordinary.map(|entry| (entry.file(), entry.pattern.clone())).collect();
     let is_open = |alias: &Alias| alias.lane.is_none_or(|lane| !path_index.policy.lanes[lane].protected);
     aliases.sort_by_key(|alias| (!alias.is_spelled_out, is_open(alias)));
     aliases.retain(|alias| {
-        let pattern = &alias.rule.patterns[0];
-        let is_free = alias.lane.is_none() || claimed.insert(pattern.clone());
-        (is_free || alias.is_spelled_out) && in_lane.insert((alias.lane, pattern.clone()))
+        let entry = alias.entry();
+        let is_free = !path_index.is_ordinary(&entry) || claimed.insert((entry.file(), entry.pattern.clone()));
+        (is_free || alias.is_spelled_out) && in_lane.insert(key(&entry))
     });
     aliases
 }

@@ -26,16 +26,23 @@ pub struct Survey {
     pub links: Vec<Link>,
     /// For each entry: something matches it, or might in a directory that cannot be read.
     pub may_exist: Vec<bool>,
+    /// The directories at which a `**` starts: the node behind it, the path as written, and the real one.
+    pub any_depth_starts: Vec<(usize, ResolvedPath, ResolvedPath)>,
 }
 
 pub fn survey(trie: &Trie) -> io::Result<Survey> {
     let (mut links, mut may_exist) = (Vec::new(), vec![false; trie.entries.len()]);
+    let mut any_depth_starts = Vec::new();
     walk(&RealDisk, trie, &mut |step| {
         let (node, written) = (&trie.nodes[step.node as usize], step.written.as_bytes());
         match step.found {
             Found::Barred => may_exist[node.all()].fill(true),
             Found::Directory | Found::File => may_exist[node.here.clone()].fill(true),
             Found::Nothing => {}
+        }
+        if let Some(behind) = node.any_depth.filter(|_| step.found == Found::Directory) {
+            may_exist[trie.nodes[behind].all()].fill(true);
+            any_depth_starts.push((behind, step.written.clone(), step.real.clone()));
         }
         links.extend(step.last_links.first().map(|location| Link {
             entries: node.all(),
@@ -48,7 +55,7 @@ pub fn survey(trie: &Trie) -> io::Result<Survey> {
     })
     .map_err(io::Error::other)?;
     links.sort_by(|left, right| (&left.written, left.entries.start).cmp(&(&right.written, right.entries.start)));
-    Ok(Survey { links, may_exist })
+    Ok(Survey { links, may_exist, any_depth_starts })
 }
 
 impl Patterns for Trie<'_> {

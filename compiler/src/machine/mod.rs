@@ -1,9 +1,11 @@
 //! Adds what only the machine that enforces a policy can know.
 
 mod aliases;
+mod any_depth_links;
 mod links;
 mod missing;
 mod own;
+mod signed;
 
 use std::collections::HashSet;
 use std::io;
@@ -12,6 +14,7 @@ use lane_guard_disk::locations;
 use lane_guard_table::{PathRule, Policy};
 
 pub use own::declared as declared_own_files;
+pub use signed::fit_signed;
 
 use crate::checks::{overlap, shadow};
 use crate::path_index::{PathIndex, effort_for};
@@ -32,13 +35,12 @@ impl Checked {
             let globs: HashSet<&String> =
                 touching.map(|(rule, _)| rule.alias_of.as_ref().unwrap_or(&rule.glob)).collect();
             let written = self.policy.exclusions.iter().zip(&self.spans.exclusions);
-            let useful: HashSet<_> =
-                written.filter(|(rule, _)| globs.contains(&rule.glob)).map(|(_, span)| *span).collect();
-            self.findings
-                .retain(|finding| !is_idle_exclusion(finding) || !useful.contains(&source.span(finding.label.site)));
+            let useful = written.filter(|(rule, _)| globs.contains(&rule.glob));
+            let useful: HashSet<_> = useful.map(|(rule, span)| Site::in_file(rule.line.file, *span)).collect();
+            self.findings.retain(|finding| !is_idle_exclusion(finding) || !useful.contains(&finding.label.site));
         }
         self.findings.extend(found);
-        source.sort(&mut self.findings);
+        source.sort(&self.included, &mut self.findings);
         Ok(())
     }
 }
@@ -55,14 +57,19 @@ pub fn localise(policy: &mut Policy, spans: &Spans, installed: Vec<PathRule>) ->
     policy.own.extend(aliases::of_own_files(&policy.own)?);
 
     let path_index = PathIndex::of(policy);
-    let survey = links::survey(&path_index.lanes)?;
+    let mut survey = links::survey(&path_index.lanes)?;
+    any_depth_links::add(&path_index, &path_index.lanes, &mut survey)?;
     let mut findings = missing::missing_lanes(&path_index, &survey, spans);
     findings.extend(shadow::lanes_in_own_files(&path_index, spans));
     let aliases = aliases::of_policy(&path_index, &survey, spans, &mut findings)?;
     drop(path_index);
     if !aliases.is_empty() {
         let mut spans = spans.clone();
-        for aliases::Alias { lane, original, rule, .. } in aliases {
+        for aliases::Alias { lane, except_of, original, rule, .. } in aliases {
+            if let Some(lane) = except_of {
+                policy.lanes[lane].excepts.push(rule);
+                continue;
+            }
             lane.map_or(&mut policy.exclusions, |lane| &mut policy.lanes[lane].paths).push(rule);
             spans.repeat(lane, original);
         }
@@ -70,11 +77,11 @@ pub fn localise(policy: &mut Policy, spans: &Spans, installed: Vec<PathRule>) ->
     }
 
     if policy.gates.is_empty() && !policy.lanes.iter().any(|lane| lane.protected) {
-        let finding = Finding::new(Code::NothingProtected, Site::Line(1), "this policy protects nothing");
+        let finding = Finding::new(Code::NothingProtected, Site::START, "this policy protects nothing");
         findings.push(finding.help("add a lane: lane prod \"/srv/prod\""));
     }
     if policy.settings.fence.is_on() && !cfg!(target_os = "linux") {
-        let finding = Finding::new(Code::NoFence, Site::Line(1), "only Linux has the fence");
+        let finding = Finding::new(Code::NoFence, Site::START, "only Linux has the fence");
         findings.push(finding.help("to go on with the hook alone, add: settings { fence off }"));
     }
     Ok(findings)

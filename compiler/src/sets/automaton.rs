@@ -80,10 +80,11 @@ fn expression<'a>(segments: impl IntoIterator<Item = &'a Segment>) -> Hir {
 }
 
 /// One byte of each kind that the automata can tell apart, and then `/`.
-fn alphabet<const N: usize>(automata: &[Automaton; N]) -> Vec<u8> {
+fn alphabet(automata: &[Automaton]) -> Vec<u8> {
     let mut kinds = Vec::new();
     let is_new = |byte: &u8| {
-        let kind = (*byte == b'.', automata.each_ref().map(|automaton| automaton.dfa.byte_classes().get(*byte)));
+        let kind =
+            (*byte == b'.', Vec::from_iter(automata.iter().map(|automaton| automaton.dfa.byte_classes().get(*byte))));
         !kinds.contains(&kind) && {
             kinds.push(kind);
             true
@@ -92,48 +93,52 @@ fn alphabet<const N: usize>(automata: &[Automaton; N]) -> Vec<u8> {
     bytes_by_preference().filter(is_new).chain([b'/']).collect()
 }
 
-/// The shortest root of `pattern` that `under` covers and no blocker does.
+/// The shortest root of `pattern` that all of `under` cover and no blocker does.
 pub fn shortest(
     pattern: &Pattern,
-    under: &Pattern,
+    under: &[&Pattern],
     blockers: &[&Pattern],
     effort: &Effort,
 ) -> Result<Option<Vec<u8>>, TooComplex> {
-    effort.spend(COMPILATION * (blockers.len() + 2))?;
-    let mut automata = [
-        Automaton::new(vec![expression(&pattern.0)])?,
-        Automaton::new(vec![expression(under.0.iter().chain([&Segment::AnyDepth]))])?,
-        Automaton::new(blockers.iter().map(|blocker| expression(&blocker.0)).collect())?,
-    ];
+    effort.spend(COMPILATION * (blockers.len() + under.len() + 1))?;
+    // The blockers' comes first, and the others must all accept.
+    let blocked = blockers.iter().map(|blocker| expression(&blocker.0)).collect();
+    let covered = under.iter().map(|under| vec![expression(under.0.iter().chain([&Segment::AnyDepth]))]);
+    let automata = [blocked, vec![expression(&pattern.0)]].into_iter().chain(covered).map(Automaton::new);
+    let mut automata = automata.collect::<Result<Vec<_>, _>>()?;
     let alphabet = alphabet(&automata);
     // Before the first `/` there is no name at all.
-    let start = ([automata[0].start()?, automata[1].start()?, automata[2].start()?], None::<Validity>);
-    let mut seen = HashSet::from([start]);
+    let start = (automata.iter_mut().map(Automaton::start).collect::<Result<Vec<_>, _>>()?, None::<Validity>);
+    let mut seen = HashSet::from([start.clone()]);
     // Each state, with the index of the one before it and the byte between them.
     let mut queue = vec![(start, 0, 0)];
-    let mut at = 0;
-    while let Some(&((states, validity), ..)) = queue.get(at) {
+    let (mut at, mut next) = (0, (Vec::new(), None));
+    while let Some(((states, validity), ..)) = queue.get(at).cloned() {
         let is_path = validity.is_none_or(|validity| validity == Validity::Valid);
-        let is_free = is_path && !automata[2].accepts(states[2])?;
-        if is_free && automata[0].accepts(states[0])? && automata[1].accepts(states[1])? {
+        let is_free = is_path && !automata[0].accepts(states[0])?;
+        let mut wanted = automata.iter_mut().zip(&states).skip(1);
+        if wanted.try_fold(is_free, |so_far, (automaton, state)| Ok(so_far && automaton.accepts(*state)?))? {
             let steps = std::iter::successors(Some(at), |step| Some(queue[*step].1)).take_while(|step| *step != 0);
             let mut path: Vec<u8> = steps.map(|step| queue[step].2).collect();
             path.reverse();
             return Ok(Some(if path.is_empty() { b"/".to_vec() } else { path }));
         }
-        for &byte in &alphabet {
-            let validity = match validity {
+        'bytes: for &byte in &alphabet {
+            next.1 = Some(match validity {
                 _ if byte == b'/' && is_free => Validity::Empty,
                 Some(validity) if byte != b'/' => validity.after(byte),
                 _ => continue,
-            };
-            let (first, second) = (automata[0].next(states[0], byte)?, automata[1].next(states[1], byte)?);
-            if first.is_dead() || second.is_dead() {
-                continue;
+            });
+            next.0.clone_from(&states);
+            for (number, automaton) in automata.iter_mut().enumerate().rev() {
+                next.0[number] = automaton.next(states[number], byte)?;
+                if number > 0 && next.0[number].is_dead() {
+                    continue 'bytes;
+                }
             }
-            let next = ([first, second, automata[2].next(states[2], byte)?], Some(validity));
-            if seen.insert(next) {
-                queue.push((next, at, byte));
+            if !seen.contains(&next) {
+                seen.insert(next.clone());
+                queue.push((next.clone(), at, byte));
             }
         }
         effort.spend(TRANSITION * alphabet.len())?;

@@ -2,8 +2,11 @@
 
 use std::ops::{ControlFlow, Range};
 
+use lane_guard_table::{Pattern, Segment};
+
 use super::edges::{Edges, FEW};
 use super::names::share_a_name;
+use super::trie::Node;
 use super::{Effort, TooComplex, Trie};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,7 +26,7 @@ const LITERALS_FOR_EACH_GLOB: usize = 64;
 type Flow = ControlFlow<Result<(), TooComplex>>;
 
 /// Calls `meet` with ranges of entries, of which each on the left meets each on the right. Every such pair comes
-/// exactly once. Only `right` may have `**`.
+/// exactly once. With `**` they can only meet anywhere.
 pub fn join(
     left: &Trie,
     right: &Trie,
@@ -38,6 +41,12 @@ pub fn join(
     Join { left, right, meeting, effort, meet: &mut meet }.visit(0, 0).break_value().unwrap_or(Ok(()))
 }
 
+/// Whether two patterns cover a path in common.
+pub fn meet(one: &Pattern, other: &Pattern) -> bool {
+    let mut pairs = one.0.iter().zip(&other.0).take_while(|(one, other)| ![*one, *other].contains(&&Segment::AnyDepth));
+    pairs.all(|(one, other)| share_a_name(one, other))
+}
+
 struct Join<'a, 'l, 'r> {
     left: &'a Trie<'l>,
     right: &'a Trie<'r>,
@@ -50,13 +59,19 @@ impl Join<'_, '_, '_> {
     /// Two nodes that one path leads to.
     fn visit(&mut self, one: usize, other: usize) -> Flow {
         let (one, other, effort) = (&self.left.nodes[one], &self.right.nodes[other], self.effort);
-        let behind_any_depth = other.any_depth.map_or(0..0, |child| self.right.nodes[child].all());
+        // A `**` can stand for all the rest of the other pattern. Its entries come last among those below.
+        let split = |trie: &Trie, node: &Node| {
+            let start = node.any_depth.map_or(node.below.end, |child| trie.nodes[child].here.start);
+            (node.below.start..start, start..node.below.end)
+        };
+        let ((_, our_any_depth), (their_fixed, their_any_depth)) = (split(self.left, one), split(self.right, other));
         let ranges: &[_] = match self.meeting {
             Meeting::AtRoot => &[(one.here.clone(), other.here.clone())],
             Meeting::Anywhere => &[
                 (one.here.clone(), other.all()),
                 (one.below.clone(), other.here.clone()),
-                (one.below.clone(), behind_any_depth),
+                (one.below.clone(), their_any_depth),
+                (our_any_depth, their_fixed),
             ],
         };
         for (ones, others) in ranges.iter().filter(|(ones, others)| !ones.is_empty() && !others.is_empty()) {

@@ -13,9 +13,10 @@ mod trie;
 use std::cell::Cell;
 
 pub use automaton::is_tame;
-pub use join::{Meeting, join};
-pub use search::{Search, covers, sample};
-pub use trie::{Entry, Trie};
+pub use join::{Meeting, join, meet};
+pub use names::matches;
+pub use search::{Blocker, Search, covers, sample};
+pub use trie::{Entry, RuleId, Trie};
 
 /// The work ran past its limit, and its answer is unknown.
 #[derive(Clone, Copy, Debug)]

@@ -14,45 +14,69 @@ use super::{Effort, Entry, TooComplex, automaton};
 const PATIENT_ROUNDS: usize = 8;
 const READABLE_BYTES: usize = 62;
 
-static EVERYTHING: Pattern = Pattern(Vec::new());
-
-/// Among the roots of `pattern` that `under` covers.
-pub struct Search<'a, 'p> {
-    pattern: &'a Pattern,
-    under: &'a Pattern,
-    /// What has blocked a try. If nothing is found, these together cover all the roots.
-    pub blockers: Vec<Entry<'p>>,
+/// Something that rules out all the paths that its pattern covers.
+pub trait Blocker<'p> {
+    fn pattern(&self) -> &'p Pattern;
 }
 
-impl<'a, 'p> Search<'a, 'p> {
+impl<'p> Blocker<'p> for Entry<'p> {
+    fn pattern(&self) -> &'p Pattern {
+        self.pattern
+    }
+}
+
+/// Among the roots of `pattern` that all of `under` cover.
+pub struct Search<'a, B> {
+    pattern: &'a Pattern,
+    under: Vec<&'a Pattern>,
+    /// What has blocked a try. If nothing is found, these together cover all the roots.
+    pub blockers: Vec<B>,
+}
+
+impl<'a, 'p, B: Blocker<'p>> Search<'a, B> {
     pub fn roots_of(pattern: &'a Pattern) -> Self {
-        Self { pattern, under: &EVERYTHING, blockers: Vec::new() }
+        Self { pattern, under: Vec::new(), blockers: Vec::new() }
     }
 
-    /// The topmost path that two patterns both cover and that nothing blocks. `one` has no `**`.
+    /// A topmost path that all the patterns cover and that nothing blocks, or else what blocks them all.
     pub fn common(
-        one: &'a Pattern,
-        other: &'a Pattern,
+        patterns: &[&'a Pattern],
         effort: &Effort,
-        mut blocker: impl FnMut(&[u8]) -> Option<Entry<'p>>,
-    ) -> Result<Option<Vec<u8>>, TooComplex> {
-        let mut find = |pattern, under| Search { pattern, under, blockers: Vec::new() }.find(effort, &mut blocker);
-        let starts_at_one = match other.has_any_depth() {
-            true => covers(other, &Pattern::literal(&sample(one))),
-            false => one.0.len() >= other.0.len(),
+        mut blocker: impl FnMut(&[u8]) -> Option<B>,
+    ) -> Result<Result<Vec<u8>, Vec<B>>, TooComplex> {
+        // It is a root of one of them: of one with `**`, or of the longest of the others.
+        let (any_depth, fixed): (Vec<_>, Vec<_>) = (0..patterns.len()).partition(|at| patterns[*at].has_any_depth());
+        let longest = fixed.into_iter().rev().max_by_key(|at| patterns[*at].0.len());
+        let search = |at: usize| {
+            let under = [&patterns[..at], &patterns[at + 1..]].concat();
+            Search { pattern: patterns[at], under, blockers: Vec::new() }
         };
-        let (first, second) = if starts_at_one { (one, other) } else { (other, one) };
-        match find(first, second)? {
-            None if other.has_any_depth() => find(second, first),
-            found => Ok(found),
+        let mut searches: Vec<Self> = longest.into_iter().chain(any_depth).map(search).collect();
+        if searches.len() > 1 {
+            searches.sort_by_cached_key(|search| search.guess(&mut || 0).is_none());
         }
+        let mut blockers = Vec::new();
+        for mut search in searches {
+            match search.find(effort, &mut blocker)? {
+                Some(path) => return Ok(Ok(path)),
+                None if search
+                    .blockers
+                    .iter()
+                    .any(|blocker| patterns.iter().any(|it| covers(blocker.pattern(), it))) =>
+                {
+                    return Ok(Err(search.blockers));
+                }
+                None => blockers.append(&mut search.blockers),
+            }
+        }
+        Ok(Err(blockers))
     }
 
-    /// `blocker` gives a pattern that covers the path and rules out all that it covers, or accepts the path.
+    /// `blocker` gives one that covers the path, or accepts the path.
     pub fn find(
         &mut self,
         effort: &Effort,
-        mut blocker: impl FnMut(&[u8]) -> Option<Entry<'p>>,
+        mut blocker: impl FnMut(&[u8]) -> Option<B>,
     ) -> Result<Option<Vec<u8>>, TooComplex> {
         let is_single = self.pattern.0.iter().all(|segment| matches!(segment, Segment::Literal(_)));
         let (mut tries, mut has_guessed_again) = (Vec::from_iter(self.guess(&mut || 0)), false);
@@ -61,12 +85,12 @@ impl<'a, 'p> Search<'a, 'p> {
         loop {
             for path in tries.drain(..) {
                 effort.spend(path.len())?;
-                let Some(entry) = blocker(&path) else { return Ok(Some(path)) };
-                if is_single || covers(entry.pattern, self.pattern) || covers(entry.pattern, self.under) {
-                    self.blockers = vec![entry];
+                let Some(found) = blocker(&path) else { return Ok(Some(path)) };
+                if is_single || [self.pattern].iter().chain(&self.under).any(|within| covers(found.pattern(), within)) {
+                    self.blockers = vec![found];
                     return Ok(None);
                 }
-                self.blockers.extend(known.insert(entry.pattern).then_some(entry));
+                self.blockers.extend(known.insert(found.pattern()).then_some(found));
             }
             if is_single {
                 return Ok(None);
@@ -75,8 +99,10 @@ impl<'a, 'p> Search<'a, 'p> {
                 tries.extend(self.guess(&mut || 1));
                 continue;
             }
-            let blockers: Vec<&Pattern> = self.blockers.iter().map(|entry| entry.pattern).collect();
-            let Some(path) = automaton::shortest(self.pattern, self.under, &blockers, effort)? else { return Ok(None) };
+            let blockers: Vec<&Pattern> = self.blockers.iter().map(B::pattern).collect();
+            let Some(path) = automaton::shortest(self.pattern, &self.under, &blockers, effort)? else {
+                return Ok(None);
+            };
             tries.push(path);
             let extra = blockers.len().saturating_sub(PATIENT_ROUNDS) * 8;
             tries.extend((0..extra).filter_map(|_| self.guess(&mut || random.usize(..READABLE_BYTES))));
@@ -85,28 +111,40 @@ impl<'a, 'p> Search<'a, 'p> {
 
     /// One of the paths that are searched, unless none is easy to see.
     fn guess(&self, skip: &mut impl FnMut() -> usize) -> Option<Vec<u8>> {
-        let mut path = Vec::new();
-        let mut add = |name: Vec<u8>| path.extend([b'/'].into_iter().chain(name));
-        let mut under = self.under.0.iter().take_while(|segment| **segment != Segment::AnyDepth).fuse();
-        for segment in &self.pattern.0 {
-            if *segment == Segment::AnyDepth {
-                under.by_ref().for_each(|rest| add(sample_name(rest, skip)));
-                continue;
-            }
-            let name = sample_name(segment, skip);
-            add(match under.next() {
-                Some(other) if !matches(other, &name) => common_name(segment, other)?,
-                _ => name,
-            });
+        fn halves(pattern: &Pattern) -> (&[Segment], &[Segment]) {
+            pattern.0.split_at(pattern.0.iter().take_while(|segment| **segment != Segment::AnyDepth).count())
         }
-        let is_under = self.under.0.is_empty() || covers(self.under, &Pattern::literal(&path));
-        is_under.then(|| if path.is_empty() { b"/".to_vec() } else { path })
+        let (start, end) = halves(self.pattern);
+        let starts: Vec<&[Segment]> =
+            [start].into_iter().chain(self.under.iter().map(|under| halves(under).0)).collect();
+        // A `**` can stand for as much of the others as they have.
+        let length = if end.is_empty() { start.len() } else { starts.iter().map(|start| start.len()).max()? };
+        let mut path = Vec::new();
+        for at in 0..length {
+            let mut segments = starts.iter().filter_map(|start| start.get(at));
+            let first = segments.next()?;
+            let name = sample_name(first, skip);
+            let name =
+                segments.find(|other| !matches(other, &name)).map_or(Some(name), |other| common_name(first, other))?;
+            path.extend([b'/'].into_iter().chain(name));
+        }
+        let mut extended = |path: &[u8], segments: &[Segment]| {
+            let names = segments.iter().filter(|segment| **segment != Segment::AnyDepth);
+            names.fold(path.to_vec(), |path, segment| [path, vec![b'/'], sample_name(segment, skip)].concat())
+        };
+        let is_searched = |path: &[u8]| self.under.iter().all(|under| covers(under, &Pattern::literal(path)));
+        let mut whole = extended(&path, end);
+        if !end.is_empty() && !is_searched(&whole) {
+            let path = self.under.iter().fold(path, |path, under| extended(&path, halves(under).1));
+            whole = extended(&path, end);
+        }
+        is_searched(&whole).then(|| if whole.is_empty() { b"/".to_vec() } else { whole })
     }
 }
 
 /// A readable root of the pattern.
 pub fn sample(pattern: &Pattern) -> Vec<u8> {
-    Search::roots_of(pattern).guess(&mut || 0).expect("every pattern has a root")
+    Search::<Entry>::roots_of(pattern).guess(&mut || 0).expect("every pattern has a root")
 }
 
 /// Whether `outer` plainly covers all that `inner` does. The answer is exact if `inner` has no wildcard.

@@ -13,7 +13,16 @@ pub struct Entry<'p> {
     pub rule: &'p PathRule,
     /// `None` for an exclusion, or any other rule that is not a lane's.
     pub lane: Option<usize>,
+    /// For an `except`, its lane.
+    pub except_of: Option<usize>,
     /// The rule's place among its lane's paths, or in its list.
+    pub index: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RuleId {
+    pub lane: Option<usize>,
+    except_of: Option<usize>,
     pub index: usize,
 }
 
@@ -23,8 +32,10 @@ pub struct Node<'p> {
     pub below: Range<usize>,
     pub edges: Edges<'p>,
     pub any_depth: Option<usize>,
+    /// How many segments lead here.
+    pub depth: usize,
     /// The edge that leads here is `**`.
-    repeats: bool,
+    pub repeats: bool,
 }
 
 pub struct Trie<'p> {
@@ -37,7 +48,7 @@ pub struct Trie<'p> {
 impl<'p> Entry<'p> {
     pub fn all(lane: Option<usize>, rules: &'p [PathRule]) -> impl Iterator<Item = Entry<'p>> {
         let entries = move |(index, rule): (usize, &'p PathRule)| {
-            rule.patterns.iter().map(move |pattern| Entry { pattern, rule, lane, index })
+            rule.patterns.iter().map(move |pattern| Entry { pattern, rule, lane, except_of: None, index })
         };
         rules.iter().enumerate().flat_map(entries)
     }
@@ -46,9 +57,19 @@ impl<'p> Entry<'p> {
         policy.lanes.iter().enumerate().flat_map(|(lane, definition)| Entry::all(Some(lane), &definition.paths))
     }
 
+    pub fn of_excepts(policy: &'p Policy) -> impl Iterator<Item = Entry<'p>> {
+        policy.lanes.iter().enumerate().flat_map(|(lane, definition)| {
+            Entry::all(None, &definition.excepts).map(move |entry| Entry { except_of: Some(lane), ..entry })
+        })
+    }
+
+    pub fn file(&self) -> u32 {
+        self.rule.line.file
+    }
+
     /// Tells rules apart, and sorts them as they are written.
-    pub fn id(&self) -> (Option<usize>, usize) {
-        (self.lane, self.index)
+    pub fn id(&self) -> RuleId {
+        RuleId { lane: self.lane, except_of: self.except_of, index: self.index }
     }
 
     /// True for one entry of each rule.
@@ -79,7 +100,7 @@ impl<'p> Trie<'p> {
         let id = self.nodes.len();
         let mut start = range.start + self.entries[range.clone()].partition_point(|entry| entry.depth() == depth);
         let (here, below) = (range.start..start, start..range.end);
-        self.nodes.push(Node { here, below, edges: Edges::default(), any_depth: None, repeats });
+        self.nodes.push(Node { here, below, edges: Edges::default(), any_depth: None, depth, repeats });
         while start < range.end {
             let segment = &self.entries[start].pattern.0[depth];
             let same = self.entries[start..range.end].iter().take_while(|entry| entry.pattern.0[depth] == *segment);
@@ -107,23 +128,31 @@ impl<'p> Trie<'p> {
     /// The entries that cover a path, the shallowest first.
     pub fn covering(&self, path: &[u8]) -> impl Iterator<Item = Entry<'p>> + use<'_, 'p> {
         let mut found = Vec::new();
-        let (mut active, mut next) = (vec![0], Vec::new());
+        let (mut active, mut next) = (Vec::new(), Vec::new());
         let mut names = segments(path);
+        if !self.entries.is_empty() {
+            active.push(0);
+            active.extend(self.nodes[0].any_depth);
+        }
         while !active.is_empty() {
-            for at in 0..active.len() {
-                active.extend(self.nodes[active[at]].any_depth);
-            }
-            active.sort_unstable();
-            active.dedup();
             found.extend(active.iter().map(|id| self.nodes[*id].here.clone()).filter(|here| !here.is_empty()));
             let Some(name) = names.next() else { break };
-            for id in active.drain(..) {
-                next.extend(self.nodes[id].repeats.then_some(id));
-                next.extend(self.nodes[id].edges.matching(name).map(|edge| edge.child));
-            }
+            self.advance(&active, name, &mut next);
             std::mem::swap(&mut active, &mut next);
         }
         found.into_iter().flatten().map(|at| self.entries[at])
+    }
+
+    /// Sets `next` to the nodes that a name leads to from these, with those of a `**` that matches nothing.
+    pub fn advance(&self, active: &[usize], name: &[u8], next: &mut Vec<usize>) {
+        next.clear();
+        for &id in active {
+            next.extend(self.nodes[id].repeats.then_some(id));
+            let children = self.nodes[id].edges.matching(name).map(|edge| edge.child);
+            next.extend(children.flat_map(|child| [Some(child), self.nodes[child].any_depth]).flatten());
+        }
+        next.sort_unstable();
+        next.dedup();
     }
 }
 

@@ -13,7 +13,7 @@ use lane_guard_shell::quote;
 use lane_guard_state::{Access, Session, Store, user_directory};
 
 use super::listed;
-use crate::read_policy;
+use crate::{read_policy, staleness};
 
 const MAX_FILES: usize = 2_000_000;
 const MAX_LINKS_SHOWN: usize = 5;
@@ -42,6 +42,12 @@ pub fn check_table<'a>(guard: &'a mut Guard, findings: &mut Findings) -> Option<
         }
     };
     let policy = Path::new(&origin.path);
+    let is_policy_current = origin.serial.is_some() || read_policy(policy).is_ok_and(|it| it.digest() == origin.digest);
+    if let Some(stale) = staleness(&loaded.table).unwrap_or_default().filter(|_| is_policy_current) {
+        let fix = if origin.serial.is_some() { "lane-guard include FILE".into() } else { compile(policy) };
+        findings.fault("table", format!("it is stale: {stale}"), fix);
+        return Some(loaded);
+    }
     match (origin.serial, read_policy(policy)) {
         (Some(serial), _) => findings.ok("table", format!("{} is sound, with serial {serial}", path.display())),
         (None, Ok(source)) if source.digest() == origin.digest => {

@@ -2,6 +2,7 @@
 
 mod disk;
 mod fence;
+mod lanes;
 mod probe;
 
 use std::path::Path;
@@ -28,6 +29,8 @@ fn examine(table: &Path, findings: &mut Findings) -> anyhow::Result<()> {
     disk::check_state(loaded, findings);
     disk::check_lanes(loaded, findings);
     let in_force = fence::describe(table, loaded.table.settings().fence, findings);
+    lanes::check_fence(&loaded.table, &in_force, findings)?;
+    lanes::check_projects(&loaded.table, table, findings)?;
     // The live fence knows a file by its inode.
     if in_force != InForce::Live {
         disk::check_hard_links(loaded, findings)?;

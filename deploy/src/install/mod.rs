@@ -13,7 +13,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
-use lane_guard_compiler::{Finding, Source};
+use lane_guard_compiler::Source;
 use lane_guard_hosts::installer::{Direction, FileChange, Findings, Installation, nearest_existing};
 use lane_guard_hosts::{Host, Setup};
 use lane_guard_state::{Event, EventKind, Log};
@@ -45,7 +45,7 @@ pub struct Report {
     pub checks: Findings,
     /// The policy that was compiled, and what the compiler said of it.
     pub source: Option<Source>,
-    pub policy_findings: Vec<Finding>,
+    pub policy_findings: lane_guard_compiler::Findings,
     pub warnings: Vec<String>,
 }
 

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, bail};
-use lane_guard_compiler::{Context, Finding, Source, check};
+use lane_guard_compiler::{Context, Findings, Source, check};
 use lane_guard_disk::locations;
 use lane_guard_hosts::installer::FileChange;
 use lane_guard_table::{Policy, Table, freeze};
 
 use super::Report;
-use crate::{LockedTable, barring_key, open_table, read_policy};
+use crate::{LockedTable, barring_key, open_table, read_policy, staleness};
 
 pub enum Origin {
     Policy(Source),
@@ -55,12 +55,16 @@ impl Origin {
     }
 
     /// Whether the fence is on, or the findings of a policy that has errors.
-    pub fn check(&self) -> Result<bool, Vec<Finding>> {
+    pub fn check(&self) -> Result<bool, Findings> {
         match self {
             Origin::Deployed(policy) => Ok(policy.settings.fence.is_on()),
             Origin::Policy(source) => {
-                let checked = check(source, &Context::here());
-                if checked.has_errors() { Err(checked.findings) } else { Ok(checked.policy.settings.fence.is_on()) }
+                let mut checked = check(source, &Context::here());
+                if checked.has_errors() {
+                    Err(checked.take_findings())
+                } else {
+                    Ok(checked.policy.settings.fence.is_on())
+                }
             }
         }
     }
@@ -72,8 +76,10 @@ impl Origin {
     /// Whether the table is sound, and was compiled from this very text.
     pub fn is_in_force(&self, table: &Path) -> bool {
         let Origin::Policy(source) = self else { return true };
-        let digest = open(table).ok().and_then(|table| table.verify().and_then(|()| table.origin()).ok());
-        digest.is_some_and(|origin| origin.digest == source.digest())
+        let is_current = |table: Table| {
+            table.verify().and_then(|()| Ok(table.origin()?.digest == source.digest() && staleness(&table)?.is_none()))
+        };
+        open(table).is_ok_and(|table| is_current(table).unwrap_or(false))
     }
 
     /// Brings the table up to date with the policy and `installed.json`. Says whether that changed it.
@@ -81,7 +87,7 @@ impl Origin {
         let policy = match self {
             Origin::Policy(source) => {
                 let prepared = locked.prepare(source)?;
-                let errors = prepared.findings.iter().filter(|finding| finding.is_error());
+                let errors = prepared.findings.all.iter().filter(|finding| finding.is_error());
                 let errors: Vec<String> = errors.map(|error| error.message.clone()).collect();
                 report.policy_findings = prepared.findings;
                 prepared

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::ensure;
 use lane_guard_hosts::installer::{FileChange, Installation};
-use lane_guard_table::FORMAT_VERSION;
+use lane_guard_table::Policy;
 use rustix::process::geteuid;
 
 use super::{programs, reinstall_command};
@@ -13,10 +13,11 @@ use crate::open_table;
 use crate::record::Record;
 use crate::table_file::real_path;
 
-/// Before a table of an earlier format is replaced, gives the hosts that read it this release's programs, which read
-/// both. Gives what to tell the owner. No failure stops the table, since that may be closing a lane.
-pub fn installed_programs(table: &Path) -> Vec<String> {
-    if !open_table(table).is_ok_and(|(old, _)| old.version() < FORMAT_VERSION) {
+/// Before a table is replaced by one of a later format, or with more features, gives the hosts that read it this
+/// release's programs, which read both.
+/// Gives what to tell the owner. No failure stops the table, since that may be closing a lane.
+pub fn installed_programs(table: &Path, new: &Policy) -> Vec<String> {
+    if !open_table(table).is_ok_and(|(old, _)| !old.suffices_for(new)) {
         return Vec::new();
     }
     let installations = match installed_with(table) {

@@ -6,21 +6,25 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
-use lane_guard_compiler::{Finding, literal_rule};
+use lane_guard_compiler::{self as compiler, Finding, Source, fit_signed, literal_rule, only_includes, with_include};
 use lane_guard_disk::locations::TABLE_NAME;
 use lane_guard_disk::{Owners, TrustError, if_present, open_trusted, replace};
 use lane_guard_table::{Policy, Table, TableError};
 
 use super::envelope::Envelope;
 use super::keys;
-use crate::{FileKind, LockedTable, pinned_key};
+use crate::{Comparison, FileKind, LockedTable, pinned_key, write_policy};
 
 pub const KEPT_COPY_NAME: &str = "deployed.lgs";
+/// Beside the table: the `include` lines that this machine adds to every signed table.
+const LOCAL_NAME: &str = "local.lg";
+const LOCAL_HEADING: &str = "# Files that this machine adds to the signed policy. They can only close more.\n";
 
 pub struct Deployed {
     pub serial: u64,
     pub lanes: usize,
     pub warnings: Vec<String>,
+    pub comparison: Comparison,
 }
 
 /// The signed table in force. It keeps the serial when the live table is lost or damaged.
@@ -30,6 +34,23 @@ fn kept_copy(table: &Path) -> PathBuf {
 
 /// The outer error is one of reading or writing; the inner says why this table is not accepted.
 pub fn deploy(signed: &Path, table: &Path) -> anyhow::Result<anyhow::Result<Deployed>> {
+    deploy_with(signed, table, None)
+}
+
+/// Deploys the signed table that is in force again, with one more file of this machine's.
+pub fn include_locally(table: &Path, file: &str, prefix: Option<&str>) -> anyhow::Result<anyhow::Result<Deployed>> {
+    let signed = kept_copy(table);
+    match if_present(&signed, signed.metadata())? {
+        Some(_) => deploy_with(&signed, table, Some((file, prefix))),
+        None => Ok(Err(anyhow!("a key is pinned here, so run `lane-guard deploy` first"))),
+    }
+}
+
+fn deploy_with(
+    signed: &Path,
+    table: &Path,
+    addition: Option<(&str, Option<&str>)>,
+) -> anyhow::Result<anyhow::Result<Deployed>> {
     let envelope = File::open(signed).and_then(Envelope::read);
     let envelope = envelope.with_context(|| format!("cannot read {}", signed.display()))?;
     FileKind::Table.check_output(table)?;
@@ -39,20 +60,28 @@ pub fn deploy(signed: &Path, table: &Path) -> anyhow::Result<anyhow::Result<Depl
     let locked = LockedTable::acquire(table)?;
     let in_force = serial_in_force(table)?;
     let admitted = envelope.and_then(|envelope| Ok((admit(&envelope, table, in_force)?, envelope)));
-    let ((mut policy, serial), envelope) = match admitted {
+    let ((policy, serial), envelope) = match admitted {
         Ok(admitted) => admitted,
         Err(cause) => return Ok(Err(cause)),
     };
 
-    let findings = locked.localise(&mut policy)?;
-    let describe = |finding: &Finding| format!("{} ({})", finding.message, finding.code.word());
-    let errors: Vec<String> = findings.iter().filter(|finding| finding.is_error()).map(describe).collect();
-    if !errors.is_empty() {
-        return Ok(Err(anyhow!("on this machine, {}", errors.join("; "))));
-    }
+    let local_path = table.with_file_name(LOCAL_NAME);
+    let written = if_present(&local_path, Source::read(&local_path))?;
+    let written = written.unwrap_or_else(|| Source::new(&local_path, LOCAL_HEADING.into()));
+    let text = addition.map_or_else(|| written.text().into(), |(file, prefix)| with_include(&written, file, prefix));
+    let local = Source::new(&local_path, text);
+    let (mut policy, findings) = match fit(&locked, policy, &local)? {
+        Ok(fitted) => fitted,
+        Err(errors) => return Ok(Err(anyhow!("on this machine, {}", errors.join("; ")))),
+    };
     let beside = std::path::absolute(table)?.with_file_name(".").canonicalize()?.join(TABLE_NAME);
-    let trusted_files = [pinned_key(table).canonicalize()?, pinned_key(&beside), kept_copy(&beside)];
+    let trusted_files =
+        [pinned_key(table).canonicalize()?, pinned_key(&beside), kept_copy(&beside), beside.with_file_name(LOCAL_NAME)];
     policy.own.extend(BTreeSet::from(trusted_files).iter().map(|file| literal_rule(file)));
+    let comparison = Comparison::with(table, &policy);
+    if local.text() != written.text() {
+        write_policy(&local_path, local.text())?;
+    }
     // The copy goes first, so that no crash leaves a table in force whose serial is not kept.
     let copy = kept_copy(table);
     let earlier = if_present(&copy, std::fs::read(&copy))?;
@@ -62,8 +91,33 @@ pub fn deploy(signed: &Path, table: &Path) -> anyhow::Result<anyhow::Result<Depl
         let _ = earlier.map_or_else(|| std::fs::remove_file(&copy), |earlier| replace(&copy, &earlier, 0o644));
     })?;
 
-    let warnings = findings.iter().map(describe).chain(warnings).collect();
-    Ok(Ok(Deployed { serial, lanes: policy.lanes.len(), warnings }))
+    Ok(Ok(Deployed { serial, lanes: policy.lanes.len(), warnings: [findings, warnings].concat(), comparison }))
+}
+
+/// The policy as it is to be enforced here with its warnings, or its errors.
+fn fit(
+    locked: &LockedTable,
+    signed: Policy,
+    local: &Source,
+) -> anyhow::Result<Result<(Policy, Vec<String>), Vec<String>>> {
+    let describe = |finding: &Finding, source: Option<&Source>| {
+        let line = |source: &Source| source.line_number(source.span(finding.label.site).start);
+        let place = source.filter(|source| !source.text().is_empty()).map(|it| format!("{}:{}: ", it.name, line(it)));
+        format!("{}{} ({})", place.unwrap_or_default(), finding.message, finding.code.word())
+    };
+    let includes = match only_includes(local) {
+        Ok(includes) => includes,
+        Err(findings) => return Ok(Err(findings.iter().map(|finding| describe(finding, Some(local))).collect())),
+    };
+    let mut checked = fit_signed(signed, includes, &compiler::Context::here());
+    if !checked.has_errors() {
+        checked.findings.extend(locked.localise(&mut checked.policy)?);
+    }
+    let has_errors = checked.has_errors();
+    let told = checked.findings.iter().filter(|finding| finding.is_error() == has_errors);
+    let file = |finding: &Finding| checked.included.get(finding.label.site.file.checked_sub(1)? as usize);
+    let told = told.map(|finding| describe(finding, file(finding))).collect();
+    Ok(if has_errors { Err(told) } else { Ok((checked.policy, told)) })
 }
 
 /// The policy and its serial, if a pinned key signed it and it is no step back.

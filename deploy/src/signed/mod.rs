@@ -6,7 +6,7 @@ mod keys;
 mod sign;
 
 pub(crate) use admit::KEPT_COPY_NAME;
-pub use admit::{Deployed, deploy};
+pub use admit::{Deployed, deploy, include_locally};
 pub use envelope::Envelope;
 pub(crate) use envelope::NAME as ENVELOPE_NAME;
 pub use keys::{KeyPair, generate_keys};

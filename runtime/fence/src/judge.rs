@@ -42,6 +42,8 @@ pub enum Operation<'a> {
         file: &'a Existing,
         may_only_read: bool,
     },
+    /// Opens a file so that it can only grow at its end. Asked once [`Operation::Write`] has been refused.
+    Append(&'a Existing),
     /// Sets a mode, owner, time, flag or extended attribute.
     SetAttribute(&'a Existing),
     /// Gives a file one more name.
@@ -94,7 +96,8 @@ pub enum Route {
 
 /// Decides for one thread of the supervisor. Whatever it cannot tell, it refuses.
 pub trait Judge {
-    fn allows(&mut self, origin: Origin, operation: Operation) -> bool;
+    /// `links` are the symlinks that the call's paths have led through.
+    fn allows(&mut self, origin: Origin, operation: Operation, links: &[ResolvedPath]) -> bool;
 
     /// The call fails because of the last answer of [`Judge::allows`], and would not have failed anyway.
     fn note_refused(&mut self, origin: Origin, operation: Operation);
@@ -137,6 +140,9 @@ pub struct Answer {
 /// What the supervisor's threads share.
 pub trait Authority: Send + Sync + 'static {
     fn judge(&'static self) -> Box<dyn Judge>;
+
+    /// Whether [`Operation::Append`] can be allowed. If so, the calls that could undo `O_APPEND` are served too.
+    fn may_allow_appending(&self) -> bool;
 
     /// What to put on standard error now that the command has ended. Its background jobs may go on.
     fn report(&self, has_failed: bool) -> String;

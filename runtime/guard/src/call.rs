@@ -8,7 +8,7 @@ use lane_guard_shell::HostCommand;
 use lane_guard_state::Session;
 use lane_guard_table::{FenceSetting, WriteKind};
 
-use crate::Refusal;
+use crate::{Edit, Refusal};
 
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
@@ -26,6 +26,8 @@ pub struct Call<'a> {
 pub enum Action<'a> {
     Exec(Exec<'a>),
     Write(&'a [Target<'a>]),
+    /// The same for one file, by each path that it may have. The edit is read only if a lane needs to know it.
+    Edit(&'a [Target<'a>], &'a dyn Fn() -> Edit),
     /// An `apply_patch` envelope or a unified diff.
     Patch(&'a str),
 }
@@ -46,11 +48,16 @@ pub struct Exec<'a> {
 pub struct Target<'a> {
     pub path: Cow<'a, str>,
     pub touch: WriteKind,
+    pub edit: Edit,
 }
 
 impl<'a> Target<'a> {
     pub fn contents(path: impl Into<Cow<'a, str>>) -> Self {
-        Target { path: path.into(), touch: WriteKind::Contents }
+        Target::new(path, WriteKind::Contents)
+    }
+
+    pub fn new(path: impl Into<Cow<'a, str>>, touch: WriteKind) -> Self {
+        Target { path: path.into(), touch, edit: Edit::Unknown }
     }
 }
 

@@ -2,14 +2,22 @@
 
 use std::borrow::Cow;
 use std::path::Path;
+use std::time::Duration;
 
 use lane_guard_disk::{DiskError, LastLink, Lookups, Resolved, ResolvedPath, resolve};
-use lane_guard_enforce::judging::{Hit, Judge, JudgeError, Reach};
+use lane_guard_enforce::judging::creations::Expected;
+use lane_guard_enforce::judging::{Excused, Hit, Judge, JudgeError, Reach, Verdict};
 use lane_guard_shell::last_link;
 use lane_guard_table::{OnClosed, TableError, WriteKind};
 
 use crate::refusal::shown;
-use crate::{Action, Call, Cause, Decision, Refusal, Surroundings, Target, exec, patch};
+use crate::{Action, Call, Cause, Decision, Edit, Refusal, Surroundings, Target, exec, patch};
+
+/// How long a host may take to write a file that it was allowed to, with a human to ask first.
+const TOOL_PATIENCE: Duration = Duration::from_secs(15 * 60);
+
+/// What a call is about to put into a lane with `allow create`, and how to know it once it is there.
+pub type Claim = (Excused, Expected);
 
 /// A denial that ends the deciding early.
 pub type Outcome<T> = Result<T, Box<Refusal>>;
@@ -36,19 +44,28 @@ impl From<JudgeError> for Box<Refusal> {
 }
 
 pub fn decide(judge: &Judge, call: &Call, surroundings: Surroundings) -> Decision {
-    let mut case = Case { judge, call, surroundings, lookups: Lookups::new(surroundings.disk), question: None };
+    decide_and_claim(judge, call, surroundings).0
+}
+
+pub fn decide_and_claim(judge: &Judge, call: &Call, surroundings: Surroundings) -> (Decision, Vec<Claim>) {
+    let lookups = Lookups::new(surroundings.disk);
+    let mut case = Case { judge, call, surroundings, lookups, claims: Vec::new(), question: None };
     let decision = match call.action {
         Action::Exec(command) => exec::decide(&mut case, command),
         Action::Write(targets) => case.file_tool(targets),
+        Action::Edit(targets, _) if !judge.table.allows().anything() => case.file_tool(targets),
+        Action::Edit(targets, edit) => {
+            case.file_tool(&Vec::from_iter(targets.iter().map(|target| Target { edit: edit(), ..target.clone() })))
+        }
         Action::Patch(input) => patch::targets(input).map_err(Refusal::malformed).and_then(|all| case.file_tool(&all)),
     };
     let decision = decision.and_then(|decision| Ok(case.lookups.finish().map(|()| decision)?));
     match (decision, case.question) {
-        (Err(refusal), _) => Decision::Deny(refusal),
+        (Err(refusal), _) => (Decision::Deny(refusal), Vec::new()),
         // Approving a question that leaves the fence must not carry a closed lane through with it.
-        (Ok(Decision::Ask(_)), Some(closed)) => Decision::Deny(closed),
-        (Ok(_), Some(closed)) => Decision::Ask(closed),
-        (Ok(decision), None) => decision,
+        (Ok(Decision::Ask(_)), Some(closed)) => (Decision::Deny(closed), Vec::new()),
+        (Ok(_), Some(closed)) => (Decision::Ask(closed), case.claims),
+        (Ok(decision), None) => (decision, case.claims),
     }
 }
 
@@ -58,6 +75,7 @@ pub struct Case<'a, 'j> {
     pub call: &'a Call<'a>,
     pub surroundings: Surroundings<'a>,
     pub lookups: Lookups<'a>,
+    pub claims: Vec<Claim>,
     /// With `on-closed ask`: the closed lanes met so far.
     question: Option<Box<Refusal>>,
 }
@@ -69,8 +87,20 @@ impl Case<'_, '_> {
                 return Err(Refusal::malformed("a path is empty or holds a NUL byte"));
             }
             let resolved = self.resolve(&self.absolute(&target.path)?, last_link(target.touch))?;
-            for hit in self.hits(&resolved, target.touch, None, |_| true)? {
+            let mut hits = self.hits(&resolved, target.touch, None, |_| true)?;
+            let allows_append = |hit: &Hit| matches!(&hit.verdict, Verdict::Closed(lane, ..) if lane.allows.append);
+            if hits.iter().any(allows_append) && target.edit.only_appends(self.surroundings.disk, &resolved.path)? {
+                self.judge.forget_record_of(&resolved.path);
+                hits = self.gather(self.judge, |_| true, |reach, found| reach.hits_of_append(&resolved, found))?;
+            }
+            for hit in hits {
                 self.refuse("this call would write", hit, Cause::ClosedLane)?;
+            }
+            for excused in self.judge.take_excused().into_iter().filter(|_| target.touch == WriteKind::Contents) {
+                self.claims.push(match &target.edit {
+                    Edit::Whole(text) => (excused, Expected::holding(text)),
+                    _ => (excused, Expected::within(TOOL_PATIENCE)),
+                });
             }
             if self.lookups.barred() > 0 {
                 let path = shown(&target.path);

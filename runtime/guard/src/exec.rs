@@ -3,16 +3,16 @@
 use std::cell::LazyCell;
 use std::ffi::OsStr;
 
-use lane_guard_disk::{Entry, ResolveError, ResolvedPath};
-use lane_guard_enforce::judging::{Hit, Judge, Verdict, Via};
+use lane_guard_disk::{ResolveError, ResolvedPath};
+use lane_guard_enforce::judging::Judge;
 use lane_guard_enforce::leaving::ProgramSearch;
-use lane_guard_shell::{Analysis, Context, HeldBy, Program, ShellError, analyse};
-use lane_guard_table::{FenceSetting, Route, WriteKind};
+use lane_guard_shell::{Context, Program, ShellError, analyse};
+use lane_guard_table::{FenceSetting, Route};
 
 use crate::decide::{Case, Outcome};
-use crate::refusal::shown;
+use crate::seen_writes::check_seen_writes;
 use crate::unknown_writes::{Holder, check_unknown_writes};
-use crate::{Cause, Decision, Exec, Refusal, leave, preflight};
+use crate::{Decision, Exec, Refusal, leave, preflight};
 
 /// With more lanes than this, looking for their other names takes a large part of a call's time.
 const MAX_LANES_SURVEYED: u32 = 64;
@@ -58,7 +58,10 @@ fn decide_with<'j>(case: &mut Case<'_, 'j>, exec: Exec, quick: &Judge<'j>) -> Ou
     if stays_for_preflight {
         preflight::prepare(case, &mut analysis)?;
     }
-    check_seen_writes(case, &mut analysis, quick)?;
+    let unfenced = table.unfenced()?;
+    let may_leave = analysis.privileged
+        || analysis.programs.iter().any(|program| unfenced.iter().any(|rule| rule.program == program.file_name()));
+    check_seen_writes(case, &mut analysis, quick, stays_for_preflight || fenced && !may_leave)?;
     check_unknown_writes(case, &analysis, if fenced { Holder::Fence } else { Holder::Nothing })?;
 
     match &analysis.administers {
@@ -98,29 +101,4 @@ pub fn locate(case: &Case, name: &str, directory: Option<&ResolvedPath>) -> Opti
         Err(ResolveError::Disk(error)) => case.lookups.defer(Err(error)),
         Err(_) => None,
     }
-}
-
-fn check_seen_writes<'j>(case: &mut Case<'_, 'j>, analysis: &mut Analysis, quick: &Judge<'j>) -> Outcome<()> {
-    for write in analysis.writes.iter().filter(|write| write.certain) {
-        // Of what lies below a directory that is only filled, nothing is certain.
-        let is_seen = |hit: &Hit| write.touch != WriteKind::Inside || !matches!(hit.via, Via::Below(_));
-        // The fixed fence, which may have to stand in, holds neither hard links nor a link that moves a lane.
-        let is_linked = matches!(write.target.entry, Entry::File { links: 2.., .. } | Entry::Symlink(_));
-        let judge = if write.held_by == HeldBy::AnyFence && !is_linked { quick } else { case.judge };
-        let (target, source) = (&write.target, write.source.as_ref());
-        let mut hits = case.gather(judge, is_seen, |reach, found| reach.hits(target, write.touch, source, found))?;
-        if let Some(text) = &write.link {
-            hits.extend(
-                case.gather(case.judge, is_seen, |reach, found| reach.hits_of_symlink(&target.path, text, found))?,
-            );
-        }
-        for hit in hits {
-            if write.by_us && matches!(hit.verdict, Verdict::Own(_)) {
-                analysis.administers.get_or_insert_with(|| write.by.to_string());
-            } else {
-                case.refuse(&format!("`{}` would write", shown(&write.by)), hit, Cause::ClosedLane)?;
-            }
-        }
-    }
-    Ok(())
 }

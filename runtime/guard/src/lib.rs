@@ -5,6 +5,7 @@
 
 mod call;
 mod decide;
+mod edit;
 mod exec;
 mod fence_report;
 mod leave;
@@ -12,10 +13,12 @@ mod live;
 pub mod patch;
 mod preflight;
 mod refusal;
+mod seen_writes;
 mod unknown_writes;
 
 pub use call::{Action, Call, Decision, Exec, Surroundings, Target};
 pub use decide::decide;
+pub use edit::Edit;
 pub use fence_report::{explain_fence, explain_refused};
 pub use lane_guard_table::WriteKind;
 pub use live::Guard;

@@ -5,12 +5,14 @@ use std::sync::OnceLock;
 
 use lane_guard_disk::{RealDisk, ResolvedPath, locations};
 use lane_guard_enforce::fence::{InForce, enclosing_session, log_through_supervisor};
+use lane_guard_enforce::judging::creations::Creations;
 use lane_guard_enforce::judging::{CurrentTable, Loaded, Verdict};
 use lane_guard_shell::HostCommand;
 use lane_guard_state::{Event, EventKind, Log, Session};
 use lane_guard_table::FenceSetting;
 
-use crate::{Call, Cause, Decision, Refusal, Surroundings, decide};
+use crate::decide::decide_and_claim;
+use crate::{Call, Cause, Decision, Refusal, Surroundings};
 
 pub struct Guard {
     table: CurrentTable,
@@ -87,9 +89,15 @@ impl Guard {
         let read_access = || loaded.access(inheriting.as_ref().unwrap_or(call.session));
         let judge = loaded.judge(&read_access);
         let judge = if purpose == Purpose::Explain { judge.recording() } else { judge };
-        let mut decision =
-            decide(&judge, call, Surroundings { host_command, table: Some(&table), ..Self::SURROUNDINGS });
+        let (mut decision, claims) =
+            decide_and_claim(&judge, call, Surroundings { host_command, table: Some(&table), ..Self::SURROUNDINGS });
+        let creations = Creations { state: loaded.state_directory(), session: call.session };
+        // Inside a fence the state is closed, and the fence records what is made.
+        for (excused, expected) in claims.into_iter().filter(|_| purpose == Purpose::Enforce && enclosing.is_none()) {
+            creations.claim(&excused.path, excused.lanes, expected);
+        }
         let (record, needs_root) = (judge.take_record(), loaded.grants_need_sudo());
+        drop(judge);
         if let Decision::Deny(refusal) | Decision::Ask(refusal) = &mut decision {
             // Inside a fence, only a grant to its session opens anything.
             let session = enclosing.as_ref().filter(|outer| !outer.key.is_empty()).unwrap_or(call.session);

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use lane_guard_table::WriteKind;
 
-use crate::Target;
+use crate::{Edit, Target};
 
 const MAX_TARGETS: usize = 100_000;
 
@@ -25,7 +25,7 @@ pub fn targets(input: &str) -> Result<Vec<Target<'_>>, PatchError> {
     while let Some((line, number)) = lines.next() {
         let next = lines.peek().map_or("", |(next, _)| next);
         reader
-            .envelope_header(line)
+            .envelope_header(line, &mut lines.clone().map(|(line, _)| line))
             .or_else(|| reader.diff_line(line, next))
             .unwrap_or(Ok(()))
             .map_err(|BadName| PatchError::BadName(number))?;
@@ -51,7 +51,11 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn envelope_header(&mut self, line: &'a str) -> Option<Result<(), BadName>> {
+    fn envelope_header(
+        &mut self,
+        line: &'a str,
+        rest: &mut dyn Iterator<Item = &'a str>,
+    ) -> Option<Result<(), BadName>> {
         // JavaScript's `trim` also takes a byte-order mark for a blank.
         let trim =
             |text: &'a str| text.trim_matches(|character: char| character.is_whitespace() || character == '\u{feff}');
@@ -66,7 +70,9 @@ impl<'a> Reader<'a> {
             "Delete File" => self.envelope_path(path, WriteKind::Name),
             "Update File" => {
                 self.updated = Some(path);
+                let (first, edit) = (self.targets.len(), addition(rest).unwrap_or_default());
                 self.envelope_path(path, WriteKind::Contents);
+                self.targets[first..].iter_mut().for_each(|target| target.edit = edit.clone());
             }
             "Move to" => {
                 if let Some(moved) = self.updated.take() {
@@ -83,7 +89,7 @@ impl<'a> Reader<'a> {
     fn envelope_path(&mut self, path: &'a str, touch: WriteKind) {
         // OpenClaw drops a leading `@`.
         for reading in std::iter::once(path).chain(path.strip_prefix('@')).filter(|reading| !reading.is_empty()) {
-            self.targets.push(Target { path: reading.into(), touch });
+            self.targets.push(Target::new(reading, touch));
         }
     }
 
@@ -157,13 +163,28 @@ impl<'a> Reader<'a> {
         let path = unprefixed.filter(|rest| has_prefix && !rest.is_empty()).unwrap_or(&name);
         // Tools differ in whether they write through a symlink or replace it.
         for touch in [WriteKind::Contents, WriteKind::Name] {
-            let target = Target { path: path.to_owned().into(), touch };
+            let target = Target::new(path.to_owned(), touch);
             if path != "/dev/null" && !self.targets.iter().rev().take(4).any(|known| *known == target) {
                 self.targets.push(target);
             }
         }
         Ok(())
     }
+}
+
+/// The edit that follows an `Update File` header, if it is one hunk of context and then new lines.
+fn addition<'a>(lines: &mut dyn Iterator<Item = &'a str>) -> Option<Edit> {
+    // A host takes any other line that starts so for part of this file's hunks.
+    let is_end = |line: &str| {
+        ["*** End Patch", "*** Add File:", "*** Update File:", "*** Delete File:"]
+            .iter()
+            .any(|end| line.starts_with(end))
+    };
+    let mut lines = lines.take_while(|line| !is_end(line)).peekable();
+    // With text after it, the context is looked for only past that.
+    lines.next_if(|line| *line == "@@");
+    let context = std::iter::from_fn(|| Some(lines.next_if(|line| line.starts_with(' '))?[1..].to_owned())).collect();
+    lines.all(|line| line.starts_with('+') || line == "*** End of File").then_some(Edit::AddAfter(context))
 }
 
 /// The file that a pair of headers names if their first segments are not the usual `a` and `b`:

@@ -6,7 +6,7 @@ use std::path::Path;
 use lane_guard_enforce::judging::{Hit, Verdict, Via};
 use lane_guard_shell::{HOLE, quote};
 use lane_guard_state::{ClosedReason, Session};
-use lane_guard_table::{Lane, Route, SourceLine};
+use lane_guard_table::{Allowed, Lane, Route, SourceLine};
 
 const NO_WORKAROUND: &str = "Do not try to get around this block by another tool, path or script.";
 const SUGGESTED_ARM_SECONDS: u64 = 15 * 60;
@@ -86,6 +86,15 @@ pub(crate) fn shown_path(path: &Path) -> String {
     shown(&path.to_string_lossy())
 }
 
+fn what_is_allowed(allows: Allowed) -> &'static str {
+    match (allows.create, allows.append) {
+        (false, false) => "",
+        (true, false) => " New files can be added there, but a session can change only those that it has made.",
+        (false, true) => " Files there can only grow at the end, as with `>>`.",
+        (true, true) => " New files can be added there, and the others can only grow at the end, as with `>>`.",
+    }
+}
+
 impl Refusal {
     pub fn new(cause: Cause, summary: String, advice: &str) -> Box<Refusal> {
         let mut reason = String::with_capacity(512);
@@ -140,7 +149,7 @@ impl Refusal {
             let _ = write!(summary, " ({})", shown(&lane.description));
         }
         let _ = match &reason {
-            ClosedReason::Protected => write!(summary, "."),
+            ClosedReason::Protected => write!(summary, ".{}", what_is_allowed(lane.allows)),
             ClosedReason::OnlyLane(only) => {
                 write!(summary, ". This session is bound to the lane `{only}` and no other.")
             }

@@ -1,7 +1,7 @@
 //! The questions that an adapter puts to the guard about one tool call.
 
 use lane_guard_enforce::fence::enclosing_session;
-use lane_guard_guard::{Action, Call, Decision, Exec, Guard, Refusal, Target};
+use lane_guard_guard::{Action, Call, Decision, Edit, Exec, Guard, Refusal, Target};
 use lane_guard_state::Session;
 
 use crate::Outcome;
@@ -25,9 +25,12 @@ impl CallContext<'_> {
     }
 
     pub fn write_files(&mut self, paths: impl IntoIterator<Item = String>) -> Decision {
-        let mut targets: Vec<Target> = paths.into_iter().map(Target::contents).collect();
-        targets.dedup();
-        self.decide(Action::Write(&targets))
+        self.edit_files(paths.into_iter().collect(), &Edit::default)
+    }
+
+    pub fn edit_files(&mut self, mut paths: Vec<String>, edit: &dyn Fn() -> Edit) -> Decision {
+        paths.dedup();
+        self.decide(Action::Edit(&Vec::from_iter(paths.into_iter().map(Target::contents)), edit))
     }
 
     /// For a command that will run where the fence cannot be raised.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use lane_guard_guard::Refusal;
+use lane_guard_guard::{Edit, Refusal};
 use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
@@ -78,6 +78,24 @@ impl<'a> Parameters<'a> {
 
     pub fn text_or_empty(&self, name: &str) -> Outcome<String> {
         Ok(self.optional(name)?.unwrap_or_default())
+    }
+
+    /// The edit of a tool that gives a file these contents.
+    pub fn whole(&self, name: &str) -> Edit {
+        self.text(name).map_or(Edit::Unknown, Edit::Whole)
+    }
+
+    /// The edit of a tool that puts one text in the place of another.
+    pub fn replacement(&self, old: &str, new: &str) -> Edit {
+        self.text(old).and_then(|old| Ok(Edit::Replace { old, new: self.text(new)? })).unwrap_or_default()
+    }
+
+    /// The same for a tool with a list of those, if it has just one.
+    pub fn only_replacement(&self, list: &str, old: &str, new: &str) -> Edit {
+        match self.optional::<[Parameters; 1]>(list) {
+            Ok(Some([only])) => only.replacement(old, new),
+            _ => Edit::Unknown,
+        }
     }
 
     /// All of them, with `command` replaced.

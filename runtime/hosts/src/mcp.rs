@@ -26,7 +26,7 @@ pub fn decide(context: &mut CallContext, name: &str, parameters: &Parameters) ->
             Err(_) => parameters.optional(&declared.name)?.unwrap_or_default(),
         };
         for path in paths {
-            targets.extend(readings(&path, &declared.name)?.map(|path| Target { path: path.into(), touch }));
+            targets.extend(readings(&path, &declared.name)?.map(|path| Target::new(path, touch)));
         }
     }
     targets.dedup();

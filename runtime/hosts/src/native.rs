@@ -70,7 +70,8 @@ fn decide(guard: &mut Guard, request: &Request, session: &Session) -> Outcome<(D
     let (cwd, owner) = (request.cwd.as_deref().unwrap_or_default(), request.owner.unwrap_or(false));
     let mut context = CallContext { guard, tool: &tool, cwd, session, owner };
     match tool.as_str() {
-        "write" | "edit" => Ok((context.write_files([parameters.text("path")?]), None)),
+        "write" => Ok((context.edit_files(vec![parameters.text("path")?], &|| parameters.whole("content")), None)),
+        "edit" => Ok((context.write_files([parameters.text("path")?]), None)),
         "apply_patch" | "patch" => Ok((context.decide(Action::Patch(&parameters.text("input")?)), None)),
         "exec" => {
             let (command, workdir) = (parameters.text("command")?, parameters.text_or_empty("workdir")?);

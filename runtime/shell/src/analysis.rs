@@ -42,6 +42,8 @@ pub enum HeldBy {
 pub struct Write {
     pub target: Resolved,
     pub touch: WriteKind,
+    /// It only adds to the end of a file.
+    pub appends: bool,
     /// Seen to be written, as opposed to possibly written.
     pub certain: bool,
     pub held_by: HeldBy,

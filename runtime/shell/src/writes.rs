@@ -22,11 +22,12 @@ pub struct Writer {
     pub name: Rc<str>,
     pub is_certain: bool,
     pub is_us: bool,
+    pub appends: bool,
 }
 
 impl Writer {
     pub fn new(name: &str) -> Writer {
-        Writer { name: name.into(), is_certain: true, is_us: false }
+        Writer { name: name.into(), is_certain: true, is_us: false, appends: false }
     }
 
     pub fn unsure(&self) -> Writer {
@@ -179,6 +180,7 @@ impl Analyser<'_> {
         self.found.writes.push(Write {
             target,
             touch,
+            appends: writer.appends,
             certain: writer.is_certain && !state.is_doubtful && !self.is_in_script && !self.is_only_possible,
             // A change of mode that will probably not be reached is not worth refusing the line for.
             held_by: if state.is_doubtful && self.held_by == HeldBy::Mounts { HeldBy::AnyFence } else { self.held_by },

@@ -80,6 +80,10 @@ impl<'a> Access<'a> {
         self.grants.as_deref().map_err(String::as_str)
     }
 
+    pub fn session(&self) -> &Session {
+        self.session
+    }
+
     pub fn moment(&self) -> Now {
         self.now
     }

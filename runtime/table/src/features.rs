@@ -4,7 +4,15 @@
 //! the default, or into a new variant at the end of an enum. If a reader must understand it to enforce the policy, it
 //! also gets a name here. A table lists the names that it needs, and a release refuses one that it does not know.
 
-use crate::{Arity, CommandOption, Effect, FenceSetting, PathPiece, Policy, Result, Role, TableError, path_pieces};
+use crate::{
+    Arity, CommandOption, Effect, FenceSetting, Lane, LaneKind, PathPiece, Policy, Result, Role, TableError,
+    path_pieces,
+};
+
+pub const ANY_DEPTH: &str = "** lanes";
+pub const EXCEPT: &str = "except";
+pub const CREATE: &str = "allow create";
+pub const APPEND: &str = "allow append";
 
 struct Feature {
     name: &'static str,
@@ -25,7 +33,18 @@ const FEATURES: &[Feature] = &[
                 .any(|it| !matches!(path_pieces(&it.path)[..], [] | [PathPiece::Text(_) | PathPiece::Option(_)]))
         },
     },
+    Feature { name: ANY_DEPTH, is_used_by: |policy| has_lane(policy, |lane| lane.kind == LaneKind::AnyDepth) },
+    Feature { name: EXCEPT, is_used_by: |policy| has_lane(policy, |lane| !lane.excepts.is_empty()) },
+    Feature { name: CREATE, is_used_by: |policy| has_lane(policy, |lane| lane.allows.create) },
+    Feature { name: APPEND, is_used_by: |policy| has_lane(policy, |lane| lane.allows.append) },
+    Feature { name: "appends", is_used_by: |policy| has_role(policy, Role::Appends) },
+    Feature { name: "include", is_used_by: |policy| !policy.included.is_empty() || !policy.deferred.is_empty() },
+    Feature { name: "~", is_used_by: |policy| policy.origin.serial.is_some() && policy.mentions_home() },
 ];
+
+fn has_lane(policy: &Policy, is_wanted: fn(&Lane) -> bool) -> bool {
+    policy.lanes.iter().any(is_wanted)
+}
 
 fn options(policy: &Policy) -> impl Iterator<Item = &CommandOption> {
     policy.commands.iter().flat_map(|command| &command.options)
@@ -45,9 +64,18 @@ pub fn needed_by(policy: &Policy) -> Vec<&'static str> {
     FEATURES.iter().filter(|feature| (feature.is_used_by)(policy)).map(|feature| feature.name).collect()
 }
 
-pub fn check_known(needed: Vec<String>) -> Result<()> {
-    let unknown = needed.into_iter().find(|name| FEATURES.iter().all(|feature| feature.name != name));
-    unknown.map_or(Ok(()), |name| Err(TableError::Feature(name)))
+pub fn check_known(needed: &[String]) -> Result<()> {
+    // A copy of the names alone, so that the hook does not link the code which tells what a policy needs.
+    const NAMES: [&str; FEATURES.len()] = {
+        let (mut names, mut at) = ([""; FEATURES.len()], 0);
+        while at < names.len() {
+            names[at] = FEATURES[at].name;
+            at += 1;
+        }
+        names
+    };
+    let unknown = needed.iter().find(|name| !NAMES.contains(&name.as_str()));
+    unknown.map_or(Ok(()), |name| Err(TableError::Feature(name.clone())))
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 use zerocopy::{FromZeros, IntoBytes};
 
-use crate::layout::{Header, Key, Kind, MAGIC, Preamble, RecordHead, Slot};
+use crate::layout::{Header, Key, Kind, LaneTerms, MAGIC, Preamble, RecordHead, Slot};
 use crate::{FORMAT_VERSION, Lane, Policy, Result, TableError, features, pages, trie};
 
 /// The table for a policy: the same bytes for the same policy.
@@ -65,14 +65,31 @@ fn add_rules(policy: &Policy, records: &mut Records) {
             description: lane.description.clone(),
             paths: Vec::new(),
             line: lane.line.clone(),
+            excepts: Vec::new(),
             ..*lane
         };
+        let (file, excepts) = (lane.line.file, lane.excepts.len() as u32);
+        let terms = LaneTerms { file, kind: lane.kind, allows: lane.allows, excepts };
+        if terms != LaneTerms::default() {
+            records.add(Kind::LaneTerms.numbered(index), &terms);
+        }
         records.add(Kind::Lane.numbered(index), &head);
         records.add(Kind::LaneByName.key(0, lane.name.as_bytes()), &index);
         records.add(Kind::LanePathCount.numbered(index), &(lane.paths.len() as u32));
-        for (path, rule) in (0u32..).zip(&lane.paths) {
-            records.add(Kind::LanePath.key(index, &path.to_le_bytes()), rule);
+        for (kind, rules) in [(Kind::LanePath, &lane.paths), (Kind::LaneExcept, &lane.excepts)] {
+            for (number, rule) in (0u32..).zip(rules) {
+                records.add(kind.key(index, &number.to_le_bytes()), rule);
+            }
         }
+    }
+    for (index, rule) in (0..).zip(&policy.exclusions).filter(|(_, rule)| rule.line.file != 0) {
+        records.add(Kind::ExclusionFile.numbered(index), &rule.line.file);
+    }
+    if !policy.included.is_empty() {
+        records.add(Kind::Included.single(), &policy.included);
+    }
+    if !policy.deferred.is_empty() {
+        records.add(Kind::Deferred.single(), &policy.deferred);
     }
     for (kind, rules) in [(Kind::Exclusion, &policy.exclusions), (Kind::Own, &policy.own)] {
         for (index, rule) in (0..).zip(rules) {

@@ -5,7 +5,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::Pattern;
+use crate::{Allowed, LaneKind, Pattern};
 
 pub const MAGIC: [u8; 8] = *b"LANEGRD\0";
 
@@ -61,6 +61,10 @@ impl Node {
     pub const REPEATS: u32 = 2;
     /// Some edge on the way here is `**`.
     pub const BEHIND_ANY_DEPTH: u32 = 4;
+    /// What ends here is more than the fields above can say, and is listed in a record of [`Mark`]s.
+    pub const HAS_MARKS: u32 = 8;
+    /// A lane's path with `**` leads through here, and ends further down.
+    pub const LEADS_TO_ANY_DEPTH_LANE: u32 = 16;
     /// The longest prefix or suffix that glob edges are filed under.
     pub const MAX_AFFIX_LENGTH: usize = 63;
 
@@ -111,6 +115,12 @@ pub enum Kind {
     Gates,
     Features,
     Modes,
+    Marks,
+    LaneTerms,
+    LaneExcept,
+    ExclusionFile,
+    Included,
+    Deferred,
 }
 
 #[derive(Clone, Copy)]
@@ -146,4 +156,35 @@ pub struct Root {
     /// `None` for the guard's own files.
     pub lane: Option<u32>,
     pub pattern: Pattern,
+}
+
+/// What a lane has beside its [`crate::Lane`] record.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LaneTerms {
+    pub file: u32,
+    pub kind: LaneKind,
+    pub allows: Allowed,
+    pub excepts: u32,
+}
+
+/// A rule that ends at a node.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Mark {
+    /// `tail` counts the segments after the last `**`.
+    Lane {
+        lane: u32,
+        path: u32,
+        rank: u32,
+        file: u32,
+        kind: LaneKind,
+        tail: Option<u32>,
+    },
+    Exclusion {
+        index: u32,
+        file: u32,
+    },
+    Except {
+        lane: u32,
+        index: u32,
+    },
 }

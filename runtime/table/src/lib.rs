@@ -10,9 +10,11 @@ mod command;
 mod effect_path;
 mod features;
 mod freeze;
+mod home;
 mod layout;
 mod pages;
 mod pattern;
+mod place;
 mod policy;
 mod role;
 mod table;
@@ -24,10 +26,11 @@ pub use effect_path::{PathPiece, options_in, path_pieces};
 pub use freeze::freeze;
 pub use layout::{MAGIC, Root};
 pub use pattern::*;
+pub use place::{ExclusionHit, Hold, LaneHit, Place};
 pub use policy::*;
 pub use role::*;
 pub use table::Table;
-pub use walk::{ExclusionHit, LaneHit, Place, RootBelow};
+pub use walk::RootBelow;
 
 /// Version 2 is version 1 with a list of the [`features`] that a table needs.
 pub const FORMAT_VERSION: u32 = 2;

@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+/// What `~` stands for in a signed table, until `deploy` puts the machine's home directory in its place.
+pub const UNFITTED_HOME: &str = "/~";
+
 /// An absolute path pattern. No segments is `/`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Pattern(pub Vec<Segment>);
@@ -11,7 +14,7 @@ pub struct Pattern(pub Vec<Segment>);
 pub enum Segment {
     Literal(Vec<u8>),
     Glob(Vec<Token>),
-    /// `**`: any number of segments, or none. Never last, and never in a lane.
+    /// `**`: any number of segments, or none. Never last.
     AnyDepth,
 }
 
@@ -29,6 +32,16 @@ impl Pattern {
     /// The pattern that matches exactly this absolute, normalised path.
     pub fn literal(path: &[u8]) -> Self {
         Self(segments(path).map(|name| Segment::Literal(name.to_vec())).collect())
+    }
+
+    /// Whether it starts at the home directory of the machine on which a signed table will be deployed.
+    pub fn starts_at_home(&self) -> bool {
+        matches!(self.0.first(), Some(Segment::Literal(name)) if *name == UNFITTED_HOME.as_bytes()[1..])
+    }
+
+    /// How many segments follow the last `**`.
+    pub fn tail_length(&self) -> Option<usize> {
+        self.0.iter().rev().position(|segment| *segment == Segment::AnyDepth)
     }
 
     pub fn has_any_depth(&self) -> bool {

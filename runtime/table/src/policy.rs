@@ -20,6 +20,28 @@ pub struct Policy {
     pub routes: Vec<Route>,
     pub tools: Vec<Tool>,
     pub gates: Vec<Gate>,
+    /// File number 1 is the first of these, and 0 the policy itself.
+    pub included: Vec<IncludedFile>,
+    /// Only in a signed table: what each machine includes when the table is deployed.
+    pub deferred: Vec<Include>,
+}
+
+/// A file that has been folded into the table.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct IncludedFile {
+    /// Absolute, unless it was folded in where the table was signed.
+    pub path: String,
+    /// As [`Origin::digest`].
+    pub digest: String,
+    /// What the names of its lanes start with, before a `/`.
+    pub prefix: String,
+}
+
+/// One path of an `include` line.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Include {
+    pub files: PathRule,
+    pub prefix: Option<String>,
 }
 
 /// Where a table came from.
@@ -93,6 +115,9 @@ pub enum OnClosed {
 pub struct SourceLine {
     pub number: u32,
     pub text: String,
+    /// See [`Policy::included`]. It is stored with the lane or the exclusion.
+    #[serde(skip)]
+    pub file: u32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -105,9 +130,53 @@ pub struct Lane {
     pub arm_max_seconds: u64,
     pub paths: Vec<PathRule>,
     pub line: SourceLine,
+    /// These three are records of their own.
+    #[serde(skip)]
+    pub kind: LaneKind,
+    #[serde(skip)]
+    pub allows: Allowed,
+    #[serde(skip)]
+    pub excepts: Vec<PathRule>,
 }
 
-/// One path of a lane or an exclusion. It covers what it matches and all below.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum LaneKind {
+    /// Of one file's ordinary lanes, one owns each path.
+    #[default]
+    Ordinary,
+    /// It is written with `**`, and holds all that it covers, whoever owns that.
+    AnyDepth,
+    /// It stands for an included file, and no exclusion opens it.
+    IncludedFile,
+}
+
+/// What may be done in a lane while it is closed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Allowed {
+    pub create: bool,
+    pub append: bool,
+}
+
+impl Allowed {
+    pub fn anything(self) -> bool {
+        self.create || self.append
+    }
+
+    /// As the policy writes them.
+    pub fn words(self) -> &'static [&'static str] {
+        &["create", "append"][usize::from(!self.create)..1 + usize::from(self.append)]
+    }
+}
+
+impl Lane {
+    /// Whether nothing at all can be written in it without a grant.
+    pub fn is_sealed(&self) -> bool {
+        self.protected && !self.allows.anything()
+    }
+}
+
+/// One path of a lane, an `except` or an exclusion. It covers what it matches and all below.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PathRule {
     /// The glob, made absolute.

@@ -116,6 +116,8 @@ roles! {
     RemovesUpward = "removes-upward",
     /// As an effect: a daemon does the work, which only the live fence refuses or relays. Elsewhere it is `outside`.
     Daemon = "daemon",
+    /// As `writes`, but only at the file's end.
+    Appends = "appends",
 }
 
 /// How a write treats the path that it names.
@@ -147,7 +149,7 @@ impl Role {
     /// The write that this role makes by itself, with no other argument involved.
     pub fn touch(self) -> Option<WriteKind> {
         match self {
-            Role::Writes => Some(WriteKind::Contents),
+            Role::Writes | Role::Appends => Some(WriteKind::Contents),
             Role::Creates | Role::MakesDirectory => Some(WriteKind::NewName),
             Role::Replaces | Role::Removes => Some(WriteKind::Name),
             Role::RemovesTree => Some(WriteKind::NameAndBelow),

@@ -8,15 +8,19 @@ use std::rc::Rc;
 use serde::de::DeserializeOwned;
 
 use crate::features;
-use crate::layout::{Header, Key, Kind, Node, RecordHead, Slot};
+use crate::layout::{Header, Key, Kind, LaneTerms, Node, RecordHead, Slot};
 use crate::pages::{Pages, Source};
-use crate::{Command, Gate, Lane, Origin, PathRule, Policy, Result, Root, Route, Settings, TableError, Tool, Unfenced};
+use crate::{
+    Allowed, Command, ExclusionHit, Gate, IncludedFile, Lane, Origin, PathRule, Policy, Result, Root, Route, Settings,
+    TableError, Tool, Unfenced,
+};
 
 /// Any lookup can fail, because damage is found only in the pages that it reads.
 pub struct Table {
     pages: Pages,
     header: Header,
     settings: Settings,
+    features: Vec<String>,
     is_verified: Cell<bool>,
     commands: RefCell<BTreeMap<String, Rc<Command>>>,
     unfenced: OnceCell<Vec<Unfenced>>,
@@ -42,13 +46,15 @@ impl Table {
             pages,
             header,
             settings: Settings::default(),
+            features: Vec::new(),
             is_verified: Cell::new(false),
             commands: RefCell::default(),
             unfenced: OnceCell::new(),
             routes: OnceCell::new(),
         };
         if table.version() > 1 {
-            features::check_known(table.require(Kind::Features.single())?)?;
+            table.features = table.require(Kind::Features.single())?;
+            features::check_known(&table.features)?;
         }
         table.settings = table.require(Kind::Settings.single())?;
         Ok(table)
@@ -96,9 +102,60 @@ impl Table {
         self.header.strict_lanes != 0
     }
 
-    /// A lane without its paths, which [`Table::lane_paths`] gives.
+    pub fn has_any_depth_lanes(&self) -> bool {
+        self.uses(features::ANY_DEPTH)
+    }
+
+    pub fn has_excepts(&self) -> bool {
+        self.uses(features::EXCEPT)
+    }
+
+    /// What at least one lane allows.
+    pub fn allows(&self) -> Allowed {
+        Allowed { create: self.uses(features::CREATE), append: self.uses(features::APPEND) }
+    }
+
+    /// Whether every release that can read this table can read the other too.
+    pub fn suffices_for(&self, other: &Policy) -> bool {
+        self.version() == crate::FORMAT_VERSION && features::needed_by(other).into_iter().all(|name| self.uses(name))
+    }
+
+    fn uses(&self, feature: &str) -> bool {
+        self.features.iter().any(|name| name == feature)
+    }
+
+    /// A lane without its paths, which [`Table::lane_paths`] and [`Table::lane_excepts`] give.
     pub fn lane(&self, index: u32) -> Result<Lane> {
-        self.require(Kind::Lane.numbered(index))
+        let (mut lane, terms): (Lane, _) = (self.require(Kind::Lane.numbered(index))?, self.lane_terms(index)?);
+        (lane.line.file, lane.kind, lane.allows) = (terms.file, terms.kind, terms.allows);
+        Ok(lane)
+    }
+
+    fn lane_terms(&self, lane: u32) -> Result<LaneTerms> {
+        Ok(self.find(Kind::LaneTerms.numbered(lane))?.unwrap_or_default())
+    }
+
+    fn rule(&self, key: Key, file: u32) -> Result<PathRule> {
+        let mut rule: PathRule = self.require(key)?;
+        rule.line.file = file;
+        Ok(rule)
+    }
+
+    /// The exclusion or the `except` that a path has met.
+    pub fn lifter(&self, hit: &ExclusionHit) -> Result<PathRule> {
+        hit.lane.map_or_else(|| self.exclusion(hit.index), |lane| self.lane_except(lane, hit.index))
+    }
+
+    fn lane_except(&self, lane: u32, index: u32) -> Result<PathRule> {
+        self.rule(Kind::LaneExcept.key(lane, &index.to_le_bytes()), self.lane_terms(lane)?.file)
+    }
+
+    pub fn lane_excepts(&self, lane: u32) -> Result<Vec<PathRule>> {
+        (0..self.lane_terms(lane)?.excepts).map(|index| self.lane_except(lane, index)).collect()
+    }
+
+    pub fn included(&self) -> Result<Vec<IncludedFile>> {
+        Ok(self.find(Kind::Included.single())?.unwrap_or_default())
     }
 
     pub fn lane_index(&self, name: &str) -> Result<Option<u32>> {
@@ -106,7 +163,7 @@ impl Table {
     }
 
     pub fn lane_path(&self, lane: u32, path: u32) -> Result<PathRule> {
-        self.require(Kind::LanePath.key(lane, &path.to_le_bytes()))
+        self.rule(Kind::LanePath.key(lane, &path.to_le_bytes()), self.lane_terms(lane)?.file)
     }
 
     pub fn lane_paths(&self, lane: u32) -> Result<Vec<PathRule>> {
@@ -115,7 +172,7 @@ impl Table {
     }
 
     pub fn exclusion(&self, index: u32) -> Result<PathRule> {
-        self.require(Kind::Exclusion.numbered(index))
+        self.rule(Kind::Exclusion.numbered(index), self.find(Kind::ExclusionFile.numbered(index))?.unwrap_or(0))
     }
 
     pub fn exclusions(&self) -> impl Iterator<Item = Result<PathRule>> {
@@ -171,7 +228,9 @@ impl Table {
     /// The whole policy, as it was frozen.
     pub fn thaw(&self) -> Result<Policy> {
         self.verify()?;
-        let lane = |index| Ok(Lane { paths: self.lane_paths(index)?, ..self.lane(index)? });
+        let lane = |index| {
+            Ok(Lane { paths: self.lane_paths(index)?, excepts: self.lane_excepts(index)?, ..self.lane(index)? })
+        };
         let command = |name: &String| self.read_command(name)?.ok_or(TableError::Damaged);
         let names: Vec<String> = self.require(Kind::CommandNames.single())?;
         Ok(Policy {
@@ -185,6 +244,8 @@ impl Table {
             routes: self.routes()?.to_vec(),
             tools: self.tools()?,
             gates: self.gates()?,
+            included: self.included()?,
+            deferred: self.find(Kind::Deferred.single())?.unwrap_or_default(),
         })
     }
 
@@ -204,7 +265,7 @@ impl Table {
         Ok(cell.get_or_init(|| list))
     }
 
-    fn require<T: DeserializeOwned>(&self, key: Key) -> Result<T> {
+    pub(crate) fn require<T: DeserializeOwned>(&self, key: Key) -> Result<T> {
         self.find(key)?.ok_or(TableError::Damaged)
     }
 

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use zerocopy::FromZeros;
 
 use crate::freeze::Records;
-use crate::layout::{Kind, Node};
-use crate::{PathRule, Pattern, Policy, Segment, Token};
+use crate::layout::{Kind, Mark, Node};
+use crate::{LaneKind, PathRule, Pattern, Policy, Segment, Token};
 
 /// One pattern, and what ends where it ends.
 struct Entry<'a> {
@@ -16,12 +16,12 @@ struct Entry<'a> {
 
 #[derive(Clone, Copy)]
 enum Ending {
-    Lane { lane: u32, path: u32, rank: u32 },
-    Exclusion(u32),
+    Rule(Mark),
     Own(u32),
 }
 
 struct Builder<'a> {
+    policy: &'a Policy,
     records: &'a mut Records,
     nodes: Vec<Node>,
     roots: u32,
@@ -29,22 +29,33 @@ struct Builder<'a> {
 
 /// Returns the nodes, and adds the edges and roots to `records`.
 pub fn build(policy: &Policy, records: &mut Records) -> Vec<Node> {
-    fn entries(rule: &PathRule, ending: Ending) -> impl Iterator<Item = Entry<'_>> {
-        rule.patterns.iter().map(move |pattern| Entry { pattern, ending })
+    let mut all = Vec::new();
+    for (lane, definition) in (0..).zip(&policy.lanes) {
+        let (file, kind) = (definition.line.file, definition.kind);
+        for (path, rule) in (0..).zip(&definition.paths) {
+            all.extend(rule.patterns.iter().map(|pattern| {
+                let tail = pattern.tail_length().map(|length| length as u32);
+                Entry { pattern, ending: Ending::Rule(Mark::Lane { lane, path, rank: rule.rank, file, kind, tail }) }
+            }));
+        }
+        for (index, rule) in (0..).zip(&definition.excepts) {
+            all.extend(entries(rule, Ending::Rule(Mark::Except { lane, index })));
+        }
     }
-    let lanes = (0..).zip(&policy.lanes).flat_map(|(lane, definition)| {
-        let paths = (0..).zip(&definition.paths);
-        paths.flat_map(move |(path, rule)| entries(rule, Ending::Lane { lane, path, rank: rule.rank }))
-    });
-    let exclusions = (0..).zip(&policy.exclusions).flat_map(|(index, rule)| entries(rule, Ending::Exclusion(index)));
-    let own = (0..).zip(&policy.own).flat_map(|(index, rule)| entries(rule, Ending::Own(index)));
-    let mut all: Vec<Entry> = lanes.chain(exclusions).chain(own).collect();
+    for (index, rule) in (0..).zip(&policy.exclusions) {
+        all.extend(entries(rule, Ending::Rule(Mark::Exclusion { index, file: rule.line.file })));
+    }
+    all.extend((0..).zip(&policy.own).flat_map(|(index, rule)| entries(rule, Ending::Own(index))));
     // Sorted, the patterns below each node are neighbours, and those that end at it come first.
     all.sort_by(|left, right| left.pattern.cmp(right.pattern));
 
-    let mut builder = Builder { records, nodes: Vec::new(), roots: 0 };
+    let mut builder = Builder { policy, records, nodes: Vec::new(), roots: 0 };
     builder.add_node(&all, 0, 0);
     builder.nodes
+}
+
+fn entries(rule: &PathRule, ending: Ending) -> impl Iterator<Item = Entry<'_>> {
+    rule.patterns.iter().map(move |pattern| Entry { pattern, ending })
 }
 
 impl Builder<'_> {
@@ -60,6 +71,15 @@ impl Builder<'_> {
             self.end_at(&mut node, entry);
         }
         node.roots_start.set(self.roots);
+        let marks =
+            here.iter().filter_map(|entry| if let Ending::Rule(mark) = entry.ending { Some(mark) } else { None });
+        if marks.clone().any(|mark| !self.fits_in_node(mark)) {
+            self.records.add(Kind::Marks.numbered(id), &marks.collect::<Vec<_>>());
+            node.flags |= Node::HAS_MARKS;
+        }
+        if below.iter().any(|entry| matches!(entry.ending, Ending::Rule(Mark::Lane { tail: Some(_), .. }))) {
+            node.flags |= Node::LEADS_TO_ANY_DEPTH_LANE;
+        }
 
         let mut globs: BTreeMap<_, Vec<_>> = BTreeMap::new();
         let inherited = flags & Node::BEHIND_ANY_DEPTH;
@@ -93,9 +113,21 @@ impl Builder<'_> {
         id
     }
 
+    /// A node has room for one lane and one exclusion, which will do while the first of each settles the matter.
+    fn fits_in_node(&self, mark: Mark) -> bool {
+        match mark {
+            Mark::Lane { lane, file: 0, kind: LaneKind::Ordinary, .. } => {
+                self.policy.lanes[lane as usize].excepts.is_empty()
+            }
+            Mark::Exclusion { file: 0, .. } => true,
+            _ => false,
+        }
+    }
+
     fn end_at(&mut self, node: &mut Node, entry: &Entry) {
         let lane = match entry.ending {
-            Ending::Exclusion(index) => {
+            Ending::Rule(Mark::Except { .. }) => return,
+            Ending::Rule(Mark::Exclusion { index, .. }) => {
                 if node.exclusion_1 == 0 {
                     node.exclusion_1.set(index + 1);
                 }
@@ -105,7 +137,7 @@ impl Builder<'_> {
                 node.own_1.set(index + 1);
                 None
             }
-            Ending::Lane { lane, path, rank } => {
+            Ending::Rule(Mark::Lane { lane, path, rank, .. }) => {
                 if node.lane_1 == 0 || rank > node.rank.get() {
                     node.lane_1.set(lane + 1);
                     node.lane_path.set(path);

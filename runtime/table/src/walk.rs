@@ -1,43 +1,8 @@
 //! Follows a path through the trie.
 
-use crate::layout::{Kind, Node};
+use crate::layout::{Kind, Mark, Node, Root};
 use crate::trie::longer_affix;
-use crate::{Result, Segment, Table, TableError, Token, glob_matches, segments};
-
-/// Everything in the policy that covers one path. Precedence between the three is the caller's.
-#[derive(Clone, Debug, Default)]
-pub struct Place {
-    /// The index of one of the guard's own files at or above the path, preferring those without `**`.
-    pub own: Option<u32>,
-    /// How many segments of the path that matched.
-    pub own_depth: usize,
-    /// If it has `**`, the number of its root.
-    own_root: Option<u32>,
-    /// The shallowest exclusion, preferring those without `**`.
-    pub exclusion: Option<ExclusionHit>,
-    /// The lane rooted deepest, and among those the narrowest.
-    pub lane: Option<LaneHit>,
-    /// The nodes at which the path ends.
-    ends: Vec<(u32, Node)>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ExclusionHit {
-    pub index: u32,
-    /// How many segments of the path it matched.
-    pub depth: usize,
-    pub has_any_depth: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct LaneHit {
-    pub lane: u32,
-    /// Which of the lane's paths matched.
-    pub path: u32,
-    /// How many segments of the path it matched.
-    pub depth: usize,
-    rank: u32,
-}
+use crate::{LaneKind, Place, Result, Segment, Table, TableError, Token, glob_matches, segments};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct RootBelow {
@@ -50,6 +15,9 @@ pub struct RootBelow {
     /// There is a `**` on the way to the place.
     pub has_any_depth: bool,
 }
+
+/// Adds the nodes that the next name leads to from a node.
+type Children<'a, E> = dyn FnMut(u32, &mut Vec<u32>) -> std::result::Result<(), E> + 'a;
 
 impl Table {
     /// What covers an absolute path that has no `.` or `..` in it.
@@ -65,30 +33,53 @@ impl Table {
     ) -> std::result::Result<Place, E> {
         let mut place = Place::default();
         self.arrive(&mut place, 0, 0)?;
-        let (mut previous, mut found, mut end) = (Vec::new(), Vec::new(), 0);
+        let (mut buffers, mut end) = (Default::default(), 0);
         for (depth, name) in (1..).zip(segments(path)) {
             if place.ends.is_empty() {
                 break;
             }
-            std::mem::swap(&mut previous, &mut place.ends);
-            for (id, node) in previous.drain(..) {
-                if node.has(Node::REPEATS) {
-                    self.arrive(&mut place, id, depth)?;
-                }
-                if node.has(Node::HAS_LITERAL_EDGES) || node.prefix_lengths | node.suffix_lengths != 0 {
-                    children(id, &path[..end.max(1)], name, &mut found)?;
-                    found.drain(..).try_for_each(|child| self.arrive(&mut place, child, depth))?;
-                }
-            }
+            let directory = &path[..end.max(1)];
+            self.step(&mut place, depth, &mut buffers, &mut |node, found| children(node, directory, name, found))?;
             end += 1 + name.len();
         }
         Ok(place)
     }
 
+    /// The place of one name in a directory whose own place is known. `depth` counts the segments with that name.
+    pub fn place_below<E: From<TableError>>(
+        &self,
+        directory: &Place,
+        depth: usize,
+        children: &mut Children<E>,
+    ) -> std::result::Result<Place, E> {
+        let mut place = directory.clone();
+        self.step(&mut place, depth, &mut Default::default(), children).map(|()| place)
+    }
+
+    fn step<E: From<TableError>>(
+        &self,
+        place: &mut Place,
+        depth: usize,
+        (previous, found): &mut (Vec<(u32, Node)>, Vec<u32>),
+        children: &mut Children<E>,
+    ) -> std::result::Result<(), E> {
+        std::mem::swap(previous, &mut place.ends);
+        for (id, node) in previous.drain(..) {
+            if node.has(Node::REPEATS) {
+                self.arrive(place, id, depth)?;
+            }
+            if node.has(Node::HAS_LITERAL_EDGES) || node.prefix_lengths | node.suffix_lengths != 0 {
+                children(id, found)?;
+                found.drain(..).try_for_each(|child| self.arrive(place, child, depth))?;
+            }
+        }
+        Ok(())
+    }
+
     /// If the place's own file has `**`: how many segments of the path lie before what follows the last `**`.
     pub fn any_depth_end(&self, place: &Place) -> Result<Option<usize>> {
         let Some(root) = place.own_root else { return Ok(None) };
-        let tail = self.root(root)?.pattern.0.iter().rev().position(|segment| *segment == Segment::AnyDepth);
+        let tail = self.root(root)?.pattern.tail_length();
         Ok(tail.and_then(|tail| place.own_depth.checked_sub(tail)))
     }
 
@@ -120,6 +111,20 @@ impl Table {
     pub fn root_at(&self, id: u32) -> Result<Option<Option<u32>>> {
         let node = self.node(id)?;
         Ok(if node.own_1 != 0 { Some(None) } else { node.lane_1.get().checked_sub(1).map(Some) })
+    }
+
+    /// The node behind this one's `**`, if the path of a lane leads that way.
+    pub fn any_depth_edge(&self, id: u32) -> Result<Option<u32>> {
+        let next = self.node(id)?.any_depth.get();
+        Ok((next != 0 && self.node(next)?.has(Node::LEADS_TO_ANY_DEPTH_LANE)).then_some(next))
+    }
+
+    /// The lanes that begin strictly below a node, each with the segments that lead there from it.
+    pub fn lanes_past(&self, id: u32) -> Result<impl Iterator<Item = Result<(u32, Vec<Segment>)>>> {
+        let node = self.node(id)?;
+        let from_node = move |root: Root| Some((root.lane?, root.pattern.0.get(node.depth.get() as usize..)?.to_vec()));
+        let roots = node.roots_start.get()..node.roots_end.get();
+        Ok(roots.filter_map(move |index| self.root(index).map(from_node).transpose()))
     }
 
     /// How many lanes and own files begin strictly below a node.
@@ -172,12 +177,17 @@ impl Table {
     fn arrive(&self, place: &mut Place, mut id: u32, depth: usize) -> Result<()> {
         while !place.ends.iter().any(|(known, _)| *known == id) {
             let node = self.node(id)?;
-            let rival = place.lane.filter(|known| (known.depth, known.rank) == (depth, node.rank.get()));
-            // Only two spellings of one name can tie. The protected one counts.
-            if let (Some(_), Some(lane)) = (rival, node.lane_1.get().checked_sub(1)) {
-                place.lane = if self.lane(lane)?.protected { None } else { rival };
+            place.note_own(&node, depth);
+            if node.has(Node::HAS_MARKS) {
+                let marks: Vec<Mark> = self.require(Kind::Marks.numbered(id))?;
+                marks.into_iter().for_each(|mark| place.note(mark, &node, depth));
+            } else {
+                let (path, rank, kind) = (node.lane_path.get(), node.rank.get(), LaneKind::Ordinary);
+                let lane = node.lane_1.get().checked_sub(1);
+                let lane = lane.map(|lane| Mark::Lane { lane, path, rank, file: 0, kind, tail: None });
+                let exclusion = node.exclusion_1.get().checked_sub(1).map(|index| Mark::Exclusion { index, file: 0 });
+                lane.into_iter().chain(exclusion).for_each(|mark| place.note(mark, &node, depth));
             }
-            place.note(&node, depth);
             place.ends.push((id, node));
             // `**` also matches no segment at all.
             match node.any_depth.get() {
@@ -186,42 +196,6 @@ impl Table {
             }
         }
         Ok(())
-    }
-}
-
-impl Place {
-    /// The nodes at which the path ends, without those of `**`, which could be anywhere.
-    pub fn nodes(&self) -> impl Iterator<Item = u32> {
-        self.fixed_ends().map(|(id, _)| *id)
-    }
-
-    pub fn has_roots_below(&self) -> bool {
-        self.fixed_ends().any(|(_, node)| node.roots_start != node.roots_end)
-    }
-
-    fn fixed_ends(&self) -> impl Iterator<Item = &(u32, Node)> {
-        self.ends.iter().filter(|(_, node)| !node.has(Node::REPEATS))
-    }
-
-    fn note(&mut self, node: &Node, depth: usize) {
-        if let Some(index) = node.own_1.get().checked_sub(1) {
-            let own_root = node.roots_start.get().checked_sub(1).filter(|_| node.has(Node::BEHIND_ANY_DEPTH));
-            if self.own.is_none() || self.own_root.is_some() && own_root.is_none() {
-                (self.own, self.own_depth, self.own_root) = (Some(index), depth, own_root);
-            }
-        }
-        if let Some(index) = node.exclusion_1.get().checked_sub(1) {
-            let has_any_depth = node.has(Node::BEHIND_ANY_DEPTH);
-            if self.exclusion.is_none_or(|known| known.has_any_depth && !has_any_depth) {
-                self.exclusion = Some(ExclusionHit { index, depth, has_any_depth });
-            }
-        }
-        if let Some(lane) = node.lane_1.get().checked_sub(1) {
-            let hit = LaneHit { lane, path: node.lane_path.get(), depth, rank: node.rank.get() };
-            if self.lane.is_none_or(|known| (known.depth, known.rank) < (hit.depth, hit.rank)) {
-                self.lane = Some(hit);
-            }
-        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the judges of one supervisor share: the fences inside it, new directories, and what has been refused.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
@@ -17,6 +17,7 @@ use super::live_judge::LiveJudge;
 use super::refusals::Refusals;
 use super::requests::Request;
 use super::{Explain, runs};
+use crate::judging::Loaded;
 
 const MAX_DEPTH: usize = 16;
 
@@ -45,6 +46,8 @@ pub struct Supervision {
     pub explain: Explain,
     /// Where the outermost command's report goes.
     pub standard_error: Option<FileId>,
+    /// The table had a lane with `allow append` when the command started.
+    allows_appending: bool,
 }
 
 /// A thread that panics ends the supervisor, so no lock is ever found half used.
@@ -53,7 +56,8 @@ pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Supervision {
-    pub fn new(layer: Layer, state: &Path, run: Option<runs::Entry>, explain: Explain) -> Supervision {
+    pub fn new(layer: Layer, loaded: &Loaded, run: Option<runs::Entry>, explain: Explain) -> Supervision {
+        let state = loaded.state_directory();
         Supervision {
             fences: Mutex::new(vec![Fenced { layer: Arc::new(layer), started: SystemTime::now(), around: None }]),
             state: state.to_owned(),
@@ -65,6 +69,7 @@ impl Supervision {
             rearrangements: AtomicU64::new(0),
             run: Mutex::new(run),
             explain,
+            allows_appending: loaded.table.allows().append,
             standard_error: super::preflight::standard_error(),
         }
     }
@@ -125,6 +130,10 @@ impl Supervision {
 impl Authority for Supervision {
     fn judge(&'static self) -> Box<dyn Judge> {
         Box::new(LiveJudge::new(self))
+    }
+
+    fn may_allow_appending(&self) -> bool {
+        self.allows_appending
     }
 
     fn report(&self, has_failed: bool) -> String {

@@ -18,7 +18,7 @@ pub fn plan(loaded: &Loaded, session: Option<&Session>) -> Result<Plan, String> 
 pub fn plan_without_grants(loaded: &Loaded) -> Result<Plan, String> {
     let nobody = Session::default();
     let access = || lane_guard_state::Access::without_grants(&nobody);
-    judging::plan(&loaded.judge(&access)).map_err(|cause| cause.to_string())
+    judging::plan_without_search(&loaded.judge(&access)).map_err(|cause| cause.to_string())
 }
 
 pub fn raise(loaded: &Loaded, session: Option<&Session>, close: &[PathBuf]) -> Result<(), String> {

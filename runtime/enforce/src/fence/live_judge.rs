@@ -1,5 +1,6 @@
 //! Puts each operation that the supervisor is about to make to the judge that the hook asks.
 
+use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
@@ -9,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, SystemTime};
 
-use lane_guard_disk::{Entry, RealDisk, Resolved, ResolvedPath};
+use lane_guard_disk::{Entry, RealDisk, Resolved, ResolvedPath, is_within, resolve_on_disk};
 use lane_guard_fence::live::{
     self, Admission, Answer, Existing, Launch, Operation, Origin, Scope, Unsupported, Waiting,
 };
@@ -22,7 +23,8 @@ use super::layer::{Layer, access};
 use super::neighbours::Neighbours;
 use super::refusals::{Blocker, Refused};
 use super::{fresh, preflight, quiet};
-use crate::judging::{CurrentTable, Hit, JudgeError, Loaded, Reach, Verdict, Via};
+use crate::judging::creations::Creations;
+use crate::judging::{CurrentTable, Excused, Hit, JudgeError, Loaded, Reach, Verdict, Via};
 
 /// How long symlinks are taken to stay as they are. The table, the grants and mounts are checked for every call.
 const LEASE: Duration = Duration::from_millis(1);
@@ -40,6 +42,8 @@ pub struct LiveJudge {
     leases_ended: SystemTime,
     /// Why the last operation was not allowed.
     pub(super) refused: Option<Refused>,
+    /// What `allow create` has let the operations of the current call write.
+    excused: Vec<Excused>,
     /// The directories that a program which is being held would make.
     pub(super) foreseen: fresh::FreshDirectories,
 }
@@ -55,6 +59,7 @@ impl LiveJudge {
             neighbours: Neighbours::new(&supervision.state),
             leases_ended: SystemTime::now(),
             refused: None,
+            excused: Vec::new(),
             foreseen: Default::default(),
         }
     }
@@ -64,11 +69,24 @@ impl LiveJudge {
         self.tables.iter().filter_map(|(_, table)| table.last_loaded()).for_each(|loaded| loaded.end_lease());
     }
 
+    /// What the operation has put into a lane with `allow create` is now the innermost session's.
+    fn record_creations(&mut self, operation: Operation) {
+        let session = self.fences.1.last().and_then(|fence| fence.layer.session.clone()).unwrap_or_default();
+        let creations = Creations { state: &self.supervision.state, session: &session };
+        let Some(top) = path_in(operation) else { return };
+        for Excused { path, lanes, .. } in self.excused.extract_if(.., |excused| is_within(&excused.path, top)) {
+            match operation {
+                Operation::Remove { .. } => creations.withdraw_claim(&path),
+                _ => creations.record(&path, lanes, matches!(operation, Operation::Create { .. })),
+            }
+        }
+    }
+
     /// Asks about each fence around a scope, until one has something to say.
     fn ask_each<T>(
         &mut self,
         scope: Scope,
-        spares: Spared,
+        operation: Option<Operation>,
         ask: impl Fn(Reach) -> Result<Option<T>, JudgeError>,
     ) -> Option<(Arc<Layer>, bool, Result<T, String>)> {
         if self.fences.0 != scope {
@@ -88,27 +106,32 @@ impl LiveJudge {
                 Ok(loaded) => loaded,
                 Err(fault) => return Some((Arc::clone(layer), false, Err(fault))),
             };
-            let is_spared = |project: &Path| {
-                let is_new = || locked(&supervision.fresh).is_in_new_tree(project);
-                spares == Spared::OtherProjects
-                    || foreseen.is_in_new_tree(project)
-                    || is_new() && fresh::was_born_since(project, *started)
+            let is_fresh = |directory: &Path| {
+                let directory = &*before(operation, directory);
+                let is_new = locked(&supervision.fresh).is_in_new_tree(directory);
+                foreseen.is_in_new_tree(directory) || is_new && fresh::was_born_since(directory, *started)
             };
+            // Removing a project's host settings switches no hook off, and packages and old checkouts are full of
+            // them. Those in and above the directory where the command started are closed by name.
+            let is_spared = |project: &Path| matches!(operation, Some(Operation::Remove { .. })) || is_fresh(project);
             let access = || access(loaded, layer.session.as_ref());
             let judge = loaded.judge(&access).sparing(&is_spared);
+            judge.set_fresh(is_fresh);
             let answer = ask(Reach { judge: &judge, disk: &RealDisk }).map_err(|fault| fault.to_string());
+            self.excused.append(&mut judge.take_excused());
             Some((Arc::clone(layer), loaded.grants_need_sudo(), answer.transpose()?))
         })
     }
 }
 
-/// Where a rule with `**`, such as that for a project's host settings, does not apply. It always does in the
-/// directory where the command started, and above it.
-#[derive(Clone, Copy, PartialEq)]
-enum Spared {
-    NewDirectories,
-    /// Removing settings switches no hook off, and packages and old checkouts are full of them.
-    OtherProjects,
+/// Where a directory is now, which the operation would leave at this path.
+fn before<'p>(operation: Option<Operation>, directory: &'p Path) -> Cow<'p, Path> {
+    match operation {
+        Some(Operation::Move { from, to, .. }) if let Ok(rest) = directory.strip_prefix(&**to) => {
+            from.join(rest).components().collect::<PathBuf>().into()
+        }
+        _ => directory.into(),
+    }
 }
 
 pub fn load<'a>(
@@ -135,19 +158,32 @@ pub fn load<'a>(
     tables[index].1.load().map_err(|fault| fault.to_string())
 }
 
-/// The first closed place that the operation reaches.
-pub fn first_hit(reach: Reach, operation: Operation) -> Result<Option<Hit>, JudgeError> {
-    let at =
-        |path: &ResolvedPath, entry: &Entry| Resolved { path: path.clone(), entry: entry.clone(), links: Vec::new() };
+/// The first closed place that the operation reaches, with the symlinks that it has followed.
+pub fn first_hit(reach: Reach, operation: Operation, links: &[ResolvedPath]) -> Result<Option<Hit>, JudgeError> {
+    // The survey knows all links but those behind a `**`.
+    let links = links.iter().filter(|_| reach.judge.table.has_any_depth_lanes());
+    let links: Vec<_> = links.filter_map(|link| Some((link, resolve_on_disk(link).ok()?.path))).collect();
+    let at = |path: &ResolvedPath, entry: &Entry| {
+        let onward = |(link, target): &(&ResolvedPath, ResolvedPath)| {
+            Some(((*link).clone(), path.strip_prefix(&**target).ok()?.to_owned()))
+        };
+        Resolved { path: path.clone(), entry: entry.clone(), links: links.iter().filter_map(onward).collect() }
+    };
     let mut first = None;
     let found = &mut |hit| {
         first = Some(hit);
         false
     };
     match operation {
-        Operation::Create { path, entry: Entry::Symlink(text) } => reach.hits_of_symlink(path, text, found),
-        Operation::Create { path, .. } => reach.hits(&at(path, &Entry::Missing), WriteKind::Name, None, found),
-        Operation::Write { file, .. } | Operation::SetAttribute(file) | Operation::Link(file) => match file {
+        Operation::Create { path, entry } => match entry {
+            Entry::Symlink(text) => reach.hits_of_symlink(&at(path, &Entry::Missing), text, found),
+            _ => reach.hits_of_new_name(&at(path, &Entry::Missing), found),
+        },
+        Operation::Append(Existing { path: Some(path), entry }) => reach.hits_of_append(&at(path, entry), found),
+        Operation::Write { file, .. }
+        | Operation::Append(file)
+        | Operation::SetAttribute(file)
+        | Operation::Link(file) => match file {
             Existing { path: Some(path), entry } => reach.hits(&at(path, entry), WriteKind::Contents, None, found),
             Existing { path: None, entry: Entry::File { id, .. } } => return reach.hit_of_inode(*id),
             Existing { path: None, .. } => Ok(()),
@@ -164,19 +200,31 @@ pub fn path_in<'a>(operation: Operation<'a>) -> Option<&'a ResolvedPath> {
         Operation::Create { path, .. } | Operation::Remove { path, .. } | Operation::Move { to: path, .. } => {
             Some(path)
         }
-        Operation::Write { file, .. } | Operation::SetAttribute(file) | Operation::Link(file) => file.path.as_ref(),
+        Operation::Write { file, .. }
+        | Operation::Append(file)
+        | Operation::SetAttribute(file)
+        | Operation::Link(file) => file.path.as_ref(),
     }
 }
 
 impl live::Judge for LiveJudge {
-    fn allows(&mut self, origin: Origin, operation: Operation) -> bool {
-        let spares =
-            if matches!(operation, Operation::Remove { .. }) { Spared::OtherProjects } else { Spared::NewDirectories };
+    fn allows(&mut self, origin: Origin, operation: Operation, links: &[ResolvedPath]) -> bool {
+        // A link and an exchange are each asked about twice before they are made.
+        let is_second_half = match operation {
+            Operation::Move { from, .. } => self.excused.iter().any(|excused| excused.path == *from),
+            other => matches!(other, Operation::Link(_)),
+        };
+        if !is_second_half {
+            self.excused.clear();
+        }
         if matches!(operation, Operation::Create { .. } | Operation::Move { .. }) && self.neighbours.have_news() {
             self.end_leases();
         }
         let linked = match operation {
-            Operation::Write { file, .. } | Operation::SetAttribute(file) | Operation::Link(file) => match *file {
+            Operation::Write { file, .. }
+            | Operation::Append(file)
+            | Operation::SetAttribute(file)
+            | Operation::Link(file) => match *file {
                 Existing { entry: Entry::File { id, links }, ref path } if links > 1 || path.is_none() => {
                     Some((id, links))
                 }
@@ -189,7 +237,7 @@ impl live::Judge for LiveJudge {
         {
             self.end_leases();
         }
-        let found = self.ask_each(origin.scope, spares, |reach| first_hit(reach, operation));
+        let found = self.ask_each(origin.scope, Some(operation), |reach| first_hit(reach, operation, links));
         self.refused = found.map(|(layer, needs_root, hit)| Refused::new(&layer, needs_root, hit, path_in(operation)));
         if let Some((id, links)) = linked.filter(|_| self.refused.is_none()) {
             locked(&self.supervision.links).note(id, links);
@@ -205,15 +253,18 @@ impl live::Judge for LiveJudge {
     }
 
     fn may_have_closed_below(&mut self, origin: Origin, path: &ResolvedPath) -> bool {
-        let ask = |reach: Reach| Ok(reach.may_have_closed_below(path)?.then_some(()));
-        self.ask_each(origin.scope, Spared::NewDirectories, ask).is_some()
+        let ask = |reach: Reach| Ok((reach.may_have_closed_below(path)? || reach.is_choosy_below(path)?).then_some(()));
+        self.ask_each(origin.scope, None, ask).is_some()
     }
 
     fn note_done(&mut self, origin: Origin, operation: Operation) {
+        if !self.excused.is_empty() {
+            self.record_creations(operation);
+        }
         let fresh = || locked(&self.supervision.fresh);
         let rearranges = match operation {
             Operation::Create { path, entry: Entry::Directory } => return fresh().note_made(path),
-            Operation::Create { entry: &Entry::File { id, links }, .. } => {
+            Operation::Create { entry: &Entry::File { id, links }, .. } if id.inode != 0 => {
                 return locked(&self.supervision.links).note(id, links + 1);
             }
             Operation::Remove { path, entry: Entry::Directory } => return fresh().note_removed(path),
@@ -222,7 +273,10 @@ impl live::Judge for LiveJudge {
                 true
             }
             Operation::Create { path, entry: Entry::Symlink(_) }
-            | Operation::Move { to: path, entry: Entry::Symlink(_), .. } => self.may_have_closed_below(origin, path),
+            | Operation::Move { to: path, entry: Entry::Symlink(_), .. } => {
+                let ask = |reach: Reach| Ok(reach.may_have_closed_below(path)?.then_some(()));
+                self.ask_each(origin.scope, None, ask).is_some()
+            }
             _ => false,
         };
         if rearranges {

@@ -41,6 +41,8 @@ pub fn weigh(thread: u32, operation: Operation, state: &Path) -> Weight {
         Operation::Create { .. } | Operation::Write { .. } if is_in(&NEEDED_CACHES) => Weight::Doubtful,
         // `git clone` links objects if it can, and else copies them.
         Operation::Link(_) if path.iter().any(|name| name == "objects") => Weight::Quiet,
+        // git touches an object that it has already, and if it cannot, goes on as for a new one.
+        Operation::SetAttribute(_) if path.iter().any(|name| name == "objects") => Weight::Doubtful,
         // SQLite opens each database for writing first.
         Operation::Write { may_only_read: true, .. } if is_sqlite(path) => Weight::Doubtful,
         _ => Weight::Told,

@@ -134,7 +134,7 @@ fn start_live(
 ) -> Result<Option<io::Error>, String> {
     let needs_plan = live::needs_plan().map_err(|cause| cause.to_string())?;
     let plan = needs_plan.then(|| fixed::plan_without_grants(loaded)).transpose()?;
-    let supervision = Box::leak(Box::new(Supervision::new(layer, loaded.state_directory(), run, explain)));
+    let supervision = Box::leak(Box::new(Supervision::new(layer, loaded, run, explain)));
     let not_started = live::supervise(command, supervision, plan.as_ref());
     live::Authority::finish(supervision);
     Ok(match not_started {

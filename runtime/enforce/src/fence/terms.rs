@@ -172,7 +172,7 @@ impl Terms {
             let loaded = load(&mut self.tables, layer, false)?;
             let access = || access(loaded, layer.session.as_ref());
             let refuse = |hit| Refused::new(layer, loaded.grants_need_sudo(), Ok(hit), None);
-            ask(Reach { judge: &loaded.judge(&access), disk: &RealDisk }, &refuse)
+            ask(Reach { judge: &loaded.judge(&access).without_allowances(), disk: &RealDisk }, &refuse)
                 .map_err(|fault| fault.to_string())?;
         }
         Ok(())

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path};
 
 use lane_guard_disk::{Disk, Entry, FileId, LastLink, ResolveError, Resolved, ResolvedPath, resolve, unless_barred};
-use lane_guard_table::{RootBelow, WriteKind, segments};
+use lane_guard_table::{LaneKind, WriteKind};
 
+use super::allowances::Deed;
+use super::any_depth::{Match, Search, example_below};
 use super::error::Result;
 use super::hard_links::Linked;
-use super::walker::{Found, Step, example, walk_from};
+use super::walker::{Found, Step, walk_from};
 use super::{Judge, Verdict};
 
 /// A closed place that a write reaches.
@@ -48,7 +50,12 @@ struct Tree<'a> {
     counts_absent: bool,
     /// So does one that begins with `**`: the survey would not find the link that leads to it.
     is_new_link: bool,
+    /// What is done to each path in it.
+    deed: Deed,
 }
+
+/// Answers whether to go on.
+type Offer<'a> = dyn FnMut(ResolvedPath) -> Result<bool> + 'a;
 
 impl Reach<'_, '_> {
     /// Reports each closed place until `found` answers false.
@@ -63,6 +70,16 @@ impl Reach<'_, '_> {
         self.hits_at(target, touch, source, found).map(drop)
     }
 
+    /// For a write that only adds to the end of a file, or makes it if it is missing.
+    pub fn hits_of_append(&self, target: &Resolved, found: &mut Report) -> Result<()> {
+        self.hits_of_deed(target, Deed::Append, true, found).map(drop)
+    }
+
+    /// For a call that fails if the name is taken, so that it does not matter whether it is.
+    pub fn hits_of_new_name(&self, target: &Resolved, found: &mut Report) -> Result<()> {
+        self.hits_of_deed(target, Deed::Create, false, found).map(drop)
+    }
+
     /// For a rename. An exchange is one in each direction.
     pub fn hits_of_move(&self, from: &Resolved, to: &Resolved, found: &mut Report) -> Result<()> {
         let touch = if from.entry == Entry::Directory { WriteKind::NameAndBelow } else { WriteKind::Name };
@@ -74,7 +91,8 @@ impl Reach<'_, '_> {
         }
         match &from.entry {
             Entry::Directory => {
-                self.below(Tree { top: &to.path, source: &from.path, counts_absent: false, is_new_link: false }, found)
+                let (top, source) = (&to.path, &from.path);
+                self.below(Tree { top, source, counts_absent: false, is_new_link: false, deed: Deed::Write }, found)
             }
             Entry::Symlink(text) => self.behind_link(&to.path, text, found),
             _ => Ok(true),
@@ -83,17 +101,31 @@ impl Reach<'_, '_> {
     }
 
     /// For a new symlink, which puts what it points to wherever a lane or own file is expected behind it.
-    pub fn hits_of_symlink(&self, at: &ResolvedPath, text: &Path, found: &mut Report) -> Result<()> {
-        let name = Resolved { path: at.clone(), entry: Entry::Missing, links: Vec::new() };
-        if self.hits_at(&name, WriteKind::Name, None, found)? {
-            self.behind_link(at, text, found)?;
+    pub fn hits_of_symlink(&self, name: &Resolved, text: &Path, found: &mut Report) -> Result<()> {
+        if self.hits_of_deed(name, Deed::Create, false, found)? {
+            self.behind_link(&name.path, text, found)?;
         }
         Ok(())
     }
 
     /// For a file that is known only by its inode.
     pub fn hit_of_inode(&self, id: FileId) -> Result<Option<Hit>> {
-        self.hard_link(id, None)
+        self.hard_link(id, None, Deed::Alter)
+    }
+
+    /// Whether it matters what a directory holds that is moved here, even where [`Self::may_have_closed_below`] is false.
+    pub fn is_choosy_below(&self, path: &ResolvedPath) -> Result<bool> {
+        let table = self.judge.table;
+        if !table.has_any_depth_lanes() && !table.allows().create {
+            return Ok(false);
+        }
+        for (_, name) in self.judge.names_within(path)? {
+            let place = self.judge.rules().place(&name)?;
+            if place.any_depth_nodes().chain(place.holds().map(|hold| hold.hit.lane)).next().is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether anything that is or could be closed can lie below the path, whatever the disk holds there.
@@ -118,50 +150,81 @@ impl Reach<'_, '_> {
         if touch == WriteKind::NewName && target.entry != Entry::Missing {
             return Ok(true);
         }
-        let verdict = self.judge.verdict(&target.path)?;
-        self.judge.note(&target.path, &verdict);
-        let hit = match (&target.entry, touch) {
-            _ if verdict.is_closed() => Some(Hit { path: target.path.clone(), verdict, via: Via::Direct }),
-            _ if let Some(hit) = self.as_written(target, &verdict)? => Some(hit),
-            (Entry::File { id, links: 2.. }, WriteKind::Contents | WriteKind::ContentsAndBelow) => {
-                self.hard_link(*id, Some(&target.path))?
-            }
-            _ => None,
+        let changes_contents = matches!(touch, WriteKind::Contents | WriteKind::ContentsAndBelow);
+        let deed = match touch {
+            WriteKind::Inside => Deed::Fill,
+            WriteKind::ContentsAndBelow if source.is_some() => Deed::Enter,
+            WriteKind::Contents | WriteKind::NewName => Deed::Write,
+            WriteKind::NameAndBelow if source.is_some_and(|source| *source != target.path) => Deed::Write,
+            _ => Deed::Alter,
         };
-        if !hit.is_none_or(&mut *found) {
+        if !self.hits_of_deed(target, deed, changes_contents, found)? {
             return Ok(false);
         }
         // A symlink on the way to a lane stands for the directory that it leads to.
         let reaches_below = matches!(touch, WriteKind::NameAndBelow | WriteKind::ContentsAndBelow | WriteKind::Inside)
             || touch == WriteKind::Name && matches!(target.entry, Entry::Symlink(_));
         let (top, counts_absent) = (&target.path, source.is_none());
-        let tree = Tree { top, source: source.unwrap_or(top), counts_absent, is_new_link: false };
+        let tree = Tree { top, source: source.unwrap_or(top), counts_absent, is_new_link: false, deed };
         if reaches_below { self.below(tree, found) } else { Ok(true) }
     }
 
-    /// The survey knows neither the links behind a `**` nor those that a command has yet to make.
-    fn as_written(&self, target: &Resolved, verdict: &Verdict) -> Result<Option<Hit>> {
-        for (link, rest) in target.links.iter().filter(|_| *verdict == Verdict::Outside) {
-            let Some(written) = join_plainly(link, rest) else { continue };
-            let place = self.judge.rules().place(&written)?;
-            let depth = place.own.map_or(place.lane.map(|lane| lane.depth), |_| Some(place.own_depth));
-            let verdict = self.judge.verdict_at(&written, &place)?;
-            if verdict.is_closed() && depth >= Some(segments(link.as_bytes()).count()) {
-                return Ok(Some(Hit { path: written, verdict, via: Via::Direct }));
-            }
+    /// At the path alone, by each of its names.
+    fn hits_of_deed(&self, target: &Resolved, deed: Deed, changes_contents: bool, found: &mut Report) -> Result<bool> {
+        let verdicts = self.weigh(&target.path, Some(&target.entry), deed)?;
+        let is_outside = verdicts.is_empty();
+        let mut hits = self.note(&target.path, verdicts, &Via::Direct);
+        if hits.is_empty() {
+            hits = self.as_written(target, is_outside, deed)?;
         }
-        Ok(None)
+        if let (true, Entry::File { id, links: 2.. }) = (changes_contents && hits.is_empty(), &target.entry) {
+            hits.extend(self.hard_link(*id, Some(&target.path), deed)?);
+        }
+        Ok(hits.into_iter().all(found))
     }
 
-    fn hard_link(&self, id: FileId, name: Option<&ResolvedPath>) -> Result<Option<Hit>> {
+    /// Records the verdicts on a path for `explain`, and gives a hit for each that closes it.
+    fn note(&self, path: &ResolvedPath, verdicts: Vec<Verdict>, via: &Via) -> Vec<Hit> {
+        if *via == Via::Direct && verdicts.is_empty() {
+            self.judge.note(path, &Verdict::Outside);
+        }
+        let worth_noting = verdicts.iter().filter(|verdict| *via == Via::Direct || verdict.is_closed());
+        worth_noting.for_each(|verdict| self.judge.note(path, verdict));
+        let closed = verdicts.into_iter().filter(Verdict::is_closed);
+        closed.map(|verdict| Hit { path: path.clone(), verdict, via: via.clone() }).collect()
+    }
+
+    /// The survey knows neither the links behind a `**` nor those that a command has yet to make.
+    /// Where the real path has an owner, only a lane that adds to any owner counts.
+    fn as_written(&self, target: &Resolved, is_outside: bool, deed: Deed) -> Result<Vec<Hit>> {
+        let has_news = is_outside || self.judge.table.has_any_depth_lanes();
+        for (link, rest) in target.links.iter().filter(|_| has_news) {
+            let Some(written) = join_plainly(link, rest) else { continue };
+            let place = self.judge.rules().place(&written)?;
+            let mut verdicts = self.judge.verdicts_at(&written, &place, &target.path)?;
+            verdicts.retain(|verdict| {
+                let adds = matches!(verdict, Verdict::Closed(_, hit, _) if hit.kind == LaneKind::AnyDepth);
+                (is_outside || adds) && verdict.closes_behind(link, &place)
+            });
+            let mut verdicts = self.excuse(verdicts, &target.path, Some(&target.entry), deed)?;
+            verdicts.retain(Verdict::is_closed);
+            if !verdicts.is_empty() {
+                return Ok(self.note(&written, verdicts, &Via::Direct));
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    fn hard_link(&self, id: FileId, name: Option<&ResolvedPath>, deed: Deed) -> Result<Option<Hit>> {
         let Some(machine) = self.judge.machine else { return Ok(None) };
-        let (path, via): (_, fn(_) -> _) = match machine.hard_links.closed_name(self.judge, id, name)? {
-            Linked::No => return Ok(None),
-            Linked::At(path) => (path, Via::HardLink),
-            Linked::PerhapsIn(path) => (path, Via::PerhapsHardLink),
-        };
-        let via = name.map_or(Via::Direct, |name| via(name.clone()));
-        Ok(Some(Hit { verdict: self.judge.verdict(&path)?, path, via }))
+        let closing = |path: &ResolvedPath| Ok(self.weigh(path, None, deed)?.into_iter().find(Verdict::is_closed));
+        let (path, verdict, via): (_, _, fn(_) -> _) =
+            match machine.hard_links.closed_name(self.judge, id, name, &closing)? {
+                Linked::No => return Ok(None),
+                Linked::At(path, verdict) => (path, verdict, Via::HardLink),
+                Linked::PerhapsIn(path, verdict) => (path, verdict, Via::PerhapsHardLink),
+            };
+        Ok(Some(Hit { path, verdict: *verdict, via: name.map_or(Via::Direct, |name| via(name.clone())) }))
     }
 
     fn behind_link(&self, at: &ResolvedPath, text: &Path, found: &mut Report) -> Result<bool> {
@@ -169,22 +232,37 @@ impl Reach<'_, '_> {
             return Ok(true);
         }
         let target = self.directory_at(&at.directory().unwrap_or_else(ResolvedPath::root), text)?;
-        self.below(
-            Tree { top: at, source: target.as_ref().unwrap_or(at), counts_absent: true, is_new_link: true },
-            found,
-        )
+        let source = target.as_ref().unwrap_or(at);
+        self.below(Tree { top: at, source, counts_absent: true, is_new_link: true, deed: Deed::Unknown }, found)
     }
 
     fn below(&self, tree: Tree, found: &mut Report) -> Result<bool> {
         let mut seen = BTreeSet::new();
+        let via = Via::Below(tree.top.clone());
         let mut offer = |path: ResolvedPath| -> Result<bool> {
-            let verdict = self.judge.verdict(&path)?;
-            if path == *tree.top || !verdict.is_closed() || !seen.insert(path.clone()) {
-                return Ok(true);
+            let mut pending = vec![path];
+            while let Some(path) = pending.pop() {
+                if !seen.insert(path.clone()) {
+                    continue;
+                }
+                let verdicts = self.weigh(&path, None, tree.deed)?;
+                // A lane that allows this much of a directory has not said so of what is in it.
+                if verdicts.iter().any(|verdict| matches!(verdict, Verdict::Allowed(..))) && tree.deed != Deed::Fill {
+                    let source = path.moved(tree.top, tree.source).unwrap_or_else(|| path.clone());
+                    if self.disk.entry(&source)? == Entry::Directory {
+                        let names = self.disk.list(&source, usize::MAX)?.into_iter().flatten();
+                        pending.extend(names.map(|listed| path.child(&listed.name)));
+                    }
+                }
+                if path != *tree.top && !self.note(&path, verdicts, &via).into_iter().all(&mut *found) {
+                    return Ok(false);
+                }
             }
-            self.judge.note(&path, &verdict);
-            Ok(found(Hit { path, verdict, via: Via::Below(tree.top.clone()) }))
+            Ok(true)
         };
+        if self.judge.table.allows().anything() && !offer(tree.top.clone())? {
+            return Ok(false);
+        }
         for (place, name) in self.judge.names_within(tree.top)? {
             let Some(source) = &place.moved(tree.top, tree.source) else { continue };
             if place != *tree.top && self.may_exist(source)? && !offer(place.clone())?
@@ -206,24 +284,37 @@ impl Reach<'_, '_> {
     }
 
     /// Offers each path in the tree at which a lane or own file begins, if the tree has this `name`.
-    fn offer_roots(
-        &self,
-        tree: Tree,
-        name: &ResolvedPath,
-        offer: &mut dyn FnMut(ResolvedPath) -> Result<bool>,
-    ) -> Result<bool> {
+    fn offer_roots(&self, tree: Tree, name: &ResolvedPath, offer: &mut Offer) -> Result<bool> {
         let (rules, table) = (self.judge.rules(), self.judge.table);
-        let example_below = |top: &ResolvedPath, root: &RootBelow| {
-            root.rest.iter().fold(top.clone(), |path, segment| path.child(&example(segment)))
-        };
         let place = rules.place(name)?;
+        let mut search = Search::new(self.judge, self.disk, tree.source != tree.top);
+        // `written` is at or below the top, and `real` is where its contents are.
+        let mut offer_matches = |written: &ResolvedPath, real: &ResolvedPath, offer: &mut Offer| {
+            let Some(as_named) = written.moved(tree.top, name) else { return Ok(true) };
+            let visit = &mut |found: Match| found.written.moved(name, tree.top).map_or(Ok(true), &mut *offer);
+            search.below(&as_named, real, visit)
+        };
+        let is_searched = place.any_depth_nodes().next().is_some()
+            && !tree.is_new_link
+            && unless_barred(self.disk.entry(tree.source))?.is_none_or(|entry| entry == Entry::Directory);
+        if is_searched && !offer_matches(tree.top, tree.source, offer)? {
+            return Ok(false);
+        }
         if place.has_roots_below() {
             let counts_all = !self.disk.is_complete();
             for root in table.roots_below(&place).take_while(|_| tree.counts_absent || counts_all) {
                 let root = root?;
                 let counts = counts_all || root.is_literal || root.has_any_depth && tree.is_new_link;
-                if counts && !offer(example_below(tree.top, &root))? {
+                if counts && !offer(example_below(tree.top, &root.rest))? {
                     return Ok(false);
+                }
+            }
+            // Where the disk is not known, a tree holds a match if it holds the start of the `**`.
+            for node in place.nodes().filter(|_| counts_all && table.has_any_depth_lanes()) {
+                for past in table.lanes_past(node)? {
+                    if !offer(example_below(tree.top, &past?.1))? {
+                        return Ok(false);
+                    }
                 }
             }
             let mut visit = |step: Step| {
@@ -233,10 +324,15 @@ impl Reach<'_, '_> {
                     for root in table.roots_from(step.node)? {
                         let root = root?;
                         let counts = is_barred || root.is_literal || root.has_any_depth;
-                        if counts && !offer(example_below(step.written, &root))? {
+                        if counts && !offer(example_below(step.written, &root.rest))? {
                             return Ok(false);
                         }
                     }
+                }
+                let starts_search = step.found == Found::Directory && table.any_depth_edge(step.node)?.is_some();
+                let is_done = is_searched && step.written == tree.top;
+                if starts_search && !is_done && !offer_matches(step.written, step.real, offer)? {
+                    return Ok(false);
                 }
                 // A link holds a lane's place even while it points at nothing.
                 if table.root_at(step.node)?.is_some() { offer(step.written.clone()) } else { Ok(true) }

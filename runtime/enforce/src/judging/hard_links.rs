@@ -15,22 +15,26 @@ use lane_guard_disk::{
 use lane_guard_state::{Access, Now, Session};
 use lane_guard_table::Lane;
 
-use super::Judge;
+use super::any_depth::any_depth_roots;
 use super::error::Result;
 use super::lease::Lease;
 use super::links::Links;
 use super::machine::Machine;
 use super::walker::{Found, walk};
+use super::{Judge, Verdict};
 
 /// Listing this many takes about three seconds, and the index is then 32 MB.
 const MAX_FILES: usize = 4_000_000;
 
 pub enum Linked {
     No,
-    At(ResolvedPath),
+    At(ResolvedPath, Box<Verdict>),
     /// The search could not look into this closed directory.
-    PerhapsIn(ResolvedPath),
+    PerhapsIn(ResolvedPath, Box<Verdict>),
 }
+
+/// The verdict that keeps the write from a path, if any does.
+type Closing<'a> = dyn Fn(&ResolvedPath) -> Result<Option<Verdict>> + 'a;
 
 /// What an index covers.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -55,6 +59,8 @@ struct Index {
     /// The lanes and own files that are single files.
     single_files: Vec<(FileId, ResolvedPath)>,
     unsearched: Vec<ResolvedPath>,
+    /// Where lanes with `**` begin. Finding them takes a walk of whole trees, so they have a longer lease.
+    any_depth_roots: (Lease, Vec<ResolvedPath>),
 }
 
 struct Directory {
@@ -83,7 +89,13 @@ impl HardLinks {
     }
 
     /// `name` is the one that the file is being written by, if that is known.
-    pub fn closed_name(&self, judge: &Judge, id: FileId, name: Option<&ResolvedPath>) -> Result<Linked> {
+    pub fn closed_name(
+        &self,
+        judge: &Judge,
+        id: FileId,
+        name: Option<&ResolvedPath>,
+        closing: &Closing,
+    ) -> Result<Linked> {
         let directory = name.and_then(|name| name.parent()).map(DirectoryStamp::of).map(unless_barred).transpose()?;
         let scope = Scope {
             file: Some(id.device),
@@ -92,7 +104,8 @@ impl HardLinks {
         };
         let mut indices = self.indices.borrow_mut();
         let number = indices.iter().position(|known| known.0 == scope).unwrap_or_else(|| {
-            indices.push((scope, Lease::new(self.lease), Index::default()));
+            let any_depth_roots = (Lease::unbounded(self.lease), Vec::new());
+            indices.push((scope, Lease::new(self.lease), Index { any_depth_roots, ..Index::default() }));
             indices.len() - 1
         });
         let (_, lease, index) = &mut indices[number];
@@ -102,12 +115,12 @@ impl HardLinks {
             })?;
             judge.indexed.borrow_mut().push(scope);
         }
-        index.closed_name(judge, id)
+        index.closed_name(judge, id, closing)
     }
 }
 
 impl Index {
-    fn closed_name(&self, judge: &Judge, id: FileId) -> Result<Linked> {
+    fn closed_name(&self, judge: &Judge, id: FileId, closing: &Closing) -> Result<Linked> {
         let single = self.single_files.iter().filter(|(file, _)| *file == id);
         let mut candidates: Vec<ResolvedPath> = single.map(|(_, path)| path.clone()).collect();
         let from = self.files.partition_point(|&file| file < digest(id.inode));
@@ -121,13 +134,14 @@ impl Index {
                 Some(Entry::File { id: other, .. }) => other == id,
                 entry => entry.is_none(),
             };
-            if is_same && judge.verdict(&path)?.is_closed() {
-                return Ok(Linked::At(path));
+            if is_same && let Some(verdict) = closing(&path)? {
+                return Ok(Linked::At(path, verdict.into()));
             }
         }
         for directory in &self.unsearched {
-            if judge.verdict(directory)?.is_closed() {
-                return Ok(Linked::PerhapsIn(directory.clone()));
+            let verdict = judge.verdict(directory)?;
+            if verdict.is_closed() {
+                return Ok(Linked::PerhapsIn(directory.clone(), verdict.into()));
             }
         }
         Ok(Linked::No)
@@ -146,7 +160,7 @@ impl Index {
         let is_waited_for = judge.machine.is_some_and(Machine::is_waited_for);
         let mut disk = ImpatientDisk::awaiting(&aliases.mounts, name).probing(is_waited_for);
         scope.file.into_iter().for_each(|device| disk.await_device(device));
-        let mut new = Index::default();
+        let mut new = Index { any_depth_roots: self.any_depth_roots, ..Index::default() };
         let mut pending = new.find_roots(judge, &disk, &aliases.links, scope)?;
         let mut renumbered = vec![None; self.directories.len()];
         // What has been visited is `None`.
@@ -221,6 +235,17 @@ impl Index {
             }
             Ok(true)
         })?;
+        let (lease, found) = &mut self.any_depth_roots;
+        if !lease.holds() {
+            found.clear();
+            lease.renew(|| {
+                any_depth_roots(judge, disk, &mut |root| {
+                    found.extend(root.found.filter(|found| *found != Found::Barred).map(|_| root.real.clone()));
+                    Ok(true)
+                })
+            })?;
+        }
+        roots.extend_from_slice(found);
         if !disk.missed().is_empty() {
             roots.extend(links.all().iter().map(|link| link.target.clone()));
         }

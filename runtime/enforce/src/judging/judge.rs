@@ -1,14 +1,15 @@
-//! Who may write one path: the guard's own files, then exclusions, then the deepest lane and its grants.
+//! Who may write one path: the guard's own files, then each lane that holds it, and that lane's grants.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::path::Path;
 use std::rc::Rc;
 
 use lane_guard_disk::ResolvedPath;
 use lane_guard_state::{Access, ClosedReason, Opening};
-use lane_guard_table::{ExclusionHit, Lane, LaneHit, Place, SourceLine, Table, segments};
+use lane_guard_table::{ExclusionHit, Hold, Lane, LaneHit, Place, SourceLine, Table, segments};
 
 use super::OwnFiles;
+use super::allowances::{Allowance, Excused};
 use super::error::Result;
 use super::hard_links::Scope;
 use super::machine::{Aliases, Machine};
@@ -21,8 +22,12 @@ pub enum Verdict {
     Outside,
     /// One of the guard's own files, with its index if the table lists it.
     Own(Option<u32>),
-    /// An exclusion opens it, in this lane.
+    /// An exclusion or an `except` opens it, in this lane.
     Excluded(ExclusionHit, LaneHit),
+    /// The lane's `**` stops in a directory that this command has made.
+    Fresh(LaneHit),
+    /// The lane is closed, but allows this write. Only [`super::Reach`] knows the write, and so records this.
+    Allowed(Lane, LaneHit, Allowance),
     Open(Lane, LaneHit, Opening),
     Closed(Lane, LaneHit, ClosedReason),
 }
@@ -30,6 +35,11 @@ pub enum Verdict {
 impl Verdict {
     pub fn is_closed(&self) -> bool {
         matches!(self, Verdict::Own(_) | Verdict::Closed(..))
+    }
+
+    /// Whether it refuses every kind of write.
+    fn is_final(&self) -> bool {
+        matches!(self, Verdict::Own(_)) || matches!(self, Verdict::Closed(lane, ..) if !lane.allows.anything())
     }
 }
 
@@ -40,6 +50,8 @@ pub(super) enum Exclusions {
     /// Those without `**`.
     Fixed,
 }
+
+type PathTest<'a> = dyn Fn(&Path) -> bool + 'a;
 
 /// Judges paths for one session at one moment: each of its facts is checked once at most. Make one for each decision.
 pub struct Judge<'a> {
@@ -53,15 +65,35 @@ pub struct Judge<'a> {
     aliases: RefCell<Option<Rc<Aliases>>>,
     /// The indices of hard links that have been brought up to date.
     pub(super) indexed: RefCell<Vec<Scope>>,
-    is_fresh: Option<&'a dyn Fn(&Path) -> bool>,
+    is_fresh: RefCell<Option<Box<PathTest<'a>>>>,
+    spares_own: Option<&'a PathTest<'a>>,
+    /// A fence will judge the same write when it happens, so what cannot be told quickly need not be.
+    pub(super) has_fence_behind: Cell<bool>,
+    pub(super) ignores_allowances: bool,
+    pub(super) excused: RefCell<Vec<Excused>>,
     record: Option<RefCell<Vec<(ResolvedPath, Verdict)>>>,
 }
 
 impl<'a> Judge<'a> {
     /// Knows a path only by the name that it is given, as on no machine. [`super::Loaded::judge`] knows this one.
     pub fn new(table: &'a Table, own: &'a OwnFiles, read_access: &'a dyn Fn() -> Access<'a>) -> Self {
-        let (access, aliases, indexed) = Default::default();
-        Judge { table, own, read_access, access, machine: None, aliases, indexed, is_fresh: None, record: None }
+        let (access, machine, aliases, indexed, is_fresh, spares_own, has_fence_behind, excused, record) =
+            Default::default();
+        Judge {
+            table,
+            own,
+            read_access,
+            access,
+            machine,
+            aliases,
+            indexed,
+            is_fresh,
+            spares_own,
+            has_fence_behind,
+            excused,
+            record,
+            ignores_allowances: false,
+        }
     }
 
     pub(super) fn on(self, machine: &'a Machine) -> Self {
@@ -79,9 +111,25 @@ impl<'a> Judge<'a> {
         Judge { machine: self.machine, aliases, ..Judge::new(self.table, self.own, self.read_access) }
     }
 
-    /// An own file with `**` does not count where `is_fresh` holds for the directory at which its `**` stops.
-    pub fn sparing(self, is_fresh: &'a dyn Fn(&Path) -> bool) -> Self {
-        Judge { is_fresh: Some(is_fresh), ..self }
+    /// An own file with `**` does not count where this holds for the directory at which its `**` stops.
+    pub fn sparing(self, spares_own: &'a dyn Fn(&Path) -> bool) -> Self {
+        Judge { spares_own: Some(spares_own), ..self }
+    }
+
+    /// The same for lanes, with the directories that the command has made.
+    pub fn set_fresh(&self, is_fresh: impl Fn(&Path) -> bool + 'a) {
+        self.is_fresh.replace(Some(Box::new(is_fresh)));
+    }
+
+    /// Says whether a fence will judge the writes that are asked about next. If so, a search of a large tree stops
+    /// early, and a write to names that cannot be told passes in a lane that allows some.
+    pub fn set_fence_behind(&self, has_fence_behind: bool) {
+        self.has_fence_behind.set(has_fence_behind);
+    }
+
+    /// For a writer whose writes will not be judged one by one, to whom a lane with `allow` is closed like any other.
+    pub fn without_allowances(self) -> Self {
+        Judge { ignores_allowances: true, ..self }
     }
 
     /// Makes the judge remember the writes that a decision weighs, for `explain`.
@@ -95,6 +143,11 @@ impl<'a> Judge<'a> {
 
     pub fn take_record(&self) -> Vec<(ResolvedPath, Verdict)> {
         self.record.as_ref().map(RefCell::take).unwrap_or_default()
+    }
+
+    /// For a write that turns out to be of another kind, and is weighed again.
+    pub fn forget_record_of(&self, path: &ResolvedPath) {
+        self.record.iter().for_each(|record| record.borrow_mut().retain(|(weighed, _)| weighed != path));
     }
 
     pub(crate) fn note(&self, path: &ResolvedPath, verdict: &Verdict) {
@@ -118,14 +171,26 @@ impl<'a> Judge<'a> {
     }
 
     fn verdict_with(&self, path: &ResolvedPath, exclusions: Exclusions) -> Result<Verdict> {
-        let mut verdict = self.verdict_by_name(path, exclusions)?;
-        if !verdict.is_closed() && self.check_machine(Some(path))? {
-            verdict = self.verdict_by_name(path, exclusions)?;
+        self.verdicts_with(path, exclusions).map(deciding)
+    }
+
+    /// What each lane that has a say makes of the path. Once one refuses every write, other names are not looked for.
+    pub fn verdicts(&self, path: &ResolvedPath) -> Result<Vec<Verdict>> {
+        self.verdicts_with(path, Exclusions::All)
+    }
+
+    fn verdicts_with(&self, path: &ResolvedPath, exclusions: Exclusions) -> Result<Vec<Verdict>> {
+        let is_final = |verdicts: &[Verdict]| verdicts.iter().any(Verdict::is_final);
+        let mut place = self.place(path, exclusions)?;
+        let mut verdicts = self.verdicts_at(path, &place, path)?;
+        if !is_final(&verdicts) && self.check_machine(Some(path))? {
+            place = self.place(path, exclusions)?;
+            verdicts = self.verdicts_at(path, &place, path)?;
         }
-        if verdict.is_closed() {
-            return Ok(verdict);
+        if !is_final(&verdicts) {
+            self.add_other_names(path, &place, exclusions, &mut verdicts)?;
         }
-        Ok(self.closed_by_another_name(path, &verdict, exclusions)?.unwrap_or(verdict))
+        Ok(verdicts)
     }
 
     /// True if directories turn out to have been replaced, so that their letter case must be asked again.
@@ -148,17 +213,14 @@ impl<'a> Judge<'a> {
 
     pub(super) fn place(&self, path: &ResolvedPath, exclusions: Exclusions) -> Result<Place> {
         let mut place = self.rules().place(path)?;
-        place.exclusion.take_if(|exclusion| exclusion.has_any_depth && exclusions == Exclusions::Fixed);
+        if exclusions == Exclusions::Fixed {
+            place.without_any_depth_exclusions();
+        }
         Ok(place)
     }
 
     pub(super) fn verdict_by_name(&self, path: &ResolvedPath, exclusions: Exclusions) -> Result<Verdict> {
-        self.verdict_at(path, &self.place(path, exclusions)?)
-    }
-
-    fn is_spared(&self, path: &ResolvedPath, place: &Place) -> Result<bool> {
-        let Some((is_fresh, end)) = self.is_fresh.zip(self.table.any_depth_end(place)?) else { return Ok(false) };
-        Ok(path.ancestors().nth(segments(path.as_bytes()).count() - end).is_some_and(is_fresh))
+        self.verdicts_at(path, &self.place(path, exclusions)?, path).map(deciding)
     }
 
     /// The own files that the table does not list, strictly below a directory.
@@ -170,24 +232,31 @@ impl<'a> Judge<'a> {
         Ok(below)
     }
 
-    pub(super) fn verdict_at(&self, path: &ResolvedPath, place: &Place) -> Result<Verdict> {
-        if place.own.is_some() && !self.is_spared(path, place)? {
-            return Ok(Verdict::Own(place.own));
+    /// `place` is that of `name`, which leads to `real`.
+    pub(super) fn verdicts_at(&self, name: &ResolvedPath, place: &Place, real: &Path) -> Result<Vec<Verdict>> {
+        let is_spared = |test: Option<&PathTest>, end: Option<usize>| {
+            test.zip(end).is_some_and(|(test, end)| directory_at(end, name, real).is_some_and(test))
+        };
+        if place.own.is_some() && !is_spared(self.spares_own, self.table.any_depth_end(place)?) {
+            return Ok(vec![Verdict::Own(place.own)]);
         }
         for own in self.own.paths().iter().chain(self.own.links()) {
-            if self.rules().is_within(path, own)? {
-                return Ok(Verdict::Own(None));
+            if self.rules().is_within(name, own)? {
+                return Ok(vec![Verdict::Own(None)]);
             }
         }
-        let Some(hit) = place.lane else { return Ok(Verdict::Outside) };
-        if let Some(exclusion) = place.exclusion {
-            return Ok(Verdict::Excluded(exclusion, hit));
-        }
-        let lane = self.table.lane(hit.lane)?;
-        Ok(match self.access().opens(&lane) {
-            Ok(opening) => Verdict::Open(lane, hit, opening),
-            Err(reason) => Verdict::Closed(lane, hit, reason),
-        })
+        let verdict = |Hold { hit, lifted_by }| {
+            if let Some(exclusion) = lifted_by {
+                return Ok(Verdict::Excluded(exclusion, hit));
+            }
+            let lane = self.table.lane(hit.lane)?;
+            Ok(match self.access().opens(&lane) {
+                Ok(opening) => Verdict::Open(lane, hit, opening),
+                Err(_) if is_spared(self.is_fresh.borrow().as_deref(), hit.any_depth_end) => Verdict::Fresh(hit),
+                Err(reason) => Verdict::Closed(lane, hit, reason),
+            })
+        };
+        place.holds().map(verdict).collect()
     }
 
     /// The lines of the policy behind a verdict, the deciding one first.
@@ -196,10 +265,30 @@ impl<'a> Judge<'a> {
         let mut lines = match verdict {
             Verdict::Outside | Verdict::Own(None) => Vec::new(),
             Verdict::Own(Some(index)) => vec![self.table.own(*index)?.line],
-            Verdict::Excluded(exclusion, hit) => vec![self.table.exclusion(exclusion.index)?.line, lane_line(hit)?],
-            Verdict::Open(_, hit, _) | Verdict::Closed(_, hit, _) => vec![lane_line(hit)?],
+            Verdict::Excluded(exclusion, hit) => vec![self.table.lifter(exclusion)?.line, lane_line(hit)?],
+            Verdict::Open(_, hit, _)
+            | Verdict::Closed(_, hit, _)
+            | Verdict::Allowed(_, hit, _)
+            | Verdict::Fresh(hit) => {
+                vec![lane_line(hit)?]
+            }
         };
         lines.retain(|line| line.number != 0);
         Ok(lines)
     }
+}
+
+/// The one of a path's verdicts that tells most.
+fn deciding(verdicts: Vec<Verdict>) -> Verdict {
+    let is_lifted = |verdict: &Verdict| matches!(verdict, Verdict::Excluded(..));
+    let telling =
+        verdicts.into_iter().min_by_key(|verdict| (!verdict.is_final(), !verdict.is_closed(), is_lifted(verdict)));
+    telling.unwrap_or(Verdict::Outside)
+}
+
+/// The directory that the first `depth` segments of a name lead to: its real path, unless a link comes after it.
+fn directory_at<'p>(depth: usize, name: &'p ResolvedPath, real: &'p Path) -> Option<&'p Path> {
+    let up = segments(name.as_bytes()).count().checked_sub(depth)?;
+    let has_same_end = name.iter().rev().take(up).eq(real.iter().rev().take(up));
+    if has_same_end { real } else { name }.ancestors().nth(up)
 }

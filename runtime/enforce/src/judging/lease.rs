@@ -9,12 +9,18 @@ const MAX_LENGTH: Duration = Duration::from_millis(250);
 #[derive(Default)]
 pub struct Lease {
     shortest: Option<Duration>,
+    is_bounded: bool,
     until: Cell<Option<Instant>>,
 }
 
 impl Lease {
     pub fn new(shortest: Option<Duration>) -> Self {
-        Lease { shortest, until: Cell::new(None) }
+        Lease { shortest, is_bounded: true, until: Cell::new(None) }
+    }
+
+    /// For a check that can take seconds.
+    pub fn unbounded(shortest: Option<Duration>) -> Self {
+        Lease { is_bounded: false, ..Lease::new(shortest) }
     }
 
     pub fn is_offered(&self) -> bool {
@@ -36,7 +42,8 @@ impl Lease {
         let start = Instant::now();
         let checked = check()?;
         let took = start.elapsed();
-        self.until.set(Some(start + took + (took * 30).min(MAX_LENGTH).max(shortest)));
+        let longest = if self.is_bounded { MAX_LENGTH } else { Duration::MAX };
+        self.until.set(Some(start + took + (took * 30).min(longest).max(shortest)));
         Ok(checked)
     }
 }

@@ -1,9 +1,13 @@
 //! Who may write a path, and which closed places a write reaches.
 //!
 //! [`Judge`] gives the verdict on a path, by every name that it has: through a symlink that a lane leads through, in a
-//! second mount, or in another letter case. [`Reach`] adds hard links, and what lies below a directory.
+//! second mount, or in another letter case. [`Reach`] adds hard links, what lies below a directory, and what a closed
+//! lane allows.
 
 mod affected_paths;
+mod allowances;
+mod any_depth;
+pub mod creations;
 mod error;
 mod hard_links;
 mod judge;
@@ -20,11 +24,13 @@ mod survey;
 mod walker;
 
 pub use affected_paths::{Hit, Reach, Via};
+pub use allowances::{Allowance, Excused};
+pub use any_depth::KERNEL_DIRECTORIES;
 pub use error::JudgeError;
 pub use hard_links::walk_closed_files;
 pub use judge::{Judge, Verdict};
 pub use loaded::{CurrentTable, Loaded, UnusableTable};
 pub use own::OwnFiles;
-pub use plan::plan;
+pub use plan::{plan, plan_without_search};
 pub use roots::{existing_roots, missing_lanes};
 pub use walker::{Found, Patterns, Step, walk};

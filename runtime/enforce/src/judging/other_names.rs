@@ -1,7 +1,7 @@
 //! The names that symlinks and second mounts give to a path. Another name can close a path, and never open it.
 
 use lane_guard_disk::ResolvedPath;
-use lane_guard_table::{LaneHit, PathRule, Segment, segments};
+use lane_guard_table::{Hold, LaneHit, LaneKind, Place, Segment, segments};
 
 use super::error::Result;
 use super::judge::Exclusions;
@@ -12,73 +12,88 @@ fn depth(path: &ResolvedPath) -> usize {
     segments(path.as_bytes()).count()
 }
 
+impl Verdict {
+    /// Whether it closes what a link points to, on a path through that link which has this place.
+    /// A rule that ends above the link covers the link alone.
+    pub(super) fn closes_behind(&self, link: &ResolvedPath, place: &Place) -> bool {
+        match self {
+            Verdict::Own(index) => index.is_some() && place.own_depth >= depth(link),
+            Verdict::Closed(_, hit, _) => hit.depth >= depth(link),
+            _ => false,
+        }
+    }
+}
+
 impl Judge<'_> {
-    /// The verdict of a name that closes the path, whose own verdict does not.
-    pub(super) fn closed_by_another_name(
+    /// Adds the verdicts by which another name closes the path, whose own place is given.
+    pub(super) fn add_other_names(
         &self,
         path: &ResolvedPath,
-        own: &Verdict,
+        place: &Place,
         exclusions: Exclusions,
-    ) -> Result<Option<Verdict>> {
-        let Some(aliases) = self.aliases(Some(path))? else { return Ok(None) };
-        let mut closed = self.closed_by_a_link(&aliases.links, path, own, exclusions)?;
+        verdicts: &mut Vec<Verdict>,
+    ) -> Result<()> {
+        let Some(aliases) = self.aliases(Some(path))? else { return Ok(()) };
+        verdicts.extend(self.closed_by_links(&aliases.links, path, place, path, exclusions)?);
         for name in aliases.mounts.other_names(path) {
-            if closed.is_none() {
-                let verdict = self.verdict_by_name(&name, exclusions)?;
-                closed = match verdict.is_closed() {
-                    true => Some(verdict),
-                    false => self.closed_by_a_link(&aliases.links, &name, &verdict, exclusions)?,
-                };
+            let place = self.place(&name, exclusions)?;
+            verdicts.extend(self.verdicts_at(&name, &place, path)?.into_iter().filter(Verdict::is_closed));
+            verdicts.extend(self.closed_by_links(&aliases.links, &name, &place, path, exclusions)?);
+        }
+        Ok(())
+    }
+
+    /// As if the policy had been compiled just now, the rules that lead through a link also stand at its target.
+    fn closed_by_links(
+        &self,
+        links: &Links,
+        path: &ResolvedPath,
+        own_place: &Place,
+        real: &ResolvedPath,
+        exclusions: Exclusions,
+    ) -> Result<Vec<Verdict>> {
+        let mut closed = Vec::new();
+        for link in links.leading_to(path) {
+            let Some(name) = self.rules().moved(path, &link.target, &link.written)? else { continue };
+            let place = self.place(&name, exclusions)?;
+            for verdict in self.verdicts_at(&name, &place, real)? {
+                if verdict.closes_behind(&link.written, &place)
+                    && !matches!(&verdict, Verdict::Closed(_, hit, _) if self.stays_open(own_place, hit, link)?)
+                {
+                    closed.push(verdict);
+                }
             }
         }
         Ok(closed)
     }
 
-    /// As if the policy had been compiled just now, the rules that lead through a link also stand at its target.
-    fn closed_by_a_link(
-        &self,
-        links: &Links,
-        path: &ResolvedPath,
-        own: &Verdict,
-        exclusions: Exclusions,
-    ) -> Result<Option<Verdict>> {
-        let rules = self.rules();
-        for link in links.leading_to(path) {
-            let Some(name) = rules.moved(path, &link.target, &link.written)? else { continue };
-            let place = self.place(&name, exclusions)?;
-            let verdict = self.verdict_at(&name, &place)?;
-            // A rule that ends above the link covers the link, and not what it points to.
-            let closes = match &verdict {
-                Verdict::Own(index) => index.is_some() && place.own_depth >= depth(&link.written),
-                Verdict::Closed(_, hit, _) => hit.depth >= depth(&link.written) && !self.stays_open(own, hit, link)?,
-                _ => false,
+    /// Whether a rule of the same file opens the real path, and comes before a lane that a link has led there.
+    fn stays_open(&self, own_place: &Place, linked: &LaneHit, link: &Link) -> Result<bool> {
+        let is_literal = |hit: &LaneHit, length| -> Result<bool> {
+            let rule = self.table.lane_path(hit.lane, hit.path)?;
+            let mut leading = rule.patterns.iter().flat_map(|pattern| pattern.0.iter().take(length));
+            Ok(leading.all(|segment| matches!(segment, Segment::Literal(_))))
+        };
+        let linked_depth = linked.depth - depth(&link.written) + depth(&link.target);
+        let of_its_file = |hold: &Hold| hold.hit.file == linked.file && linked.kind != LaneKind::IncludedFile;
+        for Hold { hit, lifted_by } in own_place.holds().filter(of_its_file) {
+            let opens = match lifted_by {
+                Some(lifter) if lifter.lane.is_some_and(|lane| lane != linked.lane) => false,
+                // One that the compiler moved here was vetted only against the links of that day.
+                Some(lifter) => self.table.lifter(&lifter)?.alias_of.is_none(),
+                None if [hit.kind, linked.kind] != [LaneKind::Ordinary; 2] => false,
+                None if self.access().opens(&self.table.lane(hit.lane)?).is_err() => false,
+                // On the same path, a lane that names it comes before a link that a wildcard happened to meet.
+                None if hit.depth == linked_depth => {
+                    is_literal(&hit, usize::MAX)? && !is_literal(linked, depth(&link.written))?
+                }
+                None => hit.depth > linked_depth,
             };
-            if closes {
-                return Ok(Some(verdict));
+            if opens {
+                return Ok(true);
             }
         }
-        Ok(None)
-    }
-
-    /// Whether the rule that opens the real path comes before a lane that a link has led there.
-    fn stays_open(&self, own: &Verdict, linked: &LaneHit, link: &Link) -> Result<bool> {
-        let is_literal = |rule: PathRule, length| {
-            let mut leading = rule.patterns.iter().flat_map(|pattern| pattern.0.iter().take(length));
-            leading.all(|segment| matches!(segment, Segment::Literal(_)))
-        };
-        Ok(match own {
-            // One that the compiler moved here was vetted only against the links of that day.
-            Verdict::Excluded(exclusion, _) => self.table.exclusion(exclusion.index)?.alias_of.is_none(),
-            Verdict::Open(_, open, _) => {
-                let linked_depth = linked.depth - depth(&link.written) + depth(&link.target);
-                // On the same path, a lane that names it comes before a link that a wildcard happened to meet.
-                open.depth > linked_depth
-                    || open.depth == linked_depth
-                        && is_literal(self.table.lane_path(open.lane, open.path)?, usize::MAX)
-                        && !is_literal(self.table.lane_path(linked.lane, linked.path)?, depth(&link.written))
-            }
-            _ => false,
-        })
+        Ok(false)
     }
 
     /// The directory under each of its names, and each place below it where another name begins, with that name.

@@ -5,17 +5,30 @@
 
 use std::collections::BTreeSet;
 
-use lane_guard_disk::{DirectoryStamp, Disk, Entry, Mounts, RealDisk, ResolvedPath, unless_barred};
+use lane_guard_disk::{
+    DirectoryStamp, Disk, Entry, Mounts, RealDisk, ResolveError, ResolvedPath, resolve_on_disk, unless_barred,
+};
 use lane_guard_fence::{Boundary, Plan};
 
 use super::Judge;
+use super::any_depth::{Match, any_depth_roots};
 use super::error::Result;
 use super::judge::Exclusions;
 use super::roots::matches;
 use super::walker::{Found, walk};
 
-/// What to close on this machine, as its disk is now. Patterns with `**` are left out.
+/// What to close on this machine, as its disk is now. Of the patterns with `**`, only those of lanes count.
+/// A lane that allows something is closed like any other.
 pub fn plan(judge: &Judge) -> Result<Plan> {
+    plan_with(judge, true)
+}
+
+/// The same with no walk of any tree: where a closed lane's `**` starts, all that is below is closed.
+pub fn plan_without_search(judge: &Judge) -> Result<Plan> {
+    plan_with(judge, false)
+}
+
+fn plan_with(judge: &Judge, searches: bool) -> Result<Plan> {
     // A plan is not made again, so it waits for every volume.
     let aliases = judge.aliases(None)?;
     let mut draft = Draft { judge, boundaries: Vec::new() };
@@ -34,11 +47,26 @@ pub fn plan(judge: &Judge) -> Result<Plan> {
                 draft.judge(step.real, step.found == Found::Directory)?;
             }
         }
+        if let Some(node) = judge.table.any_depth_edge(step.node)?.filter(|_| step.found == Found::Directory)
+            && hides_anything_closed(judge, node)?
+        {
+            step.links.iter().for_each(|link| draft.close(link, false));
+            if !searches {
+                draft.close(step.real, true);
+            }
+        }
         Ok(true)
     })?;
-    for exclusion in judge.table.exclusions() {
+    if searches {
+        any_depth_roots(judge, &RealDisk, &mut |root| draft.add_match(root).map(|()| true))?;
+    }
+    let mut lifters = judge.table.exclusions().collect::<lane_guard_table::Result<Vec<_>>>()?;
+    for lane in (0..judge.table.lane_count()).take_while(|_| judge.table.has_excepts()) {
+        lifters.extend(judge.table.lane_excepts(lane)?);
+    }
+    for lifter in lifters {
         let mut places = Vec::new();
-        for pattern in exclusion?.patterns.iter().filter(|pattern| !pattern.has_any_depth()) {
+        for pattern in lifter.patterns.iter().filter(|pattern| !pattern.has_any_depth()) {
             matches(pattern, &mut |step| places.extend(step.exists().then(|| (step.real.clone(), step.found))))?;
         }
         places.iter().try_for_each(|(path, found)| draft.judge(path, *found == Found::Directory))?;
@@ -52,8 +80,10 @@ pub fn plan(judge: &Judge) -> Result<Plan> {
 }
 
 fn hides_anything_closed(judge: &Judge, node: u32) -> Result<bool> {
-    for root in judge.table.roots_from(node)? {
-        let Some(lane) = root?.lane else { return Ok(true) };
+    let any_depth = judge.table.lanes_past(node)?.take_while(|_| judge.table.has_any_depth_lanes());
+    let fixed = judge.table.roots_from(node)?.map(|root| root.map(|root| root.lane));
+    for lane in fixed.chain(any_depth.map(|past| past.map(|(lane, _)| Some(lane)))) {
+        let Some(lane) = lane? else { return Ok(true) };
         if judge.access().opens(&judge.table.lane(lane)?).is_err() {
             return Ok(true);
         }
@@ -74,6 +104,26 @@ impl Draft<'_, '_> {
     fn judge(&mut self, path: &ResolvedPath, is_directory: bool) -> Result<()> {
         let is_closed = self.judge.verdict_in_fence(path)?.is_closed();
         self.boundaries.push(Boundary { path: path.to_path_buf(), is_closed, is_directory });
+        Ok(())
+    }
+
+    fn add_match(&mut self, root: Match) -> Result<()> {
+        match root.found {
+            Some(found @ (Found::Directory | Found::File)) => self.judge(root.real, found == Found::Directory)?,
+            _ if !self.judge.verdict_in_fence(root.written)?.is_closed() => {}
+            Some(_) => self.close(root.real, true),
+            // Writes through the link must fail, and this fence cannot tell them from writes to its target.
+            None => {
+                self.close(root.real, false);
+                match resolve_on_disk(root.real) {
+                    Ok(target) if matches!(target.entry, Entry::File { .. } | Entry::Directory) => {
+                        self.close(&target.path, target.entry == Entry::Directory);
+                    }
+                    Err(ResolveError::Disk(error)) if !error.is_barred() => return Err(error.into()),
+                    _ => {}
+                }
+            }
+        }
         Ok(())
     }
 

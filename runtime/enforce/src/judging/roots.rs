@@ -1,7 +1,7 @@
 //! Where a table's lanes are on the disk now.
 
 use lane_guard_disk::{RealDisk, ResolvedPath};
-use lane_guard_table::{Pattern, Table};
+use lane_guard_table::{Pattern, Segment, Table};
 
 use super::error::Result;
 use super::spelling::{Rules, Spelling};
@@ -31,10 +31,11 @@ pub fn missing_lanes(table: &Table) -> Result<Vec<(u32, String)>> {
     Ok(missing)
 }
 
-/// Visits what one pattern matches, and each place where its way is barred.
+/// Visits what one pattern matches up to any `**`, and each place where its way is barred.
 pub fn matches(pattern: &Pattern, visit: &mut dyn FnMut(Step)) -> Result<()> {
+    let length = pattern.0.iter().take_while(|segment| **segment != Segment::AnyDepth).count();
     walk(&RealDisk, &&pattern.0[..], &mut |step| {
-        if step.found == Found::Barred || step.exists() && step.node as usize == pattern.0.len() {
+        if step.found == Found::Barred || step.exists() && step.node as usize == length {
             visit(step);
         }
         Ok(true)

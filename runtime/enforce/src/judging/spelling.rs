@@ -142,6 +142,13 @@ impl Rules<'_> {
         self.table.place_by(path.as_bytes(), |node, directory, name, found| self.step(node, directory, name, found))
     }
 
+    /// The place of a name in a directory whose own place is known.
+    pub fn place_below(&self, place: &Place, directory: &ResolvedPath, name: &[u8]) -> Result<Place> {
+        let directory = directory.as_bytes();
+        let children = &mut |node, found: &mut Vec<u32>| self.step(node, directory, name, found);
+        self.table.place_below(place, segments(directory).count() + 1, children)
+    }
+
     fn step(&self, node: u32, directory: &[u8], name: &[u8], found: &mut Vec<u32>) -> Result<()> {
         self.table.children(node, name, found)?;
         self.spelling.map_or(Ok(()), |spelling| spelling.add_children(self.table, node, directory, name, found))

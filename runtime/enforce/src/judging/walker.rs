@@ -1,5 +1,6 @@
 //! The one walker of patterns over the disk. The compiler, the hook and both fences learn from it what a pattern
-//! matches, which symlinks it leads through, and where a match could be hiding. It does not follow `**`.
+//! matches, which symlinks it leads through, and where a match could be hiding. It does not follow `**`: see
+//! [`super::any_depth`].
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;

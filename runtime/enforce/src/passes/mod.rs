@@ -7,6 +7,7 @@ mod stored;
 mod tickets;
 mod tokens;
 
+pub(crate) use stored::digest;
 pub use stored::secret;
 pub use tickets::{Permit, Run, Subject, Tickets};
 pub use tokens::{Bearer, TOKEN_LIFE};

@@ -39,22 +39,30 @@ impl Confinement {
     }
 
     /// Confines this process for good, and gives the descriptor at which its calls arrive.
-    pub fn enforce(self, would_lead: bool) -> io::Result<OwnedFd> {
-        self.enforce_with(would_lead, Vec::new())
+    pub fn enforce(self, would_lead: bool, guards_appends: bool) -> io::Result<OwnedFd> {
+        self.enforce_with(would_lead, guards_appends, Vec::new())
     }
 
     /// The same, with other rules for some calls.
-    pub fn enforce_with(self, would_lead: bool, overrides: Vec<(libc::c_long, Rule)>) -> io::Result<OwnedFd> {
+    pub fn enforce_with(
+        self,
+        would_lead: bool,
+        guards_appends: bool,
+        overrides: Vec<(libc::c_long, Rule)>,
+    ) -> io::Result<OwnedFd> {
         self.privileges.drop_those_that_undo_a_fence()?;
         self.rules.enforce()?;
         let would_lead = would_lead.then(|| rustix::process::getpid().as_raw_pid());
-        calls::filter(calls::Command { is_privileged: self.privileges.can_vary(), would_lead }, overrides)
-            .install()
-            .map_err(|cause| match cause.raw_os_error() {
-                Some(libc::EBUSY) => io::Error::other("another supervisor has this process's one seccomp listener"),
-                Some(libc::EINVAL) => io::Error::other("seccomp as of Linux 5.19 is not available"),
-                _ => io::Error::other(format!("a seccomp listener is refused: {cause}")),
-            })
+        calls::filter(
+            calls::Command { is_privileged: self.privileges.can_vary(), guards_appends, would_lead },
+            overrides,
+        )
+        .install()
+        .map_err(|cause| match cause.raw_os_error() {
+            Some(libc::EBUSY) => io::Error::other("another supervisor has this process's one seccomp listener"),
+            Some(libc::EINVAL) => io::Error::other("seccomp as of Linux 5.19 is not available"),
+            _ => io::Error::other(format!("a seccomp listener is refused: {cause}")),
+        })
     }
 }
 

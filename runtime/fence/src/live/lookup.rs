@@ -303,6 +303,10 @@ impl<'a> Lookup<'a> {
                 let Some(at) = held.place.take() else { return Err(Errno::LOOP) };
                 if !is_in_proc || status_of(&at.directory, b"")?.id.inode == PROC_ROOT_INODE {
                     let mut target = self.target_of(&held, at.name(), is_in_proc)?;
+                    if !is_in_proc {
+                        let directory = rustix::io::fcntl_dupfd_cloexec(&at.directory, 0)?;
+                        self.caller.followed.push((directory, at.name().to_vec()));
+                    }
                     target.extend(must_be_directory.then_some(b'/'));
                     place = self.place_from(Some(at.directory), &target)?;
                     continue;

@@ -51,5 +51,5 @@ pub fn needs_plan() -> io::Result<bool> {
 
 /// Finds out whether [`supervise`] would work, and leaves this process as it is.
 pub fn trial() -> io::Result<()> {
-    front::trial(|| Confinement::prepare(Privileges::current()?, None)?.0.enforce(true).map(drop))
+    front::trial(|| Confinement::prepare(Privileges::current()?, None)?.0.enforce(true, true).map(drop))
 }

@@ -79,7 +79,13 @@ fn write(context: &mut CallContext, parameters: &Parameters, name: &str) -> Outc
             _ => found.push(new),
         }
     }
-    let decision = context.write_files([path]);
+    let tool = context.tool;
+    let decision = context.edit_files(vec![path], &|| match tool {
+        "Write" => parameters.whole("content"),
+        "Edit" => parameters.replacement("old_string", "new_string"),
+        "MultiEdit" => parameters.only_replacement("edits", "old_string", "new_string"),
+        _ => Default::default(),
+    });
     about_hooks(context, decision, &found)
 }
 

@@ -39,7 +39,7 @@ impl Repository {
 }
 
 fn target(path: &Path, touch: WriteKind) -> Target<'static> {
-    Target { path: path.to_string_lossy().into_owned().into(), touch }
+    Target::new(path.to_string_lossy().into_owned(), touch)
 }
 
 /// The repository around a directory. Without one, a hook of the owner's may stand in for git.

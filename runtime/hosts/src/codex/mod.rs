@@ -56,10 +56,10 @@ fn run(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
 fn apply(context: &mut CallContext, directory: &str, patch: &str) -> Outcome<Decision> {
     let base = resolve_as_text(context.cwd, directory);
     let mut targets = Vec::new();
-    for Target { path, touch } in patch::targets(patch).map_err(Refusal::malformed)? {
+    for Target { path, touch, edit } in patch::targets(patch).map_err(Refusal::malformed)? {
         let joined = if path.starts_with('/') { path.to_string() } else { format!("{base}/{path}") };
         let readings = [joined, resolve_as_text(&base, &expand_home(&path))];
-        targets.extend(readings.map(|path| Target { path: path.into(), touch }));
+        targets.extend(readings.map(|path| Target { path: path.into(), touch, edit: edit.clone() }));
     }
     targets.dedup();
     Ok(context.decide(Action::Write(&targets)))

@@ -34,7 +34,7 @@ fn reply(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
             mcp::decide(context, &name, &event.tool_input)?
         }
         ("run_shell_command", _) => return run(context, event),
-        ("write_file" | "replace", _) => write(context, &event.tool_input.text("file_path")?)?,
+        ("write_file" | "replace", _) => write(context, &event.tool_input)?,
         _ => Decision::Allow,
     };
     Ok(Reply::without_asking(decision))
@@ -59,7 +59,8 @@ fn run(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
 }
 
 /// Gemini repairs a path after the hook has seen it, so each path that it may become is judged.
-fn write(context: &mut CallContext, path: &str) -> Outcome<Decision> {
+fn write(context: &mut CallContext, parameters: &Parameters) -> Outcome<Decision> {
+    let (path, tool) = (parameters.text("file_path")?, context.tool);
     if path.is_empty() {
         return Err(Refusal::malformed("its `file_path` is empty"));
     }
@@ -71,7 +72,10 @@ fn write(context: &mut CallContext, path: &str) -> Outcome<Decision> {
         .flat_map(|path| [percent_decode(&path).map(|decoded| resolve_as_text("/", &decoded)), Some(path)])
         .flatten()
         .collect();
-    let decision = context.write_files(readings);
+    let decision = context.edit_files(readings, &|| match tool {
+        "replace" => parameters.replacement("old_string", "new_string"),
+        _ => parameters.whole("content"),
+    });
     let is_searched_for = context.tool == "replace" && !path.starts_with('/') && !Path::new(&whole).exists();
     if is_searched_for && decision.refusal().is_none() {
         let problem = "no file has that relative path, so Gemini would edit any file of that name";

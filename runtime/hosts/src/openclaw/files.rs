@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use lane_guard_guard::{Action, Decision, Refusal, Target, patch};
+use lane_guard_guard::{Action, Decision, Edit, Refusal, Target, patch};
 
 use super::{Changes, Message, Step};
 use crate::Outcome;
@@ -30,7 +30,13 @@ pub fn write(context: &mut CallContext, message: &Message, parameters: &Paramete
             changes = changes.with("file_path", &path);
         }
     }
-    Ok(Step::Decided(context.write_files(paths), changes))
+    let tool = context.tool;
+    let edit = || match tool {
+        "write" => parameters.whole("content"),
+        "edit" => parameters.only_replacement("edits", "oldText", "newText"),
+        _ => Edit::Unknown,
+    };
+    Ok(Step::Decided(context.edit_files(paths, &edit), changes))
 }
 
 pub fn patch(context: &mut CallContext, message: &Message, parameters: &Parameters) -> Outcome<Decision> {

@@ -49,8 +49,10 @@ fn scan(mut rest: &str, deeds: &mut Deeds) -> Option<()> {
             '|' if rest.starts_with('|') => rest = &rest[1..],
             '|' if printing == Some(0) => rest = take_literal(rest, ";}\n", &mut deeds.commands)?,
             '>' if printing == Some(0) => {
-                let target = rest.strip_prefix('>').unwrap_or(rest);
-                rest = take_literal(target, ";}\n", &mut deeds.files)?;
+                rest = match rest.strip_prefix('>') {
+                    Some(target) => take_literal(target, ";}\n", &mut deeds.appended)?,
+                    None => take_literal(rest, ";}\n", &mut deeds.files)?,
+                };
             }
             '|' | '@' => deeds.is_unknown = true,
             _ if word == "system" => {

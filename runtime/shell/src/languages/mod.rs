@@ -10,6 +10,8 @@ pub mod sql;
 pub struct Deeds {
     /// Files that the script writes.
     pub files: Vec<String>,
+    /// Files that it only adds to.
+    pub appended: Vec<String>,
     /// Shell commands that it runs.
     pub commands: Vec<String>,
     /// It computes a command or a file's name, or is beyond us.

@@ -25,15 +25,15 @@ pub enum Power {
 pub const SUBCOMMANDS: [(Power, &str); 3] = [
     (Power::Reads, "airlock check completions diff doctor dump explain help log lsp map status"),
     (Power::Works, "fmt keygen man run"),
-    (Power::Administers, "arm bind compile deploy disarm import init install lane unbind uninstall"),
+    (Power::Administers, "arm bind compile deploy disarm import include init install lane unbind uninstall"),
 ];
 
 fn power_of(subcommand: &str) -> Option<Power> {
     SUBCOMMANDS.iter().find(|(_, names)| names.split(' ').any(|name| name == subcommand)).map(|(power, _)| *power)
 }
 
-const WITH_VALUE: [&str; 8] =
-    ["--table", "--format", "--session", "--ancestor", "--sign", "--serial", "-o", "--output"];
+const WITH_VALUE: [&str; 9] =
+    ["--as", "--table", "--format", "--session", "--ancestor", "--sign", "--serial", "-o", "--output"];
 
 /// Which of our programs a file name is, or could be if it is a glob that matched nothing here.
 pub fn program(name: &str) -> Option<&'static str> {

@@ -56,7 +56,7 @@ impl Analyser<'_> {
         let first_write = self.found.writes.len();
         for Use { role, value, .. } in &run.uses {
             match role {
-                Role::Writes if value == "-" => {}
+                Role::Writes | Role::Appends if value == "-" => {}
                 Role::MayWrite => {
                     let touch = if self.is_directory(state, value) { WriteKind::Inside } else { WriteKind::Contents };
                     self.write(state, value, touch, &run.writer.unsure())?;
@@ -86,7 +86,8 @@ impl Analyser<'_> {
 
     fn write_in_role(&mut self, run: &Run, role: Role, path: &str, state: &mut State) -> Result<()> {
         let Some(touch) = role.touch() else { return Ok(()) };
-        let Some(target) = self.write(state, path, touch, &run.writer)? else { return Ok(()) };
+        let writer = Writer { appends: role == Role::Appends, ..run.writer.clone() };
+        let Some(target) = self.write(state, path, touch, &writer)? else { return Ok(()) };
         let is_new = target.entry == Entry::Missing;
         let change = match role {
             _ if !run.writer.is_certain => return Ok(()),
@@ -104,7 +105,9 @@ impl Analyser<'_> {
             }
             Role::Removes if !is_new && target.entry != Entry::Directory => NewEntry::Removed,
             Role::RemovesTree if !is_new => NewEntry::Removed,
-            Role::Writes | Role::Replaces if target.entry != Entry::Directory && (is_new || !run.keeps_contents()) => {
+            Role::Writes | Role::Appends | Role::Replaces
+                if target.entry != Entry::Directory && (is_new || !run.keeps_contents()) =>
+            {
                 NewEntry::File(ANYTHING.into())
             }
             _ => return Ok(()),
@@ -121,6 +124,7 @@ impl Analyser<'_> {
             self.run_shell(command, &[], state)?;
             state.input = input;
         }
+        deeds.appended.iter().try_for_each(|file| self.write_in_role(run, Role::Appends, file, state))?;
         deeds.files.iter().try_for_each(|file| self.write_in_role(run, Role::Writes, file, state))
     }
 

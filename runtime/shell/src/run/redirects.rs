@@ -82,7 +82,7 @@ impl Analyser<'_> {
 
     fn open(&mut self, redirect: &Redirect, state: &mut State, may_fail: &mut bool) -> Result<Opened> {
         let text = match &redirect.flow {
-            flow @ (Flow::Write(word) | Flow::Append(word) | Flow::DuplicateOutput(word)) => {
+            flow @ (Flow::Write(word) | Flow::Append(word) | Flow::ReadWrite(word) | Flow::DuplicateOutput(word)) => {
                 let mut opened = Opened::Other;
                 for path in self.expand_words(state, std::slice::from_ref(word))? {
                     *may_fail |= !matches!(path.as_str(), "/dev/null" | "1" | "2" | "-");
@@ -111,11 +111,15 @@ impl Analyser<'_> {
         if matches!(flow, Flow::DuplicateOutput(_)) && is_descriptor(path) {
             return Ok(if path == "1" { Opened::Output } else { Opened::Other });
         }
-        let Some(file) = self.write(state, path, WriteKind::Contents, &Writer::new(">"))? else {
+        let writer = Writer { appends: matches!(flow, Flow::Append(_)), ..Writer::new(">") };
+        let Some(file) = self.write(state, path, WriteKind::Contents, &writer)? else {
             return Ok(if descriptor(path) == Some(1) { Opened::Output } else { Opened::Other });
         };
         self.writers += 1;
-        let keeps_text = matches!(flow, Flow::Append(_)) && file.entry != Entry::Missing;
+        if writer.appends && self.context.table.allows().append {
+            self.read_files.push((None, Rc::clone(&state.shell.directory), path.into()));
+        }
+        let keeps_text = matches!(flow, Flow::Append(_) | Flow::ReadWrite(_)) && file.entry != Entry::Missing;
         let start =
             if keeps_text { self.written_text(state, path).unwrap_or_else(|| ANYTHING.into()) } else { "".into() };
         // Until the command ends, and for good if this is not its standard output.

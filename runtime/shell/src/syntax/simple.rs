@@ -129,7 +129,8 @@ impl Parser<'_> {
             "<&" => Flow::DuplicateInput(word),
             "<" => Flow::Read(word),
             ">&" => Flow::DuplicateOutput(word),
-            "<>" | ">>" | "&>>" => Flow::Append(word),
+            ">>" | "&>>" => Flow::Append(word),
+            "<>" => Flow::ReadWrite(word),
             _ => Flow::Write(word),
         };
         Ok(Some(Redirect { descriptor: given.unwrap_or(Some(u32::from(!operator.starts_with('<')))), flow }))

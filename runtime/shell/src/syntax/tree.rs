@@ -100,6 +100,7 @@ pub enum Flow {
     Write(Word),
     /// `>>` and `<>`.
     Append(Word),
+    ReadWrite(Word),
     /// `>&`, whose word is a descriptor, or else a file to write.
     DuplicateOutput(Word),
     DuplicateInput(Word),

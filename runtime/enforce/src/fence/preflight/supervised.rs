@@ -71,7 +71,7 @@ impl Hold<'_> {
 
 impl Respondent for Hold<'_> {
     fn allows(&mut self, operation: Operation) -> bool {
-        self.judge.allows(self.origin, operation)
+        self.judge.allows(self.origin, operation, &[])
     }
 
     fn refuse(&mut self) {

@@ -47,7 +47,7 @@ impl Respondent for Typed<'_, '_> {
     fn allows(&mut self, operation: Operation) -> bool {
         // Only what exists when the command starts is closed.
         let is_new = path_in(operation).is_some_and(|path| self.foreseen.is_in_new_tree(path));
-        self.last = if is_new { None } else { first_hit(self.reach, operation).unwrap_or(None) };
+        self.last = if is_new { None } else { first_hit(self.reach, operation, &[]).unwrap_or(None) };
         self.last.is_none()
     }
 

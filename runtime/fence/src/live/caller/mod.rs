@@ -12,7 +12,9 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use rustix::fs::{AtFlags, Mode, OFlags, open, openat, readlinkat, statat};
 use rustix::io::{Errno, Result};
-use rustix::process::{Pid, Resource, Rlimit, getpid, getrlimit, prlimit, umask};
+use rustix::process::{
+    Pid, PidfdFlags, PidfdGetfdFlags, Resource, Rlimit, getpid, getrlimit, pidfd_getfd, pidfd_open, prlimit, umask,
+};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use super::listener::errno_of;
@@ -68,6 +70,8 @@ impl Callers {
 pub struct Caller {
     pub thread: Pid,
     pub id_in_proc: Pid,
+    /// The symlinks that its call has led through, each as a directory and a name.
+    pub followed: Vec<(OwnedFd, Vec<u8>)>,
     all: &'static Callers,
     /// `None` if the caller's are the supervisor's own.
     identity: Option<Rc<Status>>,
@@ -84,6 +88,7 @@ impl Caller {
         Caller {
             thread: Pid::INIT,
             id_in_proc: Pid::INIT,
+            followed: Vec::new(),
             all,
             identity: None,
             acting,
@@ -95,6 +100,7 @@ impl Caller {
 
     pub fn begin(&mut self, thread: Pid) -> Result<()> {
         (self.thread, self.id_in_proc, self.identity) = (thread, id_in_proc(thread)?, None);
+        self.followed.clear();
         if self.all.variations.ids_vary() {
             self.identity = Some(self.status()?).filter(|status| !status.identity.is_like(&self.all.own));
         }
@@ -183,6 +189,21 @@ impl Caller {
     /// The very file that the caller has open. `None` where the kernel or a sandbox does not allow that.
     pub fn copy_descriptor(&mut self, number: i32) -> Option<Result<OwnedFd>> {
         self.act_as_supervisor().err().map(Err).or_else(|| self.handles.copy(self.thread, number))
+    }
+
+    /// The same, also before Linux 6.9, where only a process's first thread can be asked.
+    pub fn copy_from_process(&mut self, number: i32) -> Result<OwnedFd> {
+        self.copy_descriptor(number).unwrap_or_else(|| {
+            pidfd_getfd(pidfd_open(self.status()?.process, PidfdFlags::empty())?, number, PidfdGetfdFlags::empty())
+        })
+    }
+
+    /// The flags with which one of its files is open.
+    pub fn flags_of(&mut self, number: i32) -> Result<OFlags> {
+        let information = self.read_in_proc(format_args!("fdinfo/{number}")).map_err(as_bad_descriptor)?;
+        let flags =
+            information.lines().find_map(|line| u32::from_str_radix(line.strip_prefix("flags:")?.trim(), 8).ok());
+        flags.map(OFlags::from_bits_retain).ok_or(Errno::INVAL)
     }
 
     fn open_descriptor(&mut self, number: i32, flags: OFlags) -> Result<OwnedFd> {

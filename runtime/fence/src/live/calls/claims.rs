@@ -58,6 +58,11 @@ impl Server {
         }
     }
 
+    /// While the claim lasts, so that the path still leads to what was made.
+    pub(super) fn note_created(&mut self, claim: &Claim, entry: &Entry) -> Result<()> {
+        claim.path.as_ref().map_or(Ok(()), |path| self.note_done(Operation::Create { path, entry }))
+    }
+
     fn claim_with(
         &mut self,
         place: &Place,

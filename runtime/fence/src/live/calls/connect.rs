@@ -56,7 +56,7 @@ impl Server {
 
     /// Connects the caller's socket to one of ours, and gives that. `None` unless it is a stream.
     fn intercept(&mut self, number: i32, address: Address) -> Result<Option<OwnedFd>> {
-        let (theirs, is_copy) = match self.copy_socket(number) {
+        let (theirs, is_copy) = match self.caller.copy_from_process(number) {
             Err(Errno::BADF) => return Err(Errno::BADF),
             Ok(theirs) => (theirs, true),
             // Inside Docker that is refused, so the caller gets a new socket in place of its own.
@@ -80,7 +80,7 @@ impl Server {
             return Err(Errno::CONNRESET);
         }
         if !is_copy {
-            let flags = self.flags_of_descriptor(number)?;
+            let flags = self.caller.flags_of(number)?;
             fcntl_setfl(&theirs, flags & OFlags::NONBLOCK)?;
             self.shared.listener.give(self.id, theirs.as_fd(), Some(number), flags.contains(OFlags::CLOEXEC))?;
         }

@@ -1,5 +1,6 @@
 //! Serves one trapped call: judges it, and makes it for the caller.
 
+mod appending;
 mod attributes;
 mod blocking;
 mod claims;
@@ -20,6 +21,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 pub use groups::Leader;
+use lane_guard_disk::ResolvedPath;
 pub use launch::Starting;
 pub use rehearsal::Rehearsal;
 use rustix::fs::{MemfdFlags, Mode, OFlags, ResolveFlags, memfd_create};
@@ -88,6 +90,7 @@ enum Call {
         limits: u64,
     },
     Truncate(At, i64),
+    ChangeDescriptor(appending::DescriptorCall),
     Set(Target, Attribute),
     /// With the `AT_` flags, and the lists of arguments and variables.
     Execute(At, i32, [u64; 2]),
@@ -130,6 +133,8 @@ pub struct Server {
     /// By device.
     lock_files: Vec<(u64, LockFiles)>,
     last_hand_over: Option<Instant>,
+    /// The paths of the symlinks that the call has followed.
+    links: Vec<ResolvedPath>,
     /// The call being served.
     id: u64,
     origin: Origin,
@@ -144,6 +149,7 @@ impl Server {
             naming: Naming::new(&shared.descriptors),
             lock_files: Vec::new(),
             last_hand_over: None,
+            links: Vec::new(),
             id: 0,
             origin: Origin { thread: 0, scope: 0 },
         }
@@ -159,6 +165,7 @@ impl Server {
 
     fn attempt(&mut self, notification: &Notification) -> Result<Reply> {
         self.id = notification.id;
+        self.links.clear();
         self.caller.begin(Pid::from_raw(notification.pid as i32).ok_or(Errno::SRCH)?)?;
         self.origin = Origin { thread: self.caller.id_in_proc.as_raw_pid() as u32, scope: self.caller.scope()? };
         if notification.data.arch != ARCHITECTURE {
@@ -203,6 +210,7 @@ impl Server {
             Call::Connect { socket, address, length } => self.connect(socket, address, length),
             Call::OpenQueue { name, flags, mode, limits } => self.open_queue(name, flags, mode, limits),
             Call::Truncate(at, length) => self.truncate(at, length).map(done),
+            Call::ChangeDescriptor(call) => self.change_descriptor(call),
             Call::Set(target, attribute) => self.set(target, attribute).map(done),
             Call::Ask { request, length } => self.ask(request, length),
         }
@@ -275,7 +283,11 @@ impl Server {
 
     fn allows(&mut self, operation: Operation) -> Result<bool> {
         self.caller.act_as_supervisor()?;
-        let is_allowed = self.judge.allows(self.origin, operation);
+        for (directory, last) in std::mem::take(&mut self.caller.followed) {
+            // A link that cannot be named is in no lane. What it led to is judged in any case.
+            self.links.extend(self.naming.path_of(&Place { directory, directory_path: None, last }));
+        }
+        let is_allowed = self.judge.allows(self.origin, operation, &self.links);
         self.caller.act_as_caller().map(|()| is_allowed)
     }
 

@@ -61,7 +61,7 @@ impl Server {
             }
             (NewEntry::Symlink { .. }, _) => Err(Errno::INVAL),
         }?;
-        claim.path.as_ref().map_or(Ok(()), |path| self.note_done(Operation::Create { path, entry: &entry }))
+        self.note_created(&claim, &entry)
     }
 
     pub(super) fn link(&mut self, from: At, to: At, flags: i32) -> Result<()> {
@@ -87,7 +87,7 @@ impl Server {
         }
         let source = DecInt::from_fd(&held.handle);
         linkat(&self.shared.descriptors, source.as_c_str(), &place.directory, &*place.last, AtFlags::SYMLINK_FOLLOW)?;
-        claim.path.as_ref().map_or(Ok(()), |path| self.note_done(Operation::Create { path, entry: &entry }))
+        self.note_created(&claim, &entry)
     }
 
     pub(super) fn remove(&mut self, at: At, flags: i32) -> Result<()> {

@@ -17,7 +17,7 @@ use crate::judge::Operation;
 pub const NEW_FILE: Entry = Entry::File { id: FileId { device: 0, inode: 0 }, links: 1 };
 /// What `O_TMPFILE` adds to `O_DIRECTORY`.
 const UNNAMED: OFlags = OFlags::TMPFILE.difference(OFlags::DIRECTORY);
-const WRITE_ACCESS: OFlags = OFlags::WRONLY.union(OFlags::RDWR);
+pub const WRITE_ACCESS: OFlags = OFlags::WRONLY.union(OFlags::RDWR);
 /// How often another process may take a name between our look and our creating it.
 const MAX_ATTEMPTS: usize = 1000;
 const MAX_HOW_SIZE: usize = 4096;
@@ -99,6 +99,7 @@ impl Server {
         self.check_new_name(place, &claim, &NEW_FILE)?;
         let ours = flags | OFlags::EXCL | OFlags::CLOEXEC;
         let file = self.caller.create(|| openat(&place.directory, place.name(), ours, mode))?;
+        self.note_created(&claim, &NEW_FILE)?;
         drop(claim);
         self.hand_over(file, flags.contains(OFlags::CLOEXEC)).inspect_err(|&error| {
             // The kernel would have run out of descriptors before it made the file.
@@ -108,7 +109,7 @@ impl Server {
         })
     }
 
-    fn open_existing(&mut self, held: &Held, flags: OFlags, mode: Mode) -> Result<Reply> {
+    fn open_existing(&mut self, held: &Held, mut flags: OFlags, mode: Mode) -> Result<Reply> {
         let (kind, close_on_exec) = (held.kind(), flags.contains(OFlags::CLOEXEC));
         match kind {
             FileType::Directory if flags.contains(UNNAMED) => return self.open_unnamed(held, flags, mode),
@@ -125,8 +126,7 @@ impl Server {
         let is_callers_own = match &existing {
             Some(file) if kind == FileType::RegularFile => {
                 if flags.intersects(WRITE_ACCESS | OFlags::TRUNC) {
-                    let may_only_read = flags.contains(OFlags::RDWR) && !flags.contains(OFlags::TRUNC);
-                    self.check(Operation::Write { file, may_only_read })?;
+                    flags = self.check_writing(file, flags)?;
                 }
                 held.is_in_proc()?
             }
@@ -154,10 +154,23 @@ impl Server {
 
     fn open_unnamed(&mut self, directory: &Held, flags: OFlags, mode: Mode) -> Result<Reply> {
         if let Some(existing) = self.naming()?.describe(directory)? {
-            self.check(Operation::Write { file: &existing, may_only_read: true })?;
+            // The kernel too calls such a file `#` and a number, until it is given a name, which is judged then.
+            let unnamed = existing.path.as_ref().map(|path| path.child("#".as_ref()));
+            if !unnamed.map_or(Ok(false), |path| self.allows(Operation::Create { path: &path, entry: &NEW_FILE }))? {
+                self.check(Operation::Write { file: &existing, may_only_read: true })?;
+            }
         }
         let file = self.caller.create(|| openat(&directory.handle, c".", flags | OFlags::CLOEXEC, mode))?;
         self.hand_over(file, flags.contains(OFlags::CLOEXEC))
+    }
+
+    /// The kernel would hold a file that we make longer to our own limit, and not to the caller's.
+    pub(super) fn check_size(&mut self, file: &Held, wanted: u64) -> Result<()> {
+        if wanted > file.status.size && wanted > self.caller.limits(Resource::Fsize, "Max file size")?[0] {
+            best_effort(kill_process(self.caller.thread, Signal::XFSZ));
+            return Err(Errno::FBIG);
+        }
+        Ok(())
     }
 
     #[expect(unsafe_code, reason = "rustix does not wrap `truncate`, and opening the file would be seen by others")]
@@ -168,10 +181,7 @@ impl Server {
             if let Some(file) = self.naming()?.describe(&held)? {
                 self.check(Operation::Write { file: &file, may_only_read: false })?;
             }
-            if wanted > held.status.size && wanted > self.caller.limits(Resource::Fsize, "Max file size")?[0] {
-                best_effort(kill_process(self.caller.thread, Signal::XFSZ));
-                return Err(Errno::FBIG);
-            }
+            self.check_size(&held, wanted)?;
         }
         self.caller.act_as_caller()?;
         let path = std::ffi::CString::new(path_through_proc(&held.handle)).map_err(|_| Errno::INVAL)?;

@@ -8,7 +8,7 @@ use lane_guard_disk::Entry;
 use rustix::fs::{FileType, OFlags};
 use rustix::io::{Errno, Result};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, bind, socket_with};
-use rustix::process::{PidfdFlags, PidfdGetfdFlags, fchdir, pidfd_getfd, pidfd_open};
+use rustix::process::fchdir;
 
 use super::super::caller::Caller;
 use super::super::file_status::status_of;
@@ -55,11 +55,11 @@ impl Server {
         if socket.kind() != FileType::Socket {
             return Ok(Reply::Continue);
         }
-        match self.copy_socket(number) {
+        match self.caller.copy_from_process(number) {
             Ok(theirs) => self.bind_to_path(&theirs, &path)?,
             // Docker refuses that call, so the caller gets a new socket in place of its own.
             Err(_) => {
-                let (kind, flags) = (self.kind_of_socket(socket.status.id.inode)?, self.flags_of_descriptor(number)?);
+                let (kind, flags) = (self.kind_of_socket(socket.status.id.inode)?, self.caller.flags_of(number)?);
                 let waits = if flags.contains(OFlags::NONBLOCK) { SocketFlags::NONBLOCK } else { SocketFlags::empty() };
                 let ours = socket_with(AddressFamily::UNIX, kind, waits | SocketFlags::CLOEXEC, None)?;
                 self.bind_to_path(&ours, &path)?;
@@ -75,13 +75,6 @@ impl Server {
             return Ok(None);
         }
         self.caller.bytes(address, length as usize).map(|bytes| Written::parse(&bytes))
-    }
-
-    pub(super) fn copy_socket(&mut self, number: i32) -> Result<OwnedFd> {
-        self.caller.copy_descriptor(number).unwrap_or_else(|| {
-            let process = pidfd_open(self.caller.status()?.process, PidfdFlags::empty())?;
-            pidfd_getfd(process, number, PidfdGetfdFlags::empty())
-        })
     }
 
     /// A socket keeps the path that it was bound with, and peers reply to that. So the kernel must walk the caller's
@@ -114,7 +107,8 @@ impl Server {
             let mut rules = Rules::handling(AccessFs::MakeSock.into()).ok_or(Errno::ACCESS)?;
             rules.allow(&place.directory, ".".as_ref()).and_then(|()| rules.enforce()).map_err(|_| Errno::ACCESS)?;
             bind(socket, &address)
-        })
+        })?;
+        self.note_created(&claim, &Entry::Special)
     }
 
     /// The type of a Unix socket that is not bound yet.
@@ -124,12 +118,5 @@ impl Server {
         let mut rows = sockets.lines().map(|line| line.split_ascii_whitespace().collect::<Vec<_>>());
         let row = rows.find(|row| row.len() == 7 && row[6] == inode).ok_or(Errno::INVAL)?;
         u32::from_str_radix(row[4], 16).map(SocketType::from_raw).map_err(|_| Errno::INVAL)
-    }
-
-    pub(super) fn flags_of_descriptor(&mut self, number: i32) -> Result<OFlags> {
-        let information = self.caller.read_in_proc(format_args!("fdinfo/{number}"))?;
-        let flags =
-            information.lines().find_map(|line| u32::from_str_radix(line.strip_prefix("flags:")?.trim(), 8).ok());
-        flags.map(OFlags::from_bits_retain).ok_or(Errno::INVAL)
     }
 }

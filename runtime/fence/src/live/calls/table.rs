@@ -4,6 +4,7 @@ use libc::{AT_FDCWD, AT_REMOVEDIR, AT_SYMLINK_NOFOLLOW, c_long};
 
 use super::super::filter::Rule;
 use super::super::nesting::ASK;
+use super::appending::{BLOCK_REQUESTS, DescriptorCall, RWF_NOAPPEND};
 use super::attributes::{Attribute, FLAG_REQUESTS, Times, UNJUDGED_REQUESTS};
 use super::names::NewEntry;
 use super::{At, Call, Target};
@@ -34,6 +35,8 @@ const ABSENT: [c_long; 9] = [
 #[derive(Clone, Copy)]
 pub struct Command {
     pub is_privileged: bool,
+    /// It may be given descriptors that can only append.
+    pub guards_appends: bool,
     /// Its id, if without the fence it would lead its process group.
     pub would_lead: Option<i32>,
 }
@@ -63,6 +66,10 @@ pub fn here(path: u64) -> At {
 
 fn set(target: Target, attribute: Attribute) -> Call {
     Call::Set(target, attribute)
+}
+
+fn on_descriptor(number: c_long, arguments: [u64; 6]) -> Call {
+    Call::ChangeDescriptor(DescriptorCall { number, arguments })
 }
 
 fn following(path: u64) -> Target {
@@ -111,6 +118,9 @@ const ROWS: &[Row] = &[
     (libc::SYS_connect, Always, |a| Call::Connect { socket: a[0] as i32, address: a[1], length: a[2] as u32 }),
     (libc::SYS_mq_open, Writing(1), |a| Call::OpenQueue { name: a[0], flags: a[1] as i32, mode: a[2] as u32, limits: a[3] }),
     (libc::SYS_truncate, Always, |a| Call::Truncate(here(a[0]), a[1] as i64)),
+    (libc::SYS_ftruncate, Custom(ftruncate), |a| on_descriptor(libc::SYS_ftruncate, a)),
+    (libc::SYS_fallocate, Custom(fallocate), |a| on_descriptor(libc::SYS_fallocate, a)),
+    (libc::SYS_fcntl, Custom(fcntl), |a| on_descriptor(libc::SYS_fcntl, a)),
 
     (libc::SYS_fchmod, Always, |a| set(open_file(a[0]), Attribute::Mode(a[1] as u32))),
     (libc::SYS_fchmodat, Always, |a| set(Target::Path(at(a[0], a[1]), 0), Attribute::Mode(a[2] as u32))),
@@ -197,8 +207,31 @@ const OLDER_ROWS: &[Row] = &[
 #[cfg(not(target_arch = "x86_64"))]
 const OLDER_ROWS: &[Row] = &[];
 
-fn ioctl(_: Command) -> Rule {
-    let others = Rule::if_among(1, &UNJUDGED_REQUESTS, Rule::fail(libc::ENOTTY), Rule::allow());
+fn if_guarding_appends(command: Command, rule: Rule) -> Rule {
+    if command.guards_appends { rule } else { Rule::allow() }
+}
+
+fn ftruncate(command: Command) -> Rule {
+    if_guarding_appends(command, Rule::notify())
+}
+
+/// Reserving room changes nothing that is there.
+fn fallocate(command: Command) -> Rule {
+    if_guarding_appends(
+        command,
+        Rule::if_among(1, &[0, libc::FALLOC_FL_KEEP_SIZE as u32], Rule::allow(), Rule::notify()),
+    )
+}
+
+fn fcntl(command: Command) -> Rule {
+    let unless_kept = Rule::if_any_bit(2, libc::O_APPEND as u32, Rule::allow(), Rule::notify());
+    if_guarding_appends(command, Rule::if_among(1, &[libc::F_SETFL as u32], unless_kept, Rule::allow()))
+}
+
+fn ioctl(command: Command) -> Rule {
+    let rest =
+        if_guarding_appends(command, Rule::if_among(1, &BLOCK_REQUESTS, Rule::fail(libc::ENOTTY), Rule::allow()));
+    let others = Rule::if_among(1, &UNJUDGED_REQUESTS, Rule::fail(libc::ENOTTY), rest);
     Rule::if_among(1, &FLAG_REQUESTS.map(|(request, _)| request), Rule::notify(), others)
 }
 
@@ -255,6 +288,15 @@ pub fn filter(command: Command, overrides: Vec<(c_long, Rule)>) -> Rule {
         (SYS_SETRLIMIT, sets_mark(0)),
         (libc::SYS_prlimit64, Rule::if_null(2, Rule::allow(), sets_mark(1))),
         (libc::SYS_seccomp, listener),
+        // As before Linux 6.9, which brought that flag. Asynchronous writes keep theirs in memory.
+        (
+            libc::SYS_pwritev2,
+            if_guarding_appends(
+                command,
+                Rule::if_any_bit(5, RWF_NOAPPEND, Rule::fail(libc::EOPNOTSUPP), Rule::allow()),
+            ),
+        ),
+        (libc::SYS_io_setup, if_guarding_appends(command, Rule::fail(libc::ENOSYS))),
     ];
     let rules = trapped.chain(answered).chain(ABSENT.map(|number| (number, Rule::fail(libc::ENOSYS))));
     let kept: Vec<_> = rules.filter(|(number, _)| overrides.iter().all(|(other, _)| other != number)).collect();

@@ -69,7 +69,9 @@ pub fn supervise(link: Link, command: &mut Command, authority: &'static dyn Auth
         Err(cause) => return link.give_up(&cause),
     };
     let confine = || {
-        listener_sender.send((confinement.enforce(would_lead)?, getpid())).map_err(io::Error::other)?;
+        listener_sender
+            .send((confinement.enforce(would_lead, authority.may_allow_appending())?, getpid()))
+            .map_err(io::Error::other)?;
         workers.recv().map_err(io::Error::other)?
     };
     let Some((mut family, workers)) = Family::start(link, command, confine) else { return };

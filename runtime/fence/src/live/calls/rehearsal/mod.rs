@@ -127,7 +127,7 @@ fn confine(command: &mut Command) -> io::Result<UnixStream> {
     let confine = move || {
         // Away from the terminal, where it could ask questions.
         setsid()?;
-        let listener = confinement.take().ok_or(io::ErrorKind::InvalidInput)?.enforce_with(false, rules())?;
+        let listener = confinement.take().ok_or(io::ErrorKind::InvalidInput)?.enforce_with(false, false, rules())?;
         let (mut space, sent) = ([MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))], [listener.as_fd()]);
         let mut control = SendAncillaryBuffer::new(&mut space);
         control.push(SendAncillaryMessage::ScmRights(&sent));

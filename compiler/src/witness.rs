@@ -1,0 +1,113 @@
+//! Finds a path that some lanes hold and others do not, exactly.
+//!
+//! A lane holds what it covers but for holes: its `except`s, exclusions, and deeper lanes. A first search takes each
+//! lane that is in the way for whole. If that finds nothing, any answer lies in a hole of one of those, so each hole
+//! is searched in turn.
+
+use lane_guard_table::Pattern;
+
+use crate::path_index::{PathIndex, meeting};
+use crate::sets::{Blocker, Effort, Entry, Search, TooComplex, meet};
+
+/// What one more search costs before it has tried anything.
+const SEARCH: usize = 100;
+
+/// Something that the path must be in.
+#[derive(Clone, Copy)]
+pub struct Term<'a, 'p> {
+    pattern: &'a Pattern,
+    /// The lane's entry that must hold the path, in its policy. Else the pattern need only cover it.
+    holder: Option<(&'a PathIndex<'p>, Entry<'p>)>,
+}
+
+impl<'a, 'p> Term<'a, 'p> {
+    pub fn covering(pattern: &'a Pattern) -> Self {
+        Term { pattern, holder: None }
+    }
+
+    /// For an exclusion or an `except`, that is the same.
+    pub fn holding(index: &'a PathIndex<'p>, entry: Entry<'p>) -> Self {
+        Term { pattern: entry.pattern, holder: entry.lane.and(Some((index, entry))) }
+    }
+
+    fn is(&self, other: &Term) -> bool {
+        std::ptr::eq(self.pattern, other.pattern) && self.holder.is_some() == other.holder.is_some()
+    }
+}
+
+type Holes<'a, 'p> = Box<dyn Fn(&Effort) -> Result<Vec<Term<'a, 'p>>, TooComplex> + 'a>;
+
+/// A rule that rules out the paths that it covers, but for those in its holes.
+pub struct Obstacle<'a, 'p> {
+    pub entry: Entry<'p>,
+    holes: Vec<Holes<'a, 'p>>,
+}
+
+impl<'p> Blocker<'p> for Obstacle<'_, 'p> {
+    fn pattern(&self) -> &'p Pattern {
+        self.entry.pattern
+    }
+}
+
+impl<'a, 'p> Obstacle<'a, 'p> {
+    /// It is in the way wherever it covers a path, unless it is a lane's and that lane excepts the path.
+    pub fn claiming(index: &'a PathIndex<'p>, entry: Entry<'p>) -> Self {
+        let obstacle = Obstacle { entry, holes: Vec::new() };
+        match index.lane(&entry).filter(|lane| !lane.excepts.is_empty()) {
+            None => obstacle,
+            Some(lane) => obstacle
+                .unless(move |_| Ok(lane.excepts.iter().flat_map(|rule| &rule.patterns).map(Term::covering).collect())),
+        }
+    }
+
+    /// It is in the way wherever it holds a path. Of the entries that can take one from it, those that `matter` would
+    /// not be in the way themselves.
+    pub fn holding(index: &'a PathIndex<'p>, entry: Entry<'p>, matter: impl Fn(&Entry) -> bool + 'a) -> Self {
+        Obstacle::claiming(index, entry).unless(move |effort| {
+            let mut takers = meeting(&index.exclusions, entry, effort)?;
+            takers.retain(|exclusion| index.excludes(exclusion, &entry));
+            if index.is_ordinary(&entry) {
+                let beats = |other: &Entry| index.compete(&entry, other) && other.precedence() > entry.precedence();
+                takers.extend(meeting(&index.lanes, entry, effort)?.into_iter().filter(beats).filter(&matter));
+            }
+            Ok(takers.into_iter().map(|taker| Term::holding(index, taker)).collect())
+        })
+    }
+
+    pub fn unless(mut self, holes: impl Fn(&Effort) -> Result<Vec<Term<'a, 'p>>, TooComplex> + 'a) -> Self {
+        self.holes.push(Box::new(holes));
+        self
+    }
+}
+
+/// A path that is in all the terms and meets no obstacle, or else the rules that leave none.
+pub fn find<'a, 'p>(
+    terms: &[Term<'a, 'p>],
+    effort: &Effort,
+    obstacle: &dyn Fn(&[u8]) -> Option<Obstacle<'a, 'p>>,
+) -> Result<Result<Vec<u8>, Vec<Entry<'p>>>, TooComplex> {
+    let blocker = |path: &[u8]| {
+        let rival = |term: &Term<'a, 'p>| {
+            term.holder.and_then(|(index, entry)| Some(Obstacle::claiming(index, index.rival(&entry, path)?)))
+        };
+        terms.iter().find_map(rival).or_else(|| obstacle(path))
+    };
+    let patterns: Vec<&Pattern> = terms.iter().map(|term| term.pattern).collect();
+    let obstacles = match Search::common(&patterns, effort, blocker)? {
+        Ok(path) => return Ok(Ok(path)),
+        Err(obstacles) => obstacles,
+    };
+    let mut blamed: Vec<Entry> = obstacles.iter().map(|obstacle| obstacle.entry).collect();
+    for holes in obstacles.iter().flat_map(|obstacle| &obstacle.holes) {
+        for hole in holes(effort)? {
+            if terms.iter().all(|term| !term.is(&hole) && meet(term.pattern, hole.pattern)) {
+                effort.spend(SEARCH)?;
+                match find(&[terms, &[hole]].concat(), effort, obstacle)? {
+                    Ok(path) => return Ok(Ok(path)),
+                    Err(mut more) => blamed.append(&mut more),
+                }
+            }
+        }
+    }
+    Ok(Err(blamed))
+}

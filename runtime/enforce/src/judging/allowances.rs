@@ -1,0 +1,123 @@
+//! What `allow create` and `allow append` let through in a closed lane.
+
+use lane_guard_disk::{Entry, ResolvedPath};
+use lane_guard_state::ClosedReason;
+use lane_guard_table::Lane;
+
+use super::error::Result;
+use super::{Judge, Reach, Verdict, creations};
+
+/// What a write does to one path.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Deed {
+    /// Gives it contents or makes it, whichever is needed.
+    Write,
+    Append,
+    /// Only makes it, and fails if it is there.
+    Create,
+    /// Removes, replaces or changes what is there.
+    Alter,
+    /// Writes in a directory, where each name is judged by itself.
+    Enter,
+    /// Writes in a directory, to names that cannot be told.
+    Fill,
+    /// Puts anything at all there.
+    Unknown,
+}
+
+/// Why a closed lane lets a write through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Allowance {
+    NewName,
+    /// The session has made it.
+    Created,
+    Appended,
+    /// The write is to names in this directory, which are judged in their turn.
+    Inside,
+}
+
+/// A path that `allow create` has let a session write.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Excused {
+    pub path: ResolvedPath,
+    pub lanes: Vec<String>,
+    pub is_new: bool,
+}
+
+impl Judge<'_> {
+    /// Those of the writes so far. What they leave behind is the session's, once [`creations`] has been told.
+    pub fn take_excused(&self) -> Vec<Excused> {
+        self.excused.take()
+    }
+}
+
+impl Reach<'_, '_> {
+    /// The verdicts on a deed, in which a closed lane that allows it has become [`Verdict::Allowed`].
+    /// `entry` is what the path leads to, if the caller holds that.
+    pub(super) fn weigh(&self, path: &ResolvedPath, entry: Option<&Entry>, deed: Deed) -> Result<Vec<Verdict>> {
+        self.excuse(self.judge.verdicts(path)?, path, entry, deed)
+    }
+
+    pub(super) fn excuse(
+        &self,
+        verdicts: Vec<Verdict>,
+        path: &ResolvedPath,
+        entry: Option<&Entry>,
+        deed: Deed,
+    ) -> Result<Vec<Verdict>> {
+        let excuse = |verdict| {
+            let Verdict::Closed(lane, hit, reason) = verdict else { return Ok(verdict) };
+            // Corrupt grants, and a binding to one lane only, leave nothing open.
+            let allowance = match reason {
+                ClosedReason::Protected => self.allowance(&lane, path, entry, deed)?,
+                _ => None,
+            };
+            let Some(allowance) = allowance else { return Ok(Verdict::Closed(lane, hit, reason)) };
+            if matches!(allowance, Allowance::NewName | Allowance::Created) {
+                let (path, is_new) = (path.clone(), allowance == Allowance::NewName);
+                let mut excused = self.judge.excused.borrow_mut();
+                match excused.last_mut().filter(|last| last.path == path) {
+                    Some(last) if last.lanes.contains(&lane.name) => {}
+                    Some(last) => last.lanes.push(lane.name.clone()),
+                    None => excused.push(Excused { path, lanes: vec![lane.name.clone()], is_new }),
+                }
+            }
+            Ok(Verdict::Allowed(lane, hit, allowance))
+        };
+        verdicts.into_iter().map(excuse).collect()
+    }
+
+    fn allowance(
+        &self,
+        lane: &Lane,
+        path: &ResolvedPath,
+        entry: Option<&Entry>,
+        deed: Deed,
+    ) -> Result<Option<Allowance>> {
+        if !lane.allows.anything() || deed == Deed::Unknown || self.judge.ignores_allowances {
+            return Ok(None);
+        }
+        // The analysis of a command puts a NUL where it cannot tell a name.
+        if deed == Deed::Fill || path.as_bytes().contains(&0) {
+            return Ok(self.judge.has_fence_behind.get().then_some(Allowance::Inside));
+        }
+        let on_disk = if deed == Deed::Create { Entry::Missing } else { self.disk.entry(path)? };
+        let is_complete = self.disk.is_complete();
+        Ok(match (deed, on_disk) {
+            (Deed::Append, Entry::File { .. }) if lane.allows.append => Some(Allowance::Appended),
+            (Deed::Append, Entry::Missing) if lane.allows.append && !is_complete => Some(Allowance::Appended),
+            (Deed::Enter, Entry::Directory) => Some(Allowance::Inside),
+            _ if !lane.allows.create => None,
+            // What is to be removed must be there, whether or not this view can see it.
+            (Deed::Alter, Entry::Missing) if !is_complete => None,
+            (_, Entry::Missing) => Some(Allowance::NewName),
+            _ if self.judge.machine.is_none() => None,
+            _ => {
+                let held = if let Some(Entry::File { id, .. }) = entry { Some(*id) } else { None };
+                let (state, session) = (self.judge.table.settings().state_dir.as_ref(), self.judge.access().session());
+                let creations = creations::Creations { state, session };
+                creations.has(path, held, &lane.name, !self.judge.is_recording())?.then_some(Allowance::Created)
+            }
+        })
+    }
+}
