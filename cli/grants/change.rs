@@ -142,7 +142,10 @@ impl Target {
                     format_duration(*cap)
                 )
             }
-            GrantError::EmptySession | GrantError::LongSession | GrantError::OpenAlready(_) => error.to_string(),
+            GrantError::EmptySession
+            | GrantError::LongSession
+            | GrantError::MisspeltAgent(_)
+            | GrantError::OpenAlready(_) => error.to_string(),
         })
     }
 

@@ -149,7 +149,7 @@ fn runs(state: &Path) -> Vec<Running> {
 /// With a session, only those that serve it.
 fn live_arms<'a>(grants: &'a Grants, access: &Access, lanes: &[Lane], session: &Session, now: Now) -> Vec<Grant<'a>> {
     let caps: HashMap<&str, u64> = lanes.iter().map(|lane| (lane.name.as_str(), lane.arm_max_seconds)).collect();
-    let concerns = |holder: &String| session.key.is_empty() || session.lineage().any(|key| key == holder);
+    let concerns = |holder: &String| session.key.is_empty() || session.holders().any(|key| key == holder);
     let is_confined = access.binding().is_some_and(|(_, binding, _)| binding.only);
     let arms = grants.arms.iter().filter(|arm| arm.session.as_ref().map_or(!is_confined, concerns));
     let live = arms.filter_map(|arm| Some((arm, arm.term.remaining(now, *caps.get(arm.lane.as_str())?)?)));

@@ -21,6 +21,24 @@ fn a_binding_opens_one_lane_to_one_session_until_it_lapses() {
     assert_eq!(world.guard(&["unbind", "s1"]).exits(0).stdout, "session s1 was not bound\n");
 }
 
+#[test]
+fn a_grant_to_an_agent_covers_its_sessions_after_their_own() {
+    let world = World::standard();
+    let mut hook = world.hook();
+    world.guard(&["bind", "billing", "agent:main"]).exits(0);
+    world.guard(&["arm", "prod", "5m", "--session", "agent:ops"]).exits(0);
+    let mut open = |keys: &[&str]| ["billing", "prod"].map(|lane| may_write(&mut hook, keys, lane));
+    assert_eq!(open(&["agent:main:telegram:group:1"]), [true, false]);
+    assert_eq!(open(&["agent:ops:subagent:1", "agent:main:main"]), [true, true]);
+    assert_eq!([open(&["agent:mainly:main"]), open(&["my:agent:main:a"])], [[false, false]; 2]);
+    world.guard(&["bind", "docs", "agent:main:main"]).exits(0);
+    assert_eq!([open(&["agent:main:main"]), open(&["agent:main:main:1"])], [[false, false], [true, false]]);
+    assert!(world.guard(&["status", "--session", "agent:main:other"]).stdout.contains("session agent:main "));
+    for key in ["agent:Main", "agent:main:", "agent:main:*"] {
+        assert!(world.guard(&["bind", "prod", key]).exits(1).stderr.contains("write `agent:main`"));
+    }
+}
+
 /// The predecessor's bindings could only add access.
 #[test]
 fn only_closes_unprotected_lanes_and_ignores_arms_for_everyone() {

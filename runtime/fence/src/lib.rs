@@ -11,6 +11,7 @@ mod judge;
 #[cfg(target_os = "linux")]
 mod kernel;
 mod launch;
+mod mark;
 mod plan;
 #[cfg(target_os = "linux")]
 pub mod sockets;
@@ -35,6 +36,7 @@ use std::path::PathBuf;
 pub use exec::exec;
 #[cfg(target_os = "linux")]
 pub use fixed::{could_create, raise, survey};
+pub use mark::mark_as_fenced;
 pub use plan::{Boundary, Plan};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

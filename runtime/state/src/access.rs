@@ -29,6 +29,15 @@ impl Session {
     pub fn lineage(&self) -> impl Iterator<Item = &str> {
         std::iter::once(&self.key).chain(&self.ancestors).map(String::as_str).filter(|key| !key.is_empty())
     }
+
+    /// The keys whose grants it has, nearest first: its lineage, then `agent:ID` for each `agent:ID:…` in that.
+    pub fn holders(&self) -> impl Iterator<Item = &str> {
+        fn agent(key: &str) -> Option<&str> {
+            let (id, _) = key.strip_prefix("agent:")?.split_once(':')?;
+            key.get(.."agent:".len() + id.len())
+        }
+        self.lineage().chain(self.lineage().filter_map(agent))
+    }
 }
 
 /// Why a lane is open.
@@ -96,7 +105,7 @@ impl<'a> Access<'a> {
     /// The session's own live binding, else its nearest ancestor's: whose it is, and how long it has left.
     pub fn binding(&self) -> Option<(&str, &Binding, Duration)> {
         let bindings = &self.grants.as_ref().ok()?.bindings;
-        self.session.lineage().find_map(|key| {
+        self.session.holders().find_map(|key| {
             let binding = bindings.get(key)?;
             Some((key, binding, binding.term.remaining(self.now, self.bind_ttl_seconds)?))
         })
@@ -115,7 +124,7 @@ impl<'a> Access<'a> {
             return Ok(Opening::Unprotected);
         }
         let arms = grants.arms.iter().filter(|arm| arm.lane == lane.name).filter(|arm| match &arm.session {
-            Some(session) => self.session.lineage().any(|key| key == session),
+            Some(session) => self.session.holders().any(|key| key == session),
             None => only.is_none(),
         });
         let live = arms.filter_map(|arm| Some((arm, arm.term.remaining(self.now, lane.arm_max_seconds)?)));

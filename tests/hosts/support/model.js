@@ -8,10 +8,13 @@ import { within } from "./waiting.js";
 
 /** The model's side of one agent turn. The host's request is held open until the test makes the next call. */
 class Turn {
-  marker = `TURN${crypto.randomUUID().replaceAll("-", "")}`;
   #request = Promise.withResolvers();
   #awaitedCall;
   #hasBegun = false;
+
+  constructor(marker = `TURN${crypto.randomUUID().replaceAll("-", "")}`) {
+    this.marker = marker;
+  }
 
   /** Makes the host run a tool, and gives the result as the model sees it. */
   async call(name, input) {
@@ -65,8 +68,8 @@ export class Model {
   }
 
   /** The next agent whose prompt holds the new turn's marker is played by it. */
-  turn() {
-    this.#turns.push(new Turn());
+  turn(marker) {
+    this.#turns.push(new Turn(marker));
     return this.#turns.at(-1);
   }
 

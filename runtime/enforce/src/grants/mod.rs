@@ -12,6 +12,8 @@ pub enum GrantError {
     EmptySession,
     #[error("a session key has at most {MAX_SESSION_KEY_LENGTH} bytes")]
     LongSession,
+    #[error("no session has that key: for all of an agent's sessions, write `{0}`")]
+    MisspeltAgent(String),
     #[error("there is no lane `{0}`")]
     UnknownLane(String),
     #[error("the lane `{0}` is unprotected, so it is open already")]
@@ -51,7 +53,7 @@ impl<'a> Grantor<'a> {
 
     /// Without a session, for everyone.
     pub fn arm(&self, lane: &str, seconds: u64, session: Option<&str>) -> Result<Term> {
-        session.map_or(Ok(()), check_session)?;
+        session.map_or(Ok(()), check_holder)?;
         let lane = self.lane(lane)?;
         // For one session it has a use: it opens the lane to a session that is bound to another with --only.
         if !lane.protected && session.is_none() {
@@ -67,7 +69,7 @@ impl<'a> Grantor<'a> {
 
     /// Without `seconds`, for the policy's `bind-ttl`.
     pub fn bind(&self, lane: &str, session: &str, seconds: Option<u64>, only: bool) -> Result<Bound> {
-        check_session(session)?;
+        check_holder(session)?;
         let (lane, cap) = (self.lane(lane)?.name, self.table.settings().bind_ttl_seconds);
         let seconds = seconds.unwrap_or(cap);
         check_cap(seconds, cap, "bind-ttl")?;
@@ -94,6 +96,16 @@ fn check_session(key: &str) -> Result<()> {
         ..=MAX_SESSION_KEY_LENGTH => Ok(()),
         _ => Err(GrantError::LongSession),
     }
+}
+
+/// Nor may a grant that is meant for an agent's sessions match none. OpenClaw's ids are in lower case.
+fn check_holder(key: &str) -> Result<()> {
+    let Some(named) = key.strip_prefix("agent:") else { return check_session(key) };
+    let (id, rest) = named.split_once(':').map_or((named, None), |(id, rest)| (id, Some(rest)));
+    if matches!(rest, Some("" | "*")) || rest.is_none() && id.contains(char::is_uppercase) {
+        return Err(GrantError::MisspeltAgent(format!("agent:{}", id.to_ascii_lowercase())));
+    }
+    check_session(key)
 }
 
 fn check_cap(seconds: u64, cap: u64, setting: &'static str) -> Result<()> {

@@ -6,6 +6,16 @@ use lane_guard_shell::{file_name, has_hole};
 const LAUNCHERS: [&str; 6] = ["node", "nodejs", "bun", "npm", "pnpm", "yarn"];
 const WITH_VALUE: [&str; 3] = ["--container", "--log-level", "--profile"];
 
+/// How the names of the gateway's methods that only read end.
+const READING: &str = "cost describe get health history info inspect last-heartbeat list logs lookup metadata preview \
+                       providers read runs schema search stability status system-presence tail usage";
+const OTHER_HARMLESS: [&str; 5] = ["connect", "message.action", "poll", "send", "sessions.resolve"];
+
+/// Whether a method of the gateway neither changes it, nor sets a session to work, nor runs anything.
+pub fn is_harmless(method: &str) -> bool {
+    OTHER_HARMLESS.contains(&method) || READING.split(' ').any(|end| method.rsplit('.').next() == Some(end))
+}
+
 /// The name of the subcommand, if these words run one of those.
 pub fn administered(words: &[String]) -> Option<String> {
     let is_openclaw = |word: &String| matches!(file_name(word).split(['@', '.']).next(), Some("openclaw"));
@@ -24,13 +34,13 @@ pub fn administered(words: &[String]) -> Option<String> {
     let has = |verbs: &[&str]| {
         rest.iter().any(|word| verbs.contains(word)) || rest.first().is_some_and(|word| has_hole(word))
     };
-    let method = arguments.iter().skip_while(|word| *word != "call").nth(1).and_then(|name| name.rsplit('.').next());
+    let method = arguments.iter().skip_while(|word| *word != "call").nth(1);
     let administers = match command {
         "plugins" | "hooks" => has(&["disable", "enable", "install", "reload", "uninstall", "update"]),
         "config" | "mcp" => has(&["add", "patch", "set", "unset"]),
         "cron" | "automations" => has(&["add", "create", "edit"]),
         "system" => has(&["event"]),
-        "gateway" => has(&["call"]) && !matches!(method, Some("health" | "status" | "list" | "get")),
+        "gateway" => has(&["call"]) && !method.is_some_and(|method| is_harmless(method)),
         "approvals" | "exec-approvals" => !matches!(rest.first(), None | Some(&("get" | "list" | "pending"))),
         "acp" | "agent" | "chat" | "configure" | "onboard" | "reset" | "resume" | "setup" | "terminal" | "tui"
         | "uninstall" => true,

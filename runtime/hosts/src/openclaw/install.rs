@@ -7,7 +7,7 @@ use lane_guard_disk::locations::SHELL_NAME;
 use lane_guard_disk::resolve_on_disk;
 use serde_json::{Value, json};
 
-use super::{AGENT_FILES, STATE_FILES, probe};
+use super::{own_files, probe};
 use crate::Setup;
 use crate::installer::json_settings::{Dialect, JsonSettings};
 use crate::installer::{Direction, FileChange, Findings, Installation, Installer, OwnPaths, place_in, trial};
@@ -25,9 +25,11 @@ macro_rules! plugin {
 const PLUGIN: &[(&str, &str)] = plugin![
     "airlock.js",
     "chat.js",
+    "clients.js",
     "gate.js",
     "hook.js",
     "installation.js",
+    "peers.js",
     "sessions.js",
     "index.js",
     "skills/lane-guard/SKILL.md",
@@ -78,8 +80,8 @@ impl Installer for Install {
     fn own_paths(&self, installation: &Installation, home: &Path) -> OwnPaths {
         let state = state_directory(home);
         let mut files = included(&installation.settings, MAX_INCLUDE_DEPTH);
-        files.extend(STATE_FILES.map(|name| state.join(name)));
-        let mut patterns = Vec::from(AGENT_FILES.map(|name| (state.clone(), format!("/agents/*/{name}"))));
+        files.extend(own_files::IN_STATE.map(|name| state.join(name)));
+        let mut patterns = Vec::from(own_files::IN_AGENT.map(|name| (state.clone(), format!("/agents/*/{name}"))));
         // The gateway goes back to these when its configuration is broken.
         patterns.push((installation.settings.clone(), ".*".to_owned()));
         OwnPaths { files, patterns }

@@ -7,6 +7,8 @@ mod exec;
 mod files;
 pub mod install;
 mod jobs;
+mod lobster;
+mod own_files;
 mod probe;
 mod sessions;
 mod shell;
@@ -16,14 +18,15 @@ mod typing;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use lane_guard_disk::{if_present, resolve_on_disk};
+use lane_guard_disk::resolve_on_disk;
 use lane_guard_enforce::fence::enclosing_session;
 use lane_guard_enforce::passes::approval;
-use lane_guard_guard::{Decision, Guard, Refusal};
+use lane_guard_guard::{Cause, Decision, Guard, Refusal};
 use lane_guard_state::Session;
 use serde::{Deserialize, Serialize};
 
 use exec::TOKEN_VARIABLE;
+use own_files::Configured;
 use sessions::{Lineage, Reference};
 
 use crate::call_context::CallContext;
@@ -42,14 +45,10 @@ pub static ADAPTER: Adapter = Adapter {
     project_files: &[".openclaw/extensions"],
 };
 
-/// In OpenClaw's state directory: what loads plugins, and the records of who started which session.
-/// The workspaces lie beside them and stay open.
-const STATE_FILES: [&str; 4] = [".env", "extensions", "state", "tmp/plugin-captures"];
-/// The same, in each directory of `agents`.
-const AGENT_FILES: [&str; 2] = ["agent", "sessions"];
-
 fn serve(guard: Guard, options: &[Option<PathBuf>]) -> io::Result<u8> {
-    let mut gateway = Gateway::new(guard, options[0].as_deref(), options[1].as_deref())?;
+    let (state, config) = (options[0].as_deref(), options[1].as_deref());
+    let (tokens, keyboards) = Default::default();
+    let mut gateway = Gateway { guard, state, config, configured: None, files: Vec::new(), tokens, keyboards };
     lines::serve_standard_streams(|line, reply| gateway.answer(line, reply))
 }
 
@@ -59,6 +58,8 @@ enum Event {
     /// A command is about to be asked about, and needs its session's token.
     ExecEnv,
     ToolCall,
+    /// A process inside the fence has connected to the gateway, and asks for the method that `tool` names.
+    FencedClient,
     /// Is the table usable?
     Probe,
 }
@@ -76,6 +77,8 @@ struct Message<'a> {
     #[serde(default)]
     tool: String,
     kind: Option<String>,
+    #[serde(default)]
+    own: Configured,
     #[serde(borrow, default)]
     params: Parameters<'a>,
     /// The gateway's own reading of a patch.
@@ -145,28 +148,28 @@ struct Arm {
 }
 
 /// The hook's side of one gateway.
-struct Gateway {
+struct Gateway<'a> {
     guard: Guard,
-    /// The gateway's own files as it is running, which may not be where `install` expected them.
+    state: Option<&'a Path>,
+    config: Option<&'a Path>,
+    /// What `files` was last listed for.
+    configured: Option<Configured>,
+    /// The gateway's own.
     files: Vec<PathBuf>,
     tokens: sessions::Tokens,
     keyboards: typing::Keyboards,
 }
 
-impl Gateway {
-    fn new(mut guard: Guard, state: Option<&Path>, config: Option<&Path>) -> io::Result<Gateway> {
-        let mut files: Vec<PathBuf> = config.map(Path::to_owned).into_iter().collect();
-        if let Some(state) = state {
-            files.extend(STATE_FILES.map(|name| state.join(name)));
-            let agents = state.join("agents");
-            for agent in if_present(&agents, agents.read_dir())?.into_iter().flatten() {
-                let agent = agent?.path();
-                files.extend(AGENT_FILES.map(|name| agent.join(name)));
-            }
+impl Gateway<'_> {
+    fn close_own_files(&mut self, configured: &Configured) -> io::Result<()> {
+        if self.configured.as_ref() != Some(configured) {
+            self.files = own_files::list(self.state, self.config, configured)?;
+            let real = |file: &PathBuf| resolve_on_disk(file).map(|found| found.path).map_err(io::Error::other);
+            self.guard.set_host_files(self.files.iter().map(real).collect::<io::Result<_>>()?);
+            // A token carries the list.
+            (self.configured, self.tokens) = (Some(configured.clone()), Default::default());
         }
-        let real = files.iter().map(|file| resolve_on_disk(file).map(|found| found.path).map_err(io::Error::other));
-        guard.set_host_files(real.collect::<io::Result<_>>()?);
-        Ok(Gateway { guard, files, tokens: Default::default(), keyboards: Default::default() })
+        Ok(())
     }
 
     /// Appends the answer to one line of input.
@@ -178,12 +181,24 @@ impl Gateway {
     }
 
     fn respond(&mut self, message: &Message) -> Outcome<Answer> {
+        if matches!(message.event, Event::ExecEnv | Event::ToolCall) {
+            let closed = self.close_own_files(&message.own);
+            closed
+                .map_err(|cause| Refusal::fault(format_args!("the gateway's own files cannot be listed: {cause}")))?;
+        }
         let session = message.session.session(&mut self.guard);
         let tool = message.tool.trim().to_ascii_lowercase();
         let (cwd, owner) = (message.cwd.as_str(), message.owner);
         let mut context = CallContext { guard: &mut self.guard, tool: &tool, cwd, session: &session, owner };
         match message.event {
             Event::Probe => Ok(context.guard.load()?.table.verify().map(|()| Answer::Sound {})?),
+            Event::FencedClient if command_line::is_harmless(&message.tool) => Ok(Answer::Sound {}),
+            Event::FencedClient => {
+                let summary = "a process inside the fence may only read from the gateway, or send a message.";
+                let advice = "An agent may not act as the operator: use your own tools, or ask the owner.";
+                let denial = context.deny(Refusal::new(Cause::Administers, summary.into(), advice));
+                Ok(Answer::Deny { reason: denial.refusal().map_or(summary, |refusal| &refusal.reason).into() })
+            }
             Event::ExecEnv => {
                 let token = self.tokens.of(context.guard.load()?.state_directory(), &session, &self.files);
                 let token = token.map_err(|cause| Refusal::fault(format_args!("a token cannot be stored: {cause}")))?;

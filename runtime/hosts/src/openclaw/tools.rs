@@ -6,7 +6,7 @@ use lane_guard_guard::{Cause, Decision, Refusal};
 use lane_guard_shell::quote;
 
 use super::typing::Keyboards;
-use super::{Message, Step, exec, files, jobs, sessions};
+use super::{Message, Step, exec, files, jobs, lobster, sessions};
 use crate::call_context::CallContext;
 use crate::json::Parameters;
 use crate::paths::{expand_home, resolve_as_text, trim};
@@ -23,6 +23,7 @@ pub fn decide(context: &mut CallContext, message: &Message, keyboards: &mut Keyb
         "apply_patch" | "patch" => files::patch(context, message, parameters).map(Step::from),
         "process" | "terminal" => keyboards.decide(context, message, parameters).map(Step::from),
         "automations" | "cron" => jobs::decide(context, message),
+        "lobster" => lobster::decide(context, parameters),
         "sessions_send" => sessions::send(context, message, parameters),
         "sessions_spawn" => spawn(context, parameters).map(Step::from),
         "file_write" => Ok(context.write_files([parameters.text("path")?]).into()),

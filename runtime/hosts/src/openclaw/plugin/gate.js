@@ -1,7 +1,7 @@
 // Carries tool calls to the hook, and its answers back.
 
 import { Installation } from "./installation.js";
-import { findSession, lineageOf, placeOf } from "./sessions.js";
+import { findSession, lineageOf, ownPlaces, placeOf } from "./sessions.js";
 
 /** @import { Answer, Api, Caller, Ruling, ToolCall, ToolResultEvent } from "./types.js" */
 
@@ -29,7 +29,7 @@ export async function prepareExec(api, { host }, caller) {
   const key = caller.sessionKey ?? "";
   remember(execHosts, key, (execHosts.get(key) ?? new Map()).set(host, performance.now()));
   if (host !== "gateway") return {};
-  const answer = await hook.ask({ event: "exec-env", session: await lineageOf(api, caller) });
+  const answer = await hook.ask({ event: "exec-env", session: await lineageOf(api, caller), own: ownPlaces(api) });
   return (answer.decision === "allow" && answer.env) || {};
 }
 
@@ -62,7 +62,8 @@ async function ask(api, { toolName, toolKind, params, derivedPaths }, caller) {
     owner: caller.requester?.senderIsOwner === true,
     execHosts: hosts.filter(([, time]) => time > since).map(([host]) => host),
     processCwd: installation.processDirectories.get(String(params.sessionId)),
-    ...placeOf(api, caller),
+    own: ownPlaces(api),
+    ...(await placeOf(api, caller)),
   };
   const answer = await installation.hook.ask(message);
   if (answer.decision !== "look-up") return answer;

@@ -44,6 +44,8 @@ const PARTS = [
   (api) => api.registerCommand(laneCommand(api)),
   (api) => api.registerCommand(airlockCommand(api)),
   registerProbe,
+  // It watches the gateway's clients from the moment that it exists.
+  Installation.of,
 ];
 
 export default {

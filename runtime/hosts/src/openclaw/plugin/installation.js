@@ -4,6 +4,7 @@ import { execFile, spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import { Clients } from "./clients.js";
 import { Hook } from "./hook.js";
 
 /** @import { Api, Scheduler, Setup } from "./types.js" */
@@ -47,6 +48,7 @@ export class Installation {
       join(this.#programs, "lane-guard-hook"),
       ["--host", "openclaw", "--table", this.#setup().table, "--gateway-state", state, "--gateway-config", config],
     ]);
+    this.clients = new Clients(this.hook);
   }
 
   /** OpenClaw reads `SHELL` at each `exec`. */

@@ -1,5 +1,6 @@
 // What the gateway knows of sessions: who started whom, where they work, and which one a name means.
 
+import { join } from "node:path";
 import { expandHome, Installation } from "./installation.js";
 
 /** @import { Api, Caller, Job, Lineage, Reference } from "./types.js" */
@@ -8,6 +9,9 @@ const DEFAULT_AGENT = "main";
 
 /** @param {string} key */
 const agentIn = (key) => /^agent:([^:]+):/.exec(key)?.[1];
+
+/** @param {string} key */
+const jobIn = (key) => /^(?:agent:[^:]+:)?cron:([^:]+)/.exec(key)?.[1];
 
 /** @param {Api} api @param {string} sessionKey @param {string} [agentId] */
 function entryOf(api, sessionKey, agentId = DEFAULT_AGENT) {
@@ -27,22 +31,41 @@ export async function lineageOf(api, { sessionKey, agentId }) {
   /** @type {Lineage} */
   const lineage = { keys: [] };
   for (let key = sessionKey; key && !lineage.keys.includes(key); ) {
-    lineage.keys.push(key);
-    const job = /^(?:agent:[^:]+:)?cron:([^:]+)/.exec(key)?.[1];
+    // A key such as `global` does not say whose session it is.
+    lineage.keys.push(key, ...(agentId && !agentIn(key) ? [`agent:${agentId}`] : []));
+    const job = jobIn(key);
     if (job) lineage.scheduledFrom ??= lineage.keys.length;
     key = job ? (await findJob(api, job))?.owner?.sessionKey : entryOf(api, key, agentId)?.spawnedBy;
   }
   return lineage;
 }
 
+/** The folders of other plugins and of hooks, and each agent's own directory. @param {Api} api */
+export function ownPlaces(api) {
+  const config = api.runtime.config.current();
+  const code = [...(config.plugins?.load?.paths ?? []), ...(config.hooks?.internal?.load?.extraDirs ?? [])];
+  const agents = Object.keys(config.agents?.entries ?? { [DEFAULT_AGENT]: {} });
+  return { code: code.map(expandHome), agents: agents.map((id) => api.runtime.agent.resolveAgentDir(config, id)) };
+}
+
+/** Whether it is one of the runs in which an agent goes over the skills that it has learnt.
+ * @param {Api} api @param {string} sessionKey */
+async function isSkillReview(api, sessionKey) {
+  const job = jobIn(sessionKey);
+  if (job) return (await findJob(api, job))?.declarationKey?.startsWith("skill-collection-review:");
+  return /^agent:[^:]+:internal-session-effects:skill-workshop-review_/.test(sessionKey);
+}
+
 /** The directory that relative paths start from, and the container that the agent may be given.
  * @param {Api} api @param {Caller} caller */
-export function placeOf(api, { sessionKey, agentId = DEFAULT_AGENT }) {
+export async function placeOf(api, { sessionKey, agentId = DEFAULT_AGENT }) {
   const config = api.runtime.config.current();
   const [own, defaults] = [config.agents?.entries?.[agentId], config.agents?.defaults];
   const entry = sessionKey ? entryOf(api, sessionKey, agentId) : undefined;
-  const workspace = entry?.spawnedWorkspaceDir || api.runtime.agent.resolveAgentWorkspaceDir(config, agentId);
-  const cwd = expandHome(entry?.spawnedCwd || own?.cwd || defaults?.cwd || workspace);
+  const isReview = sessionKey && (await isSkillReview(api, sessionKey));
+  const root = isReview && join(api.runtime.agent.resolveAgentDir(config, agentId), "workshop-skills");
+  const workspace = root || entry?.spawnedWorkspaceDir || api.runtime.agent.resolveAgentWorkspaceDir(config, agentId);
+  const cwd = expandHome(root || entry?.spawnedCwd || own?.cwd || defaults?.cwd || workspace);
   if ((own?.sandbox?.mode ?? defaults?.sandbox?.mode ?? "off") === "off") return { cwd };
   const docker = [own, defaults].map((agent) => agent?.sandbox?.docker);
   const workdir = docker[0]?.workdir ?? docker[1]?.workdir ?? "/workspace";

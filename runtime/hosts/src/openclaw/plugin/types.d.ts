@@ -1,5 +1,6 @@
 // The part of OpenClaw's plugin interface that we use, and the messages of `lane-guard-hook --host openclaw`.
 
+import type { EventEmitter } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
 
 export type Params = Record<string, unknown>;
@@ -19,6 +20,8 @@ export interface AgentConfig {
 
 export interface Config {
   agents?: { defaults?: AgentConfig; entries?: Record<string, AgentConfig> };
+  hooks?: { internal?: { load?: { extraDirs?: string[] } } };
+  plugins?: { load?: { paths?: string[] } };
   session?: { mainKey?: string };
 }
 
@@ -27,6 +30,7 @@ export interface Job {
   agentId?: string;
   sessionKey?: string;
   sessionTarget?: string;
+  declarationKey?: string;
   owner?: { sessionKey?: string };
 }
 
@@ -86,6 +90,12 @@ export interface ChatCommand {
   handler(context: Caller & { args?: string }): Promise<{ text: string }>;
 }
 
+/** The gateway's end of a connection, from the `ws` package. */
+export interface WebSocketServerSide extends EventEmitter {
+  send(text: string): void;
+  terminate(): void;
+}
+
 type HookOptions = { priority: number };
 
 export interface Api {
@@ -95,6 +105,7 @@ export interface Api {
     config: { current(): Config };
     state: { resolveStateDir(): string };
     agent: {
+      resolveAgentDir(config: Config, agentId: string): string;
       resolveAgentWorkspaceDir(config: Config, agentId: string): string;
       session: {
         getSessionEntry(which: { agentId: string; sessionKey: string }): SessionEntry | undefined;

@@ -1,0 +1,106 @@
+// Puts each request from a client inside the fence to the hook. Such a client can read the gateway's token, and the
+// gateway would take it for the operator. OpenClaw has no hook for requests, so they are held at Node's own events.
+
+import { subscribe } from "node:diagnostics_channel";
+import { isFenced } from "./peers.js";
+
+/** @import { EventEmitter } from "node:events" */
+/** @import { Socket } from "node:net" */
+/** @import { Hook } from "./hook.js" */
+/** @import { WebSocketServerSide } from "./types.js" */
+
+const REQUESTS = new Set(["request", "checkContinue", "checkExpectation"]);
+
+/** Lets `take` have an emitter's events first. It passes one on, at once or later, by calling `deliver`.
+ * @param {EventEmitter} emitter
+ * @param {(event: string | symbol, values: any[], deliver: () => boolean) => unknown} take */
+function intercept(emitter, take) {
+  const emit = emitter.emit.bind(emitter);
+  emitter.emit = (event, ...values) => Boolean(take(event, values, () => emit(event, ...values)));
+}
+
+export class Clients {
+  /** @type {WeakSet<EventEmitter>} */
+  #servers = new WeakSet();
+  /** @type {WeakMap<Socket, Promise<boolean>>} */
+  #peers = new WeakMap();
+  #hook;
+
+  /** It goes on watching if the plugin is disabled. @param {Hook} hook */
+  constructor(hook) {
+    this.#hook = hook;
+    subscribe("net.server.socket", (message) => {
+      this.#watch(/** @type {{ socket: { server: EventEmitter } }} */ (message).socket.server);
+    });
+  }
+
+  /** @param {EventEmitter} server */
+  #watch(server) {
+    // The proxy that adds secrets to commands' requests is there for them to use.
+    const isProxy = server.listenerCount("connect") > 0 && server.listenerCount("checkContinue") === 0;
+    if (this.#servers.has(server) || isProxy) return;
+    this.#servers.add(server);
+    intercept(server, (event, [request, reply], deliver) => {
+      if (event === "upgrade") return this.#upgrade(reply, deliver);
+      const mayChange = REQUESTS.has(String(event)) && request.method !== "GET" && request.method !== "HEAD";
+      return mayChange ? this.#request(request, reply, deliver) : deliver();
+    });
+  }
+
+  /** @param {Socket} socket */
+  #isFenced(socket) {
+    const answer = this.#peers.get(socket) ?? isFenced(socket).catch(() => true);
+    this.#peers.set(socket, answer);
+    return answer;
+  }
+
+  /** The reason to refuse, if there is one. @param {string} method */
+  async #objection(method) {
+    const answer = await this.#hook.ask({ event: "fenced-client", tool: method }).catch(() => undefined);
+    if (answer?.decision === "allow") return undefined;
+    return answer?.decision === "deny" ? answer.reason : "lane-guard could not judge this request, so it is refused.";
+  }
+
+  /** @param {import("node:http").IncomingMessage} request @param {import("node:http").ServerResponse} response
+   * @param {() => void} deliver */
+  async #request(request, response, deliver) {
+    const reason = (await this.#isFenced(request.socket)) && (await this.#objection(`HTTP ${request.method}`));
+    if (reason) response.writeHead(403, { connection: "close" }).end(`${reason}\n`);
+    else deliver();
+  }
+
+  /** @param {Socket} socket @param {() => void} deliver */
+  async #upgrade(socket, deliver) {
+    // Until the gateway has the socket, an error on it would end the process.
+    socket.on("error", () => {});
+    if (await this.#isFenced(socket)) {
+      let isFiltered = false;
+      intercept(socket, (event, _values, deliver) => {
+        if (event !== "data" || isFiltered) return deliver();
+        // By the first message, the `ws` package has left its object on the socket.
+        const key = Object.getOwnPropertySymbols(socket).find(({ description }) => description === "websocket");
+        if (!key) return socket.destroy();
+        this.#filter(Reflect.get(socket, key));
+        isFiltered = true;
+        return deliver();
+      });
+    }
+    deliver();
+  }
+
+  /** @param {WebSocketServerSide} client */
+  #filter(client) {
+    let earlier = Promise.resolve();
+    intercept(client, (event, [data], deliver) => {
+      if (event !== "message") return deliver();
+      const judge = async () => {
+        const { id, method } = JSON.parse(String(data));
+        const message = await this.#objection(typeof method === "string" ? method : "");
+        if (message) client.send(JSON.stringify({ type: "res", id, ok: false, error: { code: "FORBIDDEN", message } }));
+        else deliver();
+      };
+      earlier = earlier.then(judge).catch(() => client.terminate());
+      return true;
+    });
+  }
+}

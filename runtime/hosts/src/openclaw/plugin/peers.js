@@ -1,0 +1,104 @@
+// Tells whether the other end of a connection is a process inside the fence.
+//
+// Every fence lowers its processes' hard limit on file locks, which they cannot raise again. A client can hide its
+// socket, but cannot have an unmarked process hold it, so one that is not found counts as inside.
+
+import { readFileSync, readlinkSync } from "node:fs";
+import { readdir, readFile } from "node:fs/promises";
+import { networkInterfaces } from "node:os";
+
+/** @import { Socket } from "node:net" */
+
+const UNLIMITED = 1n << 64n;
+/** A limit above this is a fence's mark, and not one that somebody chose. */
+const LEAST_MARK = 1n << 62n;
+const ESTABLISHED = "01";
+/** The kernel can skip a line of its table while others change. */
+const TABLE_READS = 3;
+
+/** `undefined` if the process has ended, or is not ours to look into.
+ * @template T @param {() => T} look @returns {T | undefined} */
+function attempt(look) {
+  try {
+    return look();
+  } catch {
+    return undefined;
+  }
+}
+
+/** @param {string} pid */
+function lockLimit(pid) {
+  const limit = attempt(() => /^Max file locks +\S+ +(\S+)/m.exec(readFileSync(`/proc/${pid}/limits`, "utf8"))?.[1]);
+  return limit === undefined ? undefined : limit === "unlimited" ? UNLIMITED : BigInt(limit);
+}
+
+/** `undefined` if its descriptors are hidden from us. @param {string} pid @param {string[]} sockets */
+async function holds(pid, sockets) {
+  const descriptors = await readdir(`/proc/${pid}/fd`).catch(() => undefined);
+  return descriptors?.some((number) => sockets.includes(attempt(() => readlinkSync(`/proc/${pid}/fd/${number}`)) ?? ""));
+}
+
+/** This machine's TCP sockets. */
+async function connections() {
+  const withoutIpv6 = (/** @type {NodeJS.ErrnoException} */ cause) => (cause.code === "ENOENT" ? "" : Promise.reject(cause));
+  const tables = await Promise.all([readFile("/proc/net/tcp", "utf8"), readFile("/proc/net/tcp6", "utf8").catch(withoutIpv6)]);
+  const port = (address = "") => Number.parseInt(address.slice(-4), 16);
+  return tables.flatMap((table) =>
+    table.split("\n").map((line) => {
+      const [, from, to, state, , , , user, , inode] = line.trim().split(/ +/);
+      return { from: port(from), to: port(to), state, user: Number(user), inode };
+    }),
+  );
+}
+
+/** @param {string} address */
+function isLocal(address) {
+  const plain = address.replace(/^::ffff:|%.*/g, "");
+  const own = Object.values(networkInterfaces()).flat();
+  return plain.startsWith("127.") || own.some((entry) => entry?.address === plain);
+}
+
+/** The peer's sockets on this machine. None if it is elsewhere, and `undefined` if it has let go.
+ * @param {Socket} socket */
+async function otherEnds({ localPort, remotePort }) {
+  for (let read = 0; read < TABLE_READS; read++) {
+    const all = await connections();
+    const theirs = all.filter(({ from, to }) => from === remotePort && to === localPort);
+    if (theirs.length > 0) return theirs.some(({ inode }) => inode === "0") ? undefined : theirs;
+    if (!all.some(({ from, to, state }) => from === localPort && to === remotePort && state === ESTABLISHED)) return;
+  }
+  return [];
+}
+
+/** A session of this user's ssh server, which forwards the owner's connections and cannot be looked into.
+ * @param {string} pid */
+function isTunnel(pid) {
+  const status = attempt(() => readFileSync(`/proc/${pid}/status`, "utf8")) ?? "";
+  return /^Name:\t(sshd|dropbear)/.test(status) && status.includes(`\nUid:\t${process.getuid?.()}\t`);
+}
+
+/** @param {Socket} socket @returns {Promise<boolean>} */
+export async function isFenced(socket) {
+  if (process.platform !== "linux") return false;
+  if (socket.remoteAddress === undefined) return true;
+  if (!isLocal(socket.remoteAddress)) return false;
+  const [ownLimit, user] = [lockLimit("self") ?? UNLIMITED, process.getuid?.()];
+  // The processes come first: one that ends before it is listed has closed its socket by the time that is.
+  const pids = (await readdir("/proc")).filter((name) => /^\d+$/.test(name));
+  const { marked = [], others = [] } = Object.groupBy(pids, (pid) => ((lockLimit(pid) ?? ownLimit) < ownLimit ? "marked" : "others"));
+  const ends = await otherEnds(socket);
+  if (!ends) return true;
+  // Inside the fence only root can become another user.
+  const sockets = ends.filter((end) => user === 0 || end.user === user).map(({ inode }) => `socket:[${inode}]`);
+  if (sockets.length === 0) return false;
+  for (const pid of marked) if (await holds(pid, sockets)) return true;
+  let mayBeTunnelled = false;
+  for (const pid of others) {
+    const isHolder = await holds(pid, sockets);
+    if (isHolder) return false;
+    mayBeTunnelled ||= isHolder === undefined && isTunnel(pid);
+  }
+  // A gateway that is itself inside the fence cannot look into its owner's processes.
+  const isInside = ownLimit > LEAST_MARK && ownLimit < UNLIMITED;
+  return marked.length > 0 && !mayBeTunnelled && !isInside;
+}
