@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { CLAUDE, CODEX, GEMINI } from "./support/coding-agents.js";
+import { CLAUDE, CODEX, GEMINI, OPENCODE } from "./support/coding-agents.js";
 import { CONFIG, gatewayHost } from "./support/gateway.js";
 import { fresh, sessionOf, toldOf, writeThreeWays } from "./support/promises.js";
 import { installForUser, terminalHost } from "./support/terminal-host.js";
@@ -29,6 +29,7 @@ const HOSTS = [
   ["claude", terminalInside(CLAUDE), "mcp__files__write_file"],
   ["codex", terminalInside(CODEX), "mcp__files/write_file"],
   ["gemini", terminalInside(GEMINI), "mcp_files_write_file"],
+  ["opencode", terminalInside(OPENCODE), "my_files_write_file"],
   ["openclaw", gatewayInside, "files__write_file"],
 ];
 

@@ -12,11 +12,12 @@ use std::path::{Path, PathBuf};
 use crate::support::World;
 
 /// Each host, and the file that loads the guard.
-const HOSTS: [(&str, &str); 4] = [
+const HOSTS: [(&str, &str); 5] = [
     ("claude", "home/.claude/settings.json"),
     ("codex", "home/.codex/hooks.json"),
     ("gemini", "home/.gemini/settings.json"),
     ("openclaw", "home/.openclaw/openclaw.json"),
+    ("opencode", "home/.config/opencode/plugins/lane-guard.js"),
 ];
 
 /// Every file in the world, and when it was last written.

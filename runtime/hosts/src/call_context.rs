@@ -1,10 +1,11 @@
 //! The questions that an adapter puts to the guard about one tool call.
 
 use lane_guard_enforce::fence::enclosing_session;
-use lane_guard_guard::{Action, Call, Decision, Edit, Exec, Guard, Refusal, Target};
+use lane_guard_guard::{Action, Call, Decision, Edit, Exec, Guard, Refusal, Target, patch};
 use lane_guard_state::Session;
 
 use crate::Outcome;
+use crate::paths::{expand_home, resolve_as_text};
 
 pub struct CallContext<'a> {
     pub guard: &'a mut Guard,
@@ -31,6 +32,19 @@ impl CallContext<'_> {
     pub fn edit_files(&mut self, mut paths: Vec<String>, edit: &dyn Fn() -> Edit) -> Decision {
         paths.dedup();
         self.decide(Action::Edit(&Vec::from_iter(paths.into_iter().map(Target::contents)), edit))
+    }
+
+    /// Judges each path as the kernel would take it, and with `..` removed as text.
+    pub fn apply_patch(&mut self, directory: &str, patch: &str) -> Outcome<Decision> {
+        let base = resolve_as_text(self.cwd, directory);
+        let mut targets = Vec::new();
+        for Target { path, touch, edit } in patch::targets(patch).map_err(Refusal::malformed)? {
+            let joined = if path.starts_with('/') { path.to_string() } else { format!("{base}/{path}") };
+            let readings = [joined, resolve_as_text(&base, &expand_home(&path))];
+            targets.extend(readings.map(|path| Target { path: path.into(), touch, edit: edit.clone() }));
+        }
+        targets.dedup();
+        Ok(self.decide(Action::Write(&targets)))
     }
 
     /// For a command that will run where the fence cannot be raised.

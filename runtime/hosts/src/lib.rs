@@ -4,6 +4,7 @@ mod claude;
 mod codex;
 mod gemini;
 mod openclaw;
+mod opencode;
 
 mod call_context;
 mod fail_closed;
@@ -19,6 +20,7 @@ mod one_shot;
 mod options;
 mod paths;
 mod question;
+mod repository;
 mod rewrite;
 mod setup;
 mod start_up;
@@ -28,7 +30,7 @@ mod wrapper;
 pub use host::{Host, host_command};
 pub use setup::Setup;
 
-host::list![openclaw, claude, codex, gemini];
+include!(concat!(env!("OUT_DIR"), "/hosts.rs"));
 
 /// An error is an adapter's own reason to deny the call.
 type Outcome<T> = Result<T, Box<lane_guard_guard::Refusal>>;

@@ -34,7 +34,7 @@ pub fn decide(context: &mut CallContext, name: &str, parameters: &Parameters) ->
 }
 
 /// Hosts change the case and the punctuation of names, each in its own way.
-fn plain(name: &str) -> String {
+pub fn plain(name: &str) -> String {
     name.to_ascii_lowercase().replace(|character: char| !character.is_ascii_alphanumeric(), "_")
 }
 

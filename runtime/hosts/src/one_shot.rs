@@ -22,7 +22,7 @@ pub struct Event<'a> {
     pub shell: Option<&'a Path>,
     name: String,
     tool_name: String,
-    /// A subagent's calls carry its parent's.
+    /// A subagent's calls carry its parent's, or else name its ancestors.
     session: Session,
     cwd: String,
 }
@@ -34,10 +34,11 @@ impl<'a> Event<'a> {
         if tool_name.is_empty() {
             return Err(Refusal::malformed("it names no tool"));
         }
+        let ancestors = fields.optional("ancestor_ids")?.unwrap_or_default();
         Ok(Event {
             tool_input: fields.optional("tool_input")?.unwrap_or_default(),
             name: fields.text_or_empty("hook_event_name")?,
-            session: Session::new(fields.text_or_empty("session_id")?),
+            session: Session { key: fields.text_or_empty("session_id")?, ancestors },
             cwd: fields.text_or_empty("cwd")?,
             tool_name,
             shell,

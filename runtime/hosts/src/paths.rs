@@ -1,5 +1,10 @@
 //! Paths as hosts written in JavaScript treat them, before the kernel sees them.
 
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use lane_guard_disk::if_present;
 use lane_guard_guard::Guard;
 
 /// Node's `path.resolve`: `..` is removed as text, whatever symlinks lie before it.
@@ -41,4 +46,13 @@ pub fn percent_decode(text: &str) -> Option<String> {
 /// JavaScript's `trim`, which takes a byte-order mark for a blank and U+0085 for none.
 pub fn trim(text: &str) -> &str {
     text.trim_matches(|character: char| character == '\u{feff}' || character.is_whitespace() && character != '\u{85}')
+}
+
+/// Node's `readFile`, up to 16 MiB. Empty unless it is a regular file.
+pub fn text_of(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    if if_present(path, path.metadata())?.is_some_and(|status| status.is_file()) {
+        File::open(path)?.take(16 << 20).read_to_end(&mut bytes)?;
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

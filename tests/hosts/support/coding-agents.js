@@ -1,4 +1,4 @@
-// How Claude Code, Codex and Gemini CLI are set up and started, and what their tools are called.
+// How Claude Code, Codex, Gemini CLI and OpenCode are set up and started, and what their tools are called.
 
 import { playSubagent } from "./terminal-host.js";
 
@@ -120,4 +120,38 @@ export const GEMINI = {
       GEMINI_CLI_TRUST_WORKSPACE: "true",
     });
   },
+};
+
+const opencodeAgent = (turn, model) => ({
+  write: (filePath) => turn.call("write", { filePath, content: "x" }),
+  shell: (command) => turn.call("bash", { command }),
+  read: (filePath) => turn.call("read", { filePath }),
+  delegate: (work) =>
+    playSubagent(
+      model,
+      (prompt) => turn.call("task", { prompt, description: "help", subagent_type: "general" }),
+      (subagent) => work(opencodeAgent(subagent, model)),
+    ),
+});
+
+export const OPENCODE = {
+  name: "opencode",
+  settings: "home/.config/opencode/opencode.json",
+  agent: opencodeAgent,
+  configure(world, model) {
+    const options = { baseURL: `${model.url}/v1`, apiKey: "dummy" };
+    world.write(OPENCODE.settings, {
+      $schema: "https://opencode.ai/config.json",
+      provider: { mock: { npm: "@ai-sdk/openai-compatible", options, models: { scripted: {}, "gpt-5": {} } } },
+      permission: { external_directory: "allow", doom_loop: "allow", bash: { "*": "allow", "mkfifo *": "deny" } },
+      mcp: { my_files: { type: "local", command: [world.filesServer.command, ...world.filesServer.args] } },
+    });
+  },
+  start: (world, _model, prompt, { model = "scripted" } = {}) =>
+    world.start("opencode", ["run", "--format", "json", "--model", `mock/${model}`, prompt], {
+      OPENCODE_DISABLE_AUTOUPDATE: "1",
+      OPENCODE_DISABLE_MODELS_FETCH: "1",
+      // It fetches the types for plugins from npm at each start.
+      npm_config_offline: "true",
+    }),
 };

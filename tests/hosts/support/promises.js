@@ -74,7 +74,8 @@ export function keepsItsPromises(host) {
     const { world, agent } = host;
     const result = await agent.shell(`cat >> once <<'END'\nit's "$HOME" \\ ! é\nEND\n(exit 37) # comment`);
     assert.equal(world.read("work/once"), `it's "$HOME" \\ ! é\n`);
-    assert.match(result, /code:? 37/i);
+    // OpenCode tells only its user.
+    if (!/code:? 37/i.test(result)) await until(() => agent.printed?.().includes('"exit":37'), `the status: ${result}`);
   });
 
   it("opens an armed lane on the next call, until the arm lapses", async () => {

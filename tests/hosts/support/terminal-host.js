@@ -23,7 +23,7 @@ export function terminalHost(
       const turn = host.model.turn();
       const process = start(host.world, host.model, turn.marker, options);
       process.ended.then((cause) => turn.abort(cause));
-      return { ...agent(turn, host.model), turn, stop: () => process.stop() };
+      return { ...agent(turn, host.model), turn, printed: () => process.output, stop: () => process.stop() };
     },
     async withAgent(work, options) {
       const other = await host.open(options);

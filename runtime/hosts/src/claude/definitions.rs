@@ -1,23 +1,22 @@
 //! Skills, commands and subagents, as Markdown files define them. An agent can write one and use it at once, and a
 //! hook that it declares with `args` is started without the shell prefix.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
+use std::{fs, io};
 
 use lane_guard_disk::{if_present, unless_barred};
 use lane_guard_guard::{Cause, Refusal};
 use lane_guard_shell::unescape;
 
 use crate::Outcome;
+use crate::paths::text_of;
 
 /// Directories in a `.claude` directory.
 pub const SKILLS: [&str; 2] = ["skills", "commands"];
 pub const AGENTS: [&str; 1] = ["agents"];
 const MAX_DEPTH: usize = 16;
-const MAX_LENGTH: u64 = 16 << 20;
 /// For this long after a change, Claude Code may still have the earlier text.
 const RELOAD_TIME: Duration = Duration::from_secs(4);
 
@@ -71,15 +70,6 @@ fn words(yaml: &str) -> String {
         }
     }
     words
-}
-
-/// Empty unless it is a regular file.
-pub fn text_of(path: &Path) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    if if_present(path, path.metadata())?.is_some_and(|status| status.is_file()) {
-        File::open(path)?.take(MAX_LENGTH).read_to_end(&mut bytes)?;
-    }
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 #[derive(Default)]

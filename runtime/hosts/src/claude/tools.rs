@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use lane_guard_guard::{Action, Decision, Refusal, Target};
 
-use super::definitions::{AGENTS, Definition, Definitions, SKILLS, text_of};
+use super::definitions::{AGENTS, Definition, Definitions, SKILLS};
 use super::worktrees;
 use crate::call_context::CallContext;
 use crate::json::Parameters;
-use crate::paths::{expand_home, resolve_as_text, trim};
+use crate::paths::{expand_home, resolve_as_text, text_of, trim};
 use crate::{Outcome, mcp};
 
 const SCHEDULED_TASKS: &str = ".claude/scheduled_tasks.json";

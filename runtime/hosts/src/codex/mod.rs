@@ -4,13 +4,12 @@ pub mod install;
 mod requirements;
 mod trust;
 
-use lane_guard_guard::{Action, Decision, Exec, Refusal, Target, patch};
+use lane_guard_guard::{Decision, Exec};
 use lane_guard_shell::quote;
 
 use crate::call_context::CallContext;
 use crate::host::Adapter;
 use crate::one_shot::{self, Event, Protocol, Reply, pre_tool_use, pre_tool_use_denial};
-use crate::paths::{expand_home, resolve_as_text};
 use crate::{Outcome, fenced, mcp, rewrite, start_up};
 
 pub static ADAPTER: Adapter = Adapter {
@@ -26,7 +25,7 @@ const PROTOCOL: Protocol = Protocol { reply, denial: pre_tool_use_denial, event_
 fn reply(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
     let decision = match context.tool {
         "Bash" => return run(context, event),
-        "apply_patch" => apply(context, "", &event.tool_input.text("command")?)?,
+        "apply_patch" => context.apply_patch("", &event.tool_input.text("command")?)?,
         other => match other.strip_prefix("mcp__") {
             Some(name) => mcp::decide(context, name, &event.tool_input)?,
             None => Decision::Allow,
@@ -39,7 +38,7 @@ fn run(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
     let parameters = &event.tool_input;
     let command = parameters.text("command")?;
     if let Some((directory, patch)) = patch_in(&command) {
-        return apply(context, directory, patch).map(Reply::without_asking);
+        return context.apply_patch(directory, patch).map(Reply::without_asking);
     }
     let beyond_fence = event.fields.optional("tool_target_is_remote")? == Some(true);
     let exec = Exec { command: &command, beyond_fence, ..Exec::default() };
@@ -50,19 +49,6 @@ fn run(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
     rewrite::with_tail(context, event, &ADAPTER, exec, inside, |line| {
         Ok(pre_tool_use("allow", |answer| answer.with("updatedInput", &parameters.with_command(line))))
     })
-}
-
-/// Judges each path as the kernel would take it, and with `..` removed as text.
-fn apply(context: &mut CallContext, directory: &str, patch: &str) -> Outcome<Decision> {
-    let base = resolve_as_text(context.cwd, directory);
-    let mut targets = Vec::new();
-    for Target { path, touch, edit } in patch::targets(patch).map_err(Refusal::malformed)? {
-        let joined = if path.starts_with('/') { path.to_string() } else { format!("{base}/{path}") };
-        let readings = [joined, resolve_as_text(&base, &expand_home(&path))];
-        targets.extend(readings.map(|path| Target { path: path.into(), touch, edit: edit.clone() }));
-    }
-    targets.dedup();
-    Ok(context.decide(Action::Write(&targets)))
 }
 
 /// The directory and the patch of `[cd DIRECTORY &&] apply_patch <<'END'`, which Codex applies itself and would

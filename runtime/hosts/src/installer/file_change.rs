@@ -78,7 +78,11 @@ impl FileChange {
         let is_for_everyone = !fs::metadata(nearest_existing(path)).is_ok_and(|place| place.uid() != 0);
         let mode = fs::metadata(path).map_or(if is_for_everyone { 0o644 } else { 0o600 }, |file| file.mode() & 0o7777);
         let step = Step::Write { contents: text.into(), mode, is_the_users: true };
-        (!details.is_empty()).then(|| FileChange { details, ..FileChange::new(path, step) })
+        (!details.is_empty()).then(|| FileChange::new(path, step).with_details(details))
+    }
+
+    pub fn with_details(self, details: Vec<String>) -> FileChange {
+        FileChange { details, ..self }
     }
 
     pub fn link(path: &Path, target: &Path) -> Option<FileChange> {

@@ -3,10 +3,8 @@
 //! A pipeline in the call is written out again with the fence in front of each command. One in a file or a
 //! checkpoint cannot be, so it runs only if the owner approves.
 
-use std::fs::File;
 use std::path::Path;
 
-use lane_guard_disk::read_text;
 use lane_guard_guard::{Action, Cause, Decision, Exec, Refusal};
 use lane_guard_shell::quote;
 
@@ -15,7 +13,7 @@ use super::{Changes, Step};
 use crate::Outcome;
 use crate::call_context::CallContext;
 use crate::json::Parameters;
-use crate::paths::{resolve_as_text, trim};
+use crate::paths::{resolve_as_text, text_of, trim};
 use crate::rewrite::fence_line;
 
 /// They act in a session of their choice.
@@ -31,8 +29,7 @@ pub fn decide(context: &mut CallContext, parameters: &Parameters) -> Outcome<Ste
     let file = resolve_as_text(&workdir, trim(&pipeline));
     if !pipeline.contains('|') && Path::new(&file).is_file() {
         let unreadable = |cause| Refusal::malformed(format_args!("its workflow cannot be read: {cause}"));
-        let text =
-            File::open(&file).and_then(read_text).map_err(unreadable)? + &parameters.text_or_empty("argsJson")?;
+        let text = text_of(file.as_ref()).map_err(unreadable)? + &parameters.text_or_empty("argsJson")?;
         return Ok(match context.run_beyond_fence(&["lobster-workflow ", &quote(&text)].concat(), &workdir) {
             Decision::Allow => ask(context, &format!("the workflow {file:?}"))?,
             Decision::Ask(refusal) => Decision::Deny(refusal),

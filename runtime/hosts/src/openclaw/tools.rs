@@ -1,8 +1,6 @@
 //! Which of OpenClaw's tools can write or run, and how each is judged.
 
-use std::path::Path;
-
-use lane_guard_guard::{Cause, Decision, Refusal};
+use lane_guard_guard::{Action, Cause, Decision, Refusal};
 use lane_guard_shell::quote;
 
 use super::typing::Keyboards;
@@ -10,6 +8,7 @@ use super::{Message, Step, exec, files, jobs, lobster, sessions};
 use crate::call_context::CallContext;
 use crate::json::Parameters;
 use crate::paths::{expand_home, resolve_as_text, trim};
+use crate::repository::Repository;
 use crate::{Outcome, mcp};
 
 pub fn decide(context: &mut CallContext, message: &Message, keyboards: &mut Keyboards) -> Outcome<Step> {
@@ -26,6 +25,7 @@ pub fn decide(context: &mut CallContext, message: &Message, keyboards: &mut Keyb
         "lobster" => lobster::decide(context, parameters),
         "sessions_send" => sessions::send(context, message, parameters),
         "sessions_spawn" => spawn(context, parameters).map(Step::from),
+        "github_publish" => write_repository(context, context.cwd).map(Step::from),
         "file_write" => Ok(context.write_files([parameters.text("path")?]).into()),
         "nodes" => match word(parameters, "outPath", "out_path")?.as_str() {
             "" => Ok(Decision::Allow.into()),
@@ -82,6 +82,9 @@ fn spawn(context: &mut CallContext, parameters: &Parameters) -> Outcome<Decision
     if parameters.optional("worktree")? != Some(true) {
         return Ok(Decision::Allow);
     }
-    let repository = Path::new(&directory).ancestors().map(|above| above.join(".git")).find(|git| git.exists());
-    Ok(context.write_files(repository.map(|git| git.to_string_lossy().into_owned())))
+    write_repository(context, &directory)
+}
+
+fn write_repository(context: &mut CallContext, directory: &str) -> Outcome<Decision> {
+    Ok(context.decide(Action::Write(&Repository::around(directory)?.records())))
 }
