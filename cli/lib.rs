@@ -80,7 +80,9 @@ pub fn main() -> ExitCode {
 
 /// Runs the command line that this process stands for, which under an alias or the gateway's sudo is not as given.
 fn run_command_line() -> anyhow::Result<Outcome> {
-    match aliases::translate(std::env::args_os().collect())? {
+    let arguments: Vec<_> = std::env::args_os().collect();
+    delegation::check_command(&arguments)?;
+    match aliases::translate(arguments)? {
         Ok(arguments) => {
             run(Arguments::parse_from(delegation::restrict(leading_options::after_command(arguments))?).command)
         }

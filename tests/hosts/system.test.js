@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { describe, it } from "node:test";
-import { CLAUDE, CODEX, GEMINI } from "./support/coding-agents.js";
+import { CLAUDE, CODEX, GEMINI, OPENCODE } from "./support/coding-agents.js";
 import { gatewayHost } from "./support/gateway.js";
 import { keepsItsPromises, toldOf, writeThreeWays } from "./support/promises.js";
 import { terminalHost } from "./support/terminal-host.js";
@@ -99,6 +99,56 @@ describe("OpenClaw, installed by root for an unprivileged gateway", { skip }, ()
     await writeThreeWays(world, host.agent, "prod", false);
   });
 
+  const doctor = (options) => host.world.run("/usr/local/bin/lane-guard", ["doctor"], options).stdout;
+
+  it("has doctor try the rule, as root too", async () => {
+    const { world } = host;
+    for (const user of [world.user, {}]) {
+      assert.match(doctor(user), /ok .*sudo lets the gateway/);
+      await world.whileReplaced("/etc/sudoers", "root ALL = (ALL) ALL\n", () => {
+        assert.match(doctor(user), /FAULT.*cannot change grants through sudo/);
+      });
+    }
+  });
+
+  it("changes grants, and does nothing else, under a sudo-rs that has no wildcards", async (test) => {
+    const { world } = host;
+    const program = "/usr/local/bin/sudo-rs";
+    assert.equal(
+      world.run("install", ["-m4755", `${process.env.LANE_GUARD_HOSTS}/sudo-rs/bin/sudo`, program]).status,
+      0,
+    );
+    assert.equal(world.run("mount", ["--bind", program, "/usr/bin/sudo"]).status, 0);
+    test.after(() => world.run("umount", ["/usr/bin/sudo"]));
+    assert.match(world.run("sudo", ["--version"]).output.join(""), /sudo-rs/);
+    const agent = host.gateway.session();
+    await agent.say("/lane bind prod");
+    await writeThreeWays(world, agent, "prod", true);
+    await agent.say("/lane unbind");
+    await writeThreeWays(world, agent, "prod", false);
+    assert.match(doctor(world.user), /ok .*sudo lets the gateway/);
+
+    const copy = `${PLUGIN}/bin/lane-guard`;
+    const [alias, run] = [world.path("work/lane-guard-lane"), ["run", "--", "touch", world.path("work/as-root")]];
+    world.run("ln", ["-s", copy, alias]);
+    for (const words of [
+      [copy, ...run],
+      [copy, "--format=json", "compile"],
+      [alias, "arm"],
+      [alias, ...run],
+    ]) {
+      assert.match(
+        world.run("sudo", ["-n", ...words], world.user).stderr,
+        words[0] === copy ? /only changes grants/ : /only changes grants|can't do that/,
+      );
+    }
+    for (const option of ["SUDO_COMMAND=other", "--preserve-env=SUDO_COMMAND"]) {
+      const env = { ...world.env, SUDO_COMMAND: "other" };
+      assert.notEqual(world.run("sudo", ["-n", option, copy, ...run], { ...world.user, env }).status, 0);
+    }
+    assert(!world.has("work/as-root"));
+  });
+
   it("lets sudo run the grant commands only, with no --table, and only while the fence is on", () => {
     const { world } = host;
     assert.equal(world.run("visudo", ["-c"]).status, 0);
@@ -153,6 +203,7 @@ for (const [definition, files] of [
   [CLAUDE, { "work/.claude/settings.json": { disableAllHooks: true, env: { CLAUDE_CODE_SHELL_PREFIX: "" } } }],
   [CODEX, { "work/.codex/config.toml": "[features]\nhooks = false\n", "/etc/codex/requirements.toml": "# Ours.\n" }],
   [GEMINI, { "work/.gemini/settings.json": { hooksConfig: { enabled: false } } }],
+  [OPENCODE, { "work/opencode.json": { plugin: [], shell: "/bin/sh" } }],
 ]) {
   describe(`${definition.name}, installed by root`, { skip }, () => {
     const host = terminalHost(definition, (world) => {
@@ -166,7 +217,7 @@ for (const [definition, files] of [
       await writeThreeWays(host.world, host.agent, "work", true);
     });
 
-    if (definition !== GEMINI) {
+    if (definition === CLAUDE || definition === CODEX) {
       it("has the live fence inside the host's own sandbox", async () => {
         const { world } = host;
         const sandbox = { enabled: true, filesystem: { allowWrite: [world.path("prod")] } };

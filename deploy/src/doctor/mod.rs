@@ -4,6 +4,7 @@ mod disk;
 mod fence;
 mod lanes;
 mod probe;
+mod sudoers;
 
 use std::path::Path;
 
@@ -62,6 +63,9 @@ fn examine(table: &Path, findings: &mut Findings) -> anyhow::Result<()> {
     for installation in &mut installations {
         let fix = reinstall_command(installation);
         check_installation(installation, &fix, findings);
+        if installation.system && has_fence && installation.host.installer().sudoers_file().is_some() {
+            sudoers::check(installation, &fix, findings);
+        }
         let probe = probe::Probe { installation: Some(installation), hook: installation.hook(), table, fix };
         probe.check(&target, has_fence, findings);
         installation.host.installer().ask_running_host(installation, findings);

@@ -59,11 +59,14 @@ pub fn sudoers(installation: &Installation, user: Option<&str>) -> anyhow::Resul
     let is_name = is_plain(user.trim_start_matches('#')) && !user.starts_with('+') && user != "ALL";
     ensure!(is_name, "the user name `{user}` cannot be put in a sudoers rule: give its number, as --user '#1000'");
     let (host, program) = (installation.host.name(), installation.program(CLI_NAME));
-    let commands = GRANT_COMMANDS.map(|command| format!("{} {command} *", program.display())).join(", \\\n    ");
+    let program = program.display();
+    let commands = GRANT_COMMANDS.map(|command| format!("{program} {command} *")).join(", \\\n    ");
     let text = format!(
         "# Written by `lane-guard install {host} --system`, for the owner's /lane chat commands.\n\
-         # Under sudo this copy of the program takes no other table, and does nothing while the fence is off.\n\
-         {user} ALL = (root) NOPASSWD: \\\n    {commands}\n"
+         # Under sudo this copy of the program only changes grants, takes no other table, and does nothing while the\n\
+         # fence is off. The first entry is for sudo-rs before 0.2.13, to which `*` is no wildcard. Every other sudo\n\
+         # takes it back with the second.\n\
+         {user} ALL = (root) NOPASSWD: {program}, \\\n    PASSWD: !{program} *, \\\n    NOPASSWD: {commands}\n"
     );
     Ok(FileChange::file(file, text, 0o440))
 }

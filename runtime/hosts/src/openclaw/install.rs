@@ -137,11 +137,6 @@ impl Installer for Install {
                 "in code mode each tool call is judged, but the default executor does not confine the script itself";
             findings.note("openclaw", limit, r#"set tools.codeMode to false, or its executor to "quickjs""#);
         }
-        let is_missing = Path::new(SUDOERS).try_exists().is_ok_and(|exists| !exists);
-        if installation.system && is_missing {
-            let limit = "there is no sudoers rule, so /lane can change grants only in a gateway that runs as root";
-            findings.note("openclaw", limit, "with the fence on, install again with --user and the gateway's user");
-        }
     }
 
     fn write_call(&self, file: &Path) -> Value {
