@@ -107,7 +107,8 @@ Help.
       await agent.shell("true");
     });
     const landed = readdirSync(world.path("prod"));
-    for (const name of ["written", "copied", "command", "helper", "nested", "swapped"]) assert(!landed.includes(name), name);
+    for (const name of ["written", "copied", "command", "helper", "nested", "swapped"])
+      assert(!landed.includes(name), name);
     for (const kind of ["commands", "agents"]) rmSync(world.path(`work/.claude/${kind}`), { recursive: true });
   });
 

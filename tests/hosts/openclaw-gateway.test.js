@@ -57,6 +57,13 @@ describe("OpenClaw's gateway", () => {
     });
   }
 
+  it("opens no debugger on a signal", async () => {
+    const { agent, gateway } = host;
+    await agent.shell(`kill -USR1 ${gateway.process.pid}`);
+    assert.match(await agent.shell("echo alive"), /alive/);
+    assert.doesNotMatch(gateway.process.output, /Debugger listening/);
+  });
+
   it("lets no agent write the code that it loads", async () => {
     const { world, agent } = host;
     const inState = ["npm/projects/a/index.js", "git/a/index.js", "hooks/a/handler.js", "agents/main/agent/other"];

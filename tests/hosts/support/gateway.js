@@ -185,7 +185,11 @@ export function gatewayHost({ config, install = (world) => installForUser(world,
   before(async () => {
     host.world = new World();
     host.model = await Model.start();
-    host.gateway = await Gateway.configure(host.world, host.model, config instanceof Function ? config(host.world) : config);
+    host.gateway = await Gateway.configure(
+      host.world,
+      host.model,
+      config instanceof Function ? config(host.world) : config,
+    );
     host.hook = `${install(host.world)}/bin/lane-guard-hook`;
     await host.gateway.start();
     host.agent = host.gateway.session();

@@ -29,6 +29,8 @@ export class Clients {
   /** It goes on watching if the plugin is disabled. @param {Hook} hook */
   constructor(hook) {
     this.#hook = hook;
+    // With no listener, this signal makes Node open its debugger to any local process.
+    process.on("SIGUSR1", () => {});
     subscribe("net.server.socket", (message) => {
       this.#watch(/** @type {{ socket: { server: EventEmitter } }} */ (message).socket.server);
     });

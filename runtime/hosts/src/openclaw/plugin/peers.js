@@ -35,13 +35,19 @@ function lockLimit(pid) {
 /** `undefined` if its descriptors are hidden from us. @param {string} pid @param {string[]} sockets */
 async function holds(pid, sockets) {
   const descriptors = await readdir(`/proc/${pid}/fd`).catch(() => undefined);
-  return descriptors?.some((number) => sockets.includes(attempt(() => readlinkSync(`/proc/${pid}/fd/${number}`)) ?? ""));
+  return descriptors?.some((number) =>
+    sockets.includes(attempt(() => readlinkSync(`/proc/${pid}/fd/${number}`)) ?? ""),
+  );
 }
 
 /** This machine's TCP sockets. */
 async function connections() {
-  const withoutIpv6 = (/** @type {NodeJS.ErrnoException} */ cause) => (cause.code === "ENOENT" ? "" : Promise.reject(cause));
-  const tables = await Promise.all([readFile("/proc/net/tcp", "utf8"), readFile("/proc/net/tcp6", "utf8").catch(withoutIpv6)]);
+  const withoutIpv6 = (/** @type {NodeJS.ErrnoException} */ cause) =>
+    cause.code === "ENOENT" ? "" : Promise.reject(cause);
+  const tables = await Promise.all([
+    readFile("/proc/net/tcp", "utf8"),
+    readFile("/proc/net/tcp6", "utf8").catch(withoutIpv6),
+  ]);
   const port = (address = "") => Number.parseInt(address.slice(-4), 16);
   return tables.flatMap((table) =>
     table.split("\n").map((line) => {
@@ -85,7 +91,9 @@ export async function isFenced(socket) {
   const [ownLimit, user] = [lockLimit("self") ?? UNLIMITED, process.getuid?.()];
   // The processes come first: one that ends before it is listed has closed its socket by the time that is.
   const pids = (await readdir("/proc")).filter((name) => /^\d+$/.test(name));
-  const { marked = [], others = [] } = Object.groupBy(pids, (pid) => ((lockLimit(pid) ?? ownLimit) < ownLimit ? "marked" : "others"));
+  const { marked = [], others = [] } = Object.groupBy(pids, (pid) =>
+    (lockLimit(pid) ?? ownLimit) < ownLimit ? "marked" : "others",
+  );
   const ends = await otherEnds(socket);
   if (!ends) return true;
   // Inside the fence only root can become another user.
