@@ -14,6 +14,17 @@ fn check(plugin: &mut Plugin, more: Value, cases: &[(&str, &str, Value)]) {
 }
 
 #[test]
+fn a_client_that_is_not_seen_outside_the_fence_may_only_read() {
+    let world = World::standard();
+    let mut plugin = Plugin::start(&world);
+    for event in ["inside-client", "hidden-client"] {
+        let mut decide = |method| plugin.0.decide(json!({"event": event, "tool": method, "session": {"keys": []}}));
+        assert_eq!(["connect", "health", "cron.list", "send"].map(&mut decide), ["allow"; 4]);
+        assert_eq!(["chat.send", "exec.approval.resolve", "HTTP POST", "list.new", ""].map(decide), ["deny"; 5]);
+    }
+}
+
+#[test]
 fn a_path_is_resolved_as_the_gateway_would_and_sent_back() {
     let world = World::standard();
     world.symlink("{W}/prod/docs", "work/link");

@@ -17,7 +17,8 @@ fn a_dry_run_and_a_second_run_change_nothing() {
             assert_eq!(files(&world), before);
 
             assert!(world.guard(&[verb, host]).exits(0).stdout.contains(settings));
-            assert_eq!(world.read(settings).contains("lane-guard"), verb == "install");
+            let loads = world.path(settings).exists() && world.read(settings).contains("lane-guard");
+            assert_eq!(loads, verb == "install");
             let after = files(&world);
             assert_eq!(world.guard(&[verb, host, "--format", "json"]).exits(0).json()["changes"], json!([]));
             assert_eq!(files(&world), after);
@@ -68,7 +69,7 @@ fn what_loads_the_guard_is_closed_while_it_is_installed() {
     let mut decisions =
         |paths: &[&str]| paths.iter().map(|path| hook.write(&format!("{{W}}/{path}"))).collect::<Vec<_>>();
     assert_eq!(decisions(&closed), ["deny"; 11]);
-    assert_eq!(decisions(&HOSTS.map(|(_, settings)| settings)), ["deny"; 4]);
+    assert_eq!(decisions(&HOSTS.map(|(_, settings)| settings)), ["deny"; 5]);
     assert_eq!(decisions(&open), ["allow"; 3]);
     assert!(world.path("home/.claude/settings.json").is_symlink());
 

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::Command;
 
+use lane_guard_disk::locations::INSTALLED_NAME;
 use lane_guard_fence::{Plan, best_effort, exec, live, mark_as_fenced};
 use lane_guard_state::Session;
 use lane_guard_table::FenceSetting;
@@ -95,7 +96,10 @@ impl Fence {
                 live::NotStarted::Unavailable(cause) => Err(cause.to_string()),
             };
         }
-        mark_as_fenced();
+        // Only a host looks for the mark, so with none installed the command keeps its limits as they are.
+        if !matches!(self.table.with_file_name(INSTALLED_NAME).try_exists(), Ok(false)) {
+            mark_as_fenced();
+        }
         if setting == FenceSetting::On && !self.is_fixed {
             let run = layer.is_new_session.then(|| runs::begin(loaded, &mut layer, command));
             if let Some(cause) = start_live(loaded, layer, run.transpose()?.flatten(), command, explain)? {

@@ -59,7 +59,9 @@ enum Event {
     ExecEnv,
     ToolCall,
     /// A process inside the fence has connected to the gateway, and asks for the method that `tool` names.
-    FencedClient,
+    InsideClient,
+    /// The same, from a process that cannot be found.
+    HiddenClient,
     /// Is the table usable?
     Probe,
 }
@@ -192,8 +194,12 @@ impl Gateway<'_> {
         let mut context = CallContext { guard: &mut self.guard, tool: &tool, cwd, session: &session, owner };
         match message.event {
             Event::Probe => Ok(context.guard.load()?.table.verify().map(|()| Answer::Sound {})?),
-            Event::FencedClient if command_line::is_harmless(&message.tool) => Ok(Answer::Sound {}),
-            Event::FencedClient => {
+            // A gateway that is itself inside the fence cannot look into its owner's processes.
+            Event::HiddenClient if matches!(enclosing_session(), Ok(Some(_))) => Ok(Answer::Sound {}),
+            Event::InsideClient | Event::HiddenClient if command_line::is_harmless(&message.tool) => {
+                Ok(Answer::Sound {})
+            }
+            Event::InsideClient | Event::HiddenClient => {
                 let summary = "a process inside the fence may only read from the gateway, or send a message.";
                 let advice = "An agent may not act as the operator: use your own tools, or ask the owner.";
                 let denial = context.deny(Refusal::new(Cause::Administers, summary.into(), advice));

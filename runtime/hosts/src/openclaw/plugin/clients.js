@@ -2,12 +2,12 @@
 // gateway would take it for the operator. OpenClaw has no hook for requests, so they are held at Node's own events.
 
 import { subscribe } from "node:diagnostics_channel";
-import { isFenced } from "./peers.js";
+import { findPeer } from "./peers.js";
 
 /** @import { EventEmitter } from "node:events" */
 /** @import { Socket } from "node:net" */
 /** @import { Hook } from "./hook.js" */
-/** @import { WebSocketServerSide } from "./types.js" */
+/** @import { Peer, WebSocketServerSide } from "./types.js" */
 
 const REQUESTS = new Set(["request", "checkContinue", "checkExpectation"]);
 
@@ -22,7 +22,7 @@ function intercept(emitter, take) {
 export class Clients {
   /** @type {WeakSet<EventEmitter>} */
   #servers = new WeakSet();
-  /** @type {WeakMap<Socket, Promise<boolean>>} */
+  /** @type {WeakMap<Socket, Promise<Peer>>} */
   #peers = new WeakMap();
   #hook;
 
@@ -50,15 +50,16 @@ export class Clients {
   }
 
   /** @param {Socket} socket */
-  #isFenced(socket) {
-    const answer = this.#peers.get(socket) ?? isFenced(socket).catch(() => true);
+  #peerOf(socket) {
+    const answer = this.#peers.get(socket) ?? findPeer(socket).catch(() => /** @type {Peer} */ ("hidden"));
     this.#peers.set(socket, answer);
     return answer;
   }
 
-  /** The reason to refuse, if there is one. @param {string} method */
-  async #objection(method) {
-    const answer = await this.#hook.ask({ event: "fenced-client", tool: method }).catch(() => undefined);
+  /** The reason to refuse, if there is one. @param {Peer} peer @param {string} method */
+  async #objection(peer, method) {
+    if (peer === "outside") return undefined;
+    const answer = await this.#hook.ask({ event: `${peer}-client`, tool: method }).catch(() => undefined);
     if (answer?.decision === "allow") return undefined;
     return answer?.decision === "deny" ? answer.reason : "lane-guard could not judge this request, so it is refused.";
   }
@@ -66,7 +67,7 @@ export class Clients {
   /** @param {import("node:http").IncomingMessage} request @param {import("node:http").ServerResponse} response
    * @param {() => void} deliver */
   async #request(request, response, deliver) {
-    const reason = (await this.#isFenced(request.socket)) && (await this.#objection(`HTTP ${request.method}`));
+    const reason = await this.#objection(await this.#peerOf(request.socket), `HTTP ${request.method}`);
     if (reason) response.writeHead(403, { connection: "close" }).end(`${reason}\n`);
     else deliver();
   }
@@ -75,14 +76,15 @@ export class Clients {
   async #upgrade(socket, deliver) {
     // Until the gateway has the socket, an error on it would end the process.
     socket.on("error", () => {});
-    if (await this.#isFenced(socket)) {
+    const peer = await this.#peerOf(socket);
+    if (peer !== "outside") {
       let isFiltered = false;
       intercept(socket, (event, _values, deliver) => {
         if (event !== "data" || isFiltered) return deliver();
         // By the first message, the `ws` package has left its object on the socket.
         const key = Object.getOwnPropertySymbols(socket).find(({ description }) => description === "websocket");
         if (!key) return socket.destroy();
-        this.#filter(Reflect.get(socket, key));
+        this.#filter(peer, Reflect.get(socket, key));
         isFiltered = true;
         return deliver();
       });
@@ -90,14 +92,14 @@ export class Clients {
     deliver();
   }
 
-  /** @param {WebSocketServerSide} client */
-  #filter(client) {
+  /** @param {WebSocketServerSide} client @param {Peer} peer */
+  #filter(peer, client) {
     let earlier = Promise.resolve();
     intercept(client, (event, [data], deliver) => {
       if (event !== "message") return deliver();
       const judge = async () => {
         const { id, method } = JSON.parse(String(data));
-        const message = await this.#objection(typeof method === "string" ? method : "");
+        const message = await this.#objection(peer, typeof method === "string" ? method : "");
         if (message) client.send(JSON.stringify({ type: "res", id, ok: false, error: { code: "FORBIDDEN", message } }));
         else deliver();
       };

@@ -1,17 +1,16 @@
 // Tells whether the other end of a connection is a process inside the fence.
 //
 // Every fence lowers its processes' hard limit on file locks, which they cannot raise again. A client can hide its
-// socket, but cannot have an unmarked process hold it, so one that is not found counts as inside.
+// socket, but cannot have an unmarked process hold it, so one that is not found is not taken to be outside.
 
 import { readFileSync, readlinkSync } from "node:fs";
 import { readdir, readFile } from "node:fs/promises";
 import { networkInterfaces } from "node:os";
 
 /** @import { Socket } from "node:net" */
+/** @import { Peer } from "./types.js" */
 
 const UNLIMITED = 1n << 64n;
-/** A limit above this is a fence's mark, and not one that somebody chose. */
-const LEAST_MARK = 1n << 62n;
 const ESTABLISHED = "01";
 /** The kernel can skip a line of its table while others change. */
 const TABLE_READS = 3;
@@ -83,11 +82,11 @@ function isTunnel(pid) {
   return /^Name:\t(sshd|dropbear)/.test(status) && status.includes(`\nUid:\t${process.getuid?.()}\t`);
 }
 
-/** @param {Socket} socket @returns {Promise<boolean>} */
-export async function isFenced(socket) {
-  if (process.platform !== "linux") return false;
-  if (socket.remoteAddress === undefined) return true;
-  if (!isLocal(socket.remoteAddress)) return false;
+/** @param {Socket} socket @returns {Promise<Peer>} */
+export async function findPeer(socket) {
+  if (process.platform !== "linux") return "outside";
+  if (socket.remoteAddress === undefined) return "inside";
+  if (!isLocal(socket.remoteAddress)) return "outside";
   const [ownLimit, user] = [lockLimit("self") ?? UNLIMITED, process.getuid?.()];
   // The processes come first: one that ends before it is listed has closed its socket by the time that is.
   const pids = (await readdir("/proc")).filter((name) => /^\d+$/.test(name));
@@ -95,18 +94,16 @@ export async function isFenced(socket) {
     (lockLimit(pid) ?? ownLimit) < ownLimit ? "marked" : "others",
   );
   const ends = await otherEnds(socket);
-  if (!ends) return true;
+  if (!ends) return "inside";
   // Inside the fence only root can become another user.
   const sockets = ends.filter((end) => user === 0 || end.user === user).map(({ inode }) => `socket:[${inode}]`);
-  if (sockets.length === 0) return false;
-  for (const pid of marked) if (await holds(pid, sockets)) return true;
+  if (sockets.length === 0) return "outside";
+  for (const pid of marked) if (await holds(pid, sockets)) return "inside";
   let mayBeTunnelled = false;
   for (const pid of others) {
     const isHolder = await holds(pid, sockets);
-    if (isHolder) return false;
+    if (isHolder) return "outside";
     mayBeTunnelled ||= isHolder === undefined && isTunnel(pid);
   }
-  // A gateway that is itself inside the fence cannot look into its owner's processes.
-  const isInside = ownLimit > LEAST_MARK && ownLimit < UNLIMITED;
-  return marked.length > 0 && !mayBeTunnelled && !isInside;
+  return marked.length > 0 && !mayBeTunnelled ? "hidden" : "outside";
 }

@@ -96,6 +96,9 @@ export interface WebSocketServerSide extends EventEmitter {
   terminate(): void;
 }
 
+/** Where a client is, as to the fence. `hidden` if its process was not found while fenced ones are running. */
+export type Peer = "inside" | "outside" | "hidden";
+
 type HookOptions = { priority: number };
 
 export interface Api {
