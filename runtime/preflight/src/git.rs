@@ -69,6 +69,7 @@ impl<'a> Git<'a> {
     }
 
     fn may_reach_closed_path(&self, watch: &mut Watch) -> io::Result<bool> {
+        let is_near = watch.inquiry.may_have_closed_below(self.task.launch.directory.as_ref())?;
         let mut ask = |words: &[&str]| Rehearsal::new()?.run(self.rehearsed(words).command(), watch);
         // `pull` leaves the work tree to `merge` or `rebase`, unless the branch has no commit yet.
         if self.command == "pull"
@@ -77,8 +78,8 @@ impl<'a> Git<'a> {
         {
             return Ok(false);
         }
-        // These can write anywhere.
-        if matches!(self.command, "worktree" | "checkout-index" | "apply") {
+        // These three can write outside the work tree.
+        if is_near || matches!(self.command, "worktree" | "checkout-index" | "apply") {
             return Ok(true);
         }
         let Some(lines) = ask(&["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"])? else {

@@ -101,6 +101,10 @@ impl Overlay {
         Ok(names)
     }
 
+    pub fn has_changes_below(&self, directory: &Path) -> bool {
+        self.node(directory).is_some()
+    }
+
     /// Whatever was below the path goes.
     pub fn put(&mut self, path: &Path, content: Content) {
         *self.node_mut(path) = Node { content: Some(content), children: BTreeMap::new() };

@@ -118,7 +118,11 @@ impl Stage<'_> {
         last: LastLink,
         answer: impl FnOnce(&mut Self, &Spot) -> Result<i64>,
     ) -> Result<Reply> {
-        match self.locate(at, last)? {
+        let path = self.caller.path(at.path)?;
+        if last == LastLink::Keep && self.is_in_untouched_directory(at.directory, &path)? {
+            return Ok(Reply::Continue);
+        }
+        match self.locate_path(at.directory, &path, last)? {
             Some(spot) if !spot.is_untouched => {
                 self.check_exists(&spot).and_then(|()| answer(self, &spot)).map(Reply::Value)
             }

@@ -46,6 +46,8 @@ pub struct Stage<'a> {
     processes: HashMap<Pid, Pid>,
     working_directories: HashMap<Pid, Directory>,
     stand_ins: HashMap<(Pid, i32), ResolvedPath>,
+    /// A directory, as this thread has spelled it.
+    untouched: Option<(Pid, Vec<u8>)>,
 }
 
 pub fn last_link(follows: bool) -> LastLink {
@@ -71,6 +73,7 @@ impl<'a> Stage<'a> {
             processes: HashMap::new(),
             working_directories: HashMap::new(),
             stand_ins: HashMap::new(),
+            untouched: None,
         }
     }
 
@@ -80,7 +83,9 @@ impl<'a> Stage<'a> {
         let libc::seccomp_data { nr, args, arch: ARCHITECTURE, .. } = notification.data else {
             return Err(Errno::NOSYS);
         };
-        match reads::decode(nr, args) {
+        let read = reads::decode(nr, args);
+        self.untouched.take_if(|_| !matches!(read, Some(reads::Read::Status(..))));
+        match read {
             Some(call) => self.read(call),
             None => self.write(table::decode(nr, args).ok_or(Errno::NOSYS)?),
         }
@@ -112,6 +117,21 @@ impl<'a> Stage<'a> {
         };
         let spot = self.rehearsal.overlay.find(&base.path, Path::new(OsStr::from_bytes(path)), last)?;
         Ok(spot.map(|spot| Spot { is_untouched: spot.is_untouched && base.is_real, ..spot }))
+    }
+
+    /// Most calls look at one name after another in the same directory, so the last one that was found is remembered.
+    pub fn is_in_untouched_directory(&mut self, base: i32, path: &[u8]) -> Result<bool> {
+        let (directory, name) = path.split_at(path.iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1));
+        if base != libc::AT_FDCWD || directory.is_empty() || matches!(name, b"" | b"." | b"..") {
+            return Ok(false);
+        }
+        let thread = self.caller.thread;
+        if !self.untouched.as_ref().is_some_and(|(asker, known)| *asker == thread && known == directory) {
+            let spot = self.locate_path(base, directory, LastLink::Follow)?;
+            let is_untouched = |spot: Spot| spot.is_untouched && !self.rehearsal.overlay.has_changes_below(&spot.path);
+            self.untouched = spot.is_some_and(is_untouched).then(|| (thread, directory.to_vec()));
+        }
+        Ok(self.untouched.is_some())
     }
 
     pub fn check_exists(&mut self, spot: &Spot) -> Result<()> {
