@@ -116,11 +116,30 @@ t_a_file_that_was_only_touched_is_no_obstacle() {
 t_hooks_and_commands_run_once_and_inside_the_fence() {
   repository; put .git/hooks/post-checkout $'#!/bin/sh\necho ran >> ../hook.log'; chmod +x .git/hooks/post-checkout
   works 'git switch plain'; holds ../hook.log ran
-  works 'git rebase -x "echo ran >> ../exec.log" main'; holds ../exec.log ran
   put .git/info/attributes 'src/b filter=writer'
   git config filter.writer.smudge "echo ran >> ../filter.log; { echo changed > tests/t; chmod 600 tests/t; } 2> /dev/null; cat"
   git switch -q main; must agent 'git switch plain'
   intact tests/t src/b; holds ../filter.log ran; must test "$(stat -c %a tests/t)" = 644
+}
+
+t_the_commands_of_a_rebase_are_not_rehearsed() {
+  # This one fails in a rehearsal, which would then not get as far as the lane.
+  repository; put "$W/jobs/job" 'python3 -c "import socket; socket.socket(socket.AF_UNIX)" && echo ran >> ../log'; job="sh $W/jobs/job"
+  git switch -qc long; put src/a first; git commit -qam first; put tests/t second; git commit -qam second
+  git switch -q main; git config commit.gpgSign true; git config gpg.program false
+  for option in "-x '$job'" "--ex='$job'" "--exec '$job'" "-fx'$job'"; do each_stopped "git rebase $option main long"; done
+  each_stopped "GIT_SEQUENCE_EDITOR=\"sed -i '1i exec $job'\" git rebase -i main long"
+  git config commit.gpgSign false; GIT_SEQUENCE_EDITOR="sed -i -e '1i break' -e '1a exec $job'" git rebase -qi main long
+  each_stopped 'git rebase --continue'; absent ../log
+  git rebase --abort; git switch -qf plain; works "git rebase -x '$job' main"; holds ../log ran
+}
+
+t_a_clone_and_other_ways_to_lay_down_a_tree() {
+  repository 'lane others "~/src/copy*/tests"' "lane settings \"$P/.git/config\""; git tag -m one v1
+  LANE=others each_stopped 'git clone . ../copy' "cd .. && git clone file://$P copy2"; absent ../copy ../copy2
+  works 'git clone . ../other' 'git clone --bare . ../copy.git'; intact ../other/tests/t
+  LANE=settings each_stopped 'git branch -m renamed' 'git switch -c tracking --track plain'
+  stopped script 'PATH=/usr/bin:$PATH git subtree add -P tests/vendor plain'
 }
 
 t_linked_worktrees() {

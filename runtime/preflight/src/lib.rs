@@ -8,7 +8,9 @@ mod packages;
 mod watch;
 
 use std::io;
+use std::path::Path;
 
+use lane_guard_disk::if_present;
 use lane_guard_enforce::fence::preflight::{Held, Inquiry};
 
 pub fn main() -> io::Result<()> {
@@ -19,4 +21,10 @@ pub fn main() -> io::Result<()> {
         None => Ok(()),
     };
     inquiry.end(outcome)
+}
+
+/// `None` unless there is a regular file.
+fn contents_of(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    let status = if_present(path, path.metadata()).map_err(io::Error::other)?;
+    status.filter(|status| status.is_file()).map(|_| std::fs::read(path)).transpose()
 }

@@ -3,7 +3,6 @@
 //! They are read off the command line. A rehearsal would download everything, and run its scripts, twice.
 
 use std::ffi::OsStr;
-use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -185,7 +184,7 @@ pub fn check(launch: &Launch, manager: &str, command: &str, inquiry: &mut Inquir
     let changes = changes(launch, manager, command)?;
     // `go mod tidy` mostly changes nothing. go runs no code of the packages, and keeps no tree of them in the project.
     if manager == "go" && changes.iter().any(|change| inquiry.allows(change.clone()).is_ok_and(|allows| !allows)) {
-        let mut watch = Watch::new(inquiry, manager, false);
+        let mut watch = Watch::new(inquiry, manager);
         let rehearsed = Rehearsal::new().and_then(|mut rehearsal| rehearsal.run(launch.command(), &mut watch));
         if matches!(rehearsed, Ok(Some(_))) {
             let closed = watch.closed;
@@ -288,8 +287,7 @@ fn first_present(paths: impl IntoIterator<Item = PathBuf>) -> io::Result<Option<
 
 /// Empty if there is no such file.
 fn text_of(path: &Path) -> io::Result<String> {
-    let is_file = if_present(path, path.metadata()).map_err(io::Error::other)?.is_some_and(|status| status.is_file());
-    Ok(if is_file { String::from_utf8_lossy(&fs::read(path)?).into_owned() } else { String::new() })
+    Ok(String::from_utf8_lossy(&crate::contents_of(path)?.unwrap_or_default()).into_owned())
 }
 
 fn change_to(file: &Path) -> io::Result<Change> {

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::BorrowedFd;
+use std::path::Path;
 
 use lane_guard_enforce::fence::preflight::Inquiry;
-use lane_guard_fence::live::{Change, Observer};
+use lane_guard_fence::live::{Change, NewName, Observer};
 
 pub struct Watch<'a> {
     pub inquiry: &'a mut Inquiry,
@@ -13,15 +14,28 @@ pub struct Watch<'a> {
     pub closed: Vec<Change>,
     /// How many files that exist would be removed or replaced, closed or not.
     pub removals: usize,
+    /// Whether the program finds its standard input as it would.
+    pub gives_input: bool,
+    /// The rehearsal is broken off once it has shown where a clone goes, unless something would be closed there.
+    pub is_cloning: bool,
+    pub has_seen_enough: bool,
     /// How the names of the program's own executables begin.
     program: &'a str,
-    gives_input: bool,
     inputs: BTreeMap<i32, Vec<u8>>,
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(inquiry: &'a mut Inquiry, program: &'a str, gives_input: bool) -> Self {
-        Watch { inquiry, closed: Vec::new(), removals: 0, program, gives_input, inputs: BTreeMap::new() }
+    pub fn new(inquiry: &'a mut Inquiry, program: &'a str) -> Self {
+        Watch {
+            inquiry,
+            closed: Vec::new(),
+            removals: 0,
+            gives_input: false,
+            is_cloning: false,
+            has_seen_enough: false,
+            program,
+            inputs: BTreeMap::new(),
+        }
     }
 
     pub fn input_from(&mut self, descriptor: i32) -> io::Result<Vec<u8>> {
@@ -43,6 +57,16 @@ impl Observer for Watch<'_> {
         self.removals += usize::from(matches!(change, Change::Remove(_)));
         if !self.inquiry.allows(change.clone())? && self.is_of_program(thread)? {
             self.closed.push(change);
+        } else if let Change::Create(path, _) = &change
+            && let Some(top) = Path::new(path).parent().filter(|_| self.is_cloning && Path::new(path).ends_with(".git"))
+        {
+            // A symlink can put any tree in its place, so one is allowed only where nothing below it would be closed.
+            self.is_cloning = false;
+            self.has_seen_enough =
+                self.inquiry.allows(Change::Create(top.into(), NewName::Symlink("/dev/null".into())))?;
+            if self.has_seen_enough {
+                return Err(io::ErrorKind::Interrupted.into());
+            }
         }
         Ok(())
     }

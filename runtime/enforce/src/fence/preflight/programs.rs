@@ -7,8 +7,9 @@ use std::path::Path;
 use lane_guard_fence::live::Launch;
 
 /// git runs aliases, and the halves of `pull`, as commands of their own, so those are held in their turn.
-const GIT_COMMANDS: &str = "am apply bisect checkout checkout-index cherry-pick clean merge mv pull read-tree rebase \
-                            reset restore revert rm sparse-checkout stash submodule switch worktree";
+const GIT_COMMANDS: &str = "am apply bisect branch checkout checkout-index cherry-pick clean clone merge mv pull \
+                            read-tree rebase reset restore revert rm sparse-checkout stash submodule subtree switch \
+                            worktree";
 
 /// With the commands that change the manifest, the lock file or both.
 const PACKAGE_MANAGERS: [(&str, &str); 11] = [
@@ -92,11 +93,15 @@ impl Held {
 fn may_change_work_tree(command: &str, words: &[&[u8]]) -> bool {
     let words: Vec<&[u8]> = words.iter().copied().filter(|word| !matches!(*word, b"-q" | b"--quiet")).collect();
     let begins_with = |list| words.first().is_some_and(|word| among(list, word).is_some());
+    let has_option =
+        |list: &str| list.split(' ').any(|start| words.iter().any(|word| word.starts_with(start.as_bytes())));
     match (command, &words[..]) {
-        (_, [b"-h" | b"--help"]) | ("checkout", [] | [b"-b", _]) | ("switch", [b"-c", _]) => false,
-        ("reset", _) => {
-            words.iter().any(|word| [&b"--h"[..], b"--me", b"--k"].iter().any(|mode| word.starts_with(mode)))
-        }
+        (_, [b"-h" | b"--help"]) | ("checkout", [b"-b", _]) | ("switch", [b"-c", _]) => false,
+        ("reset", _) => has_option("--h --me --k"),
+        // It moves HEAD, and then writes the settings.
+        ("branch", _) => has_option("-m -M --mo"),
+        ("clone", _) => !has_option("-n --no-ch --bar --mi"),
+        ("subtree", _) => words.iter().any(|word| among("add merge pull", word).is_some()),
         ("stash", _) => !begins_with("list show drop clear create store"),
         ("sparse-checkout", _) => !begins_with("list check-rules"),
         // The others run the user's commands, whose own calls of git are held.

@@ -59,8 +59,8 @@ impl Respondent for Typed<'_, '_> {
         &mut self.foreseen
     }
 
-    fn may_have_closed_below(&mut self, _: &ResolvedPath) -> bool {
-        true
+    fn may_have_closed_below(&mut self, path: &ResolvedPath) -> bool {
+        self.reach.may_have_closed_below(path).unwrap_or(true)
     }
 
     fn input(&mut self, _: i32) -> io::Result<Vec<u8>> {

@@ -9,7 +9,7 @@ use std::os::unix::fs::FileExt;
 use std::rc::{Rc, Weak};
 
 use rustix::fs::{FileType, FlockOperation, MemfdFlags, Mode, OFlags, Stat, fchmod, flock, fstat, memfd_create, open};
-use rustix::io::Result;
+use rustix::io::{Errno, Result};
 
 use super::super::super::listener::errno_of;
 use super::super::super::naming::path_through_proc;
@@ -17,6 +17,7 @@ use crate::launch::NewName;
 
 /// A checkout can write more files than a process may hold open.
 const MAX_OPEN: usize = 256;
+const MAX_BYTES: i64 = 2 << 30;
 
 pub struct Made {
     pub kind: NewName,
@@ -81,12 +82,21 @@ fn usable(mode: u32) -> Mode {
     Mode::from_bits_truncate(mode & 0o755 | 0o600)
 }
 
-/// Those that hold a descriptor, oldest first.
 #[derive(Default)]
-pub struct Store(VecDeque<Weak<Made>>);
+pub struct Store {
+    /// Those that hold a descriptor, oldest first.
+    open: VecDeque<Weak<Made>>,
+    /// A file is counted when the next is made, by which time most are complete.
+    bytes: i64,
+}
 
 impl Store {
     pub fn make(&mut self, kind: NewName, mode: u32, contents: &[u8]) -> Result<Rc<Made>> {
+        let last = self.open.back().and_then(Weak::upgrade);
+        self.bytes += last.map_or(Ok(0), |last| last.status().map(|status| status.st_size))?;
+        if self.bytes > MAX_BYTES {
+            return Err(Errno::NOMEM);
+        }
         let file = file_with(if let NewName::Symlink(target) = &kind { target.as_bytes() } else { contents })?;
         fchmod(&file, usable(mode))?;
         let made = Rc::new(Made { kind, storage: Storage::Open(file).into() });
@@ -112,15 +122,15 @@ impl Store {
     }
 
     fn note_open(&mut self, made: &Rc<Made>) -> Result<()> {
-        while self.0.len() >= MAX_OPEN {
-            if let Some(oldest) = self.0.pop_front().and_then(|oldest| oldest.upgrade())
+        while self.open.len() >= MAX_OPEN {
+            if let Some(oldest) = self.open.pop_front().and_then(|oldest| oldest.upgrade())
                 && !oldest.shelve()?
             {
-                self.0.push_back(Rc::downgrade(&oldest));
+                self.open.push_back(Rc::downgrade(&oldest));
                 break;
             }
         }
-        self.0.push_back(Rc::downgrade(made));
+        self.open.push_back(Rc::downgrade(made));
         Ok(())
     }
 }
