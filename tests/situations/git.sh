@@ -142,6 +142,43 @@ t_a_clone_and_other_ways_to_lay_down_a_tree() {
   stopped script 'PATH=/usr/bin:$PATH git subtree add -P tests/vendor plain'
 }
 
+t_lanes_at_any_depth() {
+  repository; git switch -qc adds main; put src/.env; git add .; git commit -qm adds
+  git switch -qc brings main; put new/deep/.env; git add .; git commit -qm brings; git switch -q main; put .env
+  policy 'lane env "~/src/**/.env"' 'lane hooks "~/src/**/.git/hooks"'; LANE=env
+  each_stopped 'git switch adds' "cd / && git -C $P merge adds" 'git stash -u' 'git clean -fd'
+  works 'git switch topic' 'git switch brings' 'git clone -q . ../copy' 'git worktree add -q --detach ../work adds'
+  intact new/deep/.env ../copy/new/deep/.env ../work/src/.env
+  each_stopped 'git switch main' 'git rebase plain' 'git -C ../work switch --detach main'; stopped script 'git mv new old'
+  mkdir ../empty; LANE=hooks each_stopped 'git clone . ../empty'; must rmdir ../empty
+}
+
+t_lanes_that_allow_creating_or_appending() {
+  repository; git switch -qc adds main; put tests/deep/added; git add .; git commit -qm adds; git switch -q main
+  policy "lane tests \"$P/tests\" { allow create }" "lane journal \"$P/.git/logs\" { allow create, append }"
+  each_stopped 'git merge topic'
+  works 'git merge adds' 'git rebase plain' 'git switch plain' 'git switch main'; intact tests/deep/added
+  SESSION=s2 each_stopped 'git switch plain'
+  put src/a dirty; git stash -q
+  LANE=journal each_stopped 'git stash pop'
+}
+
+t_a_worktree_beside_a_closed_checkout() {
+  repository; git worktree add -q ../work -b work
+  policy "lane main \"$P\"" "lane git \"$P/.git\" unprotected" "lane history \"$P/.git/objects\" { allow create }"
+  cd ../work || exit
+  works 'git merge topic' 'git merge --no-edit plain' 'git rebase plain' 'echo x > src/a && git stash && git stash pop'
+  cd "$P" || exit; LANE=main each_stopped 'git switch plain' 'git merge work'
+}
+
+t_a_branch_that_changes_a_hosts_settings() {
+  repository; put .claude/settings.json '{}'; git add .; git commit -qm settings
+  git switch -qc other; put .claude/settings.json '{"a": 1}'; git commit -qam other; git switch -q main
+  policy 'lane keys "~/.ssh"'; must owner install claude; cd "$W/jobs" || exit
+  agent "git -C $P switch other" && fail "it reported success"
+  told 'was stopped before.*own files'; holds "$P/.claude/settings.json" '{}'
+}
+
 t_linked_worktrees() {
   repository "lane linked \"~/src/work/tests\""
   LANE=linked each_stopped 'git worktree add ../work -b work'; absent ../work

@@ -50,7 +50,9 @@ pub fn prepare(case: &mut Case, analysis: &mut Analysis) -> Outcome<()> {
         launch.file = file.as_os_str().to_owned();
         let inherited = std::env::vars_os().map(|(name, value)| [name, value].join("=".as_ref()));
         launch.environment.splice(0..0, inherited);
-        for hit in hits_of_typed(Reach { judge: case.judge, disk: case.surroundings.disk }, table, &launch, deadline) {
+        // The fixed fence closes a lane with `allow` like any other.
+        let judge = &case.judge.without_survey().without_allowances();
+        for hit in hits_of_typed(Reach { judge, disk: case.surroundings.disk }, table, &launch, deadline) {
             case.refuse(&format!("`{}` would write", held.title()), hit, Cause::ClosedLane)?;
         }
     }

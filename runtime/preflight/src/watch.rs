@@ -6,7 +6,7 @@ use std::os::fd::BorrowedFd;
 use std::path::Path;
 
 use lane_guard_enforce::fence::preflight::Inquiry;
-use lane_guard_fence::live::{Change, NewName, Observer};
+use lane_guard_fence::live::{Change, Observer};
 
 pub struct Watch<'a> {
     pub inquiry: &'a mut Inquiry,
@@ -60,10 +60,8 @@ impl Observer for Watch<'_> {
         } else if let Change::Create(path, _) = &change
             && let Some(top) = Path::new(path).parent().filter(|_| self.is_cloning && Path::new(path).ends_with(".git"))
         {
-            // A symlink can put any tree in its place, so one is allowed only where nothing below it would be closed.
             self.is_cloning = false;
-            self.has_seen_enough =
-                self.inquiry.allows(Change::Create(top.into(), NewName::Symlink("/dev/null".into())))?;
+            self.has_seen_enough = self.closed.is_empty() && !self.inquiry.may_have_closed_below(top)?;
             if self.has_seen_enough {
                 return Err(io::ErrorKind::Interrupted.into());
             }

@@ -104,6 +104,11 @@ impl Place {
         self.ends.iter().filter(move |(_, node)| is_searching(node)).map(|(id, _)| *id)
     }
 
+    /// Whether a lane or own file with `**` can begin below the path.
+    pub fn is_within_any_depth(&self) -> bool {
+        self.ends.iter().any(|(_, node)| node.has(Node::REPEATS) && node.roots_start != node.roots_end)
+    }
+
     /// Those that lie behind a `**` here or above do not count.
     pub fn has_roots_below(&self) -> bool {
         self.fixed_ends().any(|(_, node)| node.roots_start != node.roots_end)

@@ -83,7 +83,7 @@ impl LiveJudge {
     }
 
     /// Asks about each fence around a scope, until one has something to say.
-    fn ask_each<T>(
+    pub(super) fn ask_each<T>(
         &mut self,
         scope: Scope,
         operation: Option<Operation>,

@@ -128,6 +128,13 @@ impl Reach<'_, '_> {
         Ok(false)
     }
 
+    /// As [`Reach::may_have_closed_below`], but rules with `**` count too, unless the directory is new and so spared.
+    pub fn may_close_any_name_below(&self, path: &ResolvedPath, is_new: bool) -> Result<bool> {
+        let has_any_depth =
+            || Result::Ok(self.is_choosy_below(path)? || self.judge.rules().place(path)?.is_within_any_depth());
+        Ok(self.may_have_closed_below(path)? || !is_new && has_any_depth()?)
+    }
+
     /// Whether anything that is or could be closed can lie below the path, whatever the disk holds there.
     pub fn may_have_closed_below(&self, path: &ResolvedPath) -> Result<bool> {
         for (place, name) in self.judge.names_within(path)? {

@@ -25,7 +25,7 @@ pub trait Respondent {
     /// The directories that the program would have made by now.
     fn foreseen(&mut self) -> &mut FreshDirectories;
 
-    fn may_have_closed_below(&mut self, path: &ResolvedPath) -> bool;
+    fn may_have_closed_below(&mut self, path: &ResolvedPath, is_new: bool) -> bool;
 
     fn input(&mut self, descriptor: i32) -> io::Result<Vec<u8>>;
 
@@ -56,7 +56,10 @@ pub fn hear(mut channel: Channel, task: &Task, respondent: &mut dyn Respondent) 
                     respondent.refuse();
                 }
             }
-            Question::MayHaveClosedBelow(path) => channel.send(&respondent.may_have_closed_below(&absolute(&path)?))?,
+            Question::MayHaveClosedBelow(path) => {
+                let is_new = respondent.foreseen().is_in_new_tree(path.as_ref());
+                channel.send(&respondent.may_have_closed_below(&absolute(&path)?, is_new))?;
+            }
             Question::Input(descriptor) => channel.send(&respondent.input(descriptor)?)?,
             Question::End(failure) => return failure.map_or(Ok(()), |cause| Err(io::Error::other(cause))),
         }
@@ -75,8 +78,10 @@ fn allows(respondent: &mut dyn Respondent, change: &Change) -> io::Result<bool> 
             }
             is_allowed
         }
-        Change::Write { path, .. } => {
-            respondent.allows(Operation::Write { file: &existing(path)?, may_only_read: false })
+        Change::Write { path, appends } => {
+            let file = &existing(path)?;
+            respondent.allows(Operation::Write { file, may_only_read: false })
+                || *appends && respondent.allows(Operation::Append(file))
         }
         Change::SetMode(path) => respondent.allows(Operation::SetAttribute(&existing(path)?)),
         Change::Remove(path) => {

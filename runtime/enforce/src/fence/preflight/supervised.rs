@@ -13,6 +13,7 @@ use super::super::quiet::Weight;
 use super::super::refusals::{Refused, Report, event_for};
 use super::hearing::{Respondent, connect, hear, helper_path};
 use super::{Held, Task};
+use crate::judging::Reach;
 
 pub fn admit(judge: &mut LiveJudge, origin: Origin, launch: &Launch, process: &mut dyn Waiting) -> Admission {
     let Some(held) = Held::of(launch) else { return Admission::Allowed };
@@ -84,8 +85,9 @@ impl Respondent for Hold<'_> {
         &mut self.judge.foreseen
     }
 
-    fn may_have_closed_below(&mut self, path: &ResolvedPath) -> bool {
-        self.judge.may_have_closed_below(self.origin, path)
+    fn may_have_closed_below(&mut self, path: &ResolvedPath, is_new: bool) -> bool {
+        let ask = |reach: Reach| Ok(reach.may_close_any_name_below(path, is_new)?.then_some(()));
+        self.judge.ask_each(self.origin.scope, None, ask).is_some()
     }
 
     fn input(&mut self, descriptor: i32) -> io::Result<Vec<u8>> {

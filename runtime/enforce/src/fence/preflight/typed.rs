@@ -59,8 +59,8 @@ impl Respondent for Typed<'_, '_> {
         &mut self.foreseen
     }
 
-    fn may_have_closed_below(&mut self, path: &ResolvedPath) -> bool {
-        self.reach.may_have_closed_below(path).unwrap_or(true)
+    fn may_have_closed_below(&mut self, path: &ResolvedPath, is_new: bool) -> bool {
+        !is_new && self.reach.may_close_any_name_below(path, false).unwrap_or(true)
     }
 
     fn input(&mut self, _: i32) -> io::Result<Vec<u8>> {

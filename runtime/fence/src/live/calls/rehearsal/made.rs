@@ -1,6 +1,6 @@
 //! The files, directories and symlinks that a rehearsal has made. They exist only in memory.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::fs::File;
 use std::os::fd::OwnedFd;
@@ -21,6 +21,8 @@ const MAX_BYTES: i64 = 2 << 30;
 
 pub struct Made {
     pub kind: NewName,
+    /// It began as a file on the real disk, so what is done to it still matters.
+    pub is_copy: Cell<bool>,
     storage: RefCell<Storage>,
 }
 
@@ -99,7 +101,7 @@ impl Store {
         }
         let file = file_with(if let NewName::Symlink(target) = &kind { target.as_bytes() } else { contents })?;
         fchmod(&file, usable(mode))?;
-        let made = Rc::new(Made { kind, storage: Storage::Open(file).into() });
+        let made = Rc::new(Made { kind, is_copy: false.into(), storage: Storage::Open(file).into() });
         self.note_open(&made).map(|()| made)
     }
 

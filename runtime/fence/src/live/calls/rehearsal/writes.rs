@@ -150,8 +150,10 @@ impl Stage<'_> {
         self.rehearsal.overlay.rename(&from, &to.path);
         match &from.content {
             Content::Real(real) => self.note(Change::Move { from: real.into(), to: name_of(&to) })?,
-            _ if to.entry != Entry::Missing => self.note_removal(&to)?,
-            _ => {}
+            _ => {
+                self.note_removal(&from)?;
+                (to.entry != Entry::Missing).then(|| self.note_removal(&to)).transpose()?;
+            }
         }
         let made = self.rehearsal.overlay.made_within(&to.path);
         made.into_iter().try_for_each(|(path, kind)| self.note(Change::Create(path.into(), kind)))
@@ -167,7 +169,10 @@ impl Stage<'_> {
     }
 
     fn note_removal(&mut self, spot: &Spot) -> Result<()> {
-        if let Content::Real(_) = spot.content { self.note(Change::Remove(name_of(spot))) } else { Ok(()) }
+        match &spot.content {
+            Content::Made(made) if !made.is_copy.get() => Ok(()),
+            _ => self.note(Change::Remove(name_of(spot))),
+        }
     }
 
     fn set_mode(&mut self, at: At, mode: u32) -> Result<()> {
@@ -179,15 +184,17 @@ impl Stage<'_> {
         }
     }
 
-    /// The file's copy in memory. If it has none yet, that takes this change.
+    /// The file's copy in memory, which is to take this change.
     fn copy_up(&mut self, spot: &Spot, change: Change) -> Result<Rc<Made>> {
         let real = match &spot.content {
+            Content::Made(made) if made.is_copy.get() => return self.note(change).map(|()| Rc::clone(made)),
             Content::Made(made) => return Ok(Rc::clone(made)),
             Content::Real(real) => File::from(open_real(real)?),
             Content::Gone => return Err(Errno::NOENT),
         };
         let made = self.rehearsal.store.make(NewName::File, status_at(spot)?.st_mode, &contents_of(&real)?);
         let made = self.unless_failed(made.map_err(Into::into))?;
+        made.is_copy.set(true);
         self.rehearsal.overlay.put(&spot.path, Content::Made(Rc::clone(&made)));
         self.note(change).map(|()| made)
     }
