@@ -151,6 +151,22 @@ END
   told True
 }
 
+t_roots_bus_is_relayed_with_the_callers_ids() {
+  a_lane; local ask="dbus-send --print-reply --dest=org.freedesktop.DBus" bus
+  echo '<busconfig><listen>unix:tmpdir=/run</listen><policy context="default"><allow user="*"/><allow send_destination="*"/>
+    <allow receive_sender="*"/></policy></busconfig>' > bus.conf
+  for bus in system_bus_socket other; do
+    sudo dbus-daemon --config-file bus.conf --address "unix:path=$P/$bus" & must await "$bus"
+    export DBUS_SESSION_BUS_ADDRESS=unix:path=$P/$bus
+    script "$ask /org/freedesktop/systemd1 x.Y.StartUnit"; told 'refused to ask systemd'
+    must script "$ask / org.freedesktop.DBus.GetId"
+  done
+  give_policy_to_root
+  as_root "$ask /org/freedesktop/systemd1 x.Y.StartUnit"; told 'refused to ask systemd'
+  echo 'import dbus; bus = dbus.SessionBus(); print("user", bus.get_unix_user(bus.get_unique_name()))' > who.py
+  as_root "setpriv --reuid $UID --regid $UID --clear-groups /usr/bin/python3 $P/who.py"; told "user $UID"
+}
+
 t_a_bus_starts_only_the_systems_services() {
   a_lane; export XDG_DATA_DIRS=$W/system; mkdir -p "$XDG_DATA_DIRS/dbus-1/services" ~/.local/share/dbus-1/services
   printf '[D-BUS Service]\nName=x.System\nExec=/bin/sh -c "touch %s/started; exit 1"\n' "$P" > "$XDG_DATA_DIRS/dbus-1/services/x.service"

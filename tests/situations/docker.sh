@@ -66,6 +66,23 @@ t_exclusions_and_open_lanes_stay_open() {
   intact data/a data/open/shut/s; holds data/cache/c changed; holds data/open/o changed
 }
 
+t_lanes_at_any_depth_and_add_only_lanes() {
+  start_docker; put a/.env; put .env.example; put node_modules/x/.env; put notes/day; put shared/real; mkdir b; ln -s ../shared/real b/.env
+  policy 'lane env "~/src/**/.env*" {' 'except "~/src/**/.env.example", "~/src/**/node_modules"' '}' "lane notes \"$P/notes\" { allow create, append }"
+  script "$RUN -v $P:/app -w /app box /bin/sh -c 'for f in a/.env b/.env notes/day .env.example node_modules/x/.env new; do echo changed > \$f; done; rm b/.env'"
+  intact a/.env b/.env notes/day; holds .env.example changed; holds node_modules/x/.env changed; holds new changed
+  script "$RUN -v $P/a:/app -v $P/b/.env:/env box /bin/sh -c 'echo changed > /app/.env; echo changed > /env; echo changed > /app/new'"
+  intact a/.env b/.env; holds a/new changed
+}
+
+t_the_everyday_run_with_a_host_installed() {
+  start_docker; a_lane; mkdir ~/.claude; must lane-guard install claude --table "$TABLE"
+  put private/x; sudo chown 999 private; sudo chmod 700 private
+  guarded agent "$RUN -v $P:/app box $WRITE"; must agent "$RUN -v $P/private:/db box /bin/sh -c 'echo x > /db/y'"
+  put .claude/settings.json; script "$RUN -v $P:/app box /bin/sh -c 'echo changed > /app/.claude/settings.json'"; intact .claude/settings.json
+  guarded ~/.local/lib/lane-guard/claude/bin/lane-guard-hook fence --table "$TABLE" -c "$RUN -v $P:/app box $WRITE"
+}
+
 t_lanes_that_are_absent_or_symlinks() {
   start_docker; put code; put src/b; put releases/1/a; mkdir live; ln -s ../releases/1 live/current
   policy "lane data \"$P/data\"" "lane live \"$P/live/current\"" "lane deep \"$P/src/x/y\""

@@ -114,7 +114,7 @@ impl Terms {
         let mut places = Vec::new();
         if top.entry == Entry::Directory && (at_top.is_some() || !edges.is_empty()) {
             self.ask_each(|reach, _| {
-                judging::plan(reach.judge).map(|plan| places.extend_from_slice(plan.boundaries()))
+                judging::plan_without_search(reach.judge).map(|plan| places.extend_from_slice(plan.boundaries()))
             })?;
         }
         for place in places.into_iter().filter(|place| !place.is_closed && is_within(&place.path, &top.path)) {

@@ -15,7 +15,7 @@ pub type Notification = seccomp_notif;
 pub enum Reply {
     Value(i64),
     /// The kernel makes the call, as the caller. Its arguments may have changed meanwhile, so this is only for a call
-    /// that Landlock or the kernel's own checks would stop if they had.
+    /// that Landlock or the kernel's own checks would stop if they had, and for `connect`, which writes nothing.
     Continue,
 }
 
