@@ -9,7 +9,7 @@ use lane_guard_table::{SourceLine, WriteKind};
 #[derive(Debug, Default)]
 pub struct Analysis {
     pub writes: Vec<Write>,
-    /// Which of the writes stand for whatever git checks out in a work tree.
+    /// Which of the writes stand for whatever git checks out in a work tree that the line does not name.
     pub work_trees: Vec<usize>,
     pub unknowns: Vec<Unknown>,
     /// Every program that may run, other than the shell's builtins and functions.

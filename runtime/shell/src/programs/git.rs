@@ -85,7 +85,8 @@ impl Analyser<'_> {
         // These inherit the effect of `git stash`.
         let keeps_work_tree =
             matches!(run.writer.name.strip_prefix("git stash "), Some("drop" | "clear" | "create" | "store"));
-        let work_tree = given(Role::WorkTree, "GIT_WORK_TREE").or(work_tree);
+        let named = given(Role::WorkTree, "GIT_WORK_TREE");
+        let (is_found, work_tree) = (named.is_none(), named.or(work_tree));
         for place in places {
             self.write(state, &place, WriteKind::Inside, &run.writer)?;
             if role == Role::Clones {
@@ -95,7 +96,7 @@ impl Analyser<'_> {
         if let Some(work_tree) = work_tree.filter(|_| role == Role::ChecksOut && !keeps_work_tree) {
             let first = self.found.writes.len();
             self.write(state, &work_tree, WriteKind::Inside, &run.writer)?;
-            self.found.work_trees.extend(first..self.found.writes.len());
+            self.found.work_trees.extend((first..self.found.writes.len()).filter(|_| is_found));
         }
         Ok(())
     }
