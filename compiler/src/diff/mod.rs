@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use crate::Checked;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Direction {
     /// Agents can do more than before, or for longer, or something new is trusted.

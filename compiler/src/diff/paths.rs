@@ -32,7 +32,8 @@ struct Comparison<'a, 'p> {
     sides: Sides<'a, 'p>,
     effort: &'a Effort,
     changes: Vec<Difference>,
-    reported: HashSet<[Option<RuleId>; 2]>,
+    /// A rule with alternatives can open at one and change hands at another.
+    reported: HashSet<([Option<RuleId>; 2], Direction)>,
     has_opened: bool,
 }
 
@@ -189,11 +190,14 @@ impl<'a, 'p> Comparison<'a, 'p> {
         let identities = [0, 1].map(|side| lanes[side].and(owners[side]).map(|entry| sides.identity(side, &entry)));
         let key = owners.map(|owner| owner.map(|entry| entry.id()));
         let is_needed = !self.is_full() || direction(lanes) == Direction::Opened && !self.has_opened;
-        if identities[0] == identities[1] || !is_needed || self.reported.contains(&key) {
+        if identities[0] == identities[1] || !is_needed || self.reported.contains(&(key, direction(lanes))) {
             return Ok(());
         }
         let Some((witness, owners)) = self.witness(owners, lanes)? else { return Ok(()) };
         let lanes = lanes_of(owners);
+        if !self.reported.insert((key, direction(lanes))) {
+            return Ok(());
+        }
         let [was, is] = [0, 1].map(|side| self.describe(side, owners, &witness));
         let [old_line, new_line] = owners.map(|owner| owner.map(|entry| &entry.rule.line));
         let [old_lane, new_lane] = lanes.map(|lane| lane.map(|lane| lane.name.clone()));
@@ -205,7 +209,6 @@ impl<'a, 'p> Comparison<'a, 'p> {
             new_lane,
             ..change.lines(old_line, new_line)
         });
-        self.reported.insert(key);
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 mod checker;
 mod diff;
 mod globs;
+mod holders;
 mod model;
 mod text;
 

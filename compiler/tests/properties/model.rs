@@ -139,6 +139,10 @@ impl Glob {
         self.0.len()
     }
 
+    pub fn has_any_depth(&self) -> bool {
+        self.0.contains(&None)
+    }
+
     pub fn text(&self) -> String {
         format!(
             "/{}",
@@ -235,11 +239,24 @@ impl Hook {
     }
 
     pub fn verdict(&self, path: &str) -> Verdict {
+        self.ask(path, |judge, path| judge.verdict(path).unwrap())
+    }
+
+    /// The lanes that have a say.
+    pub fn holders(&self, path: &str) -> BTreeSet<String> {
+        let name = |verdict| match verdict {
+            Verdict::Open(lane, ..) | Verdict::Closed(lane, ..) => Some(lane.name),
+            _ => None,
+        };
+        self.ask(path, |judge, path| judge.verdicts(path).unwrap()).into_iter().filter_map(name).collect()
+    }
+
+    fn ask<T>(&self, path: &str, question: impl Fn(&Judge, &ResolvedPath) -> T) -> T {
         let resolved =
             resolve(&ResolvedPath::root(), path.as_ref(), LastLink::Keep, |_| Ok(Entry::Missing)).unwrap().path;
         assert_eq!(resolved.as_bytes(), path.as_bytes(), "the path is not normal");
         let (session, own) = (Session::default(), OwnFiles::default());
-        Judge::new(&self.0, &own, &|| Access::without_grants(&session)).verdict(&resolved).unwrap()
+        question(&Judge::new(&self.0, &own, &|| Access::without_grants(&session)), &resolved)
     }
 
     /// The lane's name, and whether it is closed.
