@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::inputs::{globs, mixed_policy};
+use crate::inputs::{any_depth_policy, globs, mixed_policy};
 use crate::measure::race;
 use crate::report::{self, against, megabytes, time};
 use crate::site::Site;
@@ -44,9 +44,14 @@ pub fn check_and_compile(tools: &Tools) {
     let (together, memory) = ours(tools, &site, &mixed_policy(10_000));
     let verdict = against(time(together), together < Duration::from_millis(500));
     report::row(&["10000 lanes and exclusions (0.5 s)".into(), verdict, none(), none(), megabytes(memory), none()]);
-    for (what, rules) in
-        [("100000 globs", lanes(&globs(100_000))), ("100000 lanes and exclusions", mixed_policy(100_000))]
-    {
+    let (together, memory) = ours(tools, &site, &any_depth_policy(10_000));
+    let verdict = against(time(together), together < Duration::from_millis(500));
+    report::row(&["10000 lanes, a tenth with `**` (0.5 s)".into(), verdict, none(), none(), megabytes(memory), none()]);
+    for (what, rules) in [
+        ("100000 globs", lanes(&globs(100_000))),
+        ("100000 lanes and exclusions", mixed_policy(100_000)),
+        ("100000 lanes, a tenth with `**`", any_depth_policy(100_000)),
+    ] {
         let (together, memory) = ours(tools, &site, &rules);
         report::row(&[what.into(), time(together), none(), none(), megabytes(memory), none()]);
     }

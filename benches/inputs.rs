@@ -70,3 +70,19 @@ pub fn mixed_policy(lanes: usize) -> String {
     };
     (0..lanes).map(lane).collect()
 }
+
+/// That many lanes. A tenth have `**`, from the top, a team's directory or a project's, and a third of those an `except`.
+pub fn any_depth_policy(lanes: usize) -> String {
+    const TAILS: &[&str] = &[".%", "*.%", ".%/%", "%.*"];
+    let lane = |n: usize| {
+        let team = format!("/srv/team{}", fastrand::usize(..lanes.isqrt()));
+        let project = format!("{team}/{}-{n}", word());
+        if !n.is_multiple_of(10) {
+            return format!("lane lane{n} \"{project}\"\n");
+        }
+        let top = ["/srv", &team, &project][fastrand::usize(..3)];
+        let except = if n.is_multiple_of(30) { fill(" { except \"@/**/%\" }", top) } else { String::new() };
+        format!("lane lane{n} \"{top}/**/{}\"{except}\n", fill(TAILS[fastrand::usize(..TAILS.len())], ""))
+    };
+    (0..lanes).map(lane).collect()
+}

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
 use clap::Args;
-use lane_guard_compiler::{Context, Source, check, import};
+use lane_guard_compiler::{Context, Source, Whereabouts, check, import};
 use lane_guard_deploy::{Carried, FileKind, carry_bindings};
 use lane_guard_disk::{locations, read_text};
 use serde_json::json;
@@ -18,10 +18,11 @@ use crate::output::{self, note, refuse};
 
 #[derive(Args)]
 #[command(
-    after_help = "Live bindings are carried over too, unless the policy is only shown on a terminal.\n\nExample:\n  sudo lane-guard import /usr/local/lib/lane-guard/config.json -o /etc/lane-guard/policy.lg"
+    after_help = "The plugin's live bindings are carried over too, unless the policy is only shown on a terminal.\n\nExamples:\n  lane-guard import .claude/settings.json -o lanes.lg && lane-guard include .\n  sudo lane-guard import /usr/local/lib/lane-guard/config.json -o /etc/lane-guard/policy.lg"
 )]
 pub struct Arguments {
-    /// The plugin's config.json
+    /// Claude Code's settings.json, or the plugin's config.json
+    #[arg(value_name = "FILE")]
     config: PathBuf,
     /// The policy to write [default: standard output]
     #[arg(short, long, value_name = "POLICY")]
@@ -40,7 +41,16 @@ pub fn run(Arguments { config, output, force, no_bindings, format }: Arguments) 
     let format = format.format;
     let json = File::open(&config).and_then(read_text).with_context(|| format!("cannot read {}", config.display()))?;
     let about_config = |text: &String| note(&format!("{}: {text}", config.display()));
-    let imported = match import(&json) {
+    let real = |path: &Path| Source::new(path, String::new()).path;
+    let (file, home) = (real(&config), locations::home().map(|home| home.canonicalize().unwrap_or(home)));
+    let (directory, destination) = (std::env::current_dir().unwrap_or_default(), output.as_deref().map(real));
+    let whereabouts = Whereabouts {
+        file: &file,
+        working_directory: &directory,
+        home: home.as_deref(),
+        output: destination.as_deref(),
+    };
+    let imported = match import(&json, &whereabouts) {
         Ok(imported) => imported,
         Err(faults) if format == Format::Json => return refuse(&faults.join("; "), format),
         Err(faults) => {
@@ -50,7 +60,7 @@ pub fn run(Arguments { config, output, force, no_bindings, format }: Arguments) 
     };
     imported.notes.iter().for_each(about_config);
     let source = Source::new(output.as_deref().unwrap_or(Path::new(locations::POLICY_NAME)), imported.policy);
-    let mut checked = check(&source, &Context::Portable);
+    let mut checked = check(&source, &Context::here());
     let report = Report { source: &source, findings: checked.take_findings() };
     if report.has_errors() {
         return report.refuse(&format!("fix these lanes in {}, and import it again", config.display()), format);
@@ -65,19 +75,23 @@ pub fn run(Arguments { config, output, force, no_bindings, format }: Arguments) 
             write_policy(path, source.text())?;
             report.confirm(
                 &format!("wrote {} with {lanes}", path.display()),
-                json!({"policy": path.to_string_lossy()}),
+                json!({"policy": path.to_string_lossy(), "notes": imported.notes}),
                 format,
             )?;
         }
         None if format == Format::Json => {
-            report.confirm(&format!("converted {lanes}"), json!({"text": source.text()}), format)?;
+            report.confirm(
+                &format!("converted {lanes}"),
+                json!({"text": source.text(), "notes": imported.notes}),
+                format,
+            )?;
         }
         None => {
             report.warn();
             output::print(source.text())?;
         }
     }
-    if !no_bindings && (output.is_some() || !std::io::stdout().is_terminal()) {
+    if imported.may_have_bindings && !no_bindings && (output.is_some() || !std::io::stdout().is_terminal()) {
         match carry_bindings(&checked.policy) {
             Ok(None) => {}
             Ok(Some(Carried { count, from })) => {

@@ -51,7 +51,7 @@ pub enum PolicyCommand {
     Dump(dump::Arguments),
     /// Lay policies out in the standard way
     Fmt(fmt::Arguments),
-    /// Convert the config.json of the lane-guard plugin for OpenClaw, version 2
+    /// Convert Claude Code's deny rules, or the config.json of the lane-guard plugin for OpenClaw
     Import(import::Arguments),
     /// Serve an editor over standard input and output
     Lsp(lsp::Arguments),

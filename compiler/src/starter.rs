@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use crate::{lane_statement, name_fault};
+use lane_guard_grammar::quote;
+
+use crate::name_fault;
 
 const OPENING: &str = "\
 # Agents can read everything, but cannot write in a lane until you open it:
@@ -18,6 +20,13 @@ const CLOSING: &str = "
 # A path covers all that is below it, and the deepest lane owns it.
 # lane docs \"/srv/prod/docs\" unprotected
 
+# Names at any depth, and a directory that can only be added to.
+# lane env \"~/src/**/.env\" { except \"~/src/**/node_modules\" }
+# lane migrations \"/srv/prod/db/migrations\" { allow create }
+
+# Each project's own lanes, which can only close more.
+# include \"~/src/*/lanes.lg\"
+
 # An exclusion stays open inside any lane.
 # exclude \"/srv/prod/tmp\", \"/srv/prod/**/*.log\"
 
@@ -26,18 +35,50 @@ const CLOSING: &str = "
 # expect closed \"/srv/prod/src\"
 ";
 
-/// A commented policy with a protected lane for each glob.
-pub fn starter(globs: &[String]) -> String {
+/// A protected lane that is yet to be written.
+#[derive(Clone, Default)]
+pub struct Proposal {
+    pub name: String,
+    pub description: &'static str,
+    pub paths: Vec<String>,
+    pub excepts: Vec<String>,
+}
+
+/// The names that lanes have been given.
+#[derive(Default)]
+pub(crate) struct Names(HashSet<String>);
+
+impl Proposal {
+    pub fn for_glob(glob: &str) -> Proposal {
+        Proposal { name: name_for(glob), paths: vec![glob.into()], ..Proposal::default() }
+    }
+
+    /// With a number after its name, if that is taken.
+    pub(crate) fn statement(&self, names: &mut Names) -> String {
+        const MAX_LINE_LENGTH: usize = 80;
+        let mut candidates =
+            [self.name.clone()].into_iter().chain((2..).map(|number| format!("{}-{number}", self.name)));
+        let name = candidates.find(|name| names.0.insert(name.clone())).unwrap_or_default();
+        let list = |globs: &[String]| {
+            let quoted: Vec<String> = globs.iter().map(|glob| quote(glob)).collect();
+            quoted.join(if quoted.concat().len() > MAX_LINE_LENGTH { ",\n" } else { ", " })
+        };
+        let description = (!self.description.is_empty()).then(|| format!("description {}\n", quote(self.description)));
+        let excepts = (!self.excepts.is_empty()).then(|| format!("except {}\n", list(&self.excepts)));
+        match description.into_iter().chain(excepts).collect::<String>() {
+            lines if lines.is_empty() => format!("lane {name} {}\n", list(&self.paths)),
+            lines => format!("\nlane {name} {} {{\n{lines}}}\n\n", list(&self.paths)),
+        }
+    }
+}
+
+/// A commented policy with these lanes.
+pub fn starter(lanes: &[Proposal]) -> String {
     let mut text = String::from(OPENING);
     text += if cfg!(target_os = "linux") { "}\n\n" } else { "  fence off  # only Linux has the fence\n}\n\n" };
-    let (mut seen, mut names) = (HashSet::new(), HashSet::new());
-    for glob in globs.iter().filter(|glob| seen.insert(*glob)) {
-        let stem = name_for(glob);
-        let mut candidates = [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem}-{number}")));
-        let name = candidates.find(|name| names.insert(name.clone())).unwrap_or_default();
-        text += &(lane_statement(&name, glob, true, "") + "\n");
-    }
-    if globs.is_empty() {
+    let mut names = Names::default();
+    text.extend(lanes.iter().map(|lane| lane.statement(&mut names)));
+    if lanes.is_empty() {
         text += "# lane prod \"/srv/prod\"\n";
     }
     text += CLOSING;

@@ -12,6 +12,10 @@ const WITH_STD: u64 = 256;
 
 pub fn run(input: &[u8]) -> bool {
     let Ok(text) = str::from_utf8(input) else { return false };
+    // It would search this machine's disk.
+    if text.contains("include") && text.contains(['*', '?', '[']) {
+        return false;
+    }
     let text = &[text, if xxh3_64(input).is_multiple_of(WITH_STD) { "" } else { "\nsettings { std off }\n" }].concat();
     let original = checked(text);
     let Ok(formatted) = format(text) else {
@@ -52,6 +56,8 @@ pub fn seeds() -> Vec<Vec<u8>> {
         POLICY,
         "# note\r\nlane a \"~/a\", \"b/*/c\" # end\r\nlane b \"/w/*\"\r\n",
         "lane a \"/a\"\nexpect deny write \"/a/b\"\nexpect allow exec \"ls\" in \"/a\"\nexpect closed \"/a\"",
+        "lane e \"/a/**/.env\" { except \"/a/**/m\"; allow create, append }\nexpect closed \"/a/**/x\"",
+        "include \"~/b\", \"c.lg\" as d",
         "lane a \"/a/{x,y}*\"\nlane b \"/a/[!b-d]?\"\nexclude \"/a/**/é\\\\*\"",
     ];
     let blocks = STANDARD_GRAMMAR.iter().flat_map(|(_, text)| text.split("\n\n")).filter(|block| block.len() < 600);

@@ -32,7 +32,7 @@ diagnostics! {
     misleading_path: "lane a \"\"\nlane b \"$HOME/b\"\nlane c \"~bob/c\"\nlane d \"/d \"\nlane e \"C:\\e\"\nlane f \"/f\u{200b}\"";
     malformed_glob: "lane a \"/a/[b\"\nlane b \"/b{,-old}\"\nlane c \"/c/*/..\"\nlane d \"/d/[é]\"\nlane e \"/e/[/]\"";
     unprotected_at_any_depth: "lane a \"/a/**\" unprotected\nlane b \"/b/**/secrets\" { unprotected }";
-    bad_allow: "lane a \"/a\" { allow creat }\nlane b \"/b\" unprotected { allow append }\nlane c \"/c\" { allow create append }";
+    bad_allow: "lane a \"/a\" { allow creat }\nlane b \"/b\" unprotected { allow append }\nlane c \"/c\" { allow }";
     useless_except: "lane a \"/a\" { except \"/b\", \"/a/tmp\", \"/a/tmp/*.log\" }";
     shadowed_by_except: "lane a \"/a/*.pem\" { except \"/a\" }\nlane b \"/b\" { except \"/b/*\" }";
     not_closed_for_allow: "lane a \"/a\" { allow create; except \"/a/tmp\" }\nexpect closed \"/a\"\nexpect closed \"/a/tmp\"";

@@ -6,6 +6,8 @@ mod diff;
 mod documents;
 mod editors;
 mod import;
+mod includes;
+mod init;
 mod lanes;
 mod language;
 mod links;

@@ -136,9 +136,8 @@ impl<'p> Shadows<'_, 'p> {
                     |other: &Entry| other.except_of == Some(number) && other.index != index && !is_useless[other.index];
                 let other = |path: &[u8]| excepts.covering(path).find(counts);
                 let finding = if !touches {
-                    Finding::new(Code::UselessExclusion, site, format!("this is not in lane `{}`", lane.name)).help(
-                        "a relative path starts at this file's directory, and not at the lane: correct or remove it",
-                    )
+                    Finding::new(Code::UselessExclusion, site, format!("this is not in lane `{}`", lane.name))
+                        .help("correct it or remove it; a relative path starts beside this file, and not at the lane")
                 } else if let Some(others) = self.cover(&rule.patterns, other).or(Err(site))? {
                     let finding = Finding::new(Code::UselessExclusion, site, "this is already excepted");
                     self.blame(finding.label("this adds nothing"), &others).help("remove it")

@@ -3,24 +3,14 @@
 use lane_guard_grammar::{format_duration, nearest, quote};
 use serde_json::{Map, Value};
 
+use super::{HEADING, Imported};
 use crate::{escape, lane_statement, name_fault};
 
 const KEYS: [&str; 4] = ["lanes", "excludePaths", "stateDir", "armMaxMinutes"];
 const LANE_KEYS: [&str; 4] = ["name", "path", "protected", "description"];
 
-pub struct Imported {
-    pub policy: String,
-    /// What was ignored, or may not mean what its author thought.
-    pub notes: Vec<String>,
-}
-
-/// The policy, or everything that must be fixed first. The plugin took a faulty value as absent, and so left lanes open.
-pub fn import(json: &str) -> Result<Imported, Vec<String>> {
-    let config = match serde_json::from_str(json.trim_start_matches('\u{feff}')) {
-        Ok(Value::Object(config)) => config,
-        Ok(_) => return Err(vec!["it is not a JSON object".into()]),
-        Err(cause) => return Err(vec![format!("it is not JSON: {cause}")]),
-    };
+/// The plugin took a faulty value as absent, and so left lanes open.
+pub fn import(config: Map<String, Value>) -> Result<Imported, Vec<String>> {
     let mut reader = Reader::default();
     reader.note_unknown_keys(&config, &KEYS, "");
     if config.get("lanes").is_none_or(Value::is_null) {
@@ -34,8 +24,12 @@ pub fn import(json: &str) -> Result<Imported, Vec<String>> {
     if !reader.faults.is_empty() {
         return Err(reader.faults);
     }
-    let policy = ["# Converted by `lane-guard import`.\n", &settings, &lanes, &exclusions].join("\n");
-    Ok(Imported { policy: lane_guard_grammar::format(&policy).unwrap_or(policy), notes: reader.notes })
+    let policy = [HEADING, &settings, &lanes, &exclusions].join("\n");
+    Ok(Imported {
+        policy: lane_guard_grammar::format(&policy).unwrap_or(policy),
+        notes: reader.notes,
+        may_have_bindings: true,
+    })
 }
 
 /// The items of an optional array, each with its place in the file.

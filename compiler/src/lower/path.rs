@@ -17,7 +17,7 @@ const GLOB_CHARACTERS: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
 
 pub struct Fault {
     code: Code,
-    message: String,
+    pub message: String,
     help: String,
 }
 

@@ -14,7 +14,7 @@ use std::cell::Cell;
 
 pub use automaton::is_tame;
 pub use join::{Meeting, join, meet};
-pub use names::matches;
+pub use names::{matches, share_a_name};
 pub use search::{Blocker, Search, covers, sample};
 pub use trie::{Entry, RuleId, Trie};
 
