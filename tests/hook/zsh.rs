@@ -42,6 +42,7 @@ const LINES: &[&str] = &[
     "cat ../top/mid/prod/f1 >! copy",
     "d={W}/top/mid/prod/f1; echo $d:h ${d:t}",
     "all=(d/b/x ../top/mid/other/y); rm $all",
+    r"sed 's/^\///' ../top/mid/prod/f1 | cut -d '=' -f 1",
     "grep ^x ../top/mid/prod/f1",
     "cd ../top/mid/prod && echo $PATH:/x ${PWD:0:3}",
 ];

@@ -1,7 +1,7 @@
 //! What a line may mean to zsh. No host says for sure which shell will run a command.
 //!
 //! Where no fence would hold it, a line that zsh may read otherwise is followed a second time, with zsh's forms
-//! respelled as the nearest bash. That is rough and pays no heed to quotes, so all it finds is what may be written.
+//! respelled as the nearest bash. That is rough and pays little heed to quotes, so all it finds is what may be written.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -31,6 +31,7 @@ pub fn merge(bash: &mut Analysis, mut zsh: Analysis) {
         (write.certain, write.by) = (false, ["zsh: ", &write.by].concat().into());
         bash.writes.push(write);
     }
+    zsh.unknowns.iter_mut().for_each(|unknown| unknown.what.insert_str(0, "in zsh, "));
     bash.unknowns.append(&mut zsh.unknowns);
 }
 
@@ -39,8 +40,16 @@ pub fn respell(text: &str) -> Cow<'_, str> {
     // Parentheses within a word are a glob's only where bash has no use for them.
     let has_groups = text.contains('(') && syntax::parse(text).is_ok_and(|parsed| parsed.rejected.is_some());
     let (mut respelled, mut copied, mut at) = (String::new(), 0, 0);
-    while at < text.len() {
-        match text.is_char_boundary(at).then(|| form_at(text, at, has_groups)).flatten() {
+    let mut quote = None;
+    while let Some(&byte) = text.as_bytes().get(at) {
+        quote = match (quote, byte) {
+            (None, b'\'' | b'"') => Some(byte),
+            (Some(open), _) if byte == open || byte == b'\n' => None,
+            _ => quote,
+        };
+        // Outside quotes these are rare, and inside they are in every other regular expression.
+        let is_text = quote.is_some() && matches!(byte, b'^' | b'=' | b'-');
+        match (text.is_char_boundary(at) && !is_text).then(|| form_at(text, at, has_groups)).flatten() {
             Some((length, bash)) => {
                 respelled.extend([&text[copied..at], &bash]);
                 at += length;
