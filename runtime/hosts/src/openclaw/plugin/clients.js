@@ -5,7 +5,7 @@ import { subscribe } from "node:diagnostics_channel";
 import { findPeer } from "./peers.js";
 
 /** @import { EventEmitter } from "node:events" */
-/** @import { Socket } from "node:net" */
+/** @import { Server, Socket } from "node:net" */
 /** @import { Hook } from "./hook.js" */
 /** @import { Peer, WebSocketServerSide } from "./types.js" */
 
@@ -32,15 +32,16 @@ export class Clients {
     // With no listener, this signal makes Node open its debugger to any local process.
     process.on("SIGUSR1", () => {});
     subscribe("net.server.socket", (message) => {
-      this.#watch(/** @type {{ socket: { server: EventEmitter } }} */ (message).socket.server);
+      this.#watch(/** @type {{ socket: { server: Server } }} */ (message).socket.server);
     });
   }
 
-  /** @param {EventEmitter} server */
+  /** @param {Server} server */
   #watch(server) {
     // The proxy that adds secrets to commands' requests is there for them to use.
     const isProxy = server.listenerCount("connect") > 0 && server.listenerCount("checkContinue") === 0;
-    if (this.#servers.has(server) || isProxy) return;
+    const isOnUnixSocket = typeof server.address() === "string";
+    if (this.#servers.has(server) || isProxy || isOnUnixSocket) return;
     this.#servers.add(server);
     intercept(server, (event, [request, reply], deliver) => {
       if (event === "upgrade") return this.#upgrade(reply, deliver);

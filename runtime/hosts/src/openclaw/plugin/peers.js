@@ -3,9 +3,10 @@
 // Every fence lowers its processes' hard limit on file locks, which they cannot raise again. A client can hide its
 // socket, but cannot have an unmarked process hold it, so one that is not found is not taken to be outside.
 
+import { createSocket } from "node:dgram";
+import { once } from "node:events";
 import { readFileSync, readlinkSync } from "node:fs";
 import { readdir, readFile } from "node:fs/promises";
-import { networkInterfaces } from "node:os";
 
 /** @import { Socket } from "node:net" */
 /** @import { Peer } from "./types.js" */
@@ -56,11 +57,19 @@ async function connections() {
   );
 }
 
-/** @param {string} address */
-function isLocal(address) {
-  const plain = address.replace(/^::ffff:|%.*/g, "");
-  const own = Object.values(networkInterfaces()).flat();
-  return plain.startsWith("127.") || own.some((entry) => entry?.address === plain);
+/** Node's list of interfaces leaves out those that are down, whose addresses a client can still use.
+ * @param {string} address */
+async function isLocal(address) {
+  const plain = address.replace(/^::ffff:/, "");
+  const probe = createSocket(plain.includes(":") ? "udp6" : "udp4");
+  try {
+    await once(probe.bind(0, plain), "listening");
+    return true;
+  } catch (cause) {
+    return /** @type {NodeJS.ErrnoException} */ (cause).code !== "EADDRNOTAVAIL";
+  } finally {
+    probe.close();
+  }
 }
 
 /** The peer's sockets on this machine. None if it is elsewhere, and `undefined` if it has let go.
@@ -86,12 +95,12 @@ function isTunnel(pid) {
 export async function findPeer(socket) {
   if (process.platform !== "linux") return "outside";
   if (socket.remoteAddress === undefined) return "inside";
-  if (!isLocal(socket.remoteAddress)) return "outside";
+  if (!(await isLocal(socket.remoteAddress))) return "outside";
   const [ownLimit, user] = [lockLimit("self") ?? UNLIMITED, process.getuid?.()];
   // The processes come first: one that ends before it is listed has closed its socket by the time that is.
   const pids = (await readdir("/proc")).filter((name) => /^\d+$/.test(name));
   const { marked = [], others = [] } = Object.groupBy(pids, (pid) =>
-    (lockLimit(pid) ?? ownLimit) < ownLimit ? "marked" : "others",
+    (lockLimit(pid) ?? 0n) < ownLimit ? "marked" : "others",
   );
   const ends = await otherEnds(socket);
   if (!ends) return "inside";
