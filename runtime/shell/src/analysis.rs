@@ -75,7 +75,7 @@ pub struct Unknown {
 pub struct Program {
     /// As written, after expansion.
     pub name: Rc<str>,
-    /// The name and the arguments.
+    /// The name and the arguments. Only git's are kept if there are many.
     pub words: Vec<String>,
     /// What the line exports to it of git's and npm's settings, as `NAME=value`.
     pub variables: Vec<String>,

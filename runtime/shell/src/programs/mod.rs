@@ -23,6 +23,9 @@ use crate::state::State;
 use crate::symbolic_text::{ANYTHING, file_name, has_hole};
 use crate::{Program, Result};
 
+/// Each wrapper in a chain would keep a copy of all that follows it.
+const MAX_WORDS_KEPT: usize = 64;
+
 /// Whether a variable makes programs load, run or write things that their arguments do not show.
 fn steers_programs(name: &str, value: &str) -> bool {
     let plain_git =
@@ -47,7 +50,11 @@ impl Analyser<'_> {
         let directory = &state.shell.directory;
         self.found.programs.push(Program {
             name: written.as_str().into(),
-            words: words.to_vec(),
+            words: if words.len() <= MAX_WORDS_KEPT || file_name(written) == "git" {
+                words.to_vec()
+            } else {
+                Vec::new()
+            },
             variables: git::exported_settings(state),
             directory: directory.is_known.then(|| directory.physical.clone()),
             in_script: self.is_in_script,
