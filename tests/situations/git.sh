@@ -272,3 +272,18 @@ t_npm_changes_both_files_or_neither() {
   unchanged 'npm uninstall two'
   works 'npm install' 'npm install --omit dev'
 }
+
+t_the_files_that_other_package_managers_would_change() {
+  # Only the command line is read, so any program can stand in.
+  mkdir "$W/jobs/bin"; export PATH=$W/jobs/bin:$PATH LANE=pins
+  for name in pnpm yarn bun uv poetry pdm composer bundle; do ln -s /bin/true "$W/jobs/bin/$name"; done
+  package . ', "workspaces": ["member"]'; package member; put pnpm-workspace.yaml
+  touch pnpm-lock.yaml yarn.lock bun.lockb pyproject.toml composer.json Gemfile
+  policy "lane pins \"$P/*.lock\", \"$P/bun.lockb\", \"$P/pnpm-lock.yaml\""
+  for line in 'pnpm add -D x' 'pnpm --filter member remove x' 'cd member && yarn add x' 'yarn workspace member add x' 'bun i x' \
+    'uv add -r requirements.txt' "cd / && uv --directory $P remove x" 'poetry update' 'pdm add x' 'composer require x/y' 'bundle add x'; do
+    unchanged "$line"
+  done
+  works 'pnpm install' 'pnpm add -g x' 'pnpm run update' 'yarn global add x' 'yarn add --no-lockfile x' 'uv add --frozen x' \
+    'uv add --script a.py x' 'uv run add' 'poetry add --dry-run x' 'poetry self add x' 'composer require --no-update x/y'
+}

@@ -188,7 +188,7 @@ impl Waiting for Process<'_> {
         if root.is_some_and(|root| (root.mount, root.id) != (ours.mount, ours.id))
             || other.as_ref().is_some_and(|other| other.user == 0)
         {
-            return Err(io::ErrorKind::Unsupported.into());
+            return Err(io::Error::other("the program has another root directory, or is root with fewer capabilities"));
         }
         spawn_helper(command, other)
     }
