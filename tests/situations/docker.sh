@@ -1,5 +1,4 @@
 # Containers get closed lanes read-only, whoever asks for them.
-# Not for --no-userns: a daemon in that chroot runs `docker exec` outside its container.
 
 # A daemon of our own, with one image: busybox, with a file in /seed.
 start_docker() {
