@@ -102,6 +102,13 @@ impl Analyser<'_> {
             let archives = uses.iter_mut().filter(|used| used.role == Role::Writes && is_bare(&used.value));
             archives.for_each(|archive| archive.value += ".zip");
         }
+        if invocation.rules[0].name == "dd" {
+            let has = |list, word| invocation.values_of(list).flatten().any(|all| all.split(',').any(|it| it == word));
+            // Without `notrunc` it empties the file first.
+            if has("oflag=", "append") && has("conv=", "notrunc") {
+                uses.iter_mut().filter(|used| used.role == Role::Writes).for_each(|file| file.role = Role::Appends);
+            }
+        }
 
         let name = &invocation.rule().name;
         Ok(match invocation.oddity {
