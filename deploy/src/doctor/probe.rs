@@ -4,7 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use lane_guard_enforce::judging::{Loaded, existing_roots};
+use lane_guard_disk::{Entry, RealDisk, Resolved};
+use lane_guard_enforce::judging::{Loaded, Reach, existing_roots};
 use lane_guard_hosts::installer::trial::{self, SESSION};
 use lane_guard_hosts::installer::{Findings, Installation};
 use lane_guard_state::Session;
@@ -23,8 +24,14 @@ pub fn closed_directory(loaded: &Loaded) -> anyhow::Result<Option<PathBuf>> {
     let mut found = Ok(None);
     existing_roots(&loaded.table, &mut |lane, directory, _| {
         if lane.is_some() && is_writable(directory) {
-            let verdict = judge.verdict(&directory.child(SESSION.as_ref()));
-            found = verdict.map(|verdict| verdict.is_closed().then(|| directory.to_path_buf()));
+            // The probes make a file, which a closed lane may allow.
+            let file = Resolved { path: directory.child(SESSION.as_ref()), entry: Entry::Missing, links: Vec::new() };
+            let mut closed = None;
+            let asked = Reach { judge: &judge, disk: &RealDisk }.hits_of_new_name(&file, &mut |_| {
+                closed = Some(directory.to_path_buf());
+                false
+            });
+            found = asked.map(|()| closed);
         }
         matches!(found, Ok(None))
     })?;
