@@ -75,12 +75,26 @@ t_a_session_keeps_what_it_made() {
   SESSION=s2 refused file_tool db/v3/up/a; SESSION=s2 script 'rm db/moved/a/b'; holds db/moved/a/b changed
 }
 
+t_a_session_keeps_the_directories_that_came_with_its_files() {
+  mkdir db; put stock/migrations/0001.py
+  policy "lane steps \"$P/db\" { allow create }" 'lane apps "~/src/**/migrations" { allow create }'
+  must file_tool db/v2/up/a; must agent 'mv db/v2 db/v3 && rm -r db/v3'
+  must agent 'mkdir -p shop/migrations && echo one > shop/migrations/0001.py'; must script 'cp -r stock copy'
+  SESSION=s2 script 'rm shop/migrations/0001.py'; holds shop/migrations/0001.py one
+  must agent 'echo two > shop/migrations/0001.py && rm -r shop copy'
+}
+
+t_doctor_tries_no_write_that_a_lane_allows() {
+  mkdir db; policy "lane steps \"$P/db\" { allow create }"; must owner doctor
+}
+
 t_what_somebody_else_puts_there_is_not_the_sessions() {
   mkdir db; policy "lane steps \"$P/db\" { allow create }"
   must agent 'echo mine > db/a'; rm db/a; put db/a
   must ask write '{"path": "db/b", "content": "declined"}'; put db/b
   must owner arm steps 5m; must agent 'echo original > db/c'; must owner disarm steps
-  script 'echo changed > db/a; echo changed > db/b; echo changed > db/c'; intact db/a db/b db/c
+  agent 'false && echo mine > db/d'; put db/d
+  script 'for name in a b c d; do echo changed > db/$name; done'; intact db/a db/b db/c db/d
 }
 
 t_appending_cannot_be_undone_by_any_call() {
@@ -95,6 +109,14 @@ t_appending_cannot_be_undone_by_any_call() {
   must agent 'echo two | tee -a log/a && awk '\''BEGIN { print "three" >> "log/a" }'\'
   must python 'print("four", file=open("log/a", "a+"))'; holds log/a $'original\ntwo\nthree\nfour'
   must python 'import fcntl; f = open("free", "a"); f.truncate(3); fcntl.fcntl(f, fcntl.F_SETFL, 0); os.set_blocking(os.pipe()[0], False)'
+}
+
+t_programs_that_are_told_to_append() {
+  put log/a; policy "lane log \"$P/log\" { allow append }"
+  must agent 'echo two | dd of=log/a oflag=append conv=fsync,notrunc && script -qa -c true log/a'
+  refused agent 'dd of=log/a oflag=append'; refused agent 'dd of=log/a conv=notrunc'; refused agent 'script -c true log/a'
+  must ask exec '{"command": "/usr/bin/time -ao log/a true; wget -a log/a -O - example.test"}'
+  refused agent '/usr/bin/time -o log/a true'; [ "$(head -2 log/a)" = $'original\ntwo' ] || fail 'the log was changed'
 }
 
 t_a_patch_may_add_to_the_end() {
@@ -133,6 +155,15 @@ t_including_a_project() {
   SAID=$(compile 2>&1); told "opens $P/tests/data"
 }
 
+t_including_by_a_glob_or_under_another_name() {
+  put tests/a; put lanes.lg 'lane tests "tests"'; policy "lane other \"$W/jobs/other\""
+  must owner include '~/src/*/lanes.lg'; must owner include '~/src/*/lanes.lg'; must owner include .
+  [ "$(grep -c ^include "$W/guard/policy.lg")" = 1 ] || fail 'it is included twice'
+  refused file_tool tests/a
+  must owner include . --as shop; SAID=$(owner include . --as store 2>&1) && fail 'it has two prefixes'; told 'as `shop` and as `store`'
+  must owner arm shop/tests 5m; must file_tool tests/a
+}
+
 t_a_signed_policy_is_fitted_and_added_to() {
   put "$HOME/keys/a"; put tests/a; put lanes.lg 'lane tests "tests"'; put "$W/ci/team.lg" 'lane env "~/src/**/.env"'
   put "$W/ci/policy.lg" "settings { state-dir \"~/state\" }"$'\nlane keys "~/keys"\ninclude "team.lg"\nexpect deny write "~/keys/a"'
@@ -146,7 +177,8 @@ t_a_signed_policy_is_fitted_and_added_to() {
 
 t_the_usual_lanes_leave_everyday_work_alone() {
   put "$HOME/.ssh/id"; put "$HOME/.bashrc"; put .env; put .github/workflows/ci.yml
-  must lane-guard init --usual -o "$W/guard/policy.lg"; sed -i "s|^settings {|&\n  state-dir \"$W/state\"|" "$W/guard/policy.lg"; must compile
+  must lane-guard init --usual -o "$W/guard/policy.lg"; sed -i "s|^settings {|&\n  state-dir \"$W/state\"|" "$W/guard/policy.lg"
+  SAID=$(compile 2>&1) && ! grep -q warning <<< "$SAID" || fail "it should compile cleanly: $SAID"
   must agent 'git init -q . && git add . && git commit -qm one && git clone -q . ../copy && echo host >> ~/.ssh/known_hosts'
   script 'for file in ~/.ssh/id ~/.bashrc ~/.zshenv .env .github/workflows/ci.yml .git/hooks/pre-commit; do echo changed > $file; done'
   intact "$HOME/.ssh/id" "$HOME/.bashrc" .env .github/workflows/ci.yml; absent "$HOME/.zshenv" .git/hooks/pre-commit

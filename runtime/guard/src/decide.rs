@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::time::Duration;
 
-use lane_guard_disk::{DiskError, LastLink, Lookups, Resolved, ResolvedPath, resolve};
+use lane_guard_disk::{DiskError, Entry, LastLink, Lookups, Resolved, ResolvedPath, resolve};
 use lane_guard_enforce::judging::creations::Expected;
 use lane_guard_enforce::judging::{Excused, Hit, Judge, JudgeError, Reach, Verdict};
 use lane_guard_shell::last_link;
@@ -97,6 +97,7 @@ impl Case<'_, '_> {
                 self.refuse("this call would write", hit, Cause::ClosedLane)?;
             }
             for excused in self.judge.take_excused().into_iter().filter(|_| target.touch == WriteKind::Contents) {
+                self.claim_directories_for(&excused.path)?;
                 self.claims.push(match &target.edit {
                     Edit::Whole(text) => (excused, Expected::holding(text)),
                     _ => (excused, Expected::within(TOOL_PATIENCE)),
@@ -108,6 +109,18 @@ impl Case<'_, '_> {
             }
         }
         Ok(Decision::Allow)
+    }
+
+    /// A file tool also makes the directories that are missing on the way to its file.
+    fn claim_directories_for(&mut self, file: &ResolvedPath) -> Outcome<()> {
+        let above = std::iter::successors(file.directory(), ResolvedPath::directory);
+        for path in above.take_while(|path| self.lookups.entry(path) == Entry::Missing) {
+            let directory = Resolved { path, entry: Entry::Missing, links: Vec::new() };
+            self.hits(&directory, WriteKind::NewName, None, |_| false)?;
+        }
+        let made = self.judge.take_excused().into_iter();
+        self.claims.extend(made.map(|directory| (directory, Expected::within(TOOL_PATIENCE))));
+        Ok(())
     }
 
     /// The path with `~` and the call's directory filled in.

@@ -93,8 +93,11 @@ impl Guard {
             decide_and_claim(&judge, call, Surroundings { host_command, table: Some(&table), ..Self::SURROUNDINGS });
         let creations = Creations { state: loaded.state_directory(), session: call.session };
         // Inside a fence the state is closed, and the fence records what is made.
-        for (excused, expected) in claims.into_iter().filter(|_| purpose == Purpose::Enforce && enclosing.is_none()) {
-            creations.claim(&excused.path, excused.lanes, expected);
+        if purpose == Purpose::Enforce && enclosing.is_none() {
+            if matches!(decision, Decision::Fenced) {
+                creations.note_spare_claims(claims.iter().map(|(excused, _)| &*excused.path));
+            }
+            claims.into_iter().for_each(|(excused, expected)| creations.claim(&excused.path, excused.lanes, expected));
         }
         let (record, needs_root) = (judge.take_record(), loaded.grants_need_sudo());
         drop(judge);

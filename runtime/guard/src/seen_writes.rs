@@ -51,7 +51,7 @@ pub fn check_seen_writes<'j>(
                 case.refuse(&format!("`{}` would write", shown(&write.by)), hit, Cause::ClosedLane)?;
             }
         }
-        // The live fence withdraws a claim once it has made the file. A host's sandbox can keep it from both.
+        // A fence withdraws these and records what is really made, unless a host's sandbox keeps it from both.
         let claimed = judge.take_excused().into_iter().filter(|excused| excused.is_new || !stays_fenced);
         case.claims.extend(claimed.map(|excused| (excused, Expected::within(COMMAND_PATIENCE))));
     }

@@ -12,6 +12,7 @@ use lane_guard_table::FenceSetting;
 use super::authority::Supervision;
 use super::layer::Layer;
 use super::{Explain, fixed, requests, runs};
+use crate::judging::creations::Creations;
 use crate::judging::{CurrentTable, Loaded};
 
 /// As shells report a command that they cannot run, and one that they cannot find.
@@ -95,6 +96,9 @@ impl Fence {
                 live::NotStarted::CannotRun(cause) => Ok(cause),
                 live::NotStarted::Unavailable(cause) => Err(cause.to_string()),
             };
+        }
+        if let Some(session) = layer.session.as_ref().filter(|_| loaded.table.allows().create) {
+            Creations { state: loaded.state_directory(), session }.withdraw_spare_claims();
         }
         // Only a host looks for the mark, so with none installed the command keeps its limits as they are.
         if !matches!(self.table.with_file_name(INSTALLED_NAME).try_exists(), Ok(false)) {

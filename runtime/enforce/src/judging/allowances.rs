@@ -66,13 +66,14 @@ impl Reach<'_, '_> {
         deed: Deed,
     ) -> Result<Vec<Verdict>> {
         let excuse = |verdict| {
-            let Verdict::Closed(lane, hit, reason) = verdict else { return Ok(verdict) };
-            // Corrupt grants, and a binding to one lane only, leave nothing open.
-            let allowance = match reason {
-                ClosedReason::Protected => self.allowance(&lane, path, entry, deed)?,
-                _ => None,
+            let (lane, hit) = match &verdict {
+                // Corrupt grants, and a binding to one lane only, leave nothing open.
+                Verdict::Closed(lane, hit, ClosedReason::Protected) if lane.allows.anything() => (lane.clone(), *hit),
+                // What is made in a fresh directory must still be the session's once the command has ended.
+                Verdict::Fresh(hit) if self.judge.table.allows().create => (self.judge.table.lane(hit.lane)?, *hit),
+                _ => return Ok(verdict),
             };
-            let Some(allowance) = allowance else { return Ok(Verdict::Closed(lane, hit, reason)) };
+            let Some(allowance) = self.allowance(&lane, path, entry, deed)? else { return Ok(verdict) };
             if matches!(allowance, Allowance::NewName | Allowance::Created) {
                 let (path, is_new) = (path.clone(), allowance == Allowance::NewName);
                 let mut excused = self.judge.excused.borrow_mut();

@@ -4,8 +4,10 @@
 //! What a host writes by itself does not exist yet when the hook allows it, so the hook leaves a claim on the name.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, Metadata};
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -148,6 +150,27 @@ impl Creations<'_> {
         if let Ok(bytes) = postcard::to_stdvec(&self.record_of(lanes, Some(expected))) {
             best_effort(self.save(&name_of_claim(path), &bytes));
         }
+    }
+
+    /// The claims on these paths are for a fenced command, in case its fence cannot save records.
+    pub fn note_spare_claims<'p>(&self, paths: impl Iterator<Item = &'p Path>) {
+        let list: Vec<u8> = paths.flat_map(|path| path.as_os_str().as_bytes().iter().chain(b"\0")).copied().collect();
+        if !list.is_empty() {
+            best_effort(self.save(&self.name_of_spares(), &list));
+        }
+    }
+
+    /// For a fence that is starting. Otherwise, if its command made no such file, somebody else's would meet the claim.
+    /// This fails just where the claims are needed.
+    pub fn withdraw_spare_claims(&self) {
+        let Ok(Some(list)) = self.directory().map(|it| it.map(|it| it.join(self.name_of_spares()))) else { return };
+        let Some(paths) = fs::read(&list).ok().filter(|_| fs::remove_file(&list).is_ok()) else { return };
+        let paths = paths.split(|byte| *byte == 0).map(|path| Path::new(OsStr::from_bytes(path)));
+        paths.filter(|path| path.symlink_metadata().is_err()).for_each(|path| self.withdraw_claim(path));
+    }
+
+    fn name_of_spares(&self) -> String {
+        format!("spare-{}", digest(&[self.session.key.as_bytes()]))
     }
 
     pub fn withdraw_claim(&self, path: &Path) {
