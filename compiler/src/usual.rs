@@ -18,20 +18,23 @@ const KEYS: [(&str, &[&str]); 6] = [
     (".netrc", &[]),
     (".git-credentials", &[]),
 ];
-/// One that is missing would be read as soon as it was made.
-const START_UP_FILES: [&str; 12] = [
-    ".profile",
-    ".bashrc",
-    ".bash_profile",
-    ".bash_login",
-    ".bash_logout",
-    ".bash_aliases",
-    ".zshenv",
-    ".zprofile",
-    ".zshrc",
-    ".zlogin",
-    ".gitconfig",
-    ".config/fish/config.fish",
+/// One that is missing would be read as soon as it was made. They become one glob, which `compile` takes to exist.
+const START_UP_FILES: [&str; 15] = [
+    "profile",
+    "bashrc",
+    "bash_profile",
+    "bash_login",
+    "bash_logout",
+    "bash_aliases",
+    "zshenv",
+    "zprofile",
+    "zshrc",
+    "zlogin",
+    "zlogout",
+    "gitconfig",
+    "config/git/config",
+    "config/fish/config.fish",
+    "config/fish/conf.d",
 ];
 const PROJECT_DIRECTORIES: [&str; 10] =
     ["src", "code", "dev", "git", "projects", "Projects", "repos", "work", "workspace", "Developer"];
@@ -50,8 +53,8 @@ pub fn usual_lanes(home: &Path, working_directory: &Path) -> io::Result<Vec<Prop
     }
     let mut shell = proposal("shell", "What is written here runs in my next shell");
     for name in START_UP_FILES {
-        if exists(&home.join(name))? {
-            shell.paths = START_UP_FILES.map(|name| format!("~/{name}")).into();
+        if exists(&home.join(format!(".{name}")))? {
+            shell.paths = vec![format!("~/.{{{}}}", START_UP_FILES.join(","))];
         }
     }
 

@@ -93,6 +93,8 @@ fn a_users_relative_rules_count_in_every_project() {
     settings(&world, "home/.claude/settings.json", json!(["Edit(db/*.sql)", "Edit(/plans/**)"]));
     let policy = world.run(&["import", "../home/.claude/settings.json"]).exits(0).stdout;
     assert!(policy.contains("\"~/**/db/*.sql\"") && policy.contains("\"~/.claude/plans\""), "{policy}");
+    settings(&world, "work/slip.json", json!(["Edit(/etc/**)"]));
+    assert!(world.run(&["import", "slip.json"]).exits(0).stderr.contains("write Edit(//etc/**)"));
     settings(&world, "work/only-reads.json", json!(["Read(.env)"]));
     let told = world.run(&["import", "only-reads.json", "-o", "p.lg"]).exits(1).stderr;
     assert!(told.contains("left out Read(.env)") && !world.path("work/p.lg").exists(), "{told}");

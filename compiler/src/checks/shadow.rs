@@ -220,7 +220,12 @@ pub fn lanes_in_own_files(path_index: &PathIndex, spans: &Spans) -> Vec<Finding>
         let finding = Finding::new(Code::LaneInOwnFiles, spans.site(&entry), message)
             .label("nothing can open this")
             .witness(path)
-            .help("the state directory is closed whole, and so is the policy's if it is named `lane-guard`: move one");
+            .help(match entry.pattern.0.get(holder.pattern.0.len()) {
+                Some(Segment::AnyDepth) => "a path that starts with `**` is relative to the policy: start it with `~/`",
+                _ => {
+                    "the state directory is closed whole, and so is the policy's if it is named `lane-guard`: move one"
+                }
+            });
         Some(match spans.state_dir.filter(|_| holder.rule.glob == escape(&path_index.policy.settings.state_dir)) {
             Some(span) => finding.related(span, "the state directory"),
             None => finding,

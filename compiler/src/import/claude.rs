@@ -14,6 +14,8 @@ use crate::{Context, Source, check, escape};
 
 const WRITING_TOOLS: [&str; 4] = ["Edit", "Write", "MultiEdit", "NotebookEdit"];
 const READING_TOOLS: [&str; 4] = ["Read", "Glob", "Grep", "LS"];
+/// One slash before these is a common slip for two.
+const TOP_DIRECTORIES: [&str; 8] = ["etc", "home", "opt", "root", "srv", "usr", "var", "Users"];
 
 pub fn is_settings(config: &Map<String, Value>, file: &Path) -> bool {
     config.contains_key("permissions") || file.parent().is_some_and(|directory| directory.ends_with(".claude"))
@@ -154,6 +156,11 @@ impl Reader {
         let patterns = lower(&glob).map_err(|fault| format!("as {}, {}", quote(&glob), fault.message))?;
         if negated.is_none() {
             if self.lanes.iter().all(|(lane, _)| lane.paths[0] != glob) {
+                let first = pattern.strip_prefix('/').and_then(|rest| rest.split('/').next());
+                if first.is_some_and(|name| TOP_DIRECTORIES.contains(&name)) {
+                    let meant = format!("if you meant the absolute path, write {tool}(/{pattern})");
+                    self.notes.push(format!("{rule} stands for {}, as it does in Claude Code: {meant}", quote(&glob)));
+                }
                 self.lanes.push((Proposal::for_glob(&glob), !pattern.starts_with(['/', '~'])));
             }
             return Ok(());

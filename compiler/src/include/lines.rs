@@ -1,34 +1,31 @@
 //! Reads and adds `include` lines, without the files that they name.
 
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-
 use lane_guard_grammar::{TokenKind, parse, quote, tokens};
 use lane_guard_table::{Include, Pattern};
 
 use crate::lower::{Lowering, lower_anywhere};
 use crate::sets::covers;
-use crate::{Code, Context, Finding, Source, escape, with_statement};
+use crate::{Code, Context, Finding, Source, with_statement};
 
-/// The text with a line that includes this file, whose directory is resolved, unless one does so already.
-pub fn with_include(source: &Source, file: &str, prefix: Option<&str>) -> String {
+/// The text with a line that includes what this glob matches, unless one does so already.
+pub fn with_include(source: &Source, glob: &str, prefix: Option<&str>) -> String {
     let (tree, _) = parse(source.text());
-    let wanted = Pattern::literal(Path::new(file).as_os_str().as_bytes());
+    let patterns = |glob: &str| lower_anywhere(glob, source, &Context::here()).map_or(Vec::new(), |rule| rule.patterns);
+    let wanted = patterns(glob);
     let finds_it = |path: &str| {
-        let rule = lower_anywhere(path, source, &Context::here());
-        rule.is_ok_and(|rule| {
-            rule.patterns.iter().any(|pattern| {
-                let has_room = pattern.has_any_depth() || pattern.0.len() == wanted.0.len();
-                has_room && covers(pattern, &wanted)
-            })
-        })
+        let known = patterns(path);
+        let is_found = |wanted: &Pattern| {
+            let has_room = |pattern: &Pattern| pattern.has_any_depth() || pattern.0.len() == wanted.0.len();
+            known.iter().any(|pattern| has_room(pattern) && covers(pattern, wanted))
+        };
+        !wanted.is_empty() && wanted.iter().all(is_found)
     };
     let mut lines = tree.includes.iter().filter(|line| prefix.is_none() || line.prefix.as_deref() == prefix);
     if lines.any(|line| line.paths.iter().any(|path| finds_it(path))) {
         return source.text().into();
     }
     let named = prefix.map(|prefix| format!(" as {prefix}")).unwrap_or_default();
-    with_statement(source.text(), &format!("include {}{named}", quote(&escape(file))))
+    with_statement(source.text(), &format!("include {}{named}", quote(glob)))
 }
 
 /// The lines of a file that may have no others.

@@ -100,6 +100,15 @@ impl Draft {
                 for file in found {
                     let replaces = |known: &Wanted| known.by.include.prefix.is_none() && by.include.prefix.is_some();
                     let key = real(&file.path);
+                    if let Some(known) = wanted.get(&key)
+                        && let (Some(first), Some(second)) = (&known.by.include.prefix, &by.include.prefix)
+                        && first != second
+                    {
+                        let message = format!("{} is included as `{first}` and as `{second}`", file.path.display());
+                        let finding = Finding::new(Code::DuplicateName, by.site, message);
+                        let finding = finding.related(known.by.site, "first included here");
+                        self.checked.findings.push(finding.help("a file has one prefix: change or remove one line"));
+                    }
                     if wanted.get(&key).is_none_or(replaces) {
                         wanted.insert(key, file);
                     }

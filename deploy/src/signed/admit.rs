@@ -37,11 +37,11 @@ pub fn deploy(signed: &Path, table: &Path) -> anyhow::Result<anyhow::Result<Depl
     deploy_with(signed, table, None)
 }
 
-/// Deploys the signed table that is in force again, with one more file of this machine's.
-pub fn include_locally(table: &Path, file: &str, prefix: Option<&str>) -> anyhow::Result<anyhow::Result<Deployed>> {
+/// Deploys the signed table that is in force again, with more files of this machine's.
+pub fn include_locally(table: &Path, glob: &str, prefix: Option<&str>) -> anyhow::Result<anyhow::Result<Deployed>> {
     let signed = kept_copy(table);
     match if_present(&signed, signed.metadata())? {
-        Some(_) => deploy_with(&signed, table, Some((file, prefix))),
+        Some(_) => deploy_with(&signed, table, Some((glob, prefix))),
         None => Ok(Err(anyhow!("a key is pinned here, so run `lane-guard deploy` first"))),
     }
 }
@@ -68,7 +68,7 @@ fn deploy_with(
     let local_path = table.with_file_name(LOCAL_NAME);
     let written = if_present(&local_path, Source::read(&local_path))?;
     let written = written.unwrap_or_else(|| Source::new(&local_path, LOCAL_HEADING.into()));
-    let text = addition.map_or_else(|| written.text().into(), |(file, prefix)| with_include(&written, file, prefix));
+    let text = addition.map_or_else(|| written.text().into(), |(glob, prefix)| with_include(&written, glob, prefix));
     let local = Source::new(&local_path, text);
     let (mut policy, findings) = match fit(&locked, policy, &local)? {
         Ok(fitted) => fitted,
