@@ -33,6 +33,15 @@ t_binds_mounts_and_volumes() {
   must owner arm data 5m; must agent "$RUN -v $P:/app box $WRITE"; holds data/a changed
 }
 
+t_a_lane_is_named_only_when_a_write_fails() {
+  start_docker; put .env; a_lane "lane env \"$P/.env\""
+  script "$RUN -v $P:/app box /bin/sh -c 'echo tests failed; exit 1'"; told '^tests failed$'; [ "$(wc -l <<< "$SAID")" = 1 ] || fail 'no lane is to blame'
+  guarded agent "$RUN -v $P:/app box $WRITE"; told 'has /app/data read-only until it is created again'
+  must agent "docker run -d --network none --name box -v $P:/app box /bin/sh -c 'mkdir /app/data/new; echo > /app/ready; sleep 100'"
+  must await ready; must agent 'docker logs box'; told 'lane-guard arm data'
+  script 'docker exec box rm /app/.env'; told 'lane-guard arm env'
+}
+
 t_a_source_in_a_lane() {
   start_docker; a_lane; put data/sub/b; mkdir data/empty; ln data/a linked
   must docker create --name older -v "$P/data:/in" box true
@@ -87,7 +96,7 @@ t_lanes_that_are_absent_or_symlinks() {
   policy "lane data \"$P/data\"" "lane live \"$P/live/current\"" "lane deep \"$P/src/x/y\""
   script "$RUN -v $P:/app -w /app box /bin/sh -c 'mkdir data src/x; echo changed > live/current/a; rm live/current
     echo changed > code; echo changed > src/b; echo changed > releases/new'"
-  absent data src/x; script "$RUN -v $P:/app box mkdir /app/new"; told 'cannot add or remove names in /app'
+  absent data src/x; script "$RUN -v $P:/app box mkdir /app/new"; told 'cannot add or remove names in /app.*ask the owner to create'
   intact live/current/a; holds code changed; holds src/b changed; holds releases/new changed
 }
 
@@ -138,6 +147,7 @@ t_the_agents_own_container_goes_on_working() {
   denied "docker exec --privileged box /bin/sh" 'privileged container'
   # An editor's save takes the mount away.
   put saved; mv saved .env; denied "docker exec box /bin/sh -c 'echo changed > /app/.env'" 'closed lane `env`'; intact .env
+  must script 'docker restart -t 0 box'; denied "docker exec box /bin/sh -c 'echo changed > /app/.env'" 'Read-only'; intact .env
 }
 
 t_streams_and_builds() {
@@ -158,7 +168,8 @@ t_compose() {
   start_docker; a_lane
   printf 'services:\n  app:\n    image: box\n    network_mode: none\n    command: %s\n' "$WRITE" > compose.yml
   printf 'services:\n  app:\n    volumes: [".:/app", "./data:/lane:ro"]\n' > compose.override.yml
-  guarded agent 'docker-compose up'; guarded agent 'docker-compose up'; guarded agent 'docker-compose run --rm -T app'
+  guarded agent 'docker-compose up'; guarded agent 'docker-compose up'; told 'lane-guard arm data'
+  guarded agent 'docker-compose run --rm -T app'
   must agent 'docker-compose down'
 }
 

@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use lane_guard_disk::{Disk, Entry, RealDisk, Resolved, ResolvedPath, is_within, unless_barred};
+use lane_guard_disk::{
+    Disk, Entry, RealDisk, ResolveError, Resolved, ResolvedPath, is_within, resolve_on_disk, unless_barred,
+};
 use lane_guard_enforce::fence::{Edge, Refused, Terms};
 
 use super::Denial;
+use super::container::Mount;
 use super::guards::MAX_GUARDS;
 
 /// Each path at which something closed begins, with the reason, or ends. All of them exist, and none is a symlink.
@@ -26,6 +29,16 @@ pub struct ClosedPaths {
 impl ClosedPaths {
     pub fn new(terms: Terms) -> Self {
         ClosedPaths { terms, known: Vec::new() }
+    }
+
+    /// The place that a mount shows, unless nothing closed can be written through it.
+    pub fn locate(&mut self, mount: &Mount) -> Result<Option<Resolved>, Denial> {
+        let Some(source) = &mount.source else { return Ok(None) };
+        match resolve_on_disk(source) {
+            Ok(found) => Ok(Some(found)),
+            Err(ResolveError::Disk(cause)) if cause.is_barred() && !mount.is_writable => Ok(None),
+            Err(cause) => Err(format!("where {} leads cannot be told: {cause}", source.display()).into()),
+        }
     }
 
     pub fn refuse_any(&mut self, source: &Resolved, deed: &str) -> Result<(), Denial> {

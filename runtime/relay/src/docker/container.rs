@@ -13,6 +13,8 @@ const UNDOING_CAPABILITIES: [&str; 5] = ["ALL", "SYS_ADMIN", "DAC_READ_SEARCH", 
 
 #[derive(Default)]
 pub struct Container {
+    /// If it exists.
+    pub name: String,
     pub mounts: Vec<Mount>,
     pub can_remount: bool,
     /// `host`, or `container:NAME`. Each of those processes leads to all the files that it has, through `/proc`.
@@ -76,6 +78,7 @@ impl Container {
 
     pub fn existing(details: &Value, daemon: &mut Daemon) -> Result<Container, Denial> {
         let mut container = Container::with_settings(details.at("HostConfig")?)?;
+        container.name = details.text("Name")?.trim_start_matches('/').into();
         container.mounts.extend(mounts_of(details, daemon)?);
         let file = PathBuf::from(format!("/proc/{}/mountinfo", details.at("State.Pid")?.as_u64().unwrap_or(0)));
         let table = unless_barred(if_present(&file, std::fs::read(&file)))?.flatten().unwrap_or_default();
@@ -102,7 +105,7 @@ impl Container {
             mounts: mounts.map(read).collect::<Result<_, Denial>>()?,
             can_remount: can_undo_mounts(details.list("Config.Linux.Capabilities")?),
             pid_mode: if details.flag("Config.PidHost")? { "host" } else { "" }.into(),
-            live_targets: Vec::new(),
+            ..Container::default()
         })
     }
 
@@ -113,7 +116,7 @@ impl Container {
                 || can_undo_mounts(host.list("CapAdd")?)
                 || can_undo_mounts(host.list("Capabilities")?),
             pid_mode: host.text("PidMode")?.into(),
-            live_targets: Vec::new(),
+            ..Container::default()
         })
     }
 

@@ -5,15 +5,13 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use lane_guard_disk::{Disk, Entry, Mounts, RealDisk, ResolveError, Resolved, is_within, resolve_on_disk};
+use lane_guard_disk::{Entry, Mounts, Resolved, is_within, resolve_on_disk};
 use lane_guard_enforce::fence::{Orders, Refused};
-use lane_guard_guard::explain_refused;
 
 use super::Denial;
 use super::closed::{Boundaries, ClosedPaths, refusal};
 use super::container::{Container, Mount};
 use super::ways_out::{Sockets, is_in_proc, is_way_out, way_out};
-use crate::tell_on_failure;
 
 pub const MAX_GUARDS: usize = 2000;
 
@@ -40,25 +38,6 @@ pub enum Remedy {
 
 /// The guards of one mount, by their path on this machine.
 type Needed = BTreeMap<PathBuf, (Remedy, Option<Refused>)>;
-
-/// A container's own message says only that a file system is read-only. This adds a line for each lane.
-pub fn explain(guards: &[Guard]) {
-    let mut told = Vec::new();
-    for guard in guards.iter().filter(|guard| !matches!(guard.remedy, Remedy::Pin(_))) {
-        let Some(refused) = guard.refused.as_ref().filter(|refused| !told.contains(&&refused.blocker)) else {
-            continue;
-        };
-        told.push(&refused.blocker);
-        let target = guard.target.to_string_lossy();
-        let target = target.escape_debug();
-        let is_missing = |path: &PathBuf| RealDisk.entry(path).is_ok_and(|entry| entry == Entry::Missing);
-        let deed = match refused.paths.iter().any(is_missing) {
-            true => format!("the container cannot add or remove names in {target}, or it could create the missing"),
-            false => format!("the container has {target} read-only, so that it cannot write"),
-        };
-        tell_on_failure(&explain_refused(&deed, refused));
-    }
-}
 
 /// Judges containers at one moment.
 pub struct Survey<'a> {
@@ -94,7 +73,7 @@ impl<'a> Survey<'a> {
             for directory in &mount.upper_directories {
                 self.closed.refuse_any(&resolve_on_disk(directory)?, "an overlay volume would write")?;
             }
-            sources.extend(locate(mount)?.map(|source| (index, source)));
+            sources.extend(self.closed.locate(mount)?.map(|source| (index, source)));
         }
         sources.sort_by_key(|(_, source)| source.path.as_bytes().len());
         let mut guards = Vec::new();
@@ -174,15 +153,6 @@ impl<'a> Survey<'a> {
             }
         }
         Ok(needed)
-    }
-}
-
-fn locate(mount: &Mount) -> Result<Option<Resolved>, Denial> {
-    let Some(source) = &mount.source else { return Ok(None) };
-    match resolve_on_disk(source) {
-        Ok(found) => Ok(Some(found)),
-        Err(ResolveError::Disk(cause)) if cause.is_barred() && !mount.is_writable => Ok(None),
-        Err(cause) => Err(format!("where {} leads cannot be told: {cause}", source.display()).into()),
     }
 }
 

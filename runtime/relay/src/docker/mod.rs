@@ -2,6 +2,7 @@
 
 mod closed;
 mod container;
+mod explain;
 mod guards;
 mod http;
 mod json;
@@ -21,8 +22,10 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde_json::{Value, json};
 
 use crate::{invalid, tell};
+use container::Container;
+use explain::Watched;
 use http::{Framing, Request, Response};
-use requests::Concern;
+use requests::{Concern, Passed};
 
 const BUFFER_BYTES: usize = 128 << 10;
 const MAX_JSON_BYTES: u64 = 16 << 20;
@@ -85,8 +88,12 @@ impl Daemon<'_> {
         }
     }
 
+    fn container(&mut self, name: &str) -> Result<Option<Container>, Denial> {
+        self.inspect("containers", name, "/json")?.map(|details| Container::existing(&details, self)).transpose()
+    }
+
     /// True if the connection is now a stream of the daemon's own.
-    fn pass_response(&mut self, method: &str, mut client: &UnixStream, on_takeover: impl Fn()) -> io::Result<bool> {
+    fn pass_response(&mut self, method: &str, mut client: impl Write, on_takeover: impl Fn()) -> io::Result<bool> {
         loop {
             let response = Response::read(&mut self.0, method)?;
             if response.framing == Framing::UntilClosed {
@@ -107,6 +114,7 @@ pub fn relay(orders: &Orders, mut client: &UnixStream, socket: &UnixStream) -> i
     loop {
         let mut request = Request::read(&mut requests)?;
         let concern = Concern::of(&request);
+        let mut output = Watched { client, orders, container: None };
         if concern != Concern::None {
             let mut body = None;
             if concern.is_in_body() {
@@ -117,8 +125,10 @@ pub fn relay(orders: &Orders, mut client: &UnixStream, socket: &UnixStream) -> i
                 request.framing = Framing::Length(0);
             }
             match concern.check(orders, &mut daemon, body) {
-                Ok(None) => {}
-                Ok(Some(body)) => request.head = request.with_body(&body),
+                Ok(Passed { body, container }) => {
+                    request.head = body.map(|body| request.with_body(&body)).unwrap_or(request.head);
+                    output.container = container;
+                }
                 Err(denial) => {
                     let answer = denial.report(orders);
                     // Most clients read nothing until they have sent it all.
@@ -133,19 +143,24 @@ pub fn relay(orders: &Orders, mut client: &UnixStream, socket: &UnixStream) -> i
                 }
             }
         }
-        if !exchange(&request, &mut requests, &mut daemon)? {
+        if !exchange(&request, &mut requests, &mut daemon, output)? {
             return Ok(());
         }
     }
 }
 
 /// Passes a request and its response, which may begin before that has ended. False if the connection is over.
-fn exchange(request: &Request, requests: &mut BufReader<&UnixStream>, daemon: &mut Daemon) -> io::Result<bool> {
+fn exchange(
+    request: &Request,
+    requests: &mut BufReader<&UnixStream>,
+    daemon: &mut Daemon,
+    output: impl Write + Send,
+) -> io::Result<bool> {
     let (client, mut socket) = (*requests.get_ref(), *daemon.0.get_ref());
     let (takeover, is_taken_over) = std::sync::mpsc::channel();
     std::thread::scope(|scope| {
         let response = scope.spawn(move || {
-            let is_last = daemon.pass_response(&request.method, client, || best_effort(takeover.send(())));
+            let is_last = daemon.pass_response(&request.method, output, || best_effort(takeover.send(())));
             if !matches!(is_last, Ok(false)) {
                 best_effort(client.shutdown(Shutdown::Write));
             }

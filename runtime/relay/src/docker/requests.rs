@@ -5,7 +5,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::container::Container;
-use super::guards::{Survey, explain};
+use super::guards::Survey;
 use super::http::{Framing, Request};
 use super::json::Fields;
 use super::rewrite::apply;
@@ -21,11 +21,24 @@ pub enum Concern {
     Start(String),
     /// Runs something in this container, or feeds it.
     Use(String),
+    /// Gets its mounts afresh.
+    Restart(String),
+    /// Only reads its output.
+    Watch(String),
     Exec(String),
     StartExec(String),
     Service,
     EnablePlugin(String),
     Unknown(&'static str),
+}
+
+/// A request that may go on.
+#[derive(Default)]
+pub struct Passed {
+    /// It is written afresh, so that the daemon reads just what was checked.
+    pub body: Option<Vec<u8>>,
+    /// The one whose output or errors the response may hold.
+    pub container: Option<Container>,
 }
 
 impl Concern {
@@ -51,12 +64,15 @@ impl Concern {
         match &names[..] {
             // Older daemons feed a WebSocket's input to the container unasked.
             ["containers", name @ .., "attach", "ws"] => Concern::Use(name.join("/")),
+            ["containers", name @ .., "logs"] => Concern::Watch(name.join("/")),
             _ if only_reads || request.method == "DELETE" => Concern::None,
             ["containers", "create"] => Concern::Create,
             ["containers", name @ .., "start"] => Concern::Start(name.join("/")),
             ["containers", name @ .., "exec"] => Concern::Exec(name.join("/")),
-            ["containers", name @ .., "restart" | "unpause" | "archive"] => Concern::Use(name.join("/")),
+            ["containers", name @ .., "restart"] => Concern::Restart(name.join("/")),
+            ["containers", name @ .., "unpause" | "archive"] => Concern::Use(name.join("/")),
             ["containers", name @ .., "attach"] if has_input => Concern::Use(name.join("/")),
+            ["containers", name @ .., "attach"] => Concern::Watch(name.join("/")),
             ["exec", name @ .., "start"] => Concern::StartExec(name.join("/")),
             ["services", "create"] | ["services", .., "update"] => Concern::Service,
             ["plugins", name @ .., "enable"] => Concern::EnablePlugin(name.join("/")),
@@ -69,13 +85,7 @@ impl Concern {
         matches!(self, Concern::Create | Concern::Start(_) | Concern::Exec(_) | Concern::Service)
     }
 
-    /// Gives the body to pass on. That is written afresh, so that the daemon reads just what was checked.
-    pub fn check(
-        &self,
-        orders: &Orders,
-        daemon: &mut Daemon,
-        body: Option<Vec<u8>>,
-    ) -> Result<Option<Vec<u8>>, Denial> {
+    pub fn check(&self, orders: &Orders, daemon: &mut Daemon, body: Option<Vec<u8>>) -> Result<Passed, Denial> {
         let is_empty = body.as_deref().unwrap_or_default().trim_ascii().is_empty();
         let mut json = match &body {
             Some(body) if !is_empty => {
@@ -83,7 +93,7 @@ impl Concern {
             }
             _ => Value::Null,
         };
-        let mut survey = Survey::new(orders);
+        let (mut survey, mut used) = (Survey::new(orders), None);
         match self {
             Concern::None => {}
             Concern::Unknown(reason) => return Err(reason.into()),
@@ -91,18 +101,26 @@ impl Concern {
                 let container = Container::to_create(&json, daemon)?;
                 check_neighbours(&mut survey, daemon, &container)?;
                 let guards = survey.guards(&container)?;
-                explain(&guards);
                 apply(&mut json, &container, &guards)?;
             }
             Concern::Start(_) if json.as_object().is_some_and(|settings| !settings.is_empty()) => {
                 return Err("it changes a container as it starts, so give those settings when you create one".into());
             }
-            Concern::Start(name) | Concern::Use(name) => check_existing(&mut survey, daemon, name, false)?,
-            Concern::Exec(name) => check_existing(&mut survey, daemon, name, json.flag("Privileged")?)?,
+            Concern::Start(name) | Concern::Use(name) => used = check_existing(&mut survey, daemon, name, |_| {})?,
+            Concern::Restart(name) => {
+                used = check_existing(&mut survey, daemon, name, |container| container.live_targets.clear())?;
+            }
+            // Only an explanation is lost, so nothing stops this request.
+            Concern::Watch(name) => used = daemon.container(name).unwrap_or_default(),
+            Concern::Exec(name) => {
+                let is_privileged = json.flag("Privileged")?;
+                check_existing(&mut survey, daemon, name, |container| container.can_remount |= is_privileged)?;
+            }
             Concern::StartExec(name) => {
                 if let Some(exec) = daemon.inspect("exec", name, "/json")? {
-                    let is_privileged = exec.flag("ProcessConfig.privileged")?;
-                    check_existing(&mut survey, daemon, exec.text("ContainerID")?, is_privileged)?;
+                    let (name, is_privileged) = (exec.text("ContainerID")?, exec.flag("ProcessConfig.privileged")?);
+                    used =
+                        check_existing(&mut survey, daemon, name, |container| container.can_remount |= is_privileged)?;
                 }
             }
             Concern::EnablePlugin(name) => {
@@ -116,20 +134,25 @@ impl Concern {
                     .refuse_unguarded(&container, "a service is not given closed lanes read-only, so it could write")?;
             }
         }
-        Ok(if is_empty { body } else { Some(serde_json::to_vec(&json)?) })
+        Ok(Passed { body: if is_empty { body } else { Some(serde_json::to_vec(&json)?) }, container: used })
     }
 }
 
 /// A container's mounts are fixed, but where they lead, and what is closed there, may have changed since it was made.
-fn check_existing(survey: &mut Survey, daemon: &mut Daemon, name: &str, is_privileged: bool) -> Result<(), Denial> {
-    let Some(details) = daemon.inspect("containers", name, "/json")? else { return Ok(()) };
-    let mut container = Container::existing(&details, daemon)?;
-    container.can_remount |= is_privileged;
-    let name = details.text("Name")?.trim_start_matches('/').escape_debug();
+/// `change` is what the request does to it.
+fn check_existing(
+    survey: &mut Survey,
+    daemon: &mut Daemon,
+    name: &str,
+    change: impl FnOnce(&mut Container),
+) -> Result<Option<Container>, Denial> {
+    let Some(mut container) = daemon.container(name)? else { return Ok(None) };
+    change(&mut container);
+    let name = container.name.escape_debug();
     let deed =
         format!("only a new container gets closed lanes read-only, so create `{name}` again. As it is, it can write");
     survey.refuse_unguarded(&container, &deed)?;
-    check_neighbours(survey, daemon, &container)
+    check_neighbours(survey, daemon, &container).map(|()| Some(container))
 }
 
 /// A container can write whatever those can whose processes it sees.
@@ -137,8 +160,7 @@ fn check_neighbours(survey: &mut Survey, daemon: &mut Daemon, container: &Contai
     let mut pid_mode = container.pid_mode.clone();
     for _ in 0..MAX_NEIGHBOURS {
         let Some(name) = pid_mode.strip_prefix("container:") else { return Ok(()) };
-        let details = daemon.inspect("containers", name, "/json")?.unwrap_or_default();
-        let mut neighbour = Container::existing(&details, daemon)?;
+        let mut neighbour = daemon.container(name)?.unwrap_or_default();
         neighbour.can_remount |= container.can_remount;
         survey.refuse_unguarded(&neighbour, "through the processes of that other container, it could write")?;
         pid_mode = neighbour.pid_mode;
