@@ -56,6 +56,13 @@ t_a_source_in_a_lane() {
   [ "$(listing data)" = "$before" ] || fail 'the lane has changed'
 }
 
+t_hard_links_made_earlier() {
+  start_docker; put ~/vault/key; put ~/store/module; put built; a_lane "lane vault \"$HOME/vault\""
+  mkdir -p backup/old; ln data/a backup/old/a; ln ~/vault/key key; ln ~/store/module module; ln built twin
+  script "$RUN -v $P:/app -w /app box /bin/sh -c 'for f in backup/old/a key module twin; do echo changed > \$f; done'"
+  told 'lane-guard arm vault'; intact data/a ~/vault/key; holds module changed; holds built changed
+}
+
 t_one_env_file() {
   start_docker; put .env; put a/b/.env; put private/x; sudo chown 999 private; sudo chmod 700 private
   for lane in "$P/.env\", \"$P/a/b/.env" '~/src/**/.env'; do

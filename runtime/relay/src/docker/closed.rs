@@ -11,6 +11,7 @@ use lane_guard_enforce::fence::{Edge, Refused, Terms};
 use super::Denial;
 use super::container::Mount;
 use super::guards::MAX_GUARDS;
+use super::hard_links::linked_elsewhere;
 
 /// Each path at which something closed begins, with the reason, or ends. All of them exist, and none is a symlink.
 pub type Boundaries = BTreeMap<PathBuf, Option<Refused>>;
@@ -44,6 +45,16 @@ impl ClosedPaths {
     pub fn refuse_any(&mut self, source: &Resolved, deed: &str) -> Result<(), Denial> {
         let first = self.boundaries(source)?.into_values().flatten().next();
         first.map_or(Ok(()), |refused| Err(Denial::Closed(deed.into(), refused.into())))
+    }
+
+    /// Adds the files that are a closed one under another name.
+    pub fn add_hard_links(&mut self, boundaries: &mut Boundaries, points: &[&Path]) -> Result<(), Denial> {
+        for (path, entry) in linked_elsewhere(boundaries, points)? {
+            if let Some(refused) = self.terms.refusal(&ResolvedPath::from_kernel(path.clone()), &entry)? {
+                boundaries.insert(path, Some(refused));
+            }
+        }
+        Ok(())
     }
 
     pub fn refuse_making(&mut self, path: &ResolvedPath) -> Result<(), Denial> {

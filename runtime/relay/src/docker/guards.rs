@@ -84,7 +84,7 @@ impl<'a> Survey<'a> {
         for (index, source) in sources {
             let mount = &container.mounts[index];
             self.check_source(&source, mount, container)?;
-            let mut needed = self.needed(&source, mount, &mounts)?;
+            let mut needed = self.needed(&source, mount, &mounts, container.name.is_empty())?;
             let hidden = sockets.of_daemons_below(&source.path)?;
             needed.extend(hidden.into_iter().map(|socket| (socket, (Remedy::HideSocket, None))));
             for (path, (remedy, refused)) in needed {
@@ -114,13 +114,17 @@ impl<'a> Survey<'a> {
         Ok(())
     }
 
-    fn needed(&mut self, source: &Resolved, mount: &Mount, mounts: &Mounts) -> Result<Needed, Denial> {
+    fn needed(&mut self, source: &Resolved, mount: &Mount, mounts: &Mounts, is_new: bool) -> Result<Needed, Denial> {
         let top: &Path = &source.path;
         let points: Vec<&Path> =
             mounts.points_below(&source.path).map(|point| &**point).filter(|point| *point != top).collect();
         let may_be_written = mount.is_writable || mount.volume.is_some();
-        let boundaries =
+        let mut boundaries =
             if may_be_written || !points.is_empty() { self.closed.boundaries(source)? } else { Boundaries::new() };
+        // The fence lets no link to a closed file be made later, so `exec` is spared this search.
+        if is_new && mount.is_writable {
+            self.closed.add_hard_links(&mut boundaries, &points)?;
+        }
         let refusal = |path: &Path| refusal(&boundaries, path);
 
         let mut needed = Needed::new();

@@ -4,6 +4,7 @@ mod closed;
 mod container;
 mod explain;
 mod guards;
+mod hard_links;
 mod http;
 mod json;
 mod requests;
