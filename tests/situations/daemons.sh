@@ -122,6 +122,26 @@ t_systemd_answers_questions_and_runs_nothing() {
   must script 'systemd-run --user --scope sh publish'; holds free done; intact prod/a
 }
 
+t_a_proxy_at_the_usual_name_is_held_too() {
+  a_lane; start_systemd; sudo install -d -o "$UID" /run/user/7 /run/user/7/systemd
+  cat > proxy.py << 'END'
+import socket, sys, threading
+def copy(source, sink):
+    while data := source.recv(4096): sink.sendall(data)
+listener = socket.create_server(sys.argv[1], family=socket.AF_UNIX)
+while client := listener.accept()[0]:
+    bus = socket.socket(socket.AF_UNIX); bus.connect(sys.argv[2])
+    for ends in (client, bus), (bus, client): threading.Thread(target=copy, args=ends).start()
+END
+  for name in /run/user/7/bus /run/user/7/systemd/private; do
+    python3 proxy.py "$name" "$XDG_RUNTIME_DIR/bus" & must await "$name"
+    local call="dbus-send --bus=unix:path=$name --print-reply --dest=org.freedesktop.systemd1 /org/freedesktop/systemd1 org.freedesktop.systemd1.Manager"
+    script "$call.StartUnit string:publish.service string:replace"; told 'refused to ask systemd'
+    must script "$call.ListUnits"
+  done
+  intact prod/a
+}
+
 t_a_bus_outside_carries_calls_and_descriptors() {
   a_lane
   cat > service.py << 'END'

@@ -57,3 +57,9 @@ pub fn kind_by_name(name: &str) -> Option<Kind> {
         _ => return None,
     })
 }
+
+/// Whether clients look for systemd or a bus at this name, so that no other kind of server would choose it.
+pub fn is_reserved(name: &str) -> bool {
+    ["/systemd/private", "/io.systemd.Manager", "/system_bus_socket"].iter().any(|end| name.ends_with(end))
+        || name.starts_with("/run/user/") && name.ends_with("/bus") && name.matches('/').count() == 4
+}

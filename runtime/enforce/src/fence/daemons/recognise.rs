@@ -16,7 +16,7 @@ use rustix::io::Errno;
 
 use super::super::authority::locked;
 use super::docker::{DockerPorts, answers_as_docker};
-use super::kinds::{Kind, kind_by_name, program_of};
+use super::kinds::{Kind, is_reserved, kind_by_name, program_of};
 use super::processes::Process;
 use super::published::{Standing, standing};
 
@@ -149,7 +149,8 @@ fn identify(socket: Option<BoundSocket>, dial: &mut Dial) -> io::Result<Option<D
         (_, Some(Kind::Docker)) if holder.map_or(Ok(true), |(process, _)| is_outside(process))? => {
             answers_as_docker(dial()?)?.then_some(Kind::Docker)
         }
-        (Some(None), _) => None,
+        // A proxy, such as `xdg-dbus-proxy` or `socat`, passes orders on.
+        (Some(None), by_name) => by_name.filter(|_| is_reserved(&name)),
         (_, by_name) => by_name,
     };
     Ok(kind.map(|kind| Daemon { kind, name: name.replace('\0', "@"), process: holder.map(|(process, _)| process) }))
