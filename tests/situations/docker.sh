@@ -63,6 +63,20 @@ t_hard_links_made_earlier() {
   told 'lane-guard arm vault'; intact data/a ~/vault/key; holds module changed; holds built changed
 }
 
+t_a_volume_that_is_a_lane() {
+  start_docker; local volumes=/run/docker-data/volumes change="box /bin/sh -c 'echo changed > /seed/file; cat /seed/file'"
+  for name in db other; do must $RUN -v $name:/seed box cat /seed/file; done
+  for lane in "$volumes/db" "$volumes/db/_data/file" "$volumes/d*"; do
+    policy "lane db \"$lane\"" 'lane env "/run/**/.env"'
+    must script "$RUN -v db:/seed $change"; told 'lane-guard arm db'; must script "$RUN -v other:/seed $change"; told '^changed$'
+    must script "$RUN -v /seed $change"; told '^changed$'
+    denied 'docker volume rm db' 'remove the volume `db`.*closed lane `db`'; denied 'docker volume prune -f' 'closed lane `db`'
+    [ "$(sudo cat $volumes/db/_data/file)" = original ] || fail 'the volume has changed'
+  done
+  must script 'docker volume rm other'; must docker create -v db:/seed box true; must script 'docker volume prune -f'
+  policy 'lane all "/run/docker-data"'; must script "$RUN -v new:/seed $change"; told '^changed$'
+}
+
 t_one_env_file() {
   start_docker; put .env; put a/b/.env; put private/x; sudo chown 999 private; sudo chmod 700 private
   for lane in "$P/.env\", \"$P/a/b/.env" '~/src/**/.env'; do

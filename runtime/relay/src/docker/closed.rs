@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use lane_guard_disk::{
-    Disk, Entry, RealDisk, ResolveError, Resolved, ResolvedPath, is_within, resolve_on_disk, unless_barred,
+    Disk, Entry, LastLink, RealDisk, ResolveError, Resolved, ResolvedPath, is_within, resolve, resolve_on_disk,
+    unless_barred,
 };
 use lane_guard_enforce::fence::{Edge, Refused, Terms};
 
@@ -35,11 +36,24 @@ impl ClosedPaths {
     /// The place that a mount shows, unless nothing closed can be written through it.
     pub fn locate(&mut self, mount: &Mount) -> Result<Option<Resolved>, Denial> {
         let Some(source) = &mount.source else { return Ok(None) };
+        if let Some(store) = &mount.store {
+            return self.stored_lane(store)?.map(|_| resolve_unseen(source)).transpose();
+        }
         match resolve_on_disk(source) {
             Ok(found) => Ok(Some(found)),
             Err(ResolveError::Disk(cause)) if cause.is_barred() && !mount.is_writable => Ok(None),
             Err(cause) => Err(format!("where {} leads cannot be told: {cause}", source.display()).into()),
         }
+    }
+
+    /// What is closed in a volume that the daemon stores at `VOLUMES/NAME/_data`. A lane around all of them, such as
+    /// `/var`, does not count: no container runs without the daemon writing there.
+    pub fn stored_lane(&mut self, store: &Path) -> Result<Option<Refused>, Denial> {
+        let volumes = resolve_unseen(store.ancestors().nth(2).unwrap_or(store))?;
+        if self.terms.refusal(&volumes.path, &volumes.entry)?.is_some() {
+            return Ok(None);
+        }
+        Ok(self.boundaries(&resolve_unseen(store)?)?.into_values().flatten().next())
     }
 
     pub fn refuse_any(&mut self, source: &Resolved, deed: &str) -> Result<(), Denial> {
@@ -97,6 +111,12 @@ impl ClosedPaths {
         self.known.push((top.clone(), boundaries.clone()));
         Ok(boundaries)
     }
+}
+
+/// Only root may look into the daemon's data, so what cannot be seen is taken for a directory.
+fn resolve_unseen(path: &Path) -> Result<Resolved, Denial> {
+    let entry = |step: &Path| Ok(unless_barred(RealDisk.entry(step))?.unwrap_or(Entry::Directory));
+    Ok(resolve(&ResolvedPath::root(), path, LastLink::Follow, entry)?)
 }
 
 /// Nothing can be mounted on a symlink, or on a name that is missing without making that. So the directory that would

@@ -29,6 +29,8 @@ pub struct Mount {
     pub is_writable: bool,
     /// The place on this machine that it shows, if any.
     pub source: Option<PathBuf>,
+    /// The volume's directory among the daemon's own data, if that is where the source is.
+    pub store: Option<PathBuf>,
     /// Where an overlay keeps its changes.
     pub upper_directories: Vec<PathBuf>,
     /// The daemon makes a missing source.
@@ -166,11 +168,21 @@ impl Mount {
                 _ => {}
             }
         }
+        if let (None, Some(volume)) = (&self.source, &existing) {
+            self.store = stored_at(volume)?;
+            self.source = self.store.clone();
+        }
         let part = given.text("Subpath")?;
         self.source = self.source.take().map(|source| if part.is_empty() { source } else { source.join(part) });
         self.volume = Some(name.into());
         Ok(())
     }
+}
+
+/// Where the daemon keeps a volume's files, unless they are on a device of their own.
+pub fn stored_at(volume: &Value) -> Result<Option<PathBuf>, Denial> {
+    let is_stored = volume.text("Options.device")?.is_empty();
+    Ok(Some(PathBuf::from(volume.text("Mountpoint")?)).filter(|path| is_stored && path.is_absolute()))
 }
 
 fn mounts_of(details: &Value, daemon: &mut Daemon) -> Result<Vec<Mount>, Denial> {

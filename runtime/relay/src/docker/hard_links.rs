@@ -8,7 +8,7 @@ use lane_guard_disk::{Disk, Entry, FileId, RealDisk, unless_barred};
 use super::Denial;
 use super::closed::Boundaries;
 
-/// Looking at this many takes a quarter of a second. A container may mount a whole disk.
+/// Looking at this many takes a few tenths of a second. A container may mount a whole disk.
 const MAX_NAMES: usize = 100_000;
 
 /// Goes level by level, and not into the volumes that are mounted at `points`.

@@ -77,15 +77,17 @@ impl Daemon<'_> {
     fn inspect(&mut self, kind: &str, name: &str, suffix: &str) -> Result<Option<Value>, Denial> {
         const ESCAPED: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC.remove(b'/');
         let escaped = percent_encoding::utf8_percent_encode(name.trim_start_matches('/'), ESCAPED);
-        self.0
-            .get_mut()
-            .write_all(format!("GET /{kind}/{escaped}{suffix} HTTP/1.1\r\nHost: docker\r\n\r\n").as_bytes())?;
+        self.get(&format!("/{kind}/{escaped}{suffix}"))
+    }
+
+    fn get(&mut self, target: &str) -> Result<Option<Value>, Denial> {
+        self.0.get_mut().write_all(format!("GET {target} HTTP/1.1\r\nHost: docker\r\n\r\n").as_bytes())?;
         let response = Response::read(&mut self.0, "GET")?;
         let body = response.framing.contents(&mut self.0, MAX_JSON_BYTES)?;
         match response.status {
             200 => Ok(Some(serde_json::from_slice(&body)?)),
             404 => Ok(None),
-            status => Err(format!("the daemon answers {status} when asked about `{name}`").into()),
+            status => Err(format!("the daemon answers {status} when asked for `{target}`").into()),
         }
     }
 

@@ -4,7 +4,8 @@ use lane_guard_enforce::fence::Orders;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::container::Container;
+use super::closed::ClosedPaths;
+use super::container::{Container, stored_at};
 use super::guards::Survey;
 use super::http::{Framing, Request};
 use super::json::Fields;
@@ -12,6 +13,7 @@ use super::rewrite::apply;
 use super::{Daemon, Denial};
 
 const MAX_NEIGHBOURS: usize = 16;
+const UNUSED_VOLUMES: &str = "/volumes?filters=%7B%22dangling%22%3A%7B%22true%22%3Atrue%7D%7D";
 
 #[derive(PartialEq)]
 pub enum Concern {
@@ -29,6 +31,8 @@ pub enum Concern {
     StartExec(String),
     Service,
     EnablePlugin(String),
+    RemoveVolume(String),
+    PruneVolumes,
     Unknown(&'static str),
 }
 
@@ -65,6 +69,7 @@ impl Concern {
             // Older daemons feed a WebSocket's input to the container unasked.
             ["containers", name @ .., "attach", "ws"] => Concern::Use(name.join("/")),
             ["containers", name @ .., "logs"] => Concern::Watch(name.join("/")),
+            ["volumes", name @ ..] if request.method == "DELETE" => Concern::RemoveVolume(name.join("/")),
             _ if only_reads || request.method == "DELETE" => Concern::None,
             ["containers", "create"] => Concern::Create,
             ["containers", name @ .., "start"] => Concern::Start(name.join("/")),
@@ -76,6 +81,7 @@ impl Concern {
             ["exec", name @ .., "start"] => Concern::StartExec(name.join("/")),
             ["services", "create"] | ["services", .., "update"] => Concern::Service,
             ["plugins", name @ .., "enable"] => Concern::EnablePlugin(name.join("/")),
+            ["volumes", "prune"] => Concern::PruneVolumes,
             ["libpod", ..] => Concern::Unknown("Podman's own API cannot be checked, so use a client of Docker's"),
             _ => Concern::None,
         }
@@ -128,6 +134,13 @@ impl Concern {
                 survey
                     .refuse_unguarded(&container, "a plugin is not given closed lanes read-only, so it could write")?;
             }
+            Concern::RemoveVolume(name) => {
+                check_removal(orders, daemon.inspect("volumes", name, "")?.as_slice())?;
+            }
+            // Which of the unused ones go depends on filters, and on the daemon's version.
+            Concern::PruneVolumes => {
+                check_removal(orders, daemon.get(UNUSED_VOLUMES)?.unwrap_or_default().list("Volumes")?)?
+            }
             Concern::Service => {
                 let container = Container::of_service(&json, daemon)?;
                 survey
@@ -166,6 +179,18 @@ fn check_neighbours(survey: &mut Survey, daemon: &mut Daemon, container: &Contai
         pid_mode = neighbour.pid_mode;
     }
     Err(format!("it shares its processes through more than {MAX_NEIGHBOURS} containers").into())
+}
+
+fn check_removal(orders: &Orders, volumes: &[Value]) -> Result<(), Denial> {
+    let mut closed = ClosedPaths::new(orders.terms());
+    for volume in volumes {
+        let Some(store) = stored_at(volume)? else { continue };
+        if let Some(refused) = closed.stored_lane(&store)? {
+            let deed = format!("that could remove the volume `{}`, and so", volume.text("Name")?.escape_debug());
+            return Err(Denial::Closed(deed, refused.into()));
+        }
+    }
+    Ok(())
 }
 
 fn asks_for_input(query: &str) -> bool {
