@@ -108,7 +108,8 @@ t_the_everyday_run_with_a_host_installed() {
   start_docker; a_lane; mkdir ~/.claude; must lane-guard install claude --table "$TABLE"
   put private/x; sudo chown 999 private; sudo chmod 700 private
   guarded agent "$RUN -v $P:/app box $WRITE"; must agent "$RUN -v $P/private:/db box /bin/sh -c 'echo x > /db/y'"
-  put .claude/settings.json; script "$RUN -v $P:/app box /bin/sh -c 'echo changed > /app/.claude/settings.json'"; intact .claude/settings.json
+  put .claude/settings.json; script "$RUN -v $P:/app -w /app/.claude box /bin/sh -c 'echo changed > settings.json; echo > settings.local.json'"
+  intact .claude/settings.json; absent .claude/settings.local.json
   guarded ~/.local/lib/lane-guard/claude/bin/lane-guard-hook fence --table "$TABLE" -c "$RUN -v $P:/app box $WRITE"
 }
 

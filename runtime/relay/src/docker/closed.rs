@@ -104,13 +104,23 @@ impl ClosedPaths {
             }
         }
         for (path, refused) in unmountable {
-            if !self.terms.is_absent_host_setting(&path)? {
+            if is_in_settings_directory(&path, top)? || !self.terms.is_absent_host_setting(&path)? {
                 freeze(&mut boundaries, top, &path, refused)?;
             }
         }
         self.known.push((top.clone(), boundaries.clone()));
         Ok(boundaries)
     }
+}
+
+/// Such as `.claude`. Unlike a project's own directory, that can be frozen and no work is disturbed.
+fn is_in_settings_directory(path: &Path, top: &Path) -> Result<bool, Denial> {
+    let is_hidden =
+        |directory: &&Path| directory.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let Some(directory) = path.parent().filter(|directory| *directory != top).filter(is_hidden) else {
+        return Ok(false);
+    };
+    Ok(unless_barred(RealDisk.entry(directory))? == Some(Entry::Directory))
 }
 
 /// Only root may look into the daemon's data, so what cannot be seen is taken for a directory.
