@@ -77,6 +77,16 @@ t_a_volume_that_is_a_lane() {
   policy 'lane all "/run/docker-data"'; must script "$RUN -v new:/seed $change"; told '^changed$'
 }
 
+t_lanes_that_end_in_a_star() {
+  start_docker; git init -q; put keys/a; put keys/cache/c; mkdir empty
+  policy 'lane hooks "~/src/**/.git/hooks/*" { except "~/src/**/.git/hooks/*.sample" }' "lane keys \"$P/keys/*\", \"$P/empty/*\"" "exclude \"$P/keys/cache\""
+  local all='.git/hooks/pre-commit keys/new empty/new keys/a keys/cache/c .git/free'
+  must agent "docker run -d --network none --name box -v $P:/app -w /app box sleep 100"
+  script "docker exec box /bin/sh -c 'for f in $all; do echo changed > \$f; done'"; told 'lane-guard arm hooks'
+  script "$RUN -v $P/empty:/in box mkdir /in/new"; told 'lane-guard arm keys'
+  absent .git/hooks/pre-commit keys/new empty/new; intact keys/a; holds keys/cache/c changed; holds .git/free changed
+}
+
 t_one_env_file() {
   start_docker; put .env; put a/b/.env; put private/x; sudo chown 999 private; sudo chmod 700 private
   for lane in "$P/.env\", \"$P/a/b/.env" '~/src/**/.env'; do

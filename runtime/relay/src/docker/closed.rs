@@ -1,6 +1,6 @@
 //! What is closed in a container's sources at one moment, as paths that can be mounted.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use lane_guard_disk::{
@@ -12,7 +12,10 @@ use lane_guard_enforce::fence::{Edge, Refused, Terms};
 use super::Denial;
 use super::container::Mount;
 use super::guards::MAX_GUARDS;
-use super::hard_links::linked_elsewhere;
+use super::open_part::{self, OpenPart};
+
+/// No glob but `*` would match it.
+const UNLIKELY_NAME: &str = "\u{1}\u{1}\u{1}\u{1}\u{1}\u{1}\u{1}";
 
 /// Each path at which something closed begins, with the reason, or ends. All of them exist, and none is a symlink.
 pub type Boundaries = BTreeMap<PathBuf, Option<Refused>>;
@@ -61,11 +64,26 @@ impl ClosedPaths {
         first.map_or(Ok(()), |refused| Err(Denial::Closed(deed.into(), refused.into())))
     }
 
-    /// Adds the files that are a closed one under another name.
-    pub fn add_hard_links(&mut self, boundaries: &mut Boundaries, points: &[&Path]) -> Result<(), Denial> {
-        for (path, entry) in linked_elsewhere(boundaries, points)? {
+    /// Adds what only a walk of the whole tree shows, such as a closed file under another name.
+    pub fn add_unlisted(&mut self, boundaries: &mut Boundaries, points: &[&Path]) -> Result<(), Denial> {
+        let OpenPart { directories, linked } = open_part::search(boundaries, points)?;
+        self.close_full_globs(boundaries, directories)?;
+        for (path, entry) in linked {
             if let Some(refused) = self.terms.refusal(&ResolvedPath::from_kernel(path.clone()), &entry)? {
                 boundaries.insert(path, Some(refused));
+            }
+        }
+        Ok(())
+    }
+
+    /// A lane such as `hooks/*` leaves its directory open, but no name can be added there.
+    fn close_full_globs(&mut self, boundaries: &mut Boundaries, directories: Vec<PathBuf>) -> Result<(), Denial> {
+        for directory in directories {
+            let any_name = ResolvedPath::from_kernel(directory.join(UNLIKELY_NAME));
+            if refusal(boundaries, &directory).is_none()
+                && let Some(refused) = self.terms.refusal(&any_name, &Entry::Missing)?
+            {
+                boundaries.insert(directory.clone(), Some(Refused { paths: vec![directory], ..refused }));
             }
         }
         Ok(())
@@ -103,6 +121,11 @@ impl ClosedPaths {
                 (_, refused) => drop(boundaries.insert(path, refused)),
             }
         }
+        let parents = boundaries.keys().filter(|path| *path != &**top).filter_map(|path| path.parent());
+        let directories: BTreeSet<&Path> =
+            parents.chain((source.entry == Entry::Directory).then_some(&**top)).collect();
+        let directories = directories.into_iter().map(PathBuf::from).collect();
+        self.close_full_globs(&mut boundaries, directories)?;
         for (path, refused) in unmountable {
             if is_in_settings_directory(&path, top)? || !self.terms.is_absent_host_setting(&path)? {
                 freeze(&mut boundaries, top, &path, refused)?;

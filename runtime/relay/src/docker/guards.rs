@@ -121,9 +121,9 @@ impl<'a> Survey<'a> {
         let may_be_written = mount.is_writable || mount.volume.is_some();
         let mut boundaries =
             if may_be_written || !points.is_empty() { self.closed.boundaries(source)? } else { Boundaries::new() };
-        // The fence lets no link to a closed file be made later, so `exec` is spared this search.
+        // It would be too slow for each `exec`, and the fence lets no link to a closed file be made later.
         if is_new && mount.is_writable {
-            self.closed.add_hard_links(&mut boundaries, &points)?;
+            self.closed.add_unlisted(&mut boundaries, &points)?;
         }
         let refusal = |path: &Path| refusal(&boundaries, path);
 
