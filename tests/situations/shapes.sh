@@ -30,6 +30,16 @@ t_a_fresh_directory_lasts_one_command() {
   holds new/.env x; intact copy/.env out/old/.env; absent wrap/plain/.env
 }
 
+t_a_copy_that_skips_the_matches_goes_ahead() {
+  put a/.env; put a/code; put b/.env other; put b/code new; mkdir c prod; policy "${ENV[@]}" "lane prod \"$P/prod\""
+  must agent 'rsync -a --delete --exclude .env b/ a/ && rsync -a --filter "- .env" a/ c/'; holds a/code new
+  must agent 'cp -n b/.env a/.env; cp -rn b/. a/; rsync -r --ignore-existing b/ a/'
+  refused agent 'rsync -a b/ a/'; refused agent 'cp -n b/.env c/'; refused agent 'rsync -a --exclude .env b/ prod/'
+  agent 'rsync -a --exclude code b/ a/'; told env
+  policy 'settings { fence off }' "${ENV[@]}"; refused agent 'rsync -a --exclude code b/ a/'
+  intact a/.env; absent c/.env
+}
+
 t_links_lead_no_write_to_a_match() {
   put settings/real; put a/.env; ln a/.env "$W/jobs/other"; ln -s settings/real .env; put "$W/data/shop/.env"
   ln -s "$W/data/shop" ../shop; put settings/later; policy "${ENV[@]}" 'lane hooks "~/src/**/.git/hooks"'
@@ -125,6 +135,8 @@ t_a_patch_may_add_to_the_end() {
   must patch @@ ' two' +three; must patch @@ +three
   refused patch @@ ' one' +between; refused patch @@ -two +three; refused patch '*** Move to: b' @@ +three
   refused patch @@ ' two' +three @@ -one
+  add() { ask apply_patch "$(jq -nc --arg input "$(printf '%s\n' '*** Begin Patch' '*** Add File: notes/a' "$@" '*** End Patch')" '$ARGS.named')"; }
+  must add +one +two +three; refused add +one +three; refused add +one +two garbage
 }
 
 t_the_fixed_fence_closes_what_exists() {
@@ -173,6 +185,7 @@ t_a_signed_policy_is_fitted_and_added_to() {
   script "echo changed > ~/keys/a; echo changed > tests/a; echo x > .env; rm $W/guard/local.lg"
   intact "$HOME/keys/a" tests/a; absent .env; must test -d "$HOME/state" -a -e "$W/guard/local.lg"
   sed -i /keys/d "$W/ci/policy.lg"; release 3; told "opens $HOME/keys"
+  rm lanes.lg; SAID=$(owner deploy "$W/ci/policy.lgs" 2>&1) && fail 'a local file is missing'; told 'listed in .*local.lg'
 }
 
 t_the_usual_lanes_leave_everyday_work_alone() {

@@ -21,6 +21,18 @@ pub fn remote(place: &str) -> Option<(&str, &str)> {
     Some((host.rsplit('@').next().unwrap_or(host), path))
 }
 
+impl Run<'_> {
+    fn skips_existing(&self) -> bool {
+        self.program() == "cp" && self.invocation.has("-n") && !self.invocation.has("-i")
+            || self.invocation.has("--ignore-existing")
+    }
+
+    fn skips_some(&self) -> bool {
+        const FILTERS: [&str; 7] = ["--exclude", "--exclude-from", "--files-from", "--existing", "-f", "-F", "-C"];
+        self.skips_existing() || self.program() == "rsync" && FILTERS.iter().any(|option| self.invocation.has(option))
+    }
+}
+
 impl Analyser<'_> {
     pub fn transfer(&mut self, run: &Run, state: &mut State) -> Result<()> {
         let sources: Vec<_> = run.uses.iter().filter(|used| is_source(used.role)).collect();
@@ -112,19 +124,25 @@ impl Analyser<'_> {
             (_, true) => WriteKind::ContentsAndBelow,
         };
         // Below the target, only what the source has is written. Mirroring also removes the rest.
-        let contents =
-            found.map_or_else(|| state.shell.directory.physical.child(ANYTHING.as_ref()), |found| found.path);
+        let nowhere = state.shell.directory.physical.child(ANYTHING.as_ref());
+        let contents = found.map_or_else(|| nowhere.clone(), |found| found.path);
+        // Of a tree that is copied in part, only the top is sure to be written.
+        let is_partial = if is_tree { run.skips_some() } else { run.skips_existing() && self.exists(state, target) };
+        if is_partial && is_tree {
+            self.write_from(state, target, touch, Some(nowhere), &run.writer)?;
+        }
+        let writer = &if is_partial { run.writer.unsure() } else { run.writer.clone() };
         let is_unlisted = entry == Entry::Missing || !made.is_empty();
         for path in made.iter().filter(|path| is_tree && !path.as_os_str().is_empty()) {
             self.write(
                 state,
                 &format!("{target}/{}", lossy(path.as_os_str().as_encoded_bytes())),
                 WriteKind::Name,
-                &run.writer,
+                writer,
             )?;
         }
         let limit = (is_tree && role != Role::Mirrors).then_some(contents);
-        let Some(written) = self.write_from(state, target, touch, limit, &run.writer)? else { return Ok(()) };
+        let Some(written) = self.write_from(state, target, touch, limit, writer)? else { return Ok(()) };
         if is_tree && (written.entry == Entry::Directory || is_unlisted) {
             // A copy into a directory writes through the symlinks that are there.
             self.is_disk_blurred = true;
@@ -132,10 +150,14 @@ impl Analyser<'_> {
                 self.record(state, written.clone(), WriteKind::Inside, None, &run.writer.unsure());
             }
         }
-        match change.filter(|_| written.entry != Entry::Directory) {
+        match change.filter(|_| written.entry != Entry::Directory && (is_tree || !is_partial)) {
             Some(change) => self.remember(state, &written, change),
             None => Ok(()),
         }
+    }
+
+    fn exists(&self, state: &State, path: &str) -> bool {
+        self.locate(state, path, LastLink::Follow).is_some_and(|found| found.entry != Entry::Missing)
     }
 
     /// What the target of a copy or move of this source becomes.
