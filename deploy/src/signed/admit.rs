@@ -72,7 +72,11 @@ fn deploy_with(
     let local = Source::new(&local_path, text);
     let (mut policy, findings) = match fit(&locked, policy, &local)? {
         Ok(fitted) => fitted,
-        Err(errors) => return Ok(Err(anyhow!("on this machine, {}", errors.join("; ")))),
+        Err(errors) => {
+            let has_lines = written.text() != LOCAL_HEADING;
+            let hint = has_lines.then(|| format!("; the files that it adds are listed in {}", local_path.display()));
+            return Ok(Err(anyhow!("on this machine, {}{}", errors.join("; "), hint.unwrap_or_default())));
+        }
     };
     let beside = std::path::absolute(table)?.with_file_name(".").canonicalize()?.join(TABLE_NAME);
     let trusted_files =
