@@ -94,6 +94,11 @@ t_a_session_keeps_the_directories_that_came_with_its_files() {
   must agent 'echo two > shop/migrations/0001.py && rm -r shop copy'
 }
 
+t_a_formatter_takes_no_file_from_the_session() {
+  mkdir db; policy "lane steps \"$P/db\" { allow create }"
+  must file_tool db/a.sql "select 'a'"; put db/a.sql $'SELECT\n  "a";'; must file_tool db/a.sql two
+}
+
 t_doctor_tries_no_write_that_a_lane_allows() {
   mkdir db; policy "lane steps \"$P/db\" { allow create }"; must owner doctor
 }
@@ -137,6 +142,7 @@ t_a_patch_may_add_to_the_end() {
   refused patch @@ ' two' +three @@ -one
   add() { ask apply_patch "$(jq -nc --arg input "$(printf '%s\n' '*** Begin Patch' '*** Add File: notes/a' "$@" '*** End Patch')" '$ARGS.named')"; }
   must add +one +two +three; refused add +one +three; refused add +one +two garbage
+  refused add $'+one\r' $'+two\r' +three
 }
 
 t_the_fixed_fence_closes_what_exists() {

@@ -20,7 +20,7 @@ pub enum PatchError {
 
 /// Every path that a host could take from this patch. Where hosts read a header differently, all readings count.
 pub fn targets(input: &str) -> Result<Vec<Target<'_>>, PatchError> {
-    let mut reader = Reader::default();
+    let mut reader = Reader { has_returns: input.contains('\r'), ..Reader::default() };
     let mut lines = input.split('\n').map(|line| line.strip_suffix('\r').unwrap_or(line)).zip(1..).peekable();
     while let Some((line, number)) = lines.next() {
         let next = lines.peek().map_or("", |(next, _)| next);
@@ -46,6 +46,8 @@ struct Reader<'a> {
     updated: Option<&'a str>,
     /// Between an envelope's header and its end, `---` and `+++` lines are contents.
     in_envelope: bool,
+    /// Hosts differ in whether those reach the file.
+    has_returns: bool,
     /// How many old and new lines the current hunk of a diff still has.
     hunk: (usize, usize),
 }
@@ -66,13 +68,11 @@ impl<'a> Reader<'a> {
         let (verb, path) = header.split_once(':')?;
         let path = trim(path);
         match verb {
-            "Add File" => self.envelope_path(path, WriteKind::Contents),
+            "Add File" => self.envelope_edit(path, new_text(rest).filter(|_| !self.has_returns)),
             "Delete File" => self.envelope_path(path, WriteKind::Name),
             "Update File" => {
                 self.updated = Some(path);
-                let (first, edit) = (self.targets.len(), addition(rest).unwrap_or_default());
-                self.envelope_path(path, WriteKind::Contents);
-                self.targets[first..].iter_mut().for_each(|target| target.edit = edit.clone());
+                self.envelope_edit(path, addition(rest));
             }
             "Move to" => {
                 if let Some(moved) = self.updated.take() {
@@ -84,6 +84,12 @@ impl<'a> Reader<'a> {
         }
         self.in_envelope = true;
         Some(if path.is_empty() { Err(BadName) } else { Ok(()) })
+    }
+
+    fn envelope_edit(&mut self, path: &'a str, edit: Option<Edit>) {
+        let first = self.targets.len();
+        self.envelope_path(path, WriteKind::Contents);
+        self.targets[first..].iter_mut().for_each(|target| target.edit = edit.clone().unwrap_or_default());
     }
 
     fn envelope_path(&mut self, path: &'a str, touch: WriteKind) {
@@ -172,18 +178,25 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// The lines up to the next file's header. A host takes any other line that starts with `***` for one of them.
+fn section<'a>(lines: &mut dyn Iterator<Item = &'a str>) -> impl Iterator<Item = &'a str> {
+    const ENDS: [&str; 4] = ["*** End Patch", "*** Add File:", "*** Update File:", "*** Delete File:"];
+    lines.take_while(|line| !ENDS.iter().any(|end| line.starts_with(end)))
+}
+
+/// What follows an `Add File` header.
+fn new_text(lines: &mut dyn Iterator<Item = &str>) -> Option<Edit> {
+    section(lines).map(|line| Some([line.strip_prefix('+')?, "\n"].concat())).collect::<Option<_>>().map(Edit::Whole)
+}
+
 /// The edit that follows an `Update File` header, if it is one hunk of context and then new lines.
-fn addition<'a>(lines: &mut dyn Iterator<Item = &'a str>) -> Option<Edit> {
-    // A host takes any other line that starts so for part of this file's hunks.
-    let is_end = |line: &str| {
-        ["*** End Patch", "*** Add File:", "*** Update File:", "*** Delete File:"]
-            .iter()
-            .any(|end| line.starts_with(end))
-    };
-    let mut lines = lines.take_while(|line| !is_end(line)).peekable();
+fn addition(lines: &mut dyn Iterator<Item = &str>) -> Option<Edit> {
+    let mut lines = section(lines).peekable();
     // With text after it, the context is looked for only past that.
     lines.next_if(|line| *line == "@@");
-    let context = std::iter::from_fn(|| Some(lines.next_if(|line| line.starts_with(' '))?[1..].to_owned())).collect();
+    // An indented header is one too, and reading on past each would take quadratic time.
+    let is_context = |line: &&str| line.starts_with(' ') && !line.contains("Update File:");
+    let context = std::iter::from_fn(|| Some(lines.next_if(is_context)?[1..].to_owned())).collect();
     lines.all(|line| line.starts_with('+') || line == "*** End of File").then_some(Edit::AddAfter(context))
 }
 
