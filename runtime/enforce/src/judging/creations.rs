@@ -74,9 +74,10 @@ impl Expected {
 /// No file tool is given more.
 pub const MAX_TEXT_LENGTH: u64 = 64 << 20;
 
-/// Hosts differ in what they do to line endings and trailing blanks.
+/// Hosts differ in what they do to line endings, and some run a formatter, which changes punctuation and case too.
 fn fingerprint(text: &str) -> String {
-    digest(&[text.split_ascii_whitespace().collect::<String>().as_bytes()])
+    let kept = text.bytes().filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
+    digest(&[&Vec::from_iter(kept.map(|byte| byte.to_ascii_lowercase()))])
 }
 
 /// One of them could be an older file of the lane, which would become the session's too.
