@@ -36,7 +36,7 @@ t_a_copy_that_skips_the_matches_goes_ahead() {
   must agent 'cp -n b/.env a/.env; cp -rn b/. a/; rsync -r --ignore-existing b/ a/'
   refused agent 'rsync -a b/ a/'; refused agent 'cp -n b/.env c/'; refused agent 'rsync -a --exclude .env b/ prod/'
   agent 'rsync -a --exclude code b/ a/'; told env
-  policy 'settings { fence off }' "${ENV[@]}"; refused agent 'rsync -a --exclude code b/ a/'
+  for fence in off fixed; do policy "settings { fence $fence }" "${ENV[@]}"; refused agent 'rsync -a --exclude code b/ c/'; done
   intact a/.env; absent c/.env
 }
 

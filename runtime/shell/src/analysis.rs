@@ -31,7 +31,7 @@ pub struct Analysis {
 pub enum HeldBy {
     /// A process outside the fence does the work.
     Nothing,
-    /// A daemon does the work, to which the live fence refuses or relays connections.
+    /// A daemon does the work, to which the live fence refuses or relays connections. Or it may make a closed path.
     LiveFence,
     /// It changes modes, owners or times, which Landlock lets through.
     Mounts,

@@ -142,7 +142,12 @@ impl Analyser<'_> {
             )?;
         }
         let limit = (is_tree && role != Role::Mirrors).then_some(contents);
-        let Some(written) = self.write_from(state, target, touch, limit, writer)? else { return Ok(()) };
+        // The fixed fence would not keep the rest from making a path that is closed and absent.
+        let was_held_by = self.held_by;
+        self.held_by = if is_partial && is_tree { was_held_by.min(HeldBy::LiveFence) } else { was_held_by };
+        let written = self.write_from(state, target, touch, limit, writer);
+        self.held_by = was_held_by;
+        let Some(written) = written? else { return Ok(()) };
         if is_tree && (written.entry == Entry::Directory || is_unlisted) {
             // A copy into a directory writes through the symlinks that are there.
             self.is_disk_blurred = true;
