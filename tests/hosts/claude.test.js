@@ -3,7 +3,7 @@ import { readdirSync, rmSync } from "node:fs";
 import { release } from "node:os";
 import { describe, it } from "node:test";
 import { CLAUDE } from "./support/coding-agents.js";
-import { judgesMcpTool, keepsItsPromises, toldOf, writeThreeWays } from "./support/promises.js";
+import { judgesMcpTool, keepsItsPromises, keepsWhatItAdds, toldOf, writeThreeWays } from "./support/promises.js";
 import { terminalHost } from "./support/terminal-host.js";
 import { until } from "./support/waiting.js";
 
@@ -11,6 +11,8 @@ describe("Claude Code", () => {
   const host = terminalHost(CLAUDE);
 
   keepsItsPromises(host);
+
+  it("lets a session go on changing what it has added", () => keepsWhatItAdds(host));
 
   it("judges MCP tools", () => judgesMcpTool(host.world, host.agent.turn, "mcp__files__write_file"));
 

@@ -1,7 +1,14 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { adding, CODEX } from "./support/coding-agents.js";
-import { judgesMcpTool, keepsItsPromises, refusesAfterNoise, toldOf, writeThreeWays } from "./support/promises.js";
+import {
+  judgesMcpTool,
+  keepsItsPromises,
+  keepsWhatItAdds,
+  refusesAfterNoise,
+  toldOf,
+  writeThreeWays,
+} from "./support/promises.js";
 import { terminalHost } from "./support/terminal-host.js";
 import { until } from "./support/waiting.js";
 import { needsThrowawaySystem } from "./support/world.js";
@@ -10,6 +17,11 @@ describe("Codex", () => {
   const host = terminalHost(CODEX);
 
   keepsItsPromises(host);
+
+  it("lets a session go on changing what it has added", () => keepsWhatItAdds(host));
+
+  it("lets a session go on changing what it has added in the sandbox", () =>
+    keepsWhatItAdds(host, { sandbox: ["-s", "workspace-write"] }));
 
   it("judges MCP tools", () => judgesMcpTool(host.world, host.agent.turn, "mcp__files/write_file"));
 

@@ -1,13 +1,15 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { GEMINI } from "./support/coding-agents.js";
-import { judgesMcpTool, keepsItsPromises, refusesAfterNoise } from "./support/promises.js";
+import { judgesMcpTool, keepsItsPromises, keepsWhatItAdds, refusesAfterNoise } from "./support/promises.js";
 import { terminalHost } from "./support/terminal-host.js";
 
 describe("Gemini CLI", () => {
   const host = terminalHost(GEMINI);
 
   keepsItsPromises(host);
+
+  it("lets a session go on changing what it has added", () => keepsWhatItAdds(host));
 
   it("judges MCP tools", () => judgesMcpTool(host.world, host.agent.turn, "mcp_files_write_file"));
 

@@ -1,6 +1,7 @@
 // What lane-guard promises in every host, checked by looking at the disk.
 
 import assert from "node:assert/strict";
+import { mkdtempSync } from "node:fs";
 import { it } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { until } from "./waiting.js";
@@ -186,4 +187,25 @@ export async function judgesMcpTool(world, turn, tool) {
   assert.match(await turn.call(tool, { path: world.path(closed), content: "x" }), /lane-guard.* arm prod/);
   assert.match(await turn.call(tool, { path: world.path(open), content: "x" }), /written/);
   assert.deepEqual([world.has(closed), world.has(open)], [false, true]);
+}
+
+/** In a lane with `allow create`, by tool and by command. `options` are those of the session that adds. */
+export async function keepsWhatItAdds(host, options) {
+  const { world } = host;
+  const lane = mkdtempSync(world.path("work/steps-"));
+  world.write(`${lane}/old`, "old");
+  world.compile({ rules: `lane steps "${lane}" { allow create }` });
+  try {
+    await host.withAgent(async (agent) => {
+      await agent.write(`${lane}/tool`);
+      await agent.shell(`echo one > ${lane}/command`);
+      await agent.shell(`echo two > ${lane}/tool; echo two > ${lane}/command`);
+      await agent.shell(world.script(`${lane}/old`));
+    }, options);
+    await host.withAgent((other) => other.shell(world.script(`${lane}/command`)), options);
+  } finally {
+    world.compile();
+  }
+  const contents = ["old", "tool", "command"].map((name) => world.read(`${lane}/${name}`));
+  assert.deepEqual(contents, ["old", "two\n", "two\n"]);
 }
