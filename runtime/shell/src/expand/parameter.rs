@@ -27,6 +27,7 @@ impl Analyser<'_> {
             .filter(|all| matches!(*all, "@" | "*"));
         // In zsh an array's name stands for all of it.
         let is_array = self.context.reads_scripts
+            && parameter.subscript.is_none()
             && state.shell.variables.get(&parameter.name).is_some_and(|variable| variable.values.len() > 1);
         let spread = if spread.is_none() && is_array && self.takes_zsh_reading() { Some("@") } else { spread };
         let known = self.elements(state, parameter, spread.is_some())?;
