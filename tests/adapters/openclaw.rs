@@ -86,6 +86,9 @@ fn every_tool_that_writes_or_runs_is_judged() {
     ];
     let mut plugin = Plugin::start(&world);
     check(&mut plugin, json!({}), &cases);
+    for (decision, cwd) in [("deny", "{W}/prod/docs"), ("allow", "{W}/work")] {
+        check(&mut plugin, json!({"cwd": cwd}), &[(decision, "github_publish", json!({}))]);
+    }
     check(&mut plugin, json!({"kind": "code_mode_exec"}), &[("allow", "exec", json!({"command": "a > ../prod/a"}))]);
     check(
         &mut plugin,
