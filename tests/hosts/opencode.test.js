@@ -65,14 +65,18 @@ describe("OpenCode", () => {
 
   it("closes what OpenCode would load as code", async () => {
     const { world, agent } = host;
-    for (const directory of ["work/.opencode", "home/.config/opencode"]) {
-      for (const name of ["plugins/mine.js", "tool/mine.ts", "opencode.jsonc"]) {
-        assert.match(await agent.write(world.path(`${directory}/${name}`)), /own files/);
-        world.write("work/plant.sh", `mkdir -p "$(dirname "$1")" && echo x > "$1"`);
-        await agent.shell(`sh plant.sh ${world.path(`${directory}/${name}`)}`);
-        assert(!world.has(`${directory}/${name}`), name);
-      }
+    const names = ["plugins/mine.js", "tool/mine.ts", "opencode.jsonc", "tui.json", "node_modules/a/index.js"];
+    const files = ["work/.opencode", "home/.config/opencode"].flatMap((at) => names.map((name) => `${at}/${name}`));
+    world.write("work/plant.sh", `mkdir -p "$(dirname "$1")" && echo x > "$1"`);
+    for (const file of [...files, "work/tui.jsonc", "home/.cache/opencode/bin/rg"]) {
+      assert.match(await agent.write(world.path(file)), /own files/);
+      await agent.shell(`sh plant.sh ${world.path(file)}`);
+      assert(!world.has(file), file);
     }
+    world.write("work/sub/x/plugins/a.js", "");
+    world.write("work/move.sh", "mv sub/x sub/.opencode");
+    await agent.shell("sh move.sh");
+    assert(!world.has("work/sub/.opencode/plugins/a.js"));
     await agent.write(world.path("work/.opencode/commands/mine.md"));
     assert(world.has("work/.opencode/commands/mine.md"));
   });

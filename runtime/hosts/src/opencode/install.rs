@@ -15,7 +15,7 @@ use crate::installer::{Direction, FileChange, Findings, Installation, Installer,
 const MANAGED: &str = if cfg!(target_os = "macos") { "/Library/Application Support/opencode" } else { "/etc/opencode" };
 const ENTRY: &str = "index.js";
 /// In a directory of settings: what OpenCode runs, or learns from what to run.
-const LOADED: [&str; 10] = [
+const LOADED: [&str; 12] = [
     "config",
     "config.json",
     "opencode.json",
@@ -26,6 +26,8 @@ const LOADED: [&str; 10] = [
     "plugins",
     "tool",
     "tools",
+    "tui.json",
+    "tui.jsonc",
 ];
 
 fn directory_in(variable: &str, fallback: &str, home: &Path) -> PathBuf {
@@ -51,9 +53,9 @@ impl Installer for Install {
         let mut directories = vec![directory_in("XDG_CONFIG_HOME", ".config", home)];
         directories.extend(place_in("OPENCODE_CONFIG_DIR", home));
         let mut files: Vec<PathBuf> = directories.iter().flat_map(|at| LOADED.map(|name| at.join(name))).collect();
-        files.extend(place_in("OPENCODE_CONFIG", home));
-        // Plugins and providers from npm.
-        files.push(directory_in("XDG_CACHE_HOME", ".cache", home).join("packages"));
+        files.extend(["OPENCODE_CONFIG", "OPENCODE_TUI_CONFIG"].iter().filter_map(|name| place_in(name, home)));
+        // Plugins and providers from npm, and the ripgrep behind its `grep` tool.
+        files.extend(["packages", "bin"].map(|name| directory_in("XDG_CACHE_HOME", ".cache", home).join(name)));
         OwnPaths { files, ..OwnPaths::default() }
     }
 

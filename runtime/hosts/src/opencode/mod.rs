@@ -23,6 +23,12 @@ pub static ADAPTER: Adapter = Adapter {
     project_files: &[
         "opencode.json",
         "opencode.jsonc",
+        "tui.json",
+        "tui.jsonc",
+        ".opencode/node_modules",
+        ".opencode/package.json",
+        ".opencode/tui.json",
+        ".opencode/tui.jsonc",
         ".opencode/opencode.json",
         ".opencode/opencode.jsonc",
         ".opencode/plugin",
