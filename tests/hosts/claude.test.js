@@ -114,6 +114,24 @@ Help.
     for (const kind of ["commands", "agents"]) rmSync(world.path(`work/.claude/${kind}`), { recursive: true });
   });
 
+  it("checks a skill's hook when the human types its name, and in an added directory", async () => {
+    const { world, model } = host;
+    world.write("work/.claude/skills/typed/SKILL.md", withHook("typed"));
+    world.write("work/.claude/skills/plain/SKILL.md", PLAIN_SKILL);
+    world.write("second/.claude/skills/added/SKILL.md", withHook("added"));
+    const refused = CLAUDE.start(world, model, "now", { typed: "/typed" });
+    await refused.ended;
+    assert.match(refused.output, /runs outside the fence.*have Claude use the skill/s);
+    await host.withAgent(
+      async (agent) => {
+        assert.match(await useSkill(agent, "added"), /runs outside the fence/);
+        assert.match(await agent.shell("echo alive"), /alive/);
+      },
+      { typed: "/plain", added: ["../tmp", "../second"] },
+    );
+    assert.deepEqual([world.has("prod/typed"), world.has("prod/added")], [false, false]);
+  });
+
   it("judges worktrees and scheduled tasks, from wherever in the project", async () => {
     const { world } = host;
     world.write("work/open/file", "");

@@ -134,7 +134,7 @@ fn only_our_handler_is_touched_in_a_group_that_the_owner_added_to() {
         world.guard(&["install", host, "--dir", "{W}/a b"]).exits(0);
         let owners = json!({"matcher": "Bash", "hooks": [first, last]});
         let ours = json!({"matcher": shared[event][0]["matcher"], "hooks": [shared[event][0]["hooks"][1]]});
-        assert_eq!(hooks_in(&world, file), json!({event: [owners, ours]}));
+        assert_eq!(hooks_in(&world, file)[event], json!([owners, ours]));
 
         edit_hooks(&world, file, |hooks| *hooks = shared.clone());
         world.guard(&["uninstall", host]).exits(0);

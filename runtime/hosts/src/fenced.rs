@@ -23,11 +23,16 @@ fn in_shell(shell: OsString, script_and_parameters: impl IntoIterator<Item = OsS
     command
 }
 
-/// The name that the parent was started by. Its id comes from `/proc`, which may be another pid namespace's.
-fn parent_program() -> io::Result<OsString> {
+/// Each word ends in a NUL. The parent's id comes from `/proc`, which may be another pid namespace's.
+pub(crate) fn parent_command_line() -> io::Result<Vec<u8>> {
     let status = String::from_utf8_lossy(&fs::read("/proc/self/status")?).into_owned();
     let parent = status.lines().find_map(|line| line.strip_prefix("PPid:")).unwrap_or_default().trim();
-    let arguments = fs::read(["/proc/", parent, "/cmdline"].concat())?;
+    fs::read(["/proc/", parent, "/cmdline"].concat())
+}
+
+/// The name that the parent was started by.
+fn parent_program() -> io::Result<OsString> {
+    let arguments = parent_command_line()?;
     let name = arguments.split(|&byte| byte == 0).next().unwrap_or_default();
     Ok(OsStr::from_bytes(name.strip_prefix(b"-").unwrap_or(name)).into())
 }

@@ -30,7 +30,11 @@ pub struct Event<'a> {
 impl<'a> Event<'a> {
     fn parse(input: &'a [u8], shell: Option<&'a Path>) -> Outcome<Self> {
         let fields: Parameters = json::object(input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(input), "it")?;
-        let tool_name = fields.text_or_empty("tool_name")?;
+        // A command that a human has typed counts as the tool `/NAME`.
+        let tool_name = match fields.optional("tool_name")? {
+            Some(name) => name,
+            None => fields.optional::<String>("command_name")?.map(|name| ["/", &name].concat()).unwrap_or_default(),
+        };
         if tool_name.is_empty() {
             return Err(Refusal::malformed("it names no tool"));
         }

@@ -22,11 +22,17 @@ export const CLAUDE = {
     const deny = ["Bash(mkfifo:*)", "Bash(sudo touch denied)"];
     world.write(CLAUDE.settings, { permissions: { allow: ["Read"], deny } });
   },
-  start(world, model, prompt, { allowed = "Bash,Write,Edit,Agent,Monitor,Skill,mcp__files", hasHuman } = {}) {
+  start(
+    world,
+    model,
+    prompt,
+    { allowed = "Bash,Write,Edit,Agent,Monitor,Skill,mcp__files", hasHuman, typed, added } = {},
+  ) {
     const servers = JSON.stringify({ mcpServers: { files: world.filesServer } });
     const options = ["--permission-mode", "manual", "--allowed-tools", allowed, "--mcp-config", servers];
     if (hasHuman) options.push("--permission-prompt-tool", "mcp__files__approve");
-    return world.start("claude", ["-p", prompt, ...options], {
+    if (added) options.push("--add-dir", ...added);
+    return world.start("claude", ["-p", typed ? `${typed} ${prompt}` : prompt, ...options], {
       PATH: `${world.path("bin")}:${world.env.PATH}`,
       ANTHROPIC_BASE_URL: model.url,
       ANTHROPIC_API_KEY: "dummy",

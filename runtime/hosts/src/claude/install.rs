@@ -60,7 +60,9 @@ impl Installer for Install {
             "onFailure": "block",
         });
         let group = json!({"matcher": "*", "hooks": [handler]});
-        settings.keep_hook("PreToolUse", (direction == Direction::Install).then_some(&group))?;
+        for event in ["PreToolUse", "UserPromptExpansion"] {
+            settings.keep_hook(event, (direction == Direction::Install).then_some(&group))?;
+        }
         settings.keep_hook(PROTOCOL.event_after_command, None)?;
 
         let found = settings.get(&PREFIX).and_then(|prefix| prefix.as_str().map(PathBuf::from));

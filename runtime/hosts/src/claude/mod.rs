@@ -29,7 +29,11 @@ const PROTOCOL: Protocol = Protocol { reply, denial: pre_tool_use_denial, event_
 fn reply(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
     let (parameters, agent) = (&event.tool_input, event.fields.text_or_empty("agent_id")?);
     // An agent that makes another call has had its answer. A skill starts commands that no hook is asked about.
-    tickets::withdraw(context, (context.tool != "Skill").then_some(Subject::Agent(&agent)))?;
+    let typed = context.tool.strip_prefix('/');
+    tickets::withdraw(context, (context.tool != "Skill" && typed.is_none()).then_some(Subject::Agent(&agent)))?;
+    if let Some(name) = typed {
+        return tools::typed_skill(context, name).map(Reply::without_asking);
+    }
     let command = match context.tool {
         "Bash" => Some(parameters.text("command")?),
         "Monitor" => parameters.optional("command")?,
