@@ -218,6 +218,24 @@ fn no_session_sets_a_wider_one_to_work() {
 }
 
 #[test]
+fn no_session_starts_one_for_an_agent_with_wider_grants() {
+    let world = World::standard();
+    let mut plugin = Plugin::start(&world);
+    world.guard(&["bind", "billing", "agent:pay-roll"]).exits(0);
+    for (caller, agent, decision) in [
+        ("agent:main:main", "pay-roll", "deny"),
+        ("agent:main:main", " Pay Roll ", "deny"),
+        ("agent:main:main", "research", "allow"),
+        ("agent:pay-roll:main", "pay-roll", "allow"),
+    ] {
+        let job = json!({"action": "add", "job": {"sessionTarget": "isolated", "agentId": agent}});
+        let cases =
+            [(decision, "sessions_spawn", json!({"task": "pay", "agentId": agent})), (decision, "automations", job)];
+        check(&mut plugin, json!({"session": {"keys": [caller]}}), &cases);
+    }
+}
+
+#[test]
 fn a_question_says_what_approving_it_does() {
     let world = World::with("on-closed ask", "lane prod \"{W}/prod\"\nlane billing \"{W}/billing\" { arm-max 90s }");
     let mut plugin = Plugin::start(&world);

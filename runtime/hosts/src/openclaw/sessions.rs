@@ -120,3 +120,17 @@ pub fn check_reach(context: &mut CallContext, target: &Lineage) -> Outcome<Strin
     }
     Ok(target.key.clone())
 }
+
+/// The same for a session that the caller is about to start, which has the grants of the agent that it names.
+pub fn check_new_session(context: &mut CallContext, agent: &str, is_job: bool) -> Outcome<()> {
+    if agent.is_empty() {
+        return Ok(());
+    }
+    // As OpenClaw tidies an id.
+    let agent = agent.to_lowercase();
+    let pieces = agent.split(|character: char| !character.is_ascii_alphanumeric() && !"_-".contains(character));
+    let id = pieces.filter(|piece| !piece.is_empty()).collect::<Vec<_>>().join("-");
+    let mut keys = vec![["agent:", id.trim_matches('-'), ":new"].concat()];
+    keys.extend(context.session.lineage().map(str::to_owned));
+    check_reach(context, &Lineage { keys, scheduled_from: is_job.then_some(1) }).map(drop)
+}

@@ -79,6 +79,7 @@ fn spawn(context: &mut CallContext, parameters: &Parameters) -> Outcome<Decision
         let command = format!("acp-agent {}", quote(&parameters.text_or_empty("task")?));
         return Ok(context.run_beyond_fence(&command, &directory));
     }
+    sessions::check_new_session(context, &word(parameters, "agentId", "agent_id")?, false)?;
     if parameters.optional("worktree")? != Some(true) {
         return Ok(Decision::Allow);
     }
