@@ -105,6 +105,17 @@ t_patches_from_anywhere() {
   put src/a dirty; works 'yes | git checkout -p'; intact src/a
 }
 
+t_answers_to_questions() {
+  repository
+  each_stopped 'yes | git checkout -p topic' '(echo y; sleep 0.05; echo n; echo y) | git restore -p -s topic'
+  stopped python 'import socket, subprocess, sys; a, b = socket.socketpair(); a.send(b"y\n" * 3)
+sys.exit(subprocess.run(["git", "checkout", "--patch", "topic"], stdin=b).returncode)'
+  works 'printf "y\nn\nn\n" | git restore -p -s topic'; holds src/a two
+  put tests/t dirty; put tests/junk; put src/junk; printf 'y\ny\n' > ../answers
+  each_stopped 'git stash -p < ../answers' 'echo c | git clean -i'
+  works 'echo q | git clean -i' '(sleep 1.5; printf "y\nn\n") | git stash -p'; intact src/a
+}
+
 t_a_file_that_was_only_touched_is_no_obstacle() {
   repository
   for line in 'git reset --hard plain' 'git checkout -- .' 'git checkout -f main' 'git restore .'; do

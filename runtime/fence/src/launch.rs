@@ -67,6 +67,9 @@ pub trait Waiting {
     /// All that it would read from a file, pipe or socket that it has open. It will still read the same.
     fn copy_input(&mut self, descriptor: i32) -> io::Result<Vec<u8>>;
 
+    /// What is waiting on its standard input, which need have no end. None of it is taken.
+    fn peek_at_input(&mut self) -> io::Result<Vec<u8>>;
+
     /// Writes to its standard error, and gives which file that is. A program that has started can add nothing there.
     fn tell(&mut self, text: &str) -> io::Result<FileId>;
 }

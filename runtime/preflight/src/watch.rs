@@ -14,8 +14,8 @@ pub struct Watch<'a> {
     pub closed: Vec<Change>,
     /// How many files that exist would be removed or replaced, closed or not.
     pub removals: usize,
-    /// Whether the program finds its standard input as it would.
-    pub gives_input: bool,
+    /// The program's standard input has answers to its questions, of which there need be no end.
+    pub asks: bool,
     /// The rehearsal is broken off once it has shown where a clone goes, unless something would be closed there.
     pub is_cloning: bool,
     pub has_seen_enough: bool,
@@ -30,7 +30,7 @@ impl<'a> Watch<'a> {
             inquiry,
             closed: Vec::new(),
             removals: 0,
-            gives_input: false,
+            asks: false,
             is_cloning: false,
             has_seen_enough: false,
             program,
@@ -70,7 +70,9 @@ impl Observer for Watch<'_> {
     }
 
     fn input(&mut self, thread: u32) -> io::Result<Option<Vec<u8>>> {
-        (self.gives_input && self.is_of_program(thread)?).then(|| self.input_from(0)).transpose()
+        self.is_of_program(thread)?
+            .then(|| if self.asks { self.inquiry.answers() } else { self.input_from(0) })
+            .transpose()
     }
 
     fn lifeline(&self) -> BorrowedFd<'_> {

@@ -33,7 +33,7 @@ impl<'a> Git<'a> {
         if !self.may_reach_closed_path(&mut watch)? {
             return Ok(());
         }
-        (watch.gives_input, watch.is_cloning) = (!self.asks(), self.command == "clone");
+        (watch.asks, watch.is_cloning) = (self.asks(), self.command == "clone");
         // What has been found counts even if the rehearsal breaks off.
         let rehearsed = self.rehearse(&mut Rehearsal::new()?, &mut watch);
         let closed = std::mem::take(&mut watch.closed);
@@ -94,7 +94,6 @@ impl<'a> Git<'a> {
         Ok(printed)
     }
 
-    /// Whether it reads answers to questions, of which there need be no end.
     fn asks(&self) -> bool {
         let (short, long): (u8, &[u8]) = match self.command {
             "am" | "clean" => (b'i', b"--int"),

@@ -77,6 +77,7 @@ pub(super) enum Question {
     Refuse(Change),
     MayHaveClosedBelow(OsString),
     Input(i32),
+    Answers,
     /// With the reason, if the program's changes could not be found out.
     End(Option<String>),
 }
@@ -150,6 +151,11 @@ impl Inquiry {
     /// All that the program would read from one of its descriptors.
     pub fn input(&mut self, descriptor: i32) -> io::Result<Vec<u8>> {
         self.ask(&Question::Input(descriptor))
+    }
+
+    /// What is already waiting on the program's standard input.
+    pub fn answers(&mut self) -> io::Result<Vec<u8>> {
+        self.ask(&Question::Answers)
     }
 
     /// Between questions, it is readable once nobody waits for the answer any more.

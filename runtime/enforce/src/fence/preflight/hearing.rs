@@ -29,6 +29,8 @@ pub trait Respondent {
 
     fn input(&mut self, descriptor: i32) -> io::Result<Vec<u8>>;
 
+    fn answers(&mut self) -> io::Result<Vec<u8>>;
+
     fn is_waiting(&self) -> bool;
 }
 
@@ -61,6 +63,7 @@ pub fn hear(mut channel: Channel, task: &Task, respondent: &mut dyn Respondent) 
                 channel.send(&respondent.may_have_closed_below(&absolute(&path)?, is_new))?;
             }
             Question::Input(descriptor) => channel.send(&respondent.input(descriptor)?)?,
+            Question::Answers => channel.send(&respondent.answers()?)?,
             Question::End(failure) => return failure.map_or(Ok(()), |cause| Err(io::Error::other(cause))),
         }
     }

@@ -99,6 +99,10 @@ impl Respondent for Hold<'_> {
         })
     }
 
+    fn answers(&mut self) -> io::Result<Vec<u8>> {
+        self.process.peek_at_input()
+    }
+
     fn is_waiting(&self) -> bool {
         self.process.is_alive()
     }

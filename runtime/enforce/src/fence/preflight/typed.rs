@@ -67,6 +67,10 @@ impl Respondent for Typed<'_, '_> {
         Ok(Vec::new())
     }
 
+    fn answers(&mut self) -> io::Result<Vec<u8>> {
+        Ok(Vec::new())
+    }
+
     fn is_waiting(&self) -> bool {
         Instant::now() < self.deadline
     }

@@ -16,7 +16,9 @@ use lane_guard_disk::FileId;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{FileType, MemfdFlags, Mode, OFlags, memfd_create, open, openat, readlinkat};
 use rustix::io::{Errno, Result};
+use rustix::net::{RecvFlags, recv};
 use rustix::path::DecInt;
+use rustix::pipe::{SpliceFlags, tee};
 use rustix::process::Pid;
 
 use super::super::caller::Identity;
@@ -32,7 +34,11 @@ const MAX_TOTAL_LENGTH: usize = 6 << 20;
 /// A program that ends without a trapped call is never asked about again.
 const MAX_STARTING: usize = 1024;
 const MAX_INPUT_LENGTH: usize = 1 << 30;
+const CHUNK_LENGTH: usize = 64 << 10;
 const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+/// Whoever answers may be waiting for a question, and may never close the stream.
+const WAIT_FOR_FIRST_ANSWER: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
+const WAIT_FOR_LAST_ANSWER: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
 
 /// The programs that the judge wants to be asked about once they have started.
 #[derive(Default)]
@@ -151,7 +157,7 @@ impl Process<'_> {
     }
 
     fn drain(&self, mut stream: &File) -> io::Result<Vec<u8>> {
-        let (mut input, mut chunk) = (Vec::new(), vec![0; 64 << 10]);
+        let (mut input, mut chunk) = (Vec::new(), vec![0; CHUNK_LENGTH]);
         while self.is_alive() && input.len() <= MAX_INPUT_LENGTH {
             if poll(&mut [PollFd::new(stream, PollFlags::IN)], Some(&PATIENCE))? == 0 {
                 continue;
@@ -211,6 +217,28 @@ impl Waiting for Process<'_> {
             }
             _ => Ok(Vec::new()),
         }
+    }
+
+    fn peek_at_input(&mut self) -> io::Result<Vec<u8>> {
+        let Ok(stream) = self.stream(libc::STDIN_FILENO, OFlags::RDONLY) else { return Ok(Vec::new()) };
+        let kind = status_of(&stream, b"")?.kind;
+        if !matches!(kind, FileType::Fifo | FileType::Socket) {
+            return self.copy_input(libc::STDIN_FILENO);
+        }
+        if poll(&mut [PollFd::new(&stream, PollFlags::IN)], Some(&WAIT_FOR_FIRST_ANSWER))? == 0 {
+            return Ok(Vec::new());
+        }
+        poll(&mut [PollFd::new(&stream, PollFlags::RDHUP)], Some(&WAIT_FOR_LAST_ANSWER))?;
+        let mut input = vec![0; CHUNK_LENGTH];
+        if kind == FileType::Socket {
+            let (length, _) = recv(&stream, &mut input[..], RecvFlags::PEEK | RecvFlags::DONTWAIT)?;
+            input.truncate(length);
+        } else {
+            let (mut copy, into_copy) = io::pipe()?;
+            input.truncate(tee(&stream, into_copy, CHUNK_LENGTH, SpliceFlags::NONBLOCK)?);
+            copy.read_exact(&mut input)?;
+        }
+        Ok(input)
     }
 
     fn tell(&mut self, text: &str) -> io::Result<FileId> {
