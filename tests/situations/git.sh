@@ -68,6 +68,27 @@ t_a_rebase_that_only_passes_through_the_lane() {
   works "GIT_SEQUENCE_EDITOR='sed -i s/^pick/drop/' git rebase -i plain"; must test "$(git rev-parse HEAD)" = "$(git rev-parse plain)"
 }
 
+t_the_list_of_a_rebase_is_edited_by_the_editor_that_git_would_choose() {
+  repository; git switch -q topic; put src/c; git add .; git commit -qm later; drop='sed -i 1s/pick/drop/'
+  each_stopped "git -c core.editor='$drop' rebase -i main" "EDITOR='$drop' git rebase -i main" \
+    "TERM=xterm VISUAL='$drop' EDITOR=true git rebase -i main" "git -c sequence.editor='$drop' -c core.editor=true rebase -i main"
+  works "EDITOR='$drop' git -c core.editor=true rebase -i main"
+}
+
+t_rewriting_history() {
+  repository; export FILTER_BRANCH_SQUELCH_WARNING=1
+  each_stopped "git filter-branch --index-filter 'git rm -q --cached tests/t'" 'git merge-recursive main -- main topic'
+  works "git filter-branch --index-filter 'git rm -q --cached src/a'"; absent src/a
+}
+
+t_a_push_is_not_rehearsed() {
+  repository; git init -q --bare ../origin.git
+  git daemon --export-all --enable=receive-pack --verbose --listen=127.0.0.1 --reuseaddr --base-path="$HOME/src" 2> ../log &
+  for _ in $(seq 100); do git ls-remote git://127.0.0.1/origin.git 2> /dev/null && break; sleep 0.1; done
+  works 'git subtree push -P src git://127.0.0.1/origin.git merge'
+  must test "$(grep -c 'Request receive-pack' ../log)" = 1
+}
+
 t_a_conflict_can_be_resolved_or_given_up() {
   repository; git switch -qc long; put src/a first; git commit -qam first; put tests/t second; git commit -qam second
   git switch -q main; put src/a ours; git commit -qam ours

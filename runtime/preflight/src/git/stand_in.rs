@@ -23,10 +23,14 @@ const SETTINGS: [&str; 9] = [
     "gc.auto=0",
     "maintenance.auto=false",
 ];
+/// How the options begin that need a key.
+const SIGNING: [&[u8]; 3] = [b"-S", b"--gpg", b"--verify-s"];
 const VARIABLES: [&str; 4] = ["GIT_EDITOR=true", "GIT_TERMINAL_PROMPT=0", "GIT_LFS_SKIP_SMUDGE=1", SEQUENCE_EDITOR];
 /// A script that edits the list of a rebase decides what is picked. An editor for people fails at once.
 const SEQUENCE_EDITOR: &str = r#"GIT_SEQUENCE_EDITOR=edit() {
-    sh -c "${GIVEN_GIT_SEQUENCE_EDITOR:-$(git config sequence.editor || echo "${GIVEN_GIT_EDITOR:-true}")} \"\$@\"" sh "$1"
+    editor=${GIVEN_GIT_SEQUENCE_EDITOR:-$(git config sequence.editor)}
+    editor=${editor:-${GIVEN_GIT_EDITOR:-$(unset GIT_EDITOR; EDITOR=${EDITOR:-true} git var GIT_EDITOR)}}
+    sh -c "$editor \"\$@\"" sh "$1"
     sed -Ei '/^[[:space:]]*(exec|x)[[:space:]]/d' "$1"
 }; edit"#;
 /// What a rebase or cherry-pick that has stopped keeps for later, and the first words of the lines to leave out.
@@ -51,7 +55,7 @@ impl Git<'_> {
         let mut arguments = self.arguments.iter().map(|argument| argument.as_bytes());
         while let Some(argument) = arguments.next() {
             words.push(OsString::from_vec(match argument {
-                _ if commits && (argument.starts_with(b"-S") || argument.starts_with(b"--gpg")) => continue,
+                _ if commits && SIGNING.iter().any(|start| argument.starts_with(start)) => continue,
                 _ if let Some(option) = exec_option_in(argument).filter(|_| self.command == "rebase") => {
                     if option == argument && !option.ends_with(b"=") {
                         arguments.next();

@@ -7,9 +7,9 @@ use std::path::Path;
 use lane_guard_fence::live::Launch;
 
 /// git runs aliases, and the halves of `pull`, as commands of their own, so those are held in their turn.
-const GIT_COMMANDS: &str = "am apply bisect branch checkout checkout-index cherry-pick clean clone merge mv pull \
-                            read-tree rebase reset restore revert rm sparse-checkout stash submodule subtree switch \
-                            worktree";
+const GIT_COMMANDS: &str = "am apply bisect branch checkout checkout-index cherry-pick clean clone filter-branch \
+                            merge merge-recursive mv pull read-tree rebase reset restore revert rm sparse-checkout \
+                            stash submodule subtree switch worktree";
 
 /// With the commands that change the manifest, the lock file or both.
 const PACKAGE_MANAGERS: [(&str, &str); 11] = [
@@ -93,6 +93,7 @@ impl Held {
 fn may_change_work_tree(command: &str, words: &[&[u8]]) -> bool {
     let words: Vec<&[u8]> = words.iter().copied().filter(|word| !matches!(*word, b"-q" | b"--quiet")).collect();
     let begins_with = |list| words.first().is_some_and(|word| among(list, word).is_some());
+    let has_word = |list| words.iter().any(|word| among(list, word).is_some());
     let has_option =
         |list: &str| list.split(' ').any(|start| words.iter().any(|word| word.starts_with(start.as_bytes())));
     match (command, &words[..]) {
@@ -101,7 +102,8 @@ fn may_change_work_tree(command: &str, words: &[&[u8]]) -> bool {
         // It moves HEAD, and then writes the settings.
         ("branch", _) => has_option("-m -M --mo"),
         ("clone", _) => !has_option("-n --no-ch --bar --mi"),
-        ("subtree", _) => words.iter().any(|word| among("add merge pull", word).is_some()),
+        // A branch can be called `merge`, and a rehearsal must not push.
+        ("subtree", _) => has_word("add merge pull") && !has_word("push"),
         ("stash", _) => !begins_with("list show drop clear create store"),
         ("sparse-checkout", _) => !begins_with("list check-rules"),
         // The others run the user's commands, whose own calls of git are held.
