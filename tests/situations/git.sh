@@ -85,7 +85,7 @@ t_a_push_is_not_rehearsed() {
   repository; git init -q --bare ../origin.git
   git daemon --export-all --enable=receive-pack --verbose --listen=127.0.0.1 --reuseaddr --base-path="$HOME/src" 2> ../log &
   for _ in $(seq 100); do git ls-remote git://127.0.0.1/origin.git 2> /dev/null && break; sleep 0.1; done
-  works 'git subtree push -P src git://127.0.0.1/origin.git merge'
+  works 'PATH=/usr/bin:$PATH git subtree push -P src git://127.0.0.1/origin.git merge'
   must test "$(grep -c 'Request receive-pack' ../log)" = 1
 }
 
@@ -295,10 +295,13 @@ unchanged() {
 t_npm_changes_both_files_or_neither() {
   export npm_config_offline=true npm_config_audit=false npm_config_update_notifier=false LANE=pins
   package . ', "scripts": {"install-all": "true", "update": "true"}'; package ../one; package ../two; mkdir src; must npm install ../one
-  policy "lane pins \"$P/package-lock.json\""
-  for line in 'npm install ../two' 'cd src && npm i -D ../../two' "cd / && npm --prefix $P add $P/../two" 'npm rm one' 'npm version patch'; do
+  policy "lane pins \"$P/package-lock.json\""; cli=$(realpath "$(type -P npm)")
+  for line in 'npm install ../two' 'cd src && npm i -D ../../two' "cd / && npm --prefix $P add $P/../two" 'npm rm one' 'npm version patch' \
+    'npm inst ../two' 'npm uninst one' 'npm --fund false i ../two' 'npm --fetch-retries 0 i ../two' 'npm link --save ../two' \
+    'npm_config_save=false npm i --save ../two' "node $cli i ../two" "$cli i ../two"; do
     unchanged "$line"
   done
+  works 'npm_config_save=false npm i ../two' 'npm i --save false ../two' "node $cli -s run update"
   works 'npm ci' 'npm run update' 'npm install --dry-run ../two' 'npm pkg set description=x' 'npm install --no-package-lock ../two'
   policy "lane pins \"$P/package.json\""
   unchanged 'npm uninstall two'

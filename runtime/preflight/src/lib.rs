@@ -17,7 +17,9 @@ pub fn main() -> io::Result<()> {
     let (mut inquiry, task) = Inquiry::open()?;
     let outcome = match Held::of(&task.launch) {
         Some(Held::Git { command, start, rest }) => git::Git::new(&task, command, start, rest).check(&mut inquiry),
-        Some(Held::Packages { manager, command }) => packages::check(&task.launch, manager, command, &mut inquiry),
+        Some(Held::Packages { manager, command, rest }) => {
+            packages::check(&task.launch, manager, command, rest, &mut inquiry)
+        }
         None => Ok(()),
     };
     inquiry.end(outcome)

@@ -2,6 +2,7 @@
 //!
 //! They are read off the command line. A rehearsal would download everything, and run its scripts, twice.
 
+use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -132,9 +133,9 @@ struct Line {
 }
 
 impl Line {
-    fn read(launch: &Launch, manager: &Manager) -> Line {
+    fn read(launch: &Launch, manager: &Manager, rest: usize) -> Line {
         let mut line = Line { place: launch.directory.clone().into(), ..Line::default() };
-        let mut words = launch.arguments.iter().skip(1).map(|word| word.to_string_lossy());
+        let mut words = launch.arguments.iter().skip(rest).map(|word| word.to_string_lossy()).peekable();
         while let Some(word) = words.next() {
             // `cargo +nightly` chooses a toolchain.
             if !word.starts_with(['-', '+']) {
@@ -144,7 +145,15 @@ impl Line {
             let (name, attached) = word.split_once('=').map_or((&*word, None), |(name, value)| (name, Some(value)));
             let takes_value =
                 [manager.places, manager.members, manager.values, "--location"].iter().any(|list| has(list, name));
-            let value = attached.map(Into::into).or_else(|| takes_value.then(|| words.next()).flatten());
+            // Not every option is listed, but a number, a path or an address is no command.
+            let is_value = |next: &Cow<str>| {
+                takes_value
+                    || manager.name == "npm" && has("true false", next)
+                    || line.operands.is_empty()
+                        && !next.starts_with('-')
+                        && next.contains(|letter: char| !letter.is_alphabetic() && letter != '-')
+            };
+            let value = attached.map(Into::into).or_else(|| words.next_if(is_value));
             match value.as_deref() {
                 Some(place) if has(manager.places, name) => line.place.push(place),
                 Some(member) if has(manager.members, name) => line.member = Some(member.into()),
@@ -170,8 +179,13 @@ impl Line {
             // It names a script or a package.
             (_, [first, ..]) if *first != command => (false, false),
             ("npm", ["audit", ..]) | ("go", ["tidy", ..]) => (false, false),
+            ("npm", ["link" | "ln", packages @ ..]) => {
+                let saves =
+                    !packages.is_empty() && self.has_any("-S --save -D --save-dev -P --save-prod -O --save-optional");
+                (saves, saves)
+            }
             ("pnpm" | "bun", ["update" | "up" | "upgrade", ..]) | ("go", _) => (true, true),
-            (_, ["update" | "up" | "upgrade" | "dedupe" | "ddp", ..]) => {
+            (_, ["update" | "upd" | "udpate" | "up" | "u" | "upgrade" | "dedupe" | "ddp", ..]) => {
                 (self.has_any("-S --save --latest") || command == "up" && manager == "yarn", true)
             }
             // Without a package, `install` follows the two files as they are.
@@ -180,8 +194,8 @@ impl Line {
     }
 }
 
-pub fn check(launch: &Launch, manager: &str, command: &str, inquiry: &mut Inquiry) -> io::Result<()> {
-    let changes = changes(launch, manager, command)?;
+pub fn check(launch: &Launch, manager: &str, command: &str, rest: usize, inquiry: &mut Inquiry) -> io::Result<()> {
+    let changes = changes(launch, manager, command, rest)?;
     // `go mod tidy` mostly changes nothing. go runs no code of the packages, and keeps no tree of them in the project.
     if manager == "go" && changes.iter().any(|change| inquiry.allows(change.clone()).is_ok_and(|allows| !allows)) {
         let mut watch = Watch::new(inquiry, manager);
@@ -194,9 +208,9 @@ pub fn check(launch: &Launch, manager: &str, command: &str, inquiry: &mut Inquir
     inquiry.require(changes)
 }
 
-fn changes(launch: &Launch, manager: &str, command: &str) -> io::Result<Vec<Change>> {
+fn changes(launch: &Launch, manager: &str, command: &str, rest: usize) -> io::Result<Vec<Change>> {
     let Some(manager) = MANAGERS.iter().find(|known| known.name == manager) else { return Ok(Vec::new()) };
-    let mut line = Line::read(launch, manager);
+    let mut line = Line::read(launch, manager, rest);
     if line.place.ends_with(manager.manifest) {
         line.place.pop();
     }
@@ -208,7 +222,11 @@ fn changes(launch: &Launch, manager: &str, command: &str) -> io::Result<Vec<Chan
     };
     let project = manifest.parent().unwrap_or(&place).to_owned();
     if manager.name == "npm" {
-        line.options.extend(npm_settings(launch, &project)?);
+        for setting in npm_settings(launch, &project)?.into_iter().rev() {
+            if !line.options.iter().any(|option| setting_of(option) == setting_of(&setting)) {
+                line.options.push(setting);
+            }
+        }
     }
     let (changes_manifest, changes_lock) = line.changes(manager.name, command);
     if line.has_any("-h --help --dry-run") || line.has_any(manager.spare_both) {
@@ -225,7 +243,7 @@ fn changes(launch: &Launch, manager: &str, command: &str) -> io::Result<Vec<Chan
     }
     if (changes_lock || changes_manifest) && !line.has_any(manager.spare_lock) {
         let lock = lock_file(manager, &project)?;
-        files.extend(if command == "version" { first_present(lock)? } else { lock });
+        files.extend(if has("version verison", command) { first_present(lock)? } else { lock });
     }
     files.iter().map(|file| change_to(file)).collect()
 }
@@ -254,7 +272,13 @@ fn is_workspace(manager: &Manager, directory: &Path) -> io::Result<bool> {
     Ok(text_of(&directory.join(manager.manifest))?.contains(mark))
 }
 
-/// As options.
+/// `save`, for `--no-save` or `--save=true`.
+fn setting_of(option: &str) -> &str {
+    let name = option.split('=').next().unwrap_or(option);
+    if name == "-S" { "save" } else { name.trim_start_matches("--").trim_start_matches("no-") }
+}
+
+/// As options, of which a later one overrides an earlier.
 fn npm_settings(launch: &Launch, project: &Path) -> io::Result<Vec<String>> {
     let option = |name: &str, value: &str| match (name.trim().to_lowercase().replace('_', "-"), value.trim()) {
         (name, "true") => format!("--{name}"),

@@ -15,8 +15,9 @@ const GIT_COMMANDS: &str = "am apply bisect branch checkout checkout-index cherr
 const PACKAGE_MANAGERS: [(&str, &str); 11] = [
     (
         "npm",
-        "install i in add isntall uninstall un unlink remove rm r update up upgrade dedupe ddp version audit \
-         install-test it",
+        "install i in ins inst insta instal add isnt isnta isntal isntall install-test it uninstall uninstal uninsta \
+         uninst unins unin uni un unlink remove rem rm r update upd udpate up u upgrade dedupe ddp version verison \
+         audit link ln",
     ),
     ("pnpm", "add install i remove rm uninstall un update up upgrade dedupe"),
     ("yarn", "add remove upgrade up dedupe"),
@@ -30,16 +31,24 @@ const PACKAGE_MANAGERS: [(&str, &str); 11] = [
     ("bundle", "add remove update"),
 ];
 
+/// What `$npm_execpath` names, and wrappers give to `node`.
+const NPM_SCRIPT: &str = "npm-cli.js";
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Held {
     /// With git's own options up to `start` among the arguments, and the command's from `rest`.
     Git { command: &'static str, start: usize, rest: usize },
-    /// The `command` is the first argument that could be one; the helper makes sure.
-    Packages { manager: &'static str, command: &'static str },
+    /// The `command` is the first argument that could be one; the helper makes sure. Its own begin at `rest`.
+    Packages { manager: &'static str, command: &'static str, rest: usize },
 }
 
 pub fn is_held(name: &OsStr) -> bool {
-    is_git(name) || PACKAGE_MANAGERS.iter().any(|(manager, _)| name == *manager)
+    is_git(name) || name == "node" || manager_called(name).is_some()
+}
+
+fn manager_called(name: &OsStr) -> Option<&'static (&'static str, &'static str)> {
+    let name = if name == NPM_SCRIPT { "npm".as_ref() } else { name };
+    PACKAGE_MANAGERS.iter().find(|(manager, _)| name == *manager)
 }
 
 fn is_git(name: &OsStr) -> bool {
@@ -68,9 +77,13 @@ impl Held {
     pub fn of(launch: &Launch) -> Option<Held> {
         let words: Vec<&[u8]> = launch.arguments.iter().map(|word| word.as_bytes()).collect();
         let names = [&launch.name, Path::new(&launch.file).file_name()?];
-        if let Some((manager, commands)) = PACKAGE_MANAGERS.iter().find(|(known, _)| names.contains(&known.as_ref())) {
-            let command = words.iter().skip(1).find_map(|word| among(commands, word))?;
-            return Some(Held::Packages { manager, command });
+        let (names, rest) = match names.contains(&"node".as_ref()) {
+            true => ([Path::new(launch.arguments.get(1)?).file_name().filter(|name| *name == NPM_SCRIPT)?; 2], 2),
+            false => (names, 1),
+        };
+        if let Some((manager, commands)) = names.into_iter().find_map(manager_called) {
+            let command = words.iter().skip(rest).find_map(|word| among(commands, word))?;
+            return Some(Held::Packages { manager, command, rest });
         }
         // git goes by the name that it is told.
         let (command, start, rest) = match Path::new(launch.arguments.first()?).file_name()?.as_bytes() {
@@ -84,7 +97,7 @@ impl Held {
     pub fn title(self) -> String {
         match self {
             Held::Git { command, .. } => format!("git {command}"),
-            Held::Packages { manager, command } => format!("{manager} {command}"),
+            Held::Packages { manager, command, .. } => format!("{manager} {command}"),
         }
     }
 }
