@@ -85,6 +85,7 @@ fn cargo_changes_the_manifest_and_the_lock_file_or_neither() {
           held "$line || exit 1" 2> ../told; grep -q 'was stopped before.*lane `pins`' ../told
           same "$(cat member/Cargo.toml Cargo.lock)" "$before"
         done
+        works 'cargo check -q'
         works 'cargo add -q -p member --path ../two --dry-run; cd ../one; cargo add -q --path ../two'"#;
     site.with_cli().check(&[Caller::LiveUser], &format!("PATH={tools}/bin:$PATH{script}"));
 }

@@ -27,7 +27,7 @@ t_git_is_stopped_however_it_is_started() {
     $'shopt -s expand_aliases; alias g=git\ng switch topic' 'cd src && git switch topic' "cd / && git -C $P switch topic" \
     "cd / && git --git-dir $P/.git --work-tree=$P switch topic" "cd / && GIT_DIR=$P/.git GIT_WORK_TREE=$P git switch topic" \
     '"$(git --exec-path)/git-checkout" topic' 'echo topic | xargs git switch' 'git switch topic 2> /dev/null' \
-    'git switch topic 2>&-' 'git reset --har topic'
+    'git switch topic 2>&-' 'git reset --har topic' "mkdir ../gone && cd ../gone && rmdir ../gone && git -C $P switch topic"
   stopped script 'git switch topic'
   stopped python 'import subprocess, sys; sys.exit(subprocess.run(["git", "merge", "topic"], capture_output=True).returncode)'
   direct() { SAID=$(lane-guard run --table "$TABLE" "$@" 2>&1); }

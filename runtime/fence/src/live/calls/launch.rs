@@ -109,7 +109,9 @@ impl Server {
             let path = readlinkat(&self.shared.descriptors, DecInt::from_fd(handle), Vec::new());
             path.map(|path| OsString::from_vec(path.into_bytes()))
         };
-        let (name, directory) = (OsStr::from_bytes(name).to_owned(), path_of(&directory)?);
+        // No other process can enter a directory that has been removed, and `git -C` works all the same.
+        let directory = if status_of(&directory, b"")?.links == 0 { "/".into() } else { path_of(&directory)? };
+        let name = OsStr::from_bytes(name).to_owned();
         Ok(Some((file.status.id, Launch { name, file: path_of(&file.handle)?, arguments, environment, directory })))
     }
 
