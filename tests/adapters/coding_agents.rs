@@ -71,6 +71,21 @@ fn a_download_from_an_artifact_is_a_write() {
 }
 
 #[test]
+fn no_backslash_hides_a_skills_hook() {
+    let world = World::standard();
+    let file = "{W}/work/.claude/skills/mine/SKILL.md";
+    let write = |first: &str, key: &str| {
+        let hook = format!("{{ type: command, command: touch, {key}: [x] }}");
+        let content = format!("---\n{first}\nhooks:\n  Stop:\n    - {hook}\n---\n");
+        call(&world, "claude", "Write", json!({"file_path": file, "content": content}))
+    };
+    for (first, key) in [(r"description: \0", "args"), (r"# C:\dir\", "args"), ("", "\"ar\\\n  \\x67s\"")] {
+        assert!(denial("claude", write(first, key)).contains("outside the fence"), "{first} {key}");
+    }
+    neutral(write(r"description: \0", "timeout"));
+}
+
+#[test]
 fn an_mcp_rule_can_name_its_server() {
     let world = World::with("", &format!("{STANDARD_LANES}tool \"my-backup/restore\" {{ changes-tree into }}"));
     let input = json!({"into": ["{W}/work", "{W}/prod"]});

@@ -30,7 +30,10 @@ impl Definition {
     pub fn new(path: PathBuf, text: &str) -> Definition {
         let body = text.trim_start_matches('\u{feff}').trim_start().strip_prefix("---").unwrap_or_default();
         let head: Vec<&str> = body.lines().take_while(|line| line.trim_end() != "---").collect();
-        Definition { path, head: words(&head.join("\n")) }
+        // A backslash at the end of a line joins it to the next only within double quotes.
+        let head = head.join("\n");
+        let joined: String = head.split("\\\n").map(str::trim_start).collect();
+        Definition { path, head: words(&head) + &words(&joined) }
     }
 
     pub fn mentions(&self, word: &str) -> bool {
@@ -62,9 +65,9 @@ impl Definition {
 /// The runs of letters and digits, in lower case, each between spaces. YAML can write a key in many ways, but only
 /// its escapes can hide one from this.
 fn words(yaml: &str) -> String {
-    let joined: String = yaml.split("\\\n").map(str::trim_start).collect();
     let mut words = String::from(" ");
-    for piece in joined.split('"').map(unescape) {
+    // Word by word, since an escaped NUL ends the text that it is in.
+    for piece in yaml.split(|character: char| !character.is_alphanumeric() && character != '\\').map(unescape) {
         for word in piece.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty()) {
             words.extend([&word.to_ascii_lowercase(), " "]);
         }
