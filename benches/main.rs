@@ -13,6 +13,7 @@ mod hook;
 mod inputs;
 mod measure;
 mod report;
+mod repository;
 mod site;
 mod tools;
 
@@ -29,6 +30,8 @@ enum Section {
     Fence,
     Calls,
     Work,
+    Git,
+    Record,
     Compile,
     Airlock,
     Everyday,
@@ -74,6 +77,8 @@ fn main() {
             Section::Fence => fence::start(&tools),
             Section::Calls => fence::calls(&tools),
             Section::Work => fence::work(&tools),
+            Section::Git => repository::git(&tools),
+            Section::Record => repository::record(&tools),
             Section::Compile => compiling::check_and_compile(&tools),
             Section::Airlock => everyday::airlock(&tools),
             Section::Everyday => everyday::commands(&tools),

@@ -74,6 +74,7 @@ impl Site {
     pub fn bind(&self, count: usize) {
         let bound = Store::new(self.path("state"), Owners::RootOrMe).update(|grants, now| {
             let binding = |n| Binding {
+                reason: None,
                 lane: format!("lane{}", n % self.lanes.len()),
                 only: false,
                 term: Term::starting(now, 3600),

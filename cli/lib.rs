@@ -8,6 +8,7 @@ mod leading_options;
 mod manual;
 pub mod output;
 pub mod policy;
+mod record;
 mod run;
 mod setup;
 pub mod signing;
@@ -45,6 +46,8 @@ enum Command {
     Run(run::Command),
     #[command(flatten)]
     Grants(grants::Command),
+    #[command(flatten)]
+    Record(record::Command),
     Airlock(airlock::Arguments),
     #[command(flatten)]
     Signing(signing::Command),
@@ -62,6 +65,7 @@ fn run(command: Command) -> anyhow::Result<Outcome> {
         Command::Setup(command) => setup::run(command),
         Command::Run(command) => run::run(command),
         Command::Grants(command) => grants::run(command),
+        Command::Record(command) => record::run(command),
         Command::Airlock(arguments) => airlock::run(arguments),
         Command::Signing(command) => signing::run(command),
         Command::Manual(command) => manual::run(command),

@@ -34,3 +34,7 @@ fn escape<S: ToString>(text: &str, must_escape: impl Fn(char) -> bool, spell: im
     }
     escaped.into()
 }
+
+pub fn has_colour(is_terminal: bool) -> bool {
+    is_terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}

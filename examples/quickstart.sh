@@ -66,5 +66,13 @@ show lane-guard arm prod 5m --table policy.lgt
 agent_runs 'echo version 2 > ../prod/app.txt'
 expect_app 'version 2'
 
-step 'The record'
+step 'The log'
 show lane-guard log --table policy.lgt
+
+if [ "$(uname)" = Linux ]; then
+  step 'The owner closes the lane, sees what changed, and takes it back'
+  show lane-guard disarm prod --table policy.lgt
+  show lane-guard changes --diff --table policy.lgt
+  show lane-guard undo prod --table policy.lgt
+  expect_app 'version 1'
+fi

@@ -1,18 +1,21 @@
 //! `arm`, `disarm`, `bind` and `unbind`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use lane_guard_compiler::{Context, Source, check};
 use lane_guard_disk::{Owners, locations};
 use lane_guard_enforce::grants::{self, GrantError, Grantor};
-use lane_guard_grammar::{DurationError, did_you_mean, format_duration, nearest, parse_duration};
+use lane_guard_grammar::{DurationError, format_duration, parse_duration};
 use lane_guard_state::{Ended, Ending, Event, EventKind, Log, StateError, Store, Term};
-use lane_guard_table::Table;
+use lane_guard_table::{Lane, Table};
 use serde_json::json;
 
+use super::lanes::{known_lane, unknown_lane};
 use super::wording::{audience, expiry};
 use crate::common::{Format, Outcome, TableArgument};
+use crate::record::{Aftermath, blind_spot};
 use crate::{output, terminal};
 
 pub enum Request {
@@ -21,11 +24,13 @@ pub enum Request {
         lane: String,
         duration: String,
         session: Option<String>,
+        reason: Option<String>,
     },
-    /// Without a session, every arm of the lane.
+    /// Without a session, every arm of the lane. Without a lane, every grant.
     Disarm {
-        lane: String,
+        lane: Option<String>,
         session: Option<String>,
+        kill: bool,
     },
     /// Without `ttl`, for the policy's `bind-ttl`.
     Bind {
@@ -33,9 +38,11 @@ pub enum Request {
         session: String,
         ttl: Option<String>,
         only: bool,
+        reason: Option<String>,
     },
     Unbind {
         session: String,
+        kill: bool,
     },
 }
 
@@ -45,6 +52,8 @@ struct Done {
     /// Of a new grant.
     term: Option<Term>,
     changed: bool,
+    /// With the lanes that were to be closed.
+    ended: Option<(Ended, BTreeSet<String>)>,
 }
 
 enum Failure {
@@ -52,37 +61,58 @@ enum Failure {
     Error(anyhow::Error),
 }
 
-/// Makes the change, logs it and prints one line. Success is reported only once the change is on disk.
+/// Makes the change, logs it and says so. Success is reported only once the change is on disk.
 pub fn apply(table: &TableArgument, request: Request, format: Format) -> anyhow::Result<Outcome> {
     let (kind, session) = match &request {
         Request::Arm { session, .. } => (EventKind::Arm, session.as_deref()),
         Request::Disarm { session, .. } => (EventKind::Disarm, session.as_deref()),
         Request::Bind { session, .. } => (EventKind::Bind, Some(session.as_str())),
-        Request::Unbind { session } => (EventKind::Unbind, Some(session.as_str())),
+        Request::Unbind { session, .. } => (EventKind::Unbind, Some(session.as_str())),
+    };
+    let (reason, kills) = match &request {
+        Request::Arm { reason, .. } | Request::Bind { reason, .. } => (reason.clone(), false),
+        Request::Disarm { kill, .. } | Request::Unbind { kill, .. } => (None, *kill),
     };
     let target = Target::find(table, matches!(kind, EventKind::Disarm | EventKind::Unbind))?;
     let done = match &request {
-        Request::Arm { lane, duration, .. } => target.arm(lane, duration, session),
-        Request::Disarm { lane, .. } => target.disarm(lane, session),
-        Request::Bind { lane, session, ttl, only } => target.bind(lane, session, ttl.as_deref(), *only),
-        Request::Unbind { session } => target.unbind(session),
+        Request::Arm { lane, duration, .. } => target.arm(lane, duration, session, reason.as_deref()),
+        Request::Disarm { lane: Some(lane), .. } => target.disarm(lane, session),
+        Request::Disarm { lane: None, .. } => target.disarm_all(),
+        Request::Bind { lane, session, ttl, only, .. } => {
+            target.bind(lane, session, ttl.as_deref(), *only, reason.as_deref())
+        }
+        Request::Unbind { session, .. } => target.unbind(session),
     };
     let done = match done {
         Ok(done) => done,
         Err(Failure::Error(error)) => return Err(error),
         Err(Failure::Refused(message)) => return output::refuse(&message, format),
     };
-    let event = Event { lane: done.lane.clone(), session: session.map(Into::into), ..Event::now(kind, &done.message) };
+    let event =
+        Event { lane: done.lane.clone(), session: session.map(Into::into), reason, ..Event::now(kind, &done.message) };
     if done.changed
         && let Err(error) = Log::new(&target.state).append(event)
     {
         output::note(&format!("the change is made, but could not be logged: {error}"));
     }
+    if let (Some(table), Some(lane), Some(_)) = (&target.table, &done.lane, done.term)
+        && let Ok(lane @ Lane { protected: true, .. }) = known_lane(table, lane)?
+    {
+        blind_spot(table, Some(&lane)).iter().for_each(|note| output::note(note));
+    }
+    // The lanes are closed, whatever becomes of this.
+    let aftermath = target.table.as_ref().zip(done.ended.as_ref()).and_then(|(open, (ended, lanes))| {
+        let tell =
+            |error: &anyhow::Error| output::note(&format!("cannot tell what changed, or who still writes: {error:#}"));
+        Aftermath::of(open, &table.path(), lanes, ended, kills).inspect_err(tell).ok()
+    });
     let expires_at = done.term.map(|term| expiry(term.granted_at_ms, Duration::from_secs(term.seconds)));
     match format {
         Format::Human => {
             let until = expires_at.map(|time| format!(", until {time}")).unwrap_or_default();
-            output::print(&format!("{}{until}\n", terminal::line(&done.message)))?;
+            let more = aftermath.iter().flat_map(|aftermath| aftermath.lines(&table.path()));
+            let lines = [done.message + &until].into_iter().chain(more);
+            output::print(&lines.map(|line| format!("{}\n", terminal::line(&line))).collect::<String>())?;
         }
         Format::Json => output::print_json(&json!({
             "ok": true,
@@ -92,6 +122,8 @@ pub fn apply(table: &TableArgument, request: Request, format: Format) -> anyhow:
             "session": session,
             "seconds": done.term.map(|term| term.seconds),
             "expires_at": expires_at,
+            "changes": aftermath.as_ref().map(|aftermath| &aftermath.changes),
+            "writers": aftermath.as_ref().map(|aftermath| &aftermath.writers),
         }))?,
     }
     Ok(Outcome::Success)
@@ -134,7 +166,7 @@ impl Target {
     fn word(&self, error: GrantError) -> Failure {
         Failure::Refused(match &error {
             GrantError::Table(_) | GrantError::State(_) => return Failure::Error(anyhow::anyhow!("{error}")),
-            GrantError::UnknownLane(name) => format!("{error}: {}", self.lanes_like(name)),
+            GrantError::UnknownLane(name) => unknown_lane(self.table.as_ref(), name),
             GrantError::OverCap { seconds, cap, setting } => {
                 format!(
                     "{} is over the cap of {} that {setting} sets",
@@ -144,39 +176,35 @@ impl Target {
             }
             GrantError::EmptySession
             | GrantError::LongSession
+            | GrantError::LongReason
             | GrantError::MisspeltAgent(_)
             | GrantError::OpenAlready(_) => error.to_string(),
         })
     }
 
-    fn lanes_like(&self, name: &str) -> String {
-        const MAX_LISTED: usize = 12;
-        let lanes = self.table.iter().flat_map(|table| (0..table.lane_count()).flat_map(|index| table.lane(index)));
-        let lanes: Vec<_> = lanes.collect();
-        let names: Vec<&str> = lanes.iter().map(|lane| lane.name.as_str()).collect();
-        match (nearest(name, names.iter().copied()), names.len()) {
-            (Some(near), _) => did_you_mean(name, &[near]),
-            (None, 1..=MAX_LISTED) => did_you_mean(name, &names),
-            (None, _) => "`lane-guard status` lists the lanes".to_owned(),
-        }
-    }
-
-    fn arm(&self, lane: &str, duration: &str, session: Option<&str>) -> Result<Done, Failure> {
+    fn arm(&self, lane: &str, duration: &str, session: Option<&str>, reason: Option<&str>) -> Result<Done, Failure> {
         let seconds = seconds_in(duration)?;
-        let term = self.with_grantor(|grantor| grantor.arm(lane, seconds, session))?;
+        let term = self.with_grantor(|grantor| grantor.because(reason)?.arm(lane, seconds, session))?;
         let message = format!("armed {lane} for {}, for {}", audience(session), format_duration(seconds));
-        Ok(Done { message, lane: Some(lane.into()), term: Some(term), changed: true })
+        Ok(Done { message, lane: Some(lane.into()), term: Some(term), changed: true, ended: None })
     }
 
-    fn bind(&self, lane: &str, session: &str, ttl: Option<&str>, only: bool) -> Result<Done, Failure> {
+    fn bind(
+        &self,
+        lane: &str,
+        session: &str,
+        ttl: Option<&str>,
+        only: bool,
+        reason: Option<&str>,
+    ) -> Result<Done, Failure> {
         let seconds = ttl.map(seconds_in).transpose()?;
-        let bound = self.with_grantor(|grantor| grantor.bind(lane, session, seconds, only))?;
+        let bound = self.with_grantor(|grantor| grantor.because(reason)?.bind(lane, session, seconds, only))?;
         let scope = if only { " and no other lane" } else { "" };
         let earlier = bound.replaced.filter(|earlier| earlier.lane != lane);
         let instead = earlier.map(|earlier| format!(", in place of {}", earlier.lane)).unwrap_or_default();
         let length = format_duration(bound.term.seconds);
         let message = format!("bound session {session} to {lane}{scope}{instead}, for {length}");
-        Ok(Done { message, lane: Some(lane.into()), term: Some(bound.term), changed: true })
+        Ok(Done { message, lane: Some(lane.into()), term: Some(bound.term), changed: true, ended: None })
     }
 
     fn end(&self, ending: Ending) -> Result<Ended, Failure> {
@@ -193,7 +221,8 @@ impl Target {
     }
 
     fn disarm(&self, lane: &str, session: Option<&str>) -> Result<Done, Failure> {
-        let Ended { arms, remaining, .. } = self.end(Ending::Arms { lane, session })?;
+        let ended = self.end(Ending::Arms { lane, session })?;
+        let Ended { arms, remaining, .. } = &ended;
         if arms.is_empty() {
             // The name may be mistyped, and the lane that was meant still open.
             self.with_grantor(|grantor| grantor.lane(lane))?;
@@ -207,16 +236,37 @@ impl Target {
         if other_arms + bindings > 0 {
             message += &format!("; other grants still open it (arms: {other_arms}, bindings: {bindings})");
         }
-        Ok(Done { message, lane: Some(lane.to_owned()), term: None, changed: !arms.is_empty() })
+        let (changed, lanes) = (!arms.is_empty(), BTreeSet::from([lane.into()]));
+        Ok(Done { message, lane: Some(lane.to_owned()), term: None, changed, ended: Some((ended, lanes)) })
+    }
+
+    fn disarm_all(&self) -> Result<Done, Failure> {
+        let ended = self.end(Ending::All)?;
+        let (arms, bindings) = (ended.arms.len(), ended.bindings.len());
+        let message = match arms + bindings {
+            0 => "there were no grants".into(),
+            _ => format!("ended every grant (arms: {arms}, bindings: {bindings})"),
+        };
+        // A file stays open after the grant under which it was opened has lapsed.
+        let lanes = self.table.iter().flat_map(|table| (0..table.lane_count()).flat_map(|index| table.lane(index)));
+        let lanes = lanes.filter(|lane| lane.protected).map(|lane| lane.name).collect();
+        Ok(Done { message, lane: None, term: None, changed: arms + bindings > 0, ended: Some((ended, lanes)) })
     }
 
     fn unbind(&self, session: &str) -> Result<Done, Failure> {
-        let lane = self.end(Ending::Binding { session })?.binding.map(|binding| binding.lane);
+        let ended = self.end(Ending::Binding { session })?;
+        let lane = ended.bindings.first().map(|(_, binding)| binding.lane.clone());
         let message = match &lane {
             Some(lane) => format!("unbound session {session} from {lane}"),
             None => format!("session {session} was not bound"),
         };
-        Ok(Done { message, changed: lane.is_some(), lane, term: None })
+        Ok(Done {
+            message,
+            changed: lane.is_some(),
+            ended: Some((ended, lane.iter().cloned().collect())),
+            lane,
+            term: None,
+        })
     }
 }
 

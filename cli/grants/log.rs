@@ -1,14 +1,16 @@
 //! `log`: every readable user's events and this user's Airlock runs, in order of time.
 
-use std::io::ErrorKind;
-use std::path::Path;
+use std::collections::HashMap;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::tz::TimeZone;
 use lane_guard_grammar::parse_duration;
-use lane_guard_state::{Event, EventKind, Log};
+use lane_guard_state::{Event, EventKind, Log, LogReader};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::Serialize;
 
 use super::Common;
@@ -16,13 +18,14 @@ use super::wording::{columns, timestamp};
 use crate::common::{Format, Outcome};
 use crate::{output, terminal};
 
-const KINDS: [(&str, EventKind); 9] = [
+const KINDS: [(&str, EventKind); 10] = [
     ("deny", EventKind::Deny),
     ("ask", EventKind::Ask),
     ("arm", EventKind::Arm),
     ("disarm", EventKind::Disarm),
     ("bind", EventKind::Bind),
     ("unbind", EventKind::Unbind),
+    ("undo", EventKind::Undo),
     ("policy", EventKind::Policy),
     ("install", EventKind::Install),
     ("airlock", EventKind::Airlock),
@@ -48,6 +51,9 @@ pub struct Arguments {
     /// Only the latest N that match
     #[arg(short = 'n', long, value_name = "N")]
     last: Option<usize>,
+    /// Keep running, and print each new event
+    #[arg(short, long)]
+    follow: bool,
     #[command(flatten)]
     common: Common,
 }
@@ -70,69 +76,96 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let (table, _) = arguments.common.table.open()?;
     let earliest =
         arguments.since.map_or(0, |seconds| lane_guard_state::wall_ms().saturating_sub(seconds.saturating_mul(1000)));
-    let mut events = gather(Path::new(&table.settings().state_dir))?;
-    events.retain(|(_, event)| {
-        event.time_ms >= earliest
-            && (arguments.kinds.is_empty() || arguments.kinds.contains(&event.kind))
-            && (arguments.lane.is_none() || arguments.lane == event.lane)
-            && (arguments.session.is_none() || arguments.session == event.session)
-    });
-    events.sort_by_key(|(_, event)| event.time_ms);
-    events.drain(..events.len().saturating_sub(arguments.last.unwrap_or(usize::MAX)));
+    let (mut logs, mut last) = (Logs { will_return: arguments.follow, readers: HashMap::new() }, arguments.last);
+    loop {
+        let mut events = logs.gather(Path::new(&table.settings().state_dir))?;
+        events.retain(|(_, event)| {
+            event.time_ms >= earliest
+                && (arguments.kinds.is_empty() || arguments.kinds.contains(&event.kind))
+                && (arguments.lane.is_none() || arguments.lane == event.lane)
+                && (arguments.session.is_none() || arguments.session == event.session)
+        });
+        events.sort_by_key(|(_, event)| event.time_ms);
+        events.drain(..events.len().saturating_sub(last.take().unwrap_or(usize::MAX)));
+        output::print(&text_of(events, arguments.common.format.format)?)?;
+        if !arguments.follow || has_reader_left() {
+            return Ok(Outcome::Success);
+        }
+    }
+}
 
+/// Waits a moment to see.
+fn has_reader_left() -> bool {
+    const PAUSE: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
+    poll(&mut [PollFd::new(&io::stdout(), PollFlags::empty())], Some(&PAUSE)).is_ok_and(|ready| ready > 0)
+}
+
+fn text_of(events: Vec<(Option<u32>, Event)>, format: Format) -> anyhow::Result<String> {
+    if format == Format::Human {
+        let (zone, has_several_users) = (TimeZone::system(), events.iter().any(|(user, _)| *user != events[0].0));
+        let rows = events.into_iter().map(|(user, event)| row(user.filter(|_| has_several_users), event, &zone));
+        return Ok(columns(&rows.collect::<Vec<_>>()));
+    }
     let mut text = String::new();
-    match arguments.common.format.format {
-        Format::Human => {
-            let (zone, has_several_users) = (TimeZone::system(), events.iter().any(|(user, _)| *user != events[0].0));
-            let rows = events.into_iter().map(|(user, event)| row(user.filter(|_| has_several_users), event, &zone));
-            text = columns(&rows.collect::<Vec<_>>());
+    for (user, event) in events {
+        let entry = Entry { time: timestamp(event.time_ms).to_string(), user, event };
+        text += &terminal::json(&serde_json::to_string(&entry)?);
+        text.push('\n');
+    }
+    Ok(text)
+}
+
+struct Logs {
+    will_return: bool,
+    /// By directory, with the fault that was told last.
+    readers: HashMap<PathBuf, (LogReader, Option<String>)>,
+}
+
+impl Logs {
+    /// Each new event with the user whose log holds it.
+    fn gather(&mut self, state: &Path) -> anyhow::Result<Vec<(Option<u32>, Event)>> {
+        let mut all = Vec::new();
+        for directory in
+            Log::directories(state).with_context(|| format!("cannot list the logs in {}", state.display()))?
+        {
+            let user = directory.file_name().and_then(|name| name.to_str()?.parse().ok());
+            all.extend(self.read(&directory).into_iter().map(|event| (user, event)));
         }
-        Format::Json => {
-            for (user, event) in events {
-                let entry = Entry { time: timestamp(event.time_ms).to_string(), user, event };
-                text += &terminal::json(&serde_json::to_string(&entry)?);
-                text.push('\n');
+        // Fenced commands can write this file, so it may speak of nothing but runs.
+        let runs =
+            lane_guard_airlock::kept::directory().iter().flat_map(|directory| self.read(directory)).collect::<Vec<_>>();
+        let me = rustix::process::geteuid().as_raw();
+        all.extend(runs.into_iter().filter(|event| event.kind == EventKind::Airlock).map(|event| (Some(me), event)));
+        Ok(all)
+    }
+
+    /// One unreadable log must not hide the others, and must not pass in silence.
+    fn read(&mut self, directory: &Path) -> Vec<Event> {
+        let (reader, told) = self.readers.entry(directory.into()).or_default();
+        let (events, fault) = match reader.read(directory, self.will_return) {
+            Ok((events, damaged)) => (events, (damaged > 0).then(|| format!("damaged lines left out: {damaged}"))),
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                (Vec::new(), Some("left out; sudo shows it".into()))
             }
+            Err(error) => (Vec::new(), Some(format!("left out: {error}"))),
+        };
+        if let Some(fault) = fault.as_ref().filter(|_| fault != *told) {
+            output::note(&format!("the log in {}: {fault}", directory.display()));
         }
+        *told = fault;
+        events
     }
-    output::print(&text)?;
-    Ok(Outcome::Success)
-}
-
-/// Each event with the user whose log holds it.
-fn gather(state: &Path) -> anyhow::Result<Vec<(Option<u32>, Event)>> {
-    let mut all = Vec::new();
-    for directory in Log::directories(state).with_context(|| format!("cannot list the logs in {}", state.display()))? {
-        let user = directory.file_name().and_then(|name| name.to_str()?.parse().ok());
-        all.extend(read(&directory).into_iter().map(|event| (user, event)));
-    }
-    // Fenced commands can write this file, so it may speak of nothing but runs.
-    let runs = lane_guard_airlock::kept::directory().iter().flat_map(|directory| read(directory)).collect::<Vec<_>>();
-    let me = rustix::process::geteuid().as_raw();
-    all.extend(runs.into_iter().filter(|event| event.kind == EventKind::Airlock).map(|event| (Some(me), event)));
-    Ok(all)
-}
-
-/// One unreadable log must not hide the others, and must not pass in silence.
-fn read(directory: &Path) -> Vec<Event> {
-    let (events, fault) = match Log::read(directory) {
-        Ok((events, damaged)) => (events, (damaged > 0).then(|| format!("damaged lines left out: {damaged}"))),
-        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-            (Vec::new(), Some("left out; sudo shows it".into()))
-        }
-        Err(error) => (Vec::new(), Some(format!("left out: {error}"))),
-    };
-    if let Some(fault) = fault {
-        output::note(&format!("the log in {}: {fault}", directory.display()));
-    }
-    events
 }
 
 fn row(user: Option<u32>, event: Event, zone: &TimeZone) -> [String; 6] {
     let time = timestamp(event.time_ms);
     let repeats = event.count.filter(|count| *count > 1).map(|count| format!("({count} times)"));
     let what =
-        [event.tool, event.path, Some(event.detail), repeats].into_iter().flatten().collect::<Vec<_>>().join("  ");
+        [event.tool, event.path, Some(event.detail), event.reason.map(|reason| format!("reason: {reason}")), repeats]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join("  ");
     [
         format!("{:.0}", time.display_with_offset(zone.to_offset(time))),
         user.map(|user| format!("uid {user}")).unwrap_or_default(),

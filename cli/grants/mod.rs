@@ -2,6 +2,7 @@
 
 mod change;
 mod explain;
+mod lanes;
 mod log;
 mod status;
 mod wording;
@@ -10,6 +11,8 @@ use clap::{Args, Subcommand};
 
 use crate::common::{FormatArgument, Outcome, TableArgument};
 use change::{Request, apply};
+pub use lanes::known_lane;
+pub use wording::timestamp;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -22,13 +25,23 @@ pub enum Command {
         /// Open it only to this session and those below it
         #[arg(long, value_name = "KEY")]
         session: Option<String>,
+        /// Why, for `status` and the log
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
         #[command(flatten)]
         common: Common,
     },
     /// End a lane's arms now
-    #[command(after_help = "Example:\n  lane-guard disarm prod")]
+    #[command(after_help = "Examples:\n  lane-guard disarm prod\n  lane-guard disarm --all --kill")]
     Disarm {
-        lane: String,
+        #[arg(required_unless_present = "all")]
+        lane: Option<String>,
+        /// End every arm and every binding, of all lanes
+        #[arg(long, conflicts_with_all = ["lane", "session"])]
+        all: bool,
+        /// Also end the agents' processes that still have a file in the lane open for writing
+        #[arg(long)]
+        kill: bool,
         /// End only the arm that was given to this session
         #[arg(long, value_name = "KEY")]
         session: Option<String>,
@@ -47,6 +60,9 @@ pub enum Command {
         /// This lane and no other: unprotected lanes close, and arms for everyone do not count
         #[arg(long)]
         only: bool,
+        /// Why, for `status` and the log
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
         #[command(flatten)]
         common: Common,
     },
@@ -54,6 +70,9 @@ pub enum Command {
     #[command(after_help = "Example:\n  lane-guard unbind agent:deploy")]
     Unbind {
         session: String,
+        /// Also end the agents' processes that still have a file in the lane open for writing
+        #[arg(long)]
+        kill: bool,
         #[command(flatten)]
         common: Common,
     },
@@ -89,10 +108,14 @@ impl From<SessionArguments> for lane_guard_state::Session {
 
 pub fn run(command: Command) -> anyhow::Result<Outcome> {
     let (change, common) = match command {
-        Command::Arm { lane, duration, session, common } => (Request::Arm { lane, duration, session }, common),
-        Command::Disarm { lane, session, common } => (Request::Disarm { lane, session }, common),
-        Command::Bind { lane, session, ttl, only, common } => (Request::Bind { lane, session, ttl, only }, common),
-        Command::Unbind { session, common } => (Request::Unbind { session }, common),
+        Command::Arm { lane, duration, session, reason, common } => {
+            (Request::Arm { lane, duration, session, reason }, common)
+        }
+        Command::Disarm { lane, session, kill, common, .. } => (Request::Disarm { lane, session, kill }, common),
+        Command::Bind { lane, session, ttl, only, reason, common } => {
+            (Request::Bind { lane, session, ttl, only, reason }, common)
+        }
+        Command::Unbind { session, kill, common } => (Request::Unbind { session, kill }, common),
         Command::Status(arguments) => return status::run(arguments),
         Command::Log(arguments) => return log::run(arguments),
         Command::Explain(arguments) => return explain::run(arguments),

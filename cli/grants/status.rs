@@ -1,6 +1,8 @@
 //! `status`: what is open, to whom, and for how long.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
+use std::io::ErrorKind;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
@@ -8,7 +10,7 @@ use std::time::Duration;
 use clap::Args;
 use lane_guard_enforce::fence::{FixedBecause, InForce, Run, running};
 use lane_guard_grammar::format_duration;
-use lane_guard_state::{Access, Grants, Now, Session, Store};
+use lane_guard_state::{Access, Grants, Log, Now, Seen, SeenSessions, Session, Store};
 use lane_guard_table::Lane;
 use serde::Serialize;
 
@@ -46,6 +48,15 @@ struct Status<'a> {
     arms: Vec<Grant<'a>>,
     bindings: Vec<Grant<'a>>,
     runs: Vec<Running>,
+    /// The latest first.
+    seen: Vec<SeenLately>,
+}
+
+#[derive(Serialize)]
+struct SeenLately {
+    session: String,
+    directory: String,
+    seen_at: String,
 }
 
 /// A `lane-guard run` that was given a session of its own.
@@ -76,6 +87,8 @@ struct Grant<'a> {
     only: Option<bool>,
     remaining_seconds: u64,
     expires_at: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
 }
 
 impl<'a> Grant<'a> {
@@ -86,6 +99,7 @@ impl<'a> Grant<'a> {
             only,
             remaining_seconds: whole_seconds(remaining),
             expires_at: expiry(now.wall_ms, remaining),
+            reason: None,
         }
     }
 }
@@ -112,6 +126,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
         fence_in_force,
         fence_fallback,
         runs: runs(settings.state_dir.as_ref()),
+        seen: seen(settings.state_dir.as_ref()),
         fault: access.grants().err().map(Into::into),
         stale: lane_guard_deploy::staleness(&table)?,
         session: session.lineage().next(),
@@ -146,6 +161,29 @@ fn runs(state: &Path) -> Vec<Running> {
     runs.unwrap_or_default().into_iter().map(shown).collect()
 }
 
+/// Those of other users only for root.
+fn seen(state: &Path) -> Vec<SeenLately> {
+    let mut seen = Vec::new();
+    for outcome in Log::directories(state)
+        .map(|users| users.into_iter().map(|user| SeenSessions::read(&user)))
+        .into_iter()
+        .flatten()
+    {
+        match outcome {
+            Ok(mut sessions) => seen.append(&mut sessions),
+            Err(fault) if fault.kind() == ErrorKind::PermissionDenied => {}
+            Err(fault) => output::note(&format!("cannot list the sessions seen lately: {fault}")),
+        }
+    }
+    seen.sort_by_key(|seen| Reverse(seen.time));
+    let shown = |Seen { session, directory, time }| SeenLately {
+        session,
+        directory,
+        seen_at: format!("{:.0}", jiff::Timestamp::try_from(time).unwrap_or_default()),
+    };
+    seen.into_iter().map(shown).collect()
+}
+
 /// With a session, only those that serve it.
 fn live_arms<'a>(grants: &'a Grants, access: &Access, lanes: &[Lane], session: &Session, now: Now) -> Vec<Grant<'a>> {
     let caps: HashMap<&str, u64> = lanes.iter().map(|lane| (lane.name.as_str(), lane.arm_max_seconds)).collect();
@@ -153,7 +191,11 @@ fn live_arms<'a>(grants: &'a Grants, access: &Access, lanes: &[Lane], session: &
     let is_confined = access.binding().is_some_and(|(_, binding, _)| binding.only);
     let arms = grants.arms.iter().filter(|arm| arm.session.as_ref().map_or(!is_confined, concerns));
     let live = arms.filter_map(|arm| Some((arm, arm.term.remaining(now, *caps.get(arm.lane.as_str())?)?)));
-    live.map(|(arm, remaining)| Grant::new(&arm.lane, arm.session.as_deref(), None, remaining, now)).collect()
+    live.map(|(arm, remaining)| Grant {
+        reason: arm.reason.as_deref(),
+        ..Grant::new(&arm.lane, arm.session.as_deref(), None, remaining, now)
+    })
+    .collect()
 }
 
 /// With a session, only the one that applies to it.
@@ -161,7 +203,8 @@ fn live_bindings<'a>(grants: &'a Grants, access: &Access, session: &Session, cap
     let applying = access.binding().map(|(holder, ..)| holder);
     let bindings = grants.bindings.iter().filter(|(holder, _)| session.key.is_empty() || applying == Some(holder));
     let live = bindings.filter_map(|(holder, binding)| {
-        Some(Grant::new(&binding.lane, Some(holder), Some(binding.only), binding.term.remaining(now, cap)?, now))
+        let grant = Grant::new(&binding.lane, Some(holder), Some(binding.only), binding.term.remaining(now, cap)?, now);
+        Some(Grant { reason: binding.reason.as_deref(), ..grant })
     });
     live.collect()
 }
@@ -182,7 +225,8 @@ impl Status<'_> {
             [format!("session {session} has run {program} since {started_at}, as process {process}")]
         }));
 
-        let mut rows = vec![["LANE", "STATE", "TO", "LEFT"].map(String::from)];
+        let has_reasons = self.arms.iter().chain(&self.bindings).any(|grant| grant.reason.is_some());
+        let mut rows = vec![["LANE", "STATE", "TO", "LEFT", if has_reasons { "REASON" } else { "" }].map(String::from)];
         let mut granted = BTreeSet::new();
         for grant in self.arms.iter().chain(&self.bindings) {
             let state = grant.only.map_or("armed", |only| if only { "bound, only" } else { "bound" });
@@ -191,10 +235,12 @@ impl Status<'_> {
                 state.into(),
                 audience(grant.session),
                 format_duration(grant.remaining_seconds),
+                grant.reason.unwrap_or_default().into(),
             ]);
             granted.insert(grant.lane);
         }
-        let row = |lane: &LaneStatus, state: &str, to| [lane.name.into(), state.into(), to, String::new()];
+        let row =
+            |lane: &LaneStatus, state: &str, to| [lane.name.into(), state.into(), to, String::new(), String::new()];
         let unprotected = self.lanes.iter().filter(|lane| lane.open && !lane.protected);
         rows.extend(unprotected.map(|lane| row(lane, "unprotected", audience(self.session))));
         let closed = self.lanes.iter().filter(|lane| !lane.open && !granted.contains(lane.name));
@@ -202,6 +248,19 @@ impl Status<'_> {
             [] => row(lane, "closed", String::new()),
             words => row(lane, &format!("closed, allows {}", words.join(" and ")), String::new()),
         }));
-        format!("{}\n{}", columns(&heading), columns(&rows))
+        format!("{}\n{}{}", columns(&heading), columns(&rows), self.sessions())
+    }
+
+    fn sessions(&self) -> String {
+        const MAX_LISTED: usize = 10;
+        if self.seen.is_empty() {
+            return String::new();
+        }
+        let mut rows = vec![["SESSION", "SEEN", "IN"].map(String::from)];
+        let listed = self.seen.iter().take(MAX_LISTED);
+        rows.extend(listed.map(|seen| [&seen.session, &seen.seen_at, &seen.directory].map(String::clone)));
+        let more = self.seen.len().checked_sub(MAX_LISTED).filter(|more| *more > 0);
+        let more = more.map(|more| format!("and {more} more, which --format json lists\n"));
+        format!("\n{}{}", columns(&rows), more.unwrap_or_default())
     }
 }

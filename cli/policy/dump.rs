@@ -2,7 +2,7 @@
 
 use clap::{Args, ValueEnum};
 use lane_guard_compiler::written;
-use lane_guard_table::{Command, Lane, LaneKind, PathRule, Policy, Settings, SourceLine};
+use lane_guard_table::{Command, Lane, LaneKind, PathRule, Policy, RecordLimits, Settings, SourceLine};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
@@ -91,6 +91,7 @@ fn lane_as_json(lane: &Lane) -> Value {
     let more = [
         ("kind", json!(lane.kind), lane.kind != LaneKind::Ordinary),
         ("allows", json!(lane.allows.words()), lane.allows.anything()),
+        ("record", json!(false), lane.is_unrecorded),
         ("excepts", spelled_out(&lane.excepts), !lane.excepts.is_empty()),
     ];
     more.into_iter().filter(|(.., is_set)| *is_set).for_each(|(key, value, _)| shown[key] = value);
@@ -131,7 +132,10 @@ fn drop_nulls(value: &mut Value) {
 
 /// Scripts read `fence` as a flag, which is all that a table of version 1 holds.
 fn settings_as_json(settings: &Settings, version: u32) -> Value {
-    let shown = with_member(settings, "fence", settings.fence.is_on().into());
+    let mut shown = with_member(settings, "fence", settings.fence.is_on().into());
+    if settings.record != RecordLimits::default() {
+        shown["record"] = json!(settings.record);
+    }
     if version > 1 { with_member(&shown, "fence_kind", json!(settings.fence)) } else { shown }
 }
 

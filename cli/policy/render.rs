@@ -17,7 +17,7 @@ pub fn render(source: &Source, findings: &Findings, is_terminal: bool) -> String
     if findings.all.is_empty() {
         return String::new();
     }
-    let has_colour = is_terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let has_colour = crate::terminal::has_colour(is_terminal);
     let theme = if has_colour { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
     let handler = GraphicalReportHandler::new_themed(theme).with_context_lines(0).with_wrap_lines(false);
     let mut text = String::new();

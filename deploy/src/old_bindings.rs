@@ -35,7 +35,7 @@ pub fn carry_bindings(policy: &Policy) -> anyhow::Result<Option<Carried>> {
         bindings.retain(|binding| !grants.bindings.contains_key(&binding.session));
         for LiveBinding { session, lane, seconds_left } in &bindings {
             let term = Term::starting(now, policy.settings.bind_ttl_seconds.min(*seconds_left));
-            grants.bindings.insert(session.clone(), Binding { lane: lane.clone(), only: false, term });
+            grants.bindings.insert(session.clone(), Binding { lane: lane.clone(), only: false, term, reason: None });
         }
         bindings
     })?;

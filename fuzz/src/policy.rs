@@ -61,6 +61,6 @@ pub fn seeds() -> Vec<Vec<u8>> {
         "lane a \"/a/{x,y}*\"\nlane b \"/a/[!b-d]?\"\nexclude \"/a/**/é\\\\*\"",
     ];
     let blocks = STANDARD_GRAMMAR.iter().flat_map(|(_, text)| text.split("\n\n")).filter(|block| block.len() < 600);
-    let settings = "settings {\n state-dir \"/s\"; arm-max 1h30m\n bind-ttl 2d\n fence off\n on-closed ask\n}\nlane a \"/a\"\nread-only git log";
+    let settings = "settings {\n state-dir \"/s\"; arm-max 1h30m\n bind-ttl 2d\n fence off\n on-closed ask\n record-max 5MiB\n}\nlane a \"/a\"\nread-only git log";
     own.into_iter().chain(blocks).chain([settings]).map(Vec::from).collect()
 }

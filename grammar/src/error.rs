@@ -147,6 +147,7 @@ fn phrases(rule: Rule) -> &'static [&'static str] {
         Rule::role | Rule::tool_line => &["a role"],
         Rule::number => &["a number"],
         Rule::duration => &["a duration"],
+        Rule::size => &["a size"],
         Rule::switch => &["`on`", "`off`"],
         Rule::choice => &["a value"],
         Rule::open => &["`{`"],

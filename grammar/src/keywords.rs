@@ -69,12 +69,15 @@ impl Block {
                 "fence" ["on" "fixed" "off"] "fence on" "The fence that commands run in: live, fixed when they start, or none.";
                 "std" ["on" "off"] "std on" "Whether the standard command grammar applies.";
                 "on-closed" ["deny" "ask"] "on-closed deny" "Whether a write to a closed lane is refused or asked about.";
+                "record-ttl" "record-ttl 7d" "How long changes in open lanes can be undone.";
+                "record-max" "record-max 1GiB" "The most that is kept for undoing them, for each user.";
             },
             Block::Lane => keywords! {
                 "description" "description \"Keys and tokens\"" "What the lane holds.";
                 "arm-max" "arm-max 10m" "The longest that this lane can be armed.";
                 "except" "except \"/srv/prod/tmp\"" "Paths that are taken out of this lane, and no other.";
                 "allow" ["create" "append"] "allow create, append" "While the lane is closed, names can be added, or files can grow.";
+                "record" ["on" "off"] "record off" "Whether changes are recorded while the lane is open.";
                 "strict" "strict" "Unknown programs may not run in this lane or name it, even fenced.";
                 "unprotected" "unprotected" "The lane is open, except to sessions bound with --only.";
             },

@@ -1,6 +1,7 @@
 //! The lane-guard policy language: parser, syntax tree, formatter and standard command grammar.
 #![forbid(unsafe_code)]
 
+mod bytes;
 mod duration;
 mod error;
 mod format;
@@ -13,6 +14,7 @@ mod text;
 mod tokens;
 pub mod tree;
 
+pub use bytes::{format_size, parse_size};
 pub use duration::{DurationError, format_duration, parse_duration};
 pub use error::SyntaxError;
 pub use format::format;

@@ -11,5 +11,6 @@ mod preflight;
 mod privileges;
 mod process;
 mod real_work;
+mod record;
 mod site;
 mod starting;

@@ -90,8 +90,8 @@ fn random_grants(random: &mut Rng, lanes: &[Lane]) -> Grants {
         let term = Term { granted_at_ms, granted_at_uptime_ms: granted_at_ms, seconds: random.u64(1..5) * 50 };
         let (lane, session) = (random.choice(lanes).unwrap().name.clone(), random.choice(SESSIONS).unwrap().to_owned());
         match random.bool() {
-            true => grants.arms.push(Arm { lane, session: random.bool().then_some(session), term }),
-            false => drop(grants.bindings.insert(session, Binding { lane, only: random.bool(), term })),
+            true => grants.arms.push(Arm { lane, session: random.bool().then_some(session), term, reason: None }),
+            false => drop(grants.bindings.insert(session, Binding { lane, only: random.bool(), term, reason: None })),
         }
     }
     grants

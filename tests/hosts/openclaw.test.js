@@ -99,6 +99,23 @@ describe("OpenClaw", () => {
     assert(!(await writes(agent, "prod")));
   });
 
+  it("shows and undoes changes in the chat, for the owner alone", async () => {
+    const { gateway, world } = host;
+    const [agent, guest] = [gateway.session(), gateway.session(gateway.guest)];
+    const before = world.read("prod/a");
+    await agent.say("/lane arm prod 15m");
+    await agent.shell(`echo changed > ${world.path("prod/a")}`);
+    await agent.say("/lane disarm prod");
+    assert.match(await agent.say("/lane changes prod diff"), /changed +a.*\+changed/s);
+    assert.match(await agent.say("/lane log 2"), /armed prod.*disarmed prod/s);
+    assert.doesNotMatch((await guest.say("/lane changes prod diff")) ?? "", /\+changed/);
+    await guest.say("/lane undo prod");
+    await agent.say("/lane undo prod dry-run");
+    assert.equal(world.read("prod/a"), "changed\n");
+    assert.match(await agent.say("/lane undo prod"), /undid 1 path/);
+    assert.equal(world.read("prod/a"), before);
+  });
+
   it("takes chat commands from the owner alone", async () => {
     const { gateway } = host;
     const [agent, guest] = [gateway.session(), gateway.session(gateway.guest)];

@@ -1,6 +1,6 @@
 //! Changes to settings, to lanes other than their paths, and to gates.
 
-use lane_guard_grammar::format_duration;
+use lane_guard_grammar::{format_duration, format_size};
 use lane_guard_table::{FenceSetting, Gate, Lane, OnClosed, Policy, Settings};
 
 use super::{Difference, Direction, Subject, paired};
@@ -86,6 +86,9 @@ fn settings(old: &Settings, new: &Settings) -> Vec<Difference> {
     values.text("state-dir", &old.state_dir, &new.state_dir, Direction::Changed);
     values.cap("arm-max", old.arm_max_seconds, new.arm_max_seconds);
     values.cap("bind-ttl", old.bind_ttl_seconds, new.bind_ttl_seconds);
+    let [was, is] = [old, new].map(|it| (format_duration(it.record.ttl_seconds), format_size(it.record.max_bytes)));
+    values.text("record-ttl", &was.0, &is.0, Direction::Changed);
+    values.text("record-max", &was.1, &is.1, Direction::Changed);
     // The fixed fence holds only what is closed, and exists, when a command starts.
     let is_weaker = old.fence == FenceSetting::On || new.fence == FenceSetting::Off;
     values.text("fence", old.fence.word(), new.fence.word(), Direction::opened_if(is_weaker));
@@ -101,6 +104,7 @@ fn lane(old: &Lane, new: &Lane, follows_default: bool) -> Vec<Difference> {
         values.cap("arm-max", old.arm_max_seconds, new.arm_max_seconds);
     }
     values.safeguard("strict", old.strict, new.strict);
+    values.safeguard("record", !old.is_unrecorded, !new.is_unrecorded);
     let allowances =
         [("create", old.allows.create, new.allows.create), ("append", old.allows.append, new.allows.append)];
     for (word, was, is) in allowances.into_iter().filter(|(_, was, is)| was != is && old.protected && new.protected) {

@@ -32,6 +32,7 @@ impl Lowering<'_> {
                 match &**key {
                     "description" => lane.description = values[0].to_string(),
                     "arm-max" => self.set_duration(&mut lane.arm_max_seconds, &values[0], Code::BadValue),
+                    "record" => lane.is_unrecorded = !self.switch(&values[0], Code::BadValue),
                     "strict" => lane.strict = true,
                     "except" => {
                         let (mut rules, mut spans, _) = self.path_rules(values);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use lane_guard_grammar::tree::Property;
-use lane_guard_grammar::{Span, Text, nearest, one_of, parse_duration};
+use lane_guard_grammar::{Span, Text, nearest, one_of, parse_duration, parse_size};
 use lane_guard_table::{FenceSetting, OnClosed};
 
 use super::Lowering;
@@ -37,6 +37,14 @@ impl Lowering<'_> {
                 }
                 "arm-max" => self.set_duration(&mut lowered.arm_max_seconds, value, Code::BadValue),
                 "bind-ttl" => self.set_duration(&mut lowered.bind_ttl_seconds, value, Code::BadValue),
+                "record-ttl" => self.set_duration(&mut lowered.record.ttl_seconds, value, Code::BadValue),
+                "record-max" => match parse_size(value) {
+                    Ok(bytes) => lowered.record.max_bytes = bytes,
+                    Err(message) => self.findings.push(
+                        Finding::new(Code::BadValue, value.span, message)
+                            .help("write a whole number with a unit: 512KiB, 200MiB, 1GiB"),
+                    ),
+                },
                 "fence" => {
                     let choices =
                         [("on", FenceSetting::On), ("off", FenceSetting::Off), ("fixed", FenceSetting::Fixed)];

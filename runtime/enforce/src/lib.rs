@@ -7,3 +7,4 @@ pub mod grants;
 pub mod judging;
 pub mod leaving;
 pub mod passes;
+pub mod record;

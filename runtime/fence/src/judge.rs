@@ -108,6 +108,10 @@ pub trait Judge {
     /// The operation has been carried out.
     fn note_done(&mut self, origin: Origin, operation: Operation);
 
+    /// The call has been served, well or not, and its caller is still waiting. Whatever was allowed has been tried.
+    /// `is_writing` if the caller now has a descriptor that it can write through.
+    fn note_served(&mut self, is_writing: bool);
+
     fn note_unsupported(&mut self, origin: Origin, work: Unsupported);
 
     /// Whether [`Judge::admit`] is to be asked about a program with this file name. Every `execve` waits for this.

@@ -49,6 +49,8 @@ pub struct Target<'a> {
     pub path: Cow<'a, str>,
     pub touch: WriteKind,
     pub edit: Edit,
+    /// What a patch adds to the file's sum of lines.
+    pub lines_change: Option<u64>,
 }
 
 impl<'a> Target<'a> {
@@ -57,7 +59,7 @@ impl<'a> Target<'a> {
     }
 
     pub fn new(path: impl Into<Cow<'a, str>>, touch: WriteKind) -> Self {
-        Target { path: path.into(), touch, edit: Edit::Unknown }
+        Target { path: path.into(), touch, edit: Edit::Unknown, lines_change: None }
     }
 }
 

@@ -10,6 +10,7 @@ use lane_guard_enforce::judging::{Excused, Hit, Judge, JudgeError, Reach, Verdic
 use lane_guard_shell::last_link;
 use lane_guard_table::{OnClosed, TableError, WriteKind};
 
+use crate::recording::ToolWrite;
 use crate::refusal::shown;
 use crate::{Action, Call, Cause, Decision, Edit, Refusal, Surroundings, Target, exec, patch};
 
@@ -18,6 +19,14 @@ const TOOL_PATIENCE: Duration = Duration::from_secs(15 * 60);
 
 /// What a call is about to put into a lane with `allow create`, and how to know it once it is there.
 pub type Claim = (Excused, Expected);
+
+/// What must be noted if a call goes ahead.
+#[derive(Default)]
+pub struct Consequences {
+    pub claims: Vec<Claim>,
+    /// Those of a file tool that may be in an open lane.
+    pub writes: Vec<ToolWrite>,
+}
 
 /// A denial that ends the deciding early.
 pub type Outcome<T> = Result<T, Box<Refusal>>;
@@ -47,9 +56,9 @@ pub fn decide(judge: &Judge, call: &Call, surroundings: Surroundings) -> Decisio
     decide_and_claim(judge, call, surroundings).0
 }
 
-pub fn decide_and_claim(judge: &Judge, call: &Call, surroundings: Surroundings) -> (Decision, Vec<Claim>) {
+pub fn decide_and_claim(judge: &Judge, call: &Call, surroundings: Surroundings) -> (Decision, Consequences) {
     let lookups = Lookups::new(surroundings.disk);
-    let mut case = Case { judge, call, surroundings, lookups, claims: Vec::new(), question: None };
+    let mut case = Case { judge, call, surroundings, lookups, consequences: Consequences::default(), question: None };
     let decision = match call.action {
         Action::Exec(command) => exec::decide(&mut case, command),
         Action::Write(targets) => case.file_tool(targets),
@@ -61,11 +70,11 @@ pub fn decide_and_claim(judge: &Judge, call: &Call, surroundings: Surroundings) 
     };
     let decision = decision.and_then(|decision| Ok(case.lookups.finish().map(|()| decision)?));
     match (decision, case.question) {
-        (Err(refusal), _) => (Decision::Deny(refusal), Vec::new()),
+        (Err(refusal), _) => (Decision::Deny(refusal), Consequences::default()),
         // Approving a question that leaves the fence must not carry a closed lane through with it.
-        (Ok(Decision::Ask(_)), Some(closed)) => (Decision::Deny(closed), Vec::new()),
-        (Ok(_), Some(closed)) => (Decision::Ask(closed), case.claims),
-        (Ok(decision), None) => (decision, case.claims),
+        (Ok(Decision::Ask(_)), Some(closed)) => (Decision::Deny(closed), Consequences::default()),
+        (Ok(_), Some(closed)) => (Decision::Ask(closed), case.consequences),
+        (Ok(decision), None) => (decision, case.consequences),
     }
 }
 
@@ -75,7 +84,7 @@ pub struct Case<'a, 'j> {
     pub call: &'a Call<'a>,
     pub surroundings: Surroundings<'a>,
     pub lookups: Lookups<'a>,
-    pub claims: Vec<Claim>,
+    pub consequences: Consequences,
     /// With `on-closed ask`: the closed lanes met so far.
     question: Option<Box<Refusal>>,
 }
@@ -98,7 +107,7 @@ impl Case<'_, '_> {
             }
             for excused in self.judge.take_excused().into_iter().filter(|_| target.touch == WriteKind::Contents) {
                 self.claim_directories_for(&excused.path)?;
-                self.claims.push(match &target.edit {
+                self.consequences.claims.push(match &target.edit {
                     Edit::Whole(text) => (excused, Expected::holding(text)),
                     _ => (excused, Expected::within(TOOL_PATIENCE)),
                 });
@@ -106,6 +115,10 @@ impl Case<'_, '_> {
             if self.lookups.barred() > 0 {
                 let path = shown(&target.path);
                 return Err(Refusal::fault(format_args!("{path} is behind a directory that this user may not search")));
+            }
+            let is_plain = matches!(target.touch, WriteKind::Contents | WriteKind::Name | WriteKind::NewName);
+            if self.judge.has_met_grant() || !is_plain && self.judge.has_any_grant() {
+                self.consequences.writes.push(ToolWrite::new(resolved.path, target, self.call.action));
             }
         }
         Ok(Decision::Allow)
@@ -119,7 +132,7 @@ impl Case<'_, '_> {
             self.hits(&directory, WriteKind::NewName, None, |_| false)?;
         }
         let made = self.judge.take_excused().into_iter();
-        self.claims.extend(made.map(|directory| (directory, Expected::within(TOOL_PATIENCE))));
+        self.consequences.claims.extend(made.map(|directory| (directory, Expected::within(TOOL_PATIENCE))));
         Ok(())
     }
 

@@ -12,6 +12,7 @@ mod leave;
 mod live;
 pub mod patch;
 mod preflight;
+mod recording;
 mod refusal;
 mod seen_writes;
 mod unknown_writes;

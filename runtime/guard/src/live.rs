@@ -1,5 +1,6 @@
 //! The guard on this machine: the current table and grants, the clock, the disk and the log.
 
+use std::io::Write;
 use std::path::Path;
 use std::sync::OnceLock;
 
@@ -7,18 +8,21 @@ use lane_guard_disk::{RealDisk, ResolvedPath, locations};
 use lane_guard_enforce::fence::{InForce, enclosing_session, log_through_supervisor};
 use lane_guard_enforce::judging::creations::Creations;
 use lane_guard_enforce::judging::{CurrentTable, Loaded, Verdict};
+use lane_guard_enforce::record::Recorder;
 use lane_guard_shell::HostCommand;
-use lane_guard_state::{Event, EventKind, Log, Session};
+use lane_guard_state::{Event, EventKind, Log, SeenSessions, Session};
 use lane_guard_table::FenceSetting;
 
-use crate::decide::decide_and_claim;
-use crate::{Call, Cause, Decision, Refusal, Surroundings};
+use crate::decide::{Consequences, decide_and_claim};
+use crate::{Call, Cause, Decision, Refusal, Surroundings, recording};
 
 pub struct Guard {
     table: CurrentTable,
     host_command: HostCommand,
     /// The log, and the state directory that it is in.
     log: Option<(String, Log)>,
+    recorder: Recorder,
+    seen: SeenSessions,
 }
 
 impl Guard {
@@ -33,7 +37,13 @@ impl Guard {
 
     /// Reads nothing until it is asked.
     pub fn new(table_path: &Path, host_command: HostCommand) -> Guard {
-        Guard { table: CurrentTable::new(table_path), host_command, log: None }
+        Guard {
+            table: CurrentTable::new(table_path),
+            host_command,
+            log: None,
+            recorder: Recorder::default(),
+            seen: SeenSessions::default(),
+        }
     }
 
     /// Treats these host files as the guard's own from now on, in place of any given before.
@@ -81,7 +91,12 @@ impl Guard {
     fn weigh(&mut self, call: &Call, purpose: Purpose) -> (Decision, Vec<(ResolvedPath, Verdict)>) {
         let enclosing = enclosing();
         let (host_command, table) = (self.host_command, self.table_path().to_owned());
-        let loaded = match self.load().and_then(|loaded| Ok(loaded.table.verify_if_small().map(|()| loaded)?)) {
+        let loaded = match self
+            .table
+            .load()
+            .map_err(Refusal::fault)
+            .and_then(|loaded| Ok(loaded.table.verify_if_small().map(|()| loaded)?))
+        {
             Ok(loaded) => loaded,
             Err(refusal) => return (Decision::Deny(refusal), Vec::new()),
         };
@@ -89,7 +104,7 @@ impl Guard {
         let read_access = || loaded.access(inheriting.as_ref().unwrap_or(call.session));
         let judge = loaded.judge(&read_access);
         let judge = if purpose == Purpose::Explain { judge.recording() } else { judge };
-        let (mut decision, claims) =
+        let (mut decision, Consequences { claims, writes }) =
             decide_and_claim(&judge, call, Surroundings { host_command, table: Some(&table), ..Self::SURROUNDINGS });
         let creations = Creations { state: loaded.state_directory(), session: call.session };
         // Inside a fence the state is closed, and the fence records what is made.
@@ -98,6 +113,12 @@ impl Guard {
                 creations.note_spare_claims(claims.iter().map(|(excused, _)| &*excused.path));
             }
             claims.into_iter().for_each(|(excused, expected)| creations.claim(&excused.path, excused.lanes, expected));
+            if !writes.is_empty()
+                && let Some(warning) = recording::record(&mut self.recorder, &judge, call, writes)
+            {
+                let _ = std::io::stderr().write_all(warning.as_bytes());
+            }
+            let _ = self.seen.note(loaded.state_directory(), &call.session.key, call.cwd);
         }
         let (record, needs_root) = (judge.take_record(), loaded.grants_need_sudo());
         drop(judge);

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use lane_guard_enforce::record::sum_of_lines;
 use lane_guard_table::WriteKind;
 
 use crate::{Edit, Target};
@@ -25,7 +26,7 @@ pub fn targets(input: &str) -> Result<Vec<Target<'_>>, PatchError> {
     while let Some((line, number)) = lines.next() {
         let next = lines.peek().map_or("", |(next, _)| next);
         reader
-            .envelope_header(line, &mut lines.clone().map(|(line, _)| line))
+            .envelope_header(line, lines.clone().map(|(line, _)| line))
             .or_else(|| reader.diff_line(line, next))
             .unwrap_or(Ok(()))
             .map_err(|BadName| PatchError::BadName(number))?;
@@ -56,7 +57,7 @@ impl<'a> Reader<'a> {
     fn envelope_header(
         &mut self,
         line: &'a str,
-        rest: &mut dyn Iterator<Item = &'a str>,
+        mut rest: impl Iterator<Item = &'a str> + Clone,
     ) -> Option<Result<(), BadName>> {
         // JavaScript's `trim` also takes a byte-order mark for a blank.
         let trim =
@@ -68,11 +69,11 @@ impl<'a> Reader<'a> {
         let (verb, path) = header.split_once(':')?;
         let path = trim(path);
         match verb {
-            "Add File" => self.envelope_edit(path, new_text(rest).filter(|_| !self.has_returns)),
+            "Add File" => self.envelope_edit(path, new_text(&mut rest).filter(|_| !self.has_returns), None),
             "Delete File" => self.envelope_path(path, WriteKind::Name),
             "Update File" => {
                 self.updated = Some(path);
-                self.envelope_edit(path, addition(rest));
+                self.envelope_edit(path, addition(&mut rest.clone()), change_of_lines(&mut rest));
             }
             "Move to" => {
                 if let Some(moved) = self.updated.take() {
@@ -86,10 +87,12 @@ impl<'a> Reader<'a> {
         Some(if path.is_empty() { Err(BadName) } else { Ok(()) })
     }
 
-    fn envelope_edit(&mut self, path: &'a str, edit: Option<Edit>) {
+    fn envelope_edit(&mut self, path: &'a str, edit: Option<Edit>, lines_change: Option<u64>) {
         let first = self.targets.len();
         self.envelope_path(path, WriteKind::Contents);
-        self.targets[first..].iter_mut().for_each(|target| target.edit = edit.clone().unwrap_or_default());
+        for target in &mut self.targets[first..] {
+            (target.edit, target.lines_change) = (edit.clone().unwrap_or_default(), lines_change);
+        }
     }
 
     fn envelope_path(&mut self, path: &'a str, touch: WriteKind) {
@@ -187,6 +190,15 @@ fn section<'a>(lines: &mut dyn Iterator<Item = &'a str>) -> impl Iterator<Item =
 /// What follows an `Add File` header.
 fn new_text(lines: &mut dyn Iterator<Item = &str>) -> Option<Edit> {
     section(lines).map(|line| Some([line.strip_prefix('+')?, "\n"].concat())).collect::<Option<_>>().map(Edit::Whole)
+}
+
+/// What the hunks after an `Update File` header add to the file's sum of lines, unless the file moves.
+fn change_of_lines(lines: &mut dyn Iterator<Item = &str>) -> Option<u64> {
+    section(lines).try_fold(0u64, |sum, line| match line.as_bytes() {
+        [b'+', added @ ..] => Some(sum.wrapping_add(sum_of_lines(added))),
+        [b'-', removed @ ..] => Some(sum.wrapping_sub(sum_of_lines(removed))),
+        _ => (line == "*** End of File" || !line.contains("***")).then_some(sum),
+    })
 }
 
 /// The edit that follows an `Update File` header, if it is one hunk of context and then new lines.

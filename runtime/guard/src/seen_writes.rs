@@ -53,7 +53,7 @@ pub fn check_seen_writes<'j>(
         }
         // A fence withdraws these and records what is really made, unless a host's sandbox keeps it from both.
         let claimed = judge.take_excused().into_iter().filter(|excused| excused.is_new || !stays_fenced);
-        case.claims.extend(claimed.map(|excused| (excused, Expected::within(COMMAND_PATIENCE))));
+        case.consequences.claims.extend(claimed.map(|excused| (excused, Expected::within(COMMAND_PATIENCE))));
     }
     thorough.set_fence_behind(false);
     Ok(())

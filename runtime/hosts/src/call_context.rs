@@ -38,10 +38,11 @@ impl CallContext<'_> {
     pub fn apply_patch(&mut self, directory: &str, patch: &str) -> Outcome<Decision> {
         let base = resolve_as_text(self.cwd, directory);
         let mut targets = Vec::new();
-        for Target { path, touch, edit } in patch::targets(patch).map_err(Refusal::malformed)? {
+        for target in patch::targets(patch).map_err(Refusal::malformed)? {
+            let path = &target.path;
             let joined = if path.starts_with('/') { path.to_string() } else { format!("{base}/{path}") };
-            let readings = [joined, resolve_as_text(&base, &expand_home(&path))];
-            targets.extend(readings.map(|path| Target { path: path.into(), touch, edit: edit.clone() }));
+            let readings = [joined, resolve_as_text(&base, &expand_home(path))];
+            targets.extend(readings.map(|path| Target { path: path.into(), ..target.clone() }));
         }
         targets.dedup();
         Ok(self.decide(Action::Write(&targets)))

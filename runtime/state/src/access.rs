@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use lane_guard_table::{Lane, Settings};
 
-use crate::{Binding, Grants, Now};
+use crate::{Binding, Grants, Now, Term};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Session {
@@ -112,16 +112,21 @@ impl<'a> Access<'a> {
     }
 
     pub fn opens(&self, lane: &Lane) -> Result<Opening, ClosedReason> {
+        self.opens_by(lane).map(|(opening, _)| opening)
+    }
+
+    /// With the term of the grant that opens it, if it takes one.
+    pub fn opens_by(&self, lane: &Lane) -> Result<(Opening, Option<Term>), ClosedReason> {
         let grants = self.grants.as_ref().map_err(|fault| ClosedReason::BadState(fault.clone()))?;
         let only = match self.binding() {
             Some((session, binding, remaining)) if binding.lane == lane.name => {
-                return Ok(Opening::Bound { session: session.to_owned(), remaining });
+                return Ok((Opening::Bound { session: session.to_owned(), remaining }, Some(binding.term)));
             }
             Some((_, binding, _)) => binding.only.then_some(&binding.lane),
             None => None,
         };
         if only.is_none() && !lane.protected {
-            return Ok(Opening::Unprotected);
+            return Ok((Opening::Unprotected, None));
         }
         let arms = grants.arms.iter().filter(|arm| arm.lane == lane.name).filter(|arm| match &arm.session {
             Some(session) => self.session.holders().any(|key| key == session),
@@ -129,7 +134,7 @@ impl<'a> Access<'a> {
         });
         let live = arms.filter_map(|arm| Some((arm, arm.term.remaining(self.now, lane.arm_max_seconds)?)));
         match live.max_by_key(|(_, remaining)| *remaining) {
-            Some((arm, remaining)) => Ok(Opening::Armed { session: arm.session.clone(), remaining }),
+            Some((arm, remaining)) => Ok((Opening::Armed { session: arm.session.clone(), remaining }, Some(arm.term))),
             None => Err(only.map_or(ClosedReason::Protected, |lane| ClosedReason::OnlyLane(lane.clone()))),
         }
     }

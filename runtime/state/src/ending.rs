@@ -12,12 +12,13 @@ pub enum Ending<'a> {
     Binding {
         session: &'a str,
     },
+    All,
 }
 
 #[derive(Debug, Default)]
 pub struct Ended {
     pub arms: Vec<Arm>,
-    pub binding: Option<Binding>,
+    pub bindings: Vec<(String, Binding)>,
     pub remaining: Grants,
     /// The file could be neither replaced nor changed, for this reason, so all the other grants went too.
     pub others_lost: Option<String>,
@@ -25,16 +26,20 @@ pub struct Ended {
 
 impl Ending<'_> {
     pub(crate) fn ends_arm(self, arm_lane: &str, holder: Option<&str>) -> bool {
-        matches!(self, Ending::Arms { lane, session } if lane == arm_lane && (session.is_none() || session == holder))
+        match self {
+            Ending::Arms { lane, session } => lane == arm_lane && (session.is_none() || session == holder),
+            Ending::Binding { .. } => false,
+            Ending::All => true,
+        }
     }
 
-    pub(crate) fn bound_session(&self) -> Option<&str> {
-        if let Ending::Binding { session } = self { Some(session) } else { None }
+    pub(crate) fn ends_binding(self, holder: &str) -> bool {
+        matches!(self, Ending::All) || matches!(self, Ending::Binding { session } if session == holder)
     }
 
     pub(crate) fn apply(self, mut grants: Grants) -> Ended {
         let arms = grants.arms.extract_if(.., |arm| self.ends_arm(&arm.lane, arm.session.as_deref())).collect();
-        let binding = self.bound_session().and_then(|session| grants.bindings.remove(session));
-        Ended { arms, binding, remaining: grants, others_lost: None }
+        let bindings = grants.bindings.extract_if(.., |holder, _| self.ends_binding(holder)).collect();
+        Ended { arms, bindings, remaining: grants, others_lost: None }
     }
 }

@@ -23,6 +23,8 @@ pub struct Arm {
     /// The session whose tree it is for; `None` for everyone.
     pub session: Option<String>,
     pub term: Term,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +33,8 @@ pub struct Binding {
     /// This lane and no other.
     pub only: bool,
     pub term: Term,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }
 
 impl Grants {

@@ -40,7 +40,8 @@ struct RawTerm<'a> {
 pub fn end(file: &File, bytes: &[u8], ending: Ending) -> io::Result<()> {
     let grants = serde_json::from_slice::<Stored<RawGrants>>(bytes)?.grants;
     let arms = grants.arms.iter().filter(|arm| ending.ends_arm(&arm.lane, arm.session.as_deref()));
-    for grant in arms.chain(ending.bound_session().and_then(|session| grants.bindings.get(session))) {
+    let bindings = grants.bindings.iter().filter(|(holder, _)| ending.ends_binding(holder));
+    for grant in arms.chain(bindings.map(|(_, binding)| binding)) {
         let digits = grant.term.seconds.get();
         let offset = digits.as_ptr().addr() - bytes.as_ptr().addr();
         file.write_all_at(format!("{:<1$}", 0, digits.len()).as_bytes(), offset as u64)?;

@@ -3,7 +3,7 @@
 //! An agent can cause any number of refusals, so the owner's changes have files of their own.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, BufRead, Read, Seek, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -35,6 +35,7 @@ pub enum EventKind {
     Policy,
     Install,
     Airlock,
+    Undo,
 }
 
 impl EventKind {
@@ -61,6 +62,9 @@ pub struct Event {
     pub path: Option<String>,
     /// A few words on what happened.
     pub detail: String,
+    /// Why the owner gave a grant.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     /// How many like events this one stands for, if repeats were folded into it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub count: Option<u64>,
@@ -78,6 +82,7 @@ impl Event {
             tool,
             path,
             detail: detail.into(),
+            reason: None,
             count: None,
         }
     }
@@ -109,7 +114,7 @@ impl Log {
     }
 
     pub fn append(&mut self, mut event: Event) -> io::Result<()> {
-        let optional = [&mut event.lane, &mut event.session, &mut event.tool, &mut event.path];
+        let optional = [&mut event.lane, &mut event.session, &mut event.tool, &mut event.path, &mut event.reason];
         for field in optional.into_iter().flatten().chain([&mut event.detail]) {
             field.truncate(field.floor_char_boundary(MAX_FIELD_LENGTH));
         }
@@ -167,9 +172,36 @@ impl Log {
 
     /// One directory's events, oldest first, and how many lines could not be read as events.
     pub fn read(directory: &Path) -> io::Result<(Vec<Event>, usize)> {
-        let (mut events, mut damaged) = (Vec::<Event>::new(), 0);
+        LogReader::default().read(directory, false)
+    }
+}
+
+/// Reads one directory's log, each time from where it stopped.
+#[derive(Default)]
+pub struct LogReader {
+    /// They stay open, so that one is known again after it has been set aside.
+    files: Vec<File>,
+}
+
+impl LogReader {
+    /// As [`Log::read`]. With `will_return`, a last line that is still being written is left for the next time.
+    pub fn read(&mut self, directory: &Path, will_return: bool) -> io::Result<(Vec<Event>, usize)> {
         for name in [CHANGES, CALLS, MIXED].as_flattened().iter().rev() {
-            for line in lines(&contents(&directory.join(name))?) {
+            let Some(file) = open_to_read(&directory.join(name))?.map(io::Take::into_inner) else { continue };
+            let inode = file.metadata()?.ino();
+            if !self.files.iter().any(|known| known.metadata().is_ok_and(|known| known.ino() == inode)) {
+                self.files.push(file);
+            }
+        }
+        let (mut events, mut damaged) = (Vec::<Event>::new(), 0);
+        for mut file in &self.files {
+            let mut bytes = Vec::new();
+            file.take(Log::FILE_LIMIT * 16).read_to_end(&mut bytes)?;
+            let unfinished = bytes.iter().rev().take_while(|byte| will_return && **byte != b'\n').count();
+            if unfinished > 0 {
+                file.seek_relative(-(unfinished as i64))?;
+            }
+            for line in lines(&bytes[..bytes.len() - unfinished]) {
                 match serde_json::from_slice(line) {
                     Ok(event) => events.push(event),
                     Err(_) => {
@@ -179,6 +211,7 @@ impl Log {
                 }
             }
         }
+        self.files.retain(|file| file.metadata().is_ok_and(|metadata| metadata.nlink() > 0));
         events.sort_by_key(|event| event.time_ms);
         Ok((events, damaged))
     }
@@ -187,12 +220,6 @@ impl Log {
 fn open_to_read(path: &Path) -> io::Result<Option<io::Take<File>>> {
     let file = if_present(path, File::options().read(true).custom_flags(cautious()).open(path))?;
     Ok(file.map(|file| file.take(Log::FILE_LIMIT * 16)))
-}
-
-fn contents(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    open_to_read(path)?.map(|mut file| file.read_to_end(&mut bytes)).transpose()?;
-    Ok(bytes)
 }
 
 fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -157,7 +157,7 @@ impl Store {
             let mut grants = self.parse(&bytes)?;
             grants.drop_those_ended_in(&grants.clone());
             let mut ended = ending.apply(grants);
-            if ended.arms.is_empty() && ended.binding.is_none() {
+            if ended.arms.is_empty() && ended.bindings.is_empty() {
                 return Ok(ended);
             }
             if let Err(cause) = in_place::end(&file, &bytes, ending) {

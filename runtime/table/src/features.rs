@@ -13,6 +13,8 @@ pub const ANY_DEPTH: &str = "** lanes";
 pub const EXCEPT: &str = "except";
 pub const CREATE: &str = "allow create";
 pub const APPEND: &str = "allow append";
+pub const RECORD_LIMITS: &str = "record-ttl and record-max";
+pub const RECORD_OFF: &str = "record off";
 
 struct Feature {
     name: &'static str,
@@ -40,6 +42,8 @@ const FEATURES: &[Feature] = &[
     Feature { name: "appends", is_used_by: |policy| has_role(policy, Role::Appends) },
     Feature { name: "include", is_used_by: |policy| !policy.included.is_empty() || !policy.deferred.is_empty() },
     Feature { name: "~", is_used_by: |policy| policy.origin.serial.is_some() && policy.mentions_home() },
+    Feature { name: RECORD_LIMITS, is_used_by: |policy| policy.settings.record != Default::default() },
+    Feature { name: RECORD_OFF, is_used_by: |policy| has_lane(policy, |lane| lane.is_unrecorded) },
 ];
 
 fn has_lane(policy: &Policy, is_wanted: fn(&Lane) -> bool) -> bool {

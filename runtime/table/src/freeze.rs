@@ -16,6 +16,9 @@ pub(crate) fn freeze_needing(policy: &Policy, features: &[&str]) -> Result<Vec<u
     let mut records = Records::default();
     records.add(Kind::Features.single(), &features);
     records.add(Kind::Settings.single(), &policy.settings);
+    if features.contains(&features::RECORD_LIMITS) {
+        records.add(Kind::RecordLimits.single(), &policy.settings.record);
+    }
     records.add(Kind::Origin.single(), &policy.origin);
     records.add(Kind::Unfenced.single(), &policy.unfenced);
     records.add(Kind::Routes.single(), &policy.routes);
@@ -72,6 +75,9 @@ fn add_rules(policy: &Policy, records: &mut Records) {
         let terms = LaneTerms { file, kind: lane.kind, allows: lane.allows, excepts };
         if terms != LaneTerms::default() {
             records.add(Kind::LaneTerms.numbered(index), &terms);
+        }
+        if lane.is_unrecorded {
+            records.add(Kind::Unrecorded.numbered(index), &true);
         }
         records.add(Kind::Lane.numbered(index), &head);
         records.add(Kind::LaneByName.key(0, lane.name.as_bytes()), &index);

@@ -121,6 +121,8 @@ pub enum Kind {
     ExclusionFile,
     Included,
     Deferred,
+    RecordLimits,
+    Unrecorded,
 }
 
 #[derive(Clone, Copy)]

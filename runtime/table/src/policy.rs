@@ -64,6 +64,22 @@ pub struct Settings {
     pub bind_ttl_seconds: u64,
     pub fence: FenceSetting,
     pub on_closed: OnClosed,
+    /// A record of its own.
+    #[serde(skip)]
+    pub record: RecordLimits,
+}
+
+/// How much of what happened in open lanes is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RecordLimits {
+    pub ttl_seconds: u64,
+    pub max_bytes: u64,
+}
+
+impl Default for RecordLimits {
+    fn default() -> Self {
+        Self { ttl_seconds: 7 * 24 * 60 * 60, max_bytes: 1 << 30 }
+    }
 }
 
 impl Default for Settings {
@@ -74,6 +90,7 @@ impl Default for Settings {
             bind_ttl_seconds: 24 * 60 * 60,
             fence: FenceSetting::On,
             on_closed: OnClosed::Deny,
+            record: RecordLimits::default(),
         }
     }
 }
@@ -130,13 +147,15 @@ pub struct Lane {
     pub arm_max_seconds: u64,
     pub paths: Vec<PathRule>,
     pub line: SourceLine,
-    /// These three are records of their own.
+    /// These four are records of their own.
     #[serde(skip)]
     pub kind: LaneKind,
     #[serde(skip)]
     pub allows: Allowed,
     #[serde(skip)]
     pub excepts: Vec<PathRule>,
+    #[serde(skip)]
+    pub is_unrecorded: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

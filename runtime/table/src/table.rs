@@ -57,6 +57,9 @@ impl Table {
             features::check_known(&table.features)?;
         }
         table.settings = table.require(Kind::Settings.single())?;
+        if table.uses(features::RECORD_LIMITS) {
+            table.settings.record = table.require(Kind::RecordLimits.single())?;
+        }
         Ok(table)
     }
 
@@ -128,6 +131,8 @@ impl Table {
     pub fn lane(&self, index: u32) -> Result<Lane> {
         let (mut lane, terms): (Lane, _) = (self.require(Kind::Lane.numbered(index))?, self.lane_terms(index)?);
         (lane.line.file, lane.kind, lane.allows) = (terms.file, terms.kind, terms.allows);
+        lane.is_unrecorded =
+            self.uses(features::RECORD_OFF) && self.find(Kind::Unrecorded.numbered(index))? == Some(true);
         Ok(lane)
     }
 

@@ -14,6 +14,7 @@ use super::fresh::FreshDirectories;
 use super::known_links::KnownLinks;
 use super::layer::Layer;
 use super::live_judge::LiveJudge;
+use super::recording::Recording;
 use super::refusals::Refusals;
 use super::requests::Request;
 use super::{Explain, runs};
@@ -38,6 +39,7 @@ pub struct Supervision {
     pub fresh: Mutex<FreshDirectories>,
     pub links: Mutex<KnownLinks>,
     pub refusals: Mutex<Refusals>,
+    pub recording: Recording,
     #[cfg(target_os = "linux")]
     pub daemons: super::daemons::Daemons,
     /// Counts the changes that can alter where a path leads, after which each judge must look again.
@@ -64,6 +66,7 @@ impl Supervision {
             fresh: Mutex::default(),
             links: Mutex::default(),
             refusals: Mutex::new(Refusals::new(state)),
+            recording: Recording::default(),
             #[cfg(target_os = "linux")]
             daemons: Default::default(),
             rearrangements: AtomicU64::new(0),
@@ -123,7 +126,9 @@ impl Supervision {
     }
 
     fn explain(&self, scope: Scope, has_failed: bool) -> String {
-        (self.explain)(&locked(&self.refusals).take_report(scope, has_failed))
+        let mut report = locked(&self.refusals).take_report(scope, has_failed);
+        report.notes.extend(self.recording.flush());
+        (self.explain)(&report)
     }
 }
 
@@ -142,6 +147,7 @@ impl Authority for Supervision {
 
     fn finish(&self) {
         locked(&self.refusals).flush();
+        self.recording.finish();
         *locked(&self.run) = None;
     }
 }

@@ -1,6 +1,7 @@
 //! Puts each operation that the supervisor is about to make to the judge that the hook asks.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
@@ -21,10 +22,12 @@ use super::authority::{Fenced, Supervision, locked};
 use super::known_links::may_have_been_linked_since;
 use super::layer::{Layer, access};
 use super::neighbours::Neighbours;
+use super::recording::Recording;
 use super::refusals::{Blocker, Refused};
 use super::{fresh, preflight, quiet};
 use crate::judging::creations::Creations;
 use crate::judging::{CurrentTable, Excused, Hit, JudgeError, Loaded, Reach, Verdict, Via};
+use crate::record::Change;
 
 /// How long symlinks are taken to stay as they are. The table, the grants and mounts are checked for every call.
 const LEASE: Duration = Duration::from_millis(1);
@@ -44,6 +47,8 @@ pub struct LiveJudge {
     pub(super) refused: Option<Refused>,
     /// What `allow create` has let the operations of the current call write.
     excused: Vec<Excused>,
+    /// What the current call is about to change in open lanes.
+    change: Change,
     /// The directories that a program which is being held would make.
     pub(super) foreseen: fresh::FreshDirectories,
 }
@@ -60,6 +65,7 @@ impl LiveJudge {
             leases_ended: SystemTime::now(),
             refused: None,
             excused: Vec::new(),
+            change: Change::default(),
             foreseen: Default::default(),
         }
     }
@@ -80,6 +86,18 @@ impl LiveJudge {
                 _ => creations.record(&path, lanes, matches!(operation, Operation::Create { .. })),
             }
         }
+    }
+
+    /// Under the outermost fence's table and grants, since an inner table may be the agent's own.
+    fn record(&mut self, operation: Operation) {
+        let (Some(outermost), Some(innermost)) = (self.fences.1.first(), self.fences.1.last()) else { return };
+        let Some(loaded) = self.tables.first().and_then(|(_, table)| table.last_loaded()) else { return };
+        let sessions = [innermost, outermost].map(|fence| fence.layer.session.as_ref());
+        let session = sessions.into_iter().flatten().find(|session| !session.key.is_empty());
+        let lineage: Vec<String> = session.iter().flat_map(|session| session.lineage()).map(String::from).collect();
+        let access = || access(loaded, outermost.layer.session.as_ref());
+        let reach = Reach { judge: &loaded.judge(&access), disk: &RealDisk };
+        self.supervision.recording.before(reach, &lineage, operation, &mut self.change);
     }
 
     /// Asks about each fence around a scope, until one has something to say.
@@ -237,7 +255,15 @@ impl live::Judge for LiveJudge {
         {
             self.end_leases();
         }
-        let found = self.ask_each(origin.scope, Some(operation), |reach| first_hit(reach, operation, links));
+        let is_recorded = OnceCell::new();
+        let found = self.ask_each(origin.scope, Some(operation), |reach| {
+            let hit = first_hit(reach, operation, links)?;
+            is_recorded.get_or_init(|| hit.is_none() && Recording::concerns(reach, operation));
+            Ok(hit)
+        });
+        if found.is_none() && is_recorded.get() == Some(&true) {
+            self.record(operation);
+        }
         self.refused = found.map(|(layer, needs_root, hit)| Refused::new(&layer, needs_root, hit, path_in(operation)));
         if let Some((id, links)) = linked.filter(|_| self.refused.is_none()) {
             locked(&self.supervision.links).note(id, links);
@@ -282,6 +308,12 @@ impl live::Judge for LiveJudge {
         if rearranges {
             self.supervision.rearrangements.fetch_add(1, SeqCst);
             self.neighbours.tell();
+        }
+    }
+
+    fn note_served(&mut self, is_writing: bool) {
+        if !self.change.is_empty() {
+            self.supervision.recording.after(std::mem::take(&mut self.change), is_writing);
         }
     }
 

@@ -11,7 +11,9 @@ mod layer;
 mod live_judge;
 mod neighbours;
 pub mod preflight;
+mod processes;
 mod quiet;
+mod recording;
 mod refusals;
 mod requests;
 mod runs;
@@ -21,6 +23,7 @@ mod terms;
 #[cfg(target_os = "linux")]
 pub use daemons::is_daemon;
 pub use in_force::{FixedBecause, InForce};
+pub use processes::{Process, if_visible};
 pub use refusals::{Blocker, Explain, ONLY_ON_FAILURE, Refused, Report};
 pub use requests::{enclosing_session, log_through_supervisor};
 pub use runs::{Run, running};

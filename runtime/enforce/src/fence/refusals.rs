@@ -37,7 +37,7 @@ pub struct Report {
     pub unsupported: BTreeSet<Unsupported>,
     /// A program that ran although what it would write could not be found out first, and why not.
     pub unchecked: Option<(String, String)>,
-    /// Finished lines about daemons.
+    /// Finished lines about daemons and the record.
     pub notes: Vec<String>,
 }
 

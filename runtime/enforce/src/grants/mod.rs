@@ -5,6 +5,7 @@ use lane_guard_state::{Arm, Binding, Ended, Ending, StateError, Store, Term};
 use lane_guard_table::{Lane, Table, TableError};
 
 const MAX_SESSION_KEY_LENGTH: usize = 1024;
+const MAX_REASON_LENGTH: usize = 1024;
 
 #[derive(Debug, thiserror::Error)]
 pub enum GrantError {
@@ -12,6 +13,8 @@ pub enum GrantError {
     EmptySession,
     #[error("a session key has at most {MAX_SESSION_KEY_LENGTH} bytes")]
     LongSession,
+    #[error("a reason has at most {MAX_REASON_LENGTH} bytes")]
+    LongReason,
     #[error("no session has that key: for all of an agent's sessions, write `{0}`")]
     MisspeltAgent(String),
     #[error("there is no lane `{0}`")]
@@ -38,12 +41,21 @@ pub struct Bound {
 pub struct Grantor<'a> {
     table: &'a Table,
     store: Store,
+    reason: Option<String>,
 }
 
 impl<'a> Grantor<'a> {
     /// `owners` comes from opening the table.
     pub fn new(table: &'a Table, owners: Owners) -> Self {
-        Grantor { table, store: Store::new(&table.settings().state_dir, owners) }
+        Grantor { table, store: Store::new(&table.settings().state_dir, owners), reason: None }
+    }
+
+    /// Its grants carry this, for `status`.
+    pub fn because(self, reason: Option<&str>) -> Result<Self> {
+        match reason.map(str::trim).filter(|reason| !reason.is_empty()) {
+            Some(reason) if reason.len() > MAX_REASON_LENGTH => Err(GrantError::LongReason),
+            reason => Ok(Grantor { reason: reason.map(Into::into), ..self }),
+        }
     }
 
     pub fn lane(&self, name: &str) -> Result<Lane> {
@@ -62,7 +74,7 @@ impl<'a> Grantor<'a> {
         check_cap(seconds, lane.arm_max_seconds, "arm-max")?;
         Ok(self.store.update(|grants, now| {
             let term = Term::starting(now, seconds);
-            grants.arm(Arm { lane: lane.name, session: session.map(Into::into), term });
+            grants.arm(Arm { lane: lane.name, session: session.map(Into::into), term, reason: self.reason.clone() });
             term
         })?)
     }
@@ -75,7 +87,12 @@ impl<'a> Grantor<'a> {
         check_cap(seconds, cap, "bind-ttl")?;
         Ok(self.store.update(|grants, now| {
             let term = Term::starting(now, seconds);
-            Bound { term, replaced: grants.bindings.insert(session.into(), Binding { lane, only, term }) }
+            Bound {
+                term,
+                replaced: grants
+                    .bindings
+                    .insert(session.into(), Binding { lane, only, term, reason: self.reason.clone() }),
+            }
         })?)
     }
 }
@@ -83,7 +100,7 @@ impl<'a> Grantor<'a> {
 /// Closing asks nothing of a table: it may be damaged, and a grant can outlive its lane's place in the policy.
 pub fn end(store: &Store, ending: Ending) -> Result<Ended> {
     match ending {
-        Ending::Arms { session: None, .. } => {}
+        Ending::Arms { session: None, .. } | Ending::All => {}
         Ending::Arms { session: Some(session), .. } | Ending::Binding { session } => check_session(session)?,
     }
     Ok(store.end(ending)?)

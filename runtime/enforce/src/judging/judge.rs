@@ -71,6 +71,7 @@ pub struct Judge<'a> {
     pub(super) has_fence_behind: Cell<bool>,
     pub(super) ignores_allowances: bool,
     pub(super) excused: RefCell<Vec<Excused>>,
+    pub(super) has_met_grant: Cell<bool>,
     record: Option<RefCell<Vec<(ResolvedPath, Verdict)>>>,
 }
 
@@ -93,6 +94,7 @@ impl<'a> Judge<'a> {
             excused,
             record,
             ignores_allowances: false,
+            has_met_grant: Cell::new(false),
         }
     }
 
@@ -251,7 +253,10 @@ impl<'a> Judge<'a> {
             }
             let lane = self.table.lane(hit.lane)?;
             Ok(match self.access().opens(&lane) {
-                Ok(opening) => Verdict::Open(lane, hit, opening),
+                Ok(opening) => {
+                    self.has_met_grant.update(|has_met| has_met || lane.protected);
+                    Verdict::Open(lane, hit, opening)
+                }
                 Err(_) if is_spared(self.is_fresh.borrow().as_deref(), hit.any_depth_end) => Verdict::Fresh(hit),
                 Err(reason) => Verdict::Closed(lane, hit, reason),
             })

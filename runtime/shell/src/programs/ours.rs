@@ -23,9 +23,9 @@ pub enum Power {
 
 /// A test holds this list to the program's own. A name that is not here is taken to administer.
 pub const SUBCOMMANDS: [(Power, &str); 3] = [
-    (Power::Reads, "airlock check completions diff doctor dump explain help log lsp map status"),
+    (Power::Reads, "airlock changes check completions diff doctor dump explain help log lsp map status"),
     (Power::Works, "fmt keygen man run"),
-    (Power::Administers, "arm bind compile deploy disarm import include init install lane unbind uninstall"),
+    (Power::Administers, "arm bind compile deploy disarm import include init install lane unbind undo uninstall"),
 ];
 
 fn power_of(subcommand: &str) -> Option<Power> {

@@ -13,7 +13,7 @@ use rustix::net::sockopt::{Timeout, set_socket_timeout};
 
 use super::super::authority::locked;
 use super::kinds::{Kind, kind_of_program};
-use super::processes::Process;
+use crate::fence::processes::Process;
 
 /// Looking through all processes takes milliseconds. No Docker daemon starts to listen as soon as this.
 const PORTS_LIFE: Duration = Duration::from_millis(250);

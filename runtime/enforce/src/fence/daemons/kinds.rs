@@ -2,7 +2,7 @@
 
 use std::{fs, io};
 
-use super::processes::{Process, if_visible};
+use crate::fence::processes::{Process, if_visible};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {

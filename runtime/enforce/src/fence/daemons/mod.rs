@@ -2,7 +2,6 @@
 
 mod docker;
 mod kinds;
-mod processes;
 mod published;
 mod recognise;
 

@@ -10,7 +10,7 @@ use lane_guard_fence::live::{Origin, Scope};
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::super::layer::Layer;
-use super::processes::{Process, if_visible};
+use crate::fence::processes::{Process, if_visible};
 
 /// With the version of what it holds: for each scope, a line of JSON with its mark and its layers.
 const FILE_NAME: &str = "lane-guard-terms.1";

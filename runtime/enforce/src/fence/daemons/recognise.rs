@@ -17,8 +17,8 @@ use rustix::io::Errno;
 use super::super::authority::locked;
 use super::docker::{DockerPorts, answers_as_docker};
 use super::kinds::{Kind, is_reserved, kind_by_name, program_of};
-use super::processes::Process;
 use super::published::{Standing, standing};
+use crate::fence::processes::Process;
 
 const MAX_REMEMBERED: usize = 64;
 

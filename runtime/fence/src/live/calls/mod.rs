@@ -135,6 +135,8 @@ pub struct Server {
     last_hand_over: Option<Instant>,
     /// The paths of the symlinks that the call has followed.
     links: Vec<ResolvedPath>,
+    has_judged: bool,
+    opens_to_write: bool,
     /// The call being served.
     id: u64,
     origin: Origin,
@@ -150,6 +152,8 @@ impl Server {
             lock_files: Vec::new(),
             last_hand_over: None,
             links: Vec::new(),
+            has_judged: false,
+            opens_to_write: false,
             id: 0,
             origin: Origin { thread: 0, scope: 0 },
         }
@@ -157,7 +161,12 @@ impl Server {
 
     /// Gives the answer, which is still to be sent.
     pub fn serve(&mut self, notification: &Notification) -> Result<Reply> {
-        match self.attempt(notification) {
+        let reply = self.attempt(notification);
+        if std::mem::take(&mut self.has_judged) {
+            crate::best_effort(self.caller.act_as_supervisor());
+            self.judge.note_served(self.opens_to_write && matches!(reply, Ok(Reply::Value(_))));
+        }
+        match reply {
             Err(FOREIGN_MOUNT) => self.unsupported(Unsupported::ForeignMount, REFUSED),
             reply => reply,
         }
@@ -166,6 +175,7 @@ impl Server {
     fn attempt(&mut self, notification: &Notification) -> Result<Reply> {
         self.id = notification.id;
         self.links.clear();
+        self.opens_to_write = false;
         self.caller.begin(Pid::from_raw(notification.pid as i32).ok_or(Errno::SRCH)?)?;
         self.origin = Origin { thread: self.caller.id_in_proc.as_raw_pid() as u32, scope: self.caller.scope()? };
         if notification.data.arch != ARCHITECTURE {
@@ -287,6 +297,7 @@ impl Server {
             // A link that cannot be named is in no lane. What it led to is judged in any case.
             self.links.extend(self.naming.path_of(&Place { directory, directory_path: None, last }));
         }
+        self.has_judged = true;
         let is_allowed = self.judge.allows(self.origin, operation, &self.links);
         self.caller.act_as_caller().map(|()| is_allowed)
     }

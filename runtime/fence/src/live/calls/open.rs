@@ -66,6 +66,7 @@ impl Server {
             }
         }
         let path = self.caller.path(at.path)?;
+        self.opens_to_write = flags.intersects(WRITE_ACCESS);
         let creates = flags.contains(OFlags::CREATE);
         let is_exclusive = creates && flags.contains(OFlags::EXCL);
         for _ in 0..MAX_ATTEMPTS {

@@ -9,7 +9,13 @@ const LANE_USAGE = `/lane                       what is open, to whom, for how l
 /lane disarm LANE
 /lane bind LANE [8h]        open it for this session and its subagents
 /lane only LANE [8h]        the same, and close every other lane to them
-/lane unbind`;
+/lane unbind
+/lane log [N]               the latest 20 events, or N
+/lane changes [LANE [diff]] what agents changed while lanes were open
+/lane undo LANE [dry-run]   take back the changes of the latest grant`;
+
+/** Chats cut or refuse a much longer message. */
+const MAX_ANSWER_LENGTH = 12000;
 
 const AIRLOCK_USAGE = `/airlock [GATE]        is the gate up
 /airlock last          the last run's receipt
@@ -33,7 +39,7 @@ function ownerCommand(name, description, usage, run) {
     requiredScopes: ["operator.admin"],
     async handler({ args, sessionKey }) {
       const printed = await run(args?.match(/\S+/g) ?? [], sessionKey ?? "");
-      return { text: verbatim(printed ? printed.stdout + printed.stderr : usage) };
+      return { text: verbatim(printed ? shortened(printed.stdout + printed.stderr) : usage) };
     },
   };
 }
@@ -57,13 +63,33 @@ function grantArguments([verb, lane, duration, scope, ...rest], session) {
   ];
 }
 
+/** These run as the gateway's user, whose record and log they are.
+ * @param {string[]} words @returns {string[] | undefined} */
+function recordArguments([verb, first, second, ...rest]) {
+  if (rest.length > 0) return undefined;
+  if (verb === "log" && !second && /^\d{1,4}$/.test(first ?? "0")) return ["log", `--last=${first ?? 20}`];
+  const option = second ? [`--${second}`] : [];
+  if (verb === "changes" && (!second || second === "diff")) return [verb, ...option, ...(first ? ["--", first] : [])];
+  if (verb === "undo" && first && (!second || second === "dry-run")) return [verb, ...option, "--", first];
+  return undefined;
+}
+
+/** Keeps the end too, which has the summary. @param {string} text */
+function shortened(text) {
+  if (text.length <= MAX_ANSWER_LENGTH) return text;
+  const [start, end] = [text.slice(0, MAX_ANSWER_LENGTH / 2), text.slice(-MAX_ANSWER_LENGTH / 2)];
+  return `${start}\n[cut short: run this in a terminal to see all]\n${end}`;
+}
+
 /** @param {Api} api */
 export function laneCommand(api) {
-  return ownerCommand("lane", "Show, open and close lanes", LANE_USAGE, (words, session) => {
+  return ownerCommand("lane", "Show, open and close lanes, and undo changes", LANE_USAGE, (words, session) => {
     if (words.length === 0 || words.join(" ") === "status") {
       const status = Installation.of(api).run(["status"]);
       return status.then(({ stdout, stderr }) => ({ stdout: `this session is ${session}\n${stdout}`, stderr }));
     }
+    const question = recordArguments(words);
+    if (question) return Installation.of(api).run(question);
     const args = grantArguments(words, session);
     return args && Installation.of(api).grant(args);
   });

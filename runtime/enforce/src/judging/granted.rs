@@ -1,0 +1,54 @@
+//! Under which grants a write happens, for the record.
+
+use lane_guard_disk::{FileId, ResolvedPath};
+
+use super::error::Result;
+use super::hard_links::Linked;
+use super::{Judge, Reach, Verdict};
+
+/// An arm or a binding of a lane whose changes are recorded.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Grant {
+    /// Milliseconds since 1970.
+    pub given_ms: u64,
+    pub lane: String,
+}
+
+impl Judge<'_> {
+    /// Whether some path that has been judged lies in a protected lane that is open.
+    pub fn has_met_grant(&self) -> bool {
+        self.has_met_grant.get()
+    }
+
+    pub fn has_any_grant(&self) -> bool {
+        self.access().grants().is_ok_and(|grants| !grants.arms.is_empty() || !grants.bindings.is_empty())
+    }
+
+    /// One for each recorded lane that holds the path and is open.
+    pub fn grants_at(&self, path: &ResolvedPath) -> Result<Vec<Grant>> {
+        let mut grants = Vec::new();
+        for verdict in self.verdicts(path)? {
+            if let Verdict::Open(lane, ..) = verdict
+                && lane.protected
+                && !lane.is_unrecorded
+                && let Ok((_, Some(term))) = self.access().opens_by(&lane)
+                && grants.iter().all(|known: &Grant| known.lane != lane.name)
+            {
+                grants.push(Grant { given_ms: term.granted_at_ms, lane: lane.name });
+            }
+        }
+        Ok(grants)
+    }
+}
+
+impl Reach<'_, '_> {
+    /// A name by which a grant has opened the file, if it has one. `name` is the one that it is being written by.
+    pub fn granted_name(&self, id: FileId, name: Option<&ResolvedPath>) -> Result<Option<ResolvedPath>> {
+        let Some(machine) = self.judge.machine else { return Ok(None) };
+        let granted = |path: &ResolvedPath| Ok((!self.judge.grants_at(path)?.is_empty()).then_some(Verdict::Outside));
+        Ok(match machine.hard_links.closed_name(self.judge, id, name, &granted)? {
+            Linked::At(path, _) => Some(path),
+            Linked::No | Linked::PerhapsIn(..) => None,
+        })
+    }
+}

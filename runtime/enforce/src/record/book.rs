@@ -1,0 +1,258 @@
+//! One grant's folder while it is being written, and what its journal has said so far.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io::{self, Seek, Write};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use lane_guard_fence::best_effort;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::journal::{Entry, Event, Loss, entries_in};
+use super::shelf::{Counter, Folder, Shelf};
+use super::state::{Inode, Kind, State};
+use crate::judging::Grant;
+
+const BLOCK: u64 = 4096;
+/// How long other grants' folders are taken to keep their size.
+const SIZE_LIFE: Duration = Duration::from_secs(1);
+/// Set aside for the journal, so that on a full disk it can still say what is lost.
+const RESERVE: u64 = 64 << 10;
+
+pub struct Book {
+    pub grant: Grant,
+    shelf: Shelf,
+    folder: Folder,
+    journal: File,
+    counter: Counter,
+    size_beside: Option<(Instant, u64)>,
+    /// How much of the journal has been read.
+    read: u64,
+    reserved: u64,
+    /// By the hash of a path: who changed it last, and what they left.
+    latest: BTreeMap<u64, (u64, Left)>,
+    /// The files whose contents must be kept before they go.
+    owed: BTreeSet<Inode>,
+    /// `After` entries that can wait, by the hash of their path. A file that is opened in a loop then needs only one.
+    unwritten: BTreeMap<u64, Entry>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Left {
+    Unsettled,
+    Look(u64),
+    Lines(Option<u64>),
+}
+
+fn key_of(path: &Path) -> u64 {
+    xxh3_64(path.as_os_str().as_encoded_bytes())
+}
+
+fn author_of(lineage: &[String]) -> u64 {
+    xxh3_64(lineage.first().map_or("", String::as_str).as_bytes())
+}
+
+impl Book {
+    pub fn open(shelf: Shelf, grant: Grant) -> io::Result<Book> {
+        let folder = shelf.folder(&grant)?;
+        let (journal, counter) = (folder.journal()?, folder.counter()?);
+        let (size_beside, read, reserved, latest, owed, unwritten) = Default::default();
+        Ok(Book { grant, shelf, folder, journal, counter, size_beside, read, reserved, latest, owed, unwritten })
+    }
+
+    /// Reads what other processes have added.
+    pub fn catch_up(&mut self) -> io::Result<()> {
+        let metadata = self.journal.metadata()?;
+        if metadata.nlink() == 0 {
+            *self = Book::open(self.shelf.clone(), self.grant.clone())?;
+            return self.catch_up();
+        }
+        let mut chunk = Vec::new();
+        while self.read < metadata.len() {
+            // No entry is longer, unless a file has very large attributes.
+            let length = (metadata.len() - self.read).min(chunk.len().max(128 << 10) as u64 * 2);
+            chunk.resize(length as usize, 0);
+            self.journal.read_exact_at(&mut chunk, self.read)?;
+            let whole = chunk.iter().rposition(|byte| *byte == 0).unwrap_or(0);
+            entries_in(&mut chunk[..whole]).flatten().for_each(|entry| self.learn(&entry));
+            let is_last = self.read + length == metadata.len();
+            self.read += (whole + usize::from(is_last && whole + 1 == chunk.len())) as u64;
+            match whole {
+                _ if is_last => break,
+                0 => {}
+                _ => chunk.clear(),
+            }
+        }
+        Ok(())
+    }
+
+    fn learn(&mut self, entry: &Entry) {
+        let key = key_of(entry.path());
+        let left = match &entry.event {
+            Event::Before { lineage, state } => {
+                if let Some(file) = state.as_ref().filter(|state| state.is_file()) {
+                    self.owed.insert(file.inode);
+                }
+                self.latest.insert(key, (author_of(lineage), Left::Unsettled));
+                return;
+            }
+            Event::Kept { inode, .. } => {
+                self.owed.remove(inode);
+                return;
+            }
+            Event::Undoing { .. } | Event::Undone { .. } => {
+                self.latest.remove(&key);
+                return;
+            }
+            Event::Missed { .. } | Event::Shared { .. } => return,
+            Event::Again => Left::Unsettled,
+            Event::After(state) => Left::Look(State::look(state.as_ref())),
+            Event::Expected(lines) => Left::Lines(*lines),
+        };
+        self.latest.get_mut(&key).into_iter().for_each(|latest| latest.1 = left);
+    }
+
+    /// In one write, so that entries from several processes do not mix.
+    pub fn append(&mut self, entries: &[Entry]) -> io::Result<()> {
+        if entries.is_empty() {
+            return Ok(());
+        }
+        if self.read > self.shelf.room_for_journals() {
+            return Err(io::Error::other("the grant's journal has reached its share of record-max"));
+        }
+        let mut bytes = Vec::with_capacity(512);
+        entries.iter().for_each(|entry| entry.encode_onto(&mut bytes));
+        self.reserve(self.read + bytes.len() as u64);
+        self.journal.write_all(&bytes)?;
+        if self.journal.stream_position()? != self.read + bytes.len() as u64 {
+            return self.catch_up();
+        }
+        self.read += bytes.len() as u64;
+        entries.iter().for_each(|entry| self.learn(entry));
+        Ok(())
+    }
+
+    fn reserve(&mut self, end: u64) {
+        if end + RESERVE / 2 > self.reserved {
+            self.reserved = end + RESERVE;
+            #[cfg(target_os = "linux")]
+            best_effort(rustix::fs::fallocate(&self.journal, rustix::fs::FallocateFlags::KEEP_SIZE, end, RESERVE));
+        }
+    }
+
+    pub fn has(&self, path: &Path) -> bool {
+        self.latest.contains_key(&key_of(path))
+    }
+
+    /// Adds to `entries` what must be in the journal before a session changes a path that is in this state.
+    pub fn announce(&mut self, path: &Path, state: &Option<State>, lineage: &[String], entries: &mut Vec<Entry>) {
+        let key = key_of(path);
+        let left = self.latest.get(&key).filter(|latest| latest.0 == author_of(lineage)).map(|latest| latest.1);
+        let is_own_work = match left {
+            None => false,
+            Some(Left::Unsettled) => return,
+            Some(Left::Look(look)) => look == State::look(state.as_ref()),
+            Some(Left::Lines(lines)) => {
+                lines.is_some()
+                    && state.as_ref().is_some_and(|state| state.sum_of_lines(path).is_ok_and(|sum| sum == lines))
+            }
+        };
+        match (is_own_work, self.unwritten.remove(&key)) {
+            // The journal still has it as unsettled.
+            (true, Some(_)) => self.learn(&Entry::now(path, Event::Again)),
+            (true, None) => entries.push(Entry::now(path, Event::Again)),
+            (false, earlier) => {
+                let before = Entry::now(path, Event::Before { lineage: lineage.into(), state: state.clone() });
+                self.learn(&before);
+                entries.extend(earlier.into_iter().chain([before]));
+            }
+        }
+    }
+
+    /// It is in the journal by the next [`Book::flush`].
+    pub fn settle(&mut self, path: &Path, state: Option<State>) {
+        if let Some(file) = state.as_ref().filter(|state| state.is_file() && state.links > 1) {
+            let (inode, look) = (file.inode, State::look(Some(file)));
+            self.unwritten.entry(inode.number ^ look).or_insert(Entry::now(path, Event::Shared { inode, look }));
+        }
+        let entry = Entry::now(path, Event::After(state));
+        self.learn(&entry);
+        self.unwritten.insert(key_of(path), entry);
+    }
+
+    pub fn has_unwritten(&self) -> bool {
+        !self.unwritten.is_empty()
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        let entries = Vec::from_iter(std::mem::take(&mut self.unwritten).into_values());
+        self.append(&entries)
+    }
+
+    /// Saves a file's contents if some earlier state needs them. With `may_link` the copy is a hard link if it can be,
+    /// and its path is given.
+    pub fn keep(&mut self, path: &Path, file: &State, may_link: bool, entries: &mut Vec<Entry>) -> Option<PathBuf> {
+        let Kind::File { size } = file.kind else { return None };
+        if !self.owed.contains(&file.inode) {
+            return None;
+        }
+        let mut entry = Entry::now(path, Event::Again);
+        let name = format!("{:x}-{:x}", entry.time_ns, file.inode.number);
+        let (copy, room) = (self.folder.kept().join(&name), size.next_multiple_of(BLOCK));
+        let mut is_linked = false;
+        let saved = match size {
+            0 => Ok(String::new()),
+            _ => self.claim_room(room).and_then(|()| {
+                is_linked = may_link && fs::hard_link(path, &copy).is_ok();
+                let made = if is_linked { Ok(()) } else { file.open(path).and_then(|from| copy_to(from, &copy)) };
+                made.map(|()| name).map_err(|error| {
+                    best_effort(self.counter.subtract(room));
+                    Loss::from(&error)
+                })
+            }),
+        };
+        entry.event = Event::Kept { inode: file.inode, copy: saved };
+        entries.push(entry);
+        is_linked.then_some(copy)
+    }
+
+    fn claim_room(&mut self, bytes: u64) -> Result<(), Loss> {
+        let most = self.shelf.limits.max_bytes;
+        if bytes > most.max(BLOCK) {
+            return Err(Loss::TooLarge);
+        }
+        let mut claim = || loop {
+            let beside = match self.size_beside.filter(|(measured, _)| measured.elapsed() < SIZE_LIFE) {
+                Some((_, beside)) => beside,
+                None => self.size_beside.insert((Instant::now(), self.shelf.size_beside(&self.folder)?)).1,
+            };
+            let own_share = most.saturating_sub(self.read);
+            if self.counter.add(bytes, own_share.saturating_sub(beside))? {
+                return Ok(true);
+            }
+            if self.counter.read()? + bytes > own_share || !self.shelf.make_room_for(&self.folder)? {
+                return io::Result::Ok(false);
+            }
+            self.size_beside = None;
+        };
+        claim().map_err(|error| Loss::from(&error))?.then_some(()).ok_or(Loss::RecordFull)
+    }
+}
+
+/// The kernel shares the blocks where the file system can.
+fn copy_to(mut from: File, to: &Path) -> io::Result<()> {
+    let mut copy = File::options().write(true).create_new(true).mode(0o600).open(to)?;
+    io::copy(&mut from, &mut copy).map(drop).inspect_err(|_| best_effort(fs::remove_file(to)))
+}
+
+/// For a file that was linked into the record, and has not lost its other name after all.
+pub fn unshare(link: &Path) -> io::Result<()> {
+    if link.symlink_metadata()?.nlink() == 1 {
+        return Ok(());
+    }
+    let shared = File::open(link);
+    fs::remove_file(link)?;
+    copy_to(shared?, link)
+}

@@ -1,0 +1,23 @@
+//! Saves what agents are about to change in open lanes, so that `undo` can put it back.
+//!
+//! ```text
+//! STATE/users/UID/record.1/GRANT/lane      the lane's name
+//!                               /journal   each path's state before and after; see [`Entry`]
+//!                               /kept/     earlier contents
+//!                               /size      how many bytes those take
+//!                         /undone-TIME/    what one `undo` replaced
+//! ```
+//!
+//! Nothing here can refuse a write. What cannot be saved is noted, so that nobody counts on getting it back.
+
+mod book;
+mod journal;
+mod recorder;
+mod shelf;
+mod state;
+mod writers;
+
+pub use journal::{Entry, Event, Loss, entries_in};
+pub use recorder::{Author, Change, Fate, Recorder};
+pub use shelf::{Folder, Shelf};
+pub use state::{Inode, Kind, MAX_TEXT_LENGTH, State, Time, sum_of_lines};

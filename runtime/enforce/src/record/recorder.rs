@@ -1,0 +1,237 @@
+//! Records one change: what was there before it, and what it leaves.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use lane_guard_disk::{Disk, RealDisk, ResolvedPath};
+use lane_guard_fence::best_effort;
+use lane_guard_state::user_directory;
+
+use super::book::{Book, unshare};
+use super::journal::{Entry, Event, Loss};
+use super::shelf::Shelf;
+use super::state::{State, TreeReader};
+use super::writers::{Open, Writers};
+use crate::judging::{Grant, Judge, Reach};
+
+/// How many grants' journals stay open.
+const MAX_BOOKS: usize = 16;
+
+/// What a change does to what is at a path.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fate<'a> {
+    /// It is made, or gets other attributes. No contents go.
+    Touched,
+    Overwritten,
+    /// It loses this name, by the supervisor's own hand and at once.
+    Unlinked,
+    /// It goes there, with all below it.
+    Moved(&'a ResolvedPath),
+    /// A host will do anything to it and all below it.
+    Unknown,
+}
+
+/// Whose change it is.
+#[derive(Clone, Copy)]
+pub struct Author<'a, 'j> {
+    pub judge: &'a Judge<'j>,
+    pub lineage: &'a [String],
+}
+
+/// A change that has been announced.
+#[derive(Default)]
+pub struct Change {
+    paths: Vec<(Grant, ResolvedPath)>,
+    /// Copies that are hard links to a file which is about to be removed.
+    links: Vec<PathBuf>,
+    is_tree: bool,
+}
+
+impl Change {
+    pub fn is_empty(&self) -> bool {
+        self.paths.is_empty()
+    }
+}
+
+#[derive(Default)]
+pub struct Recorder {
+    books: Vec<Book>,
+    writers: Writers,
+    /// A lane in which something could not even be noted, and why.
+    fault: Option<(String, io::Error)>,
+}
+
+impl Recorder {
+    /// Saves what is needed to take the change back.
+    pub fn before(&mut self, author: Author, path: &ResolvedPath, fate: Fate, change: &mut Change) {
+        self.settle_closed();
+        let (mut pending, mut at_targets) = (vec![path.clone()], TreeReader::default());
+        while let Some(next) = pending.pop() {
+            let target = if let Fate::Moved(to) = fate { next.moved(path, to) } else { None };
+            let grants_at = |path: &ResolvedPath| author.judge.grants_at(path).unwrap_or_default();
+            let (grants, at_target) = (grants_at(&next), target.as_ref().map(grants_at).unwrap_or_default());
+            let state = State::read(&next);
+            for grant in &grants {
+                let fate = match fate {
+                    // The file itself will be found under its new name.
+                    Fate::Moved(_) if at_target.contains(grant) => Fate::Touched,
+                    Fate::Moved(_) | Fate::Unknown => Fate::Overwritten,
+                    fate => fate,
+                };
+                self.announce(author, grant, &next, state.as_ref(), fate, change);
+            }
+            if let Some(target) = target.as_ref().filter(|_| next != *path && !at_target.is_empty()) {
+                let state = at_targets.read(target);
+                at_target
+                    .iter()
+                    .for_each(|grant| self.announce(author, grant, target, state.as_ref(), Fate::Touched, change));
+            }
+            let matters_below = |path: &ResolvedPath, grants: &[Grant]| {
+                let reach = Reach { judge: author.judge, disk: &RealDisk };
+                !grants.is_empty() || reach.may_close_any_name_below(path, false).unwrap_or(true)
+            };
+            if matches!(fate, Fate::Moved(_) | Fate::Unknown)
+                && matches!(&state, Ok(Some(state)) if state.is_directory())
+                && (matters_below(&next, &grants) || target.as_ref().is_some_and(|to| matters_below(to, &at_target)))
+            {
+                change.is_tree = true;
+                match RealDisk.list(&next, usize::MAX).map_err(io::Error::from) {
+                    Ok(names) => pending.extend(names.into_iter().flatten().map(|listed| next.child(&listed.name))),
+                    Err(error) => {
+                        grants.iter().for_each(|grant| self.announce(author, grant, &next, Err(&error), fate, change));
+                    }
+                }
+            }
+        }
+    }
+
+    fn announce(
+        &mut self,
+        author: Author,
+        grant: &Grant,
+        path: &ResolvedPath,
+        state: Result<&Option<State>, &io::Error>,
+        fate: Fate,
+        change: &mut Change,
+    ) {
+        let announce = |book: &mut Book| {
+            book.catch_up()?;
+            let state = match state {
+                Ok(state) => state,
+                Err(error) => {
+                    let missed = Event::Missed { lineage: author.lineage.into(), loss: Loss::from(error) };
+                    return book.append(&[Entry::now(path, missed)]);
+                }
+            };
+            let mut entries = Vec::new();
+            // A change of names changes their directory's time.
+            if let Some(directory) = path.parent().filter(|directory| !book.has(directory))
+                && let Ok(around @ Some(_)) = State::read(directory)
+            {
+                book.announce(directory, &around, author.lineage, &mut entries);
+                entries.push(Entry::now(directory, Event::After(around)));
+            }
+            book.announce(path, state, author.lineage, &mut entries);
+            if let Some(file) = state.as_ref().filter(|_| fate != Fate::Touched) {
+                change.links.extend(book.keep(path, file, fate == Fate::Unlinked && file.links == 1, &mut entries));
+            }
+            change.paths.push((grant.clone(), path.clone()));
+            book.append(&entries)
+        };
+        if let Err(error) = self.book(author.judge, grant).and_then(announce) {
+            self.fault = Some((grant.lane.clone(), error));
+        }
+    }
+
+    fn book(&mut self, judge: &Judge, grant: &Grant) -> io::Result<&mut Book> {
+        if let Some(at) = self.books.iter().position(|book| book.grant == *grant) {
+            return Ok(&mut self.books[at]);
+        }
+        if self.books.len() == MAX_BOOKS {
+            self.books.remove(0).flush()?;
+        }
+        let settings = judge.table.settings();
+        let shelf = Shelf::new(&user_directory(settings.state_dir.as_ref())?, settings.record);
+        Ok(self.books.push_mut(Book::open(shelf, grant.clone())?))
+    }
+
+    fn known_book(&mut self, grant: &Grant) -> Option<&mut Book> {
+        self.books.iter_mut().find(|book| book.grant == *grant)
+    }
+
+    /// The supervisor has tried the change. `is_writing` if it has opened the file for a command to write.
+    pub fn after(&mut self, change: Change, mut is_writing: bool) {
+        change.links.iter().for_each(|link| best_effort(unshare(link)));
+        let mut tree = change.is_tree.then(TreeReader::default);
+        for (grant, path) in change.paths {
+            let Ok(state) = tree.as_mut().map_or_else(|| State::read(&path), |tree| tree.read(&path)) else { continue };
+            if let Some(file) = state.as_ref().filter(|state| state.is_file()) {
+                if std::mem::take(&mut is_writing) {
+                    self.writers.add(file.inode, &path);
+                }
+                if self.writers.add_name(file.inode, &grant, &path) {
+                    continue;
+                }
+            }
+            self.known_book(&grant).into_iter().for_each(|book| book.settle(&path, state.clone()));
+        }
+    }
+
+    /// A host will make the change. `lines` is the sum of lines that it will leave at `path`, if that can be told.
+    pub fn expect(&mut self, change: Change, path: &Path, lines: Option<u64>) {
+        for (grant, changed) in change.paths {
+            let entry = Entry::now(&changed, Event::Expected(lines.filter(|_| *changed == *path)));
+            best_effort(self.known_book(&grant).map_or(Ok(()), |book| book.append(&[entry])));
+        }
+    }
+
+    pub fn settle_closed(&mut self) {
+        let closed = self.writers.take_closed();
+        self.settle(closed);
+    }
+
+    fn settle(&mut self, files: Vec<Open>) {
+        for Open { inode, names, .. } in files {
+            for (grant, path) in names {
+                // Whatever took the name from it has been settled by itself.
+                if let Ok(state @ Some(_)) = State::read(&path)
+                    && state.as_ref().is_some_and(|state| state.inode == inode)
+                    && let Some(book) = self.known_book(&grant)
+                {
+                    book.settle(&path, state);
+                }
+            }
+        }
+    }
+
+    /// It can be read whenever [`Recorder::settle_closed`] has something to do.
+    pub fn closings(&self) -> Option<Arc<OwnedFd>> {
+        self.writers.closings()
+    }
+
+    pub fn has_unwritten(&self) -> bool {
+        self.books.iter().any(Book::has_unwritten)
+    }
+
+    pub fn flush(&mut self) {
+        self.settle_closed();
+        // Without these, whatever is found later counts as the session's work.
+        self.books.iter_mut().for_each(|book| best_effort(book.flush()));
+    }
+
+    /// No process is left that could write.
+    pub fn finish(&mut self) {
+        self.settle_closed();
+        let open = self.writers.take_all();
+        self.settle(open);
+        self.flush();
+    }
+
+    /// Says once that changes have gone unrecorded.
+    pub fn take_warning(&mut self) -> Option<String> {
+        let (lane, cause) = self.fault.take()?;
+        Some(format!("lane-guard: changes in the lane `{lane}` could not be recorded, and cannot be undone: {cause}\n"))
+    }
+}

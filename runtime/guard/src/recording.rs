@@ -1,0 +1,56 @@
+//! Saves what a host's file tool is about to change in an open lane. The host writes later, and by itself.
+
+use lane_guard_disk::{Disk, Entry, RealDisk, ResolvedPath};
+use lane_guard_enforce::judging::Judge;
+use lane_guard_enforce::record::{Author, Change, Fate, MAX_TEXT_LENGTH, Recorder, sum_of_lines};
+use lane_guard_table::WriteKind;
+
+use crate::{Action, Call, Edit, Target};
+
+/// A write of a file tool that has been allowed.
+pub struct ToolWrite {
+    path: ResolvedPath,
+    touch: WriteKind,
+    /// The file's sum of lines afterwards, by which the tool's work is told from someone else's.
+    lines: Option<u64>,
+}
+
+impl ToolWrite {
+    pub fn new(path: ResolvedPath, target: &Target, action: Action) -> ToolWrite {
+        let edit = if let Action::Edit(_, edit) = action { &edit() } else { &target.edit };
+        let text = || RealDisk.read(&path, MAX_TEXT_LENGTH).unwrap_or_default();
+        let sum = |text: String| sum_of_lines(text.as_bytes());
+        let lines = match (edit, target.lines_change) {
+            (Edit::Whole(new), _) => Some(sum_of_lines(new.as_bytes())),
+            (Edit::Replace { old, new }, _) => text()
+                .map(|text| text.replace("\r\n", "\n"))
+                .filter(|text| !old.is_empty() && text.contains(old))
+                .map(|text| sum(text.replace(old, new))),
+            (_, Some(change)) => text().map(|text| sum(text).wrapping_add(change)),
+            (_, None) => None,
+        };
+        ToolWrite { path, touch: target.touch, lines }
+    }
+}
+
+/// Gives what the user must be told.
+pub fn record(recorder: &mut Recorder, judge: &Judge, call: &Call, writes: Vec<ToolWrite>) -> Option<String> {
+    let lineage: Vec<String> = call.session.lineage().map(String::from).collect();
+    let author = Author { judge, lineage: &lineage };
+    for ToolWrite { path, touch, lines } in writes {
+        let mut change = Change::default();
+        // Hosts make the directories that are missing.
+        let above = std::iter::successors(path.directory(), ResolvedPath::directory);
+        for directory in above.take_while(|directory| RealDisk.entry(directory) == Ok(Entry::Missing)) {
+            recorder.before(author, &directory, Fate::Touched, &mut change);
+        }
+        let fate = match touch {
+            WriteKind::NewName => Fate::Touched,
+            WriteKind::Contents | WriteKind::Name => Fate::Overwritten,
+            _ => Fate::Unknown,
+        };
+        recorder.before(author, &path, fate, &mut change);
+        recorder.expect(change, &path, lines);
+    }
+    recorder.take_warning()
+}

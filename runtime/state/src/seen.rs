@@ -1,0 +1,90 @@
+//! The sessions that have called the hook lately, so that the owner need not copy a key from a transcript.
+//!
+//! Each has a file, whose time is that of its last call, give or take a minute.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
+
+use lane_guard_disk::if_present;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::log::cautious;
+use crate::{user_directory, user_directory_path};
+
+/// Another format needs another name. A file holds the key, a NUL, and the directory.
+const DIRECTORY: &str = "seen.1";
+const PRECISION: Duration = Duration::from_secs(60);
+const LIFE: Duration = Duration::from_secs(24 * 60 * 60);
+const MAX_FILE_SIZE: u64 = 8192;
+
+pub struct Seen {
+    pub session: String,
+    /// Where it was working.
+    pub directory: String,
+    pub time: SystemTime,
+}
+
+/// Remembers whom this process has noted in this minute.
+#[derive(Default)]
+pub struct SeenSessions {
+    noted: Vec<u64>,
+    since: Option<Instant>,
+}
+
+impl SeenSessions {
+    pub fn note(&mut self, state: &Path, session: &str, directory: &str) -> io::Result<()> {
+        if self.since.is_none_or(|since| since.elapsed() > PRECISION) {
+            (self.noted, self.since) = (Vec::new(), Some(Instant::now()));
+        }
+        let name = xxh3_64(session.as_bytes());
+        let Some(at) = self.noted.binary_search(&name).err().filter(|_| !session.is_empty()) else { return Ok(()) };
+        self.noted.insert(at, name);
+        let path = user_directory_path(state).join(format!("{DIRECTORY}/{name:016x}"));
+        if age_of(&path)?.is_some_and(|age| age < PRECISION) {
+            return Ok(());
+        }
+        let all = user_directory(state)?.join(DIRECTORY);
+        lane_guard_disk::create_directories(&all, 0o700)?;
+        // About one new session in 64 clears away the old ones.
+        if name.is_multiple_of(64) {
+            for old in files_in(&all)? {
+                if age_of(&old)?.is_some_and(|age| age > LIFE) {
+                    if_present(&old, fs::remove_file(&old))?;
+                }
+            }
+        }
+        let mut file =
+            File::options().write(true).create(true).truncate(true).mode(0o600).custom_flags(cautious()).open(path)?;
+        file.write_all([session, directory].join("\0").as_bytes())
+    }
+
+    /// Those of the last day in one user's directory.
+    pub fn read(user: &Path) -> io::Result<Vec<Seen>> {
+        let mut seen = Vec::new();
+        for path in files_in(&user.join(DIRECTORY))? {
+            let Some(file) = if_present(&path, File::options().read(true).custom_flags(cautious()).open(&path))? else {
+                continue;
+            };
+            let (time, mut bytes) = (file.metadata()?.modified()?, Vec::new());
+            file.take(MAX_FILE_SIZE).read_to_end(&mut bytes)?;
+            if let Some((session, directory)) = String::from_utf8_lossy(&bytes).rsplit_once('\0')
+                && time.elapsed().unwrap_or_default() < LIFE
+            {
+                seen.push(Seen { session: session.into(), directory: directory.into(), time });
+            }
+        }
+        Ok(seen)
+    }
+}
+
+fn age_of(path: &Path) -> io::Result<Option<Duration>> {
+    let metadata = if_present(path, path.symlink_metadata())?;
+    metadata.map(|metadata| Ok(metadata.modified()?.elapsed().unwrap_or(Duration::MAX))).transpose()
+}
+
+fn files_in(directory: &Path) -> io::Result<Vec<PathBuf>> {
+    if_present(directory, fs::read_dir(directory))?.into_iter().flatten().map(|entry| Ok(entry?.path())).collect()
+}
