@@ -88,6 +88,33 @@ fn a_table_of_version_2_holds_all_that_it_held() {
 }
 
 #[test]
+fn a_table_with_every_kind_of_lane_holds_all_that_it_held() {
+    let world = World::empty();
+    copy(&world, "../2-lanes/policy.lgt", "etc/policy.lgt");
+    let held = fs::read(Path::new(VERSION_1).join("../2-lanes/dump.json")).unwrap();
+    let dump = world.guard(&["dump", "--format", "json"]).exits(0).json();
+    assert_eq!(dump, serde_json::from_slice::<Value>(&held).unwrap());
+    let mut hook = world.hook();
+    let paths = ["src/a/.env", "shop/tests/a", "src/a/node_modules/.env", "db/new"];
+    assert_eq!(paths.map(|path| hook.write(&format!("/mnt/{path}"))), ["deny", "deny", "allow", "allow"]);
+}
+
+#[test]
+fn a_record_of_version_1_is_undone() {
+    let world = World::empty();
+    if Ran::of(&mut world.command("unshare", &["-rm", "true"])).status != Some(0) {
+        return skip("no mount namespace can be made");
+    }
+    copy(&world, "../2-lanes/policy.lgt", "etc/policy.lgt");
+    let script = "mount -t tmpfs -o mode=755 none /mnt && umask 077 && mkdir -p /mnt/prod /mnt/state/users/0 &&
+        cp -r \"$2\"/../1-record /mnt/state/users/0/record.1 && \"$0\" undo prod --table \"$1\" >&2 &&
+        cd /mnt/prod && cat link && stat -c '%n %a %Y' tree tree/file";
+    let arguments = ["-rm", "sh", "-c", script, LANE_GUARD, "{W}/etc/policy.lgt", VERSION_1];
+    let restored = Ran::of(&mut world.command("unshare", &arguments)).exits(0).stdout;
+    assert_eq!(restored, "original\ntree 750 1000\ntree/file 640 1000\n");
+}
+
+#[test]
 fn a_signed_table_of_version_1_deploys() {
     let world = World::empty();
     if Ran::of(&mut world.command("unshare", &["-rm", "true"])).status != Some(0) {

@@ -30,9 +30,11 @@ pub struct Edited {
     pub text: String,
     /// It only closes, so it must work on a full disk too, and anything that opens comes as a surprise.
     pub closes: bool,
-    /// What has been done, in a line and for a program.
-    pub summary: Box<dyn FnOnce(&Policy) -> (String, Value)>,
+    pub summary: Box<Summary>,
 }
+
+/// What has been done, in a line and for a program.
+type Summary = dyn FnOnce(&Policy) -> (String, Value);
 
 impl Target {
     pub fn table(&self) -> PathBuf {

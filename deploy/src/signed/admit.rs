@@ -99,11 +99,9 @@ fn deploy_with(
 }
 
 /// The policy as it is to be enforced here with its warnings, or its errors.
-fn fit(
-    locked: &LockedTable,
-    signed: Policy,
-    local: &Source,
-) -> anyhow::Result<Result<(Policy, Vec<String>), Vec<String>>> {
+type Fitted = Result<(Policy, Vec<String>), Vec<String>>;
+
+fn fit(locked: &LockedTable, signed: Policy, local: &Source) -> anyhow::Result<Fitted> {
     let describe = |finding: &Finding, source: Option<&Source>| {
         let line = |source: &Source| source.line_number(source.span(finding.label.site).start);
         let place = source.filter(|source| !source.text().is_empty()).map(|it| format!("{}:{}: ", it.name, line(it)));
