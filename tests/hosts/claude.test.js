@@ -3,7 +3,15 @@ import { readdirSync, rmSync } from "node:fs";
 import { release } from "node:os";
 import { describe, it } from "node:test";
 import { CLAUDE } from "./support/coding-agents.js";
-import { judgesMcpTool, keepsItsPromises, keepsWhatItAdds, toldOf, writeThreeWays } from "./support/promises.js";
+import {
+  judgesMcpTool,
+  keepsItsPromises,
+  keepsWhatItAdds,
+  leavesOnlyWhenUnfenced,
+  recordsInSandbox,
+  toldOf,
+  writeThreeWays,
+} from "./support/promises.js";
 import { terminalHost } from "./support/terminal-host.js";
 import { until } from "./support/waiting.js";
 
@@ -185,8 +193,9 @@ Help.
 
   it("holds inside Claude Code's own sandbox", async () => {
     const { world } = host;
-    const sandbox = { enabled: true, filesystem: { allowWrite: [world.path("prod")] } };
-    const sandboxed = { ...JSON.parse(world.read(CLAUDE.settings)), sandbox };
+    const sandboxed = JSON.parse(world.read(CLAUDE.settings));
+    sandboxed.sandbox.enabled = true;
+    sandboxed.sandbox.filesystem.allowWrite.push(world.path("prod"));
     await world.whileReplaced(CLAUDE.settings, sandboxed, () =>
       host.withAgent(async (agent) => {
         const { script } = await writeThreeWays(world, agent, "prod", false);
@@ -194,6 +203,9 @@ Help.
         const isLive = process.getuid() !== 0 || release().localeCompare("6.9", "en", { numeric: true }) >= 0;
         assert.match(script, isLive ? toldOf("prod") : /EACCES/);
         await writeThreeWays(world, agent, "work", true);
+        if (!isLive) return;
+        await recordsInSandbox(world, agent);
+        await leavesOnlyWhenUnfenced(world, agent);
       }),
     );
   });

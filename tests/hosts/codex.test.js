@@ -5,6 +5,7 @@ import {
   judgesMcpTool,
   keepsItsPromises,
   keepsWhatItAdds,
+  recordsInSandbox,
   refusesAfterNoise,
   toldOf,
   writeThreeWays,
@@ -58,6 +59,9 @@ describe("Codex", () => {
     await agent.turn.call("write_stdin", { session_id, chars, yield_time_ms: 30_000 });
     assert.deepEqual([world.has("prod/typed"), world.has("work/typed")], [false, true]);
   });
+
+  it("lists and undoes changes inside the sandbox that Codex has by default", () =>
+    host.withAgent((agent) => recordsInSandbox(host.world, agent), { sandbox: [] }));
 
   it("holds inside Codex's own sandbox", async () => {
     const { world } = host;

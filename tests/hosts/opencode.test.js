@@ -2,13 +2,21 @@ import assert from "node:assert/strict";
 import { rmSync } from "node:fs";
 import { describe, it } from "node:test";
 import { adding, OPENCODE } from "./support/coding-agents.js";
-import { judgesMcpTool, keepsItsPromises, writeThreeWays } from "./support/promises.js";
+import { judgesMcpTool, keepsItsPromises, undoesItsChanges, writeThreeWays } from "./support/promises.js";
 import { terminalHost } from "./support/terminal-host.js";
 
 describe("OpenCode", () => {
   const host = terminalHost(OPENCODE);
 
   keepsItsPromises(host);
+
+  it("lists and undoes the patches of a model that has no other file tool", () => {
+    const patcher = ({ turn, edit: _, ...agent }) => {
+      const patch = (patchText) => turn.call("apply_patch", { patchText });
+      return undoesItsChanges(host.world, { ...agent, patch, write: (path) => patch(adding(path)) });
+    };
+    return host.withAgent(patcher, { model: "gpt-5" });
+  });
 
   it("judges MCP tools", () => judgesMcpTool(host.world, host.agent.turn, "my_files_write_file"));
 

@@ -5,7 +5,7 @@ import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { describe, it } from "node:test";
 import { CLAUDE, CODEX, GEMINI, OPENCODE } from "./support/coding-agents.js";
 import { gatewayHost } from "./support/gateway.js";
-import { keepsItsPromises, toldOf, writeThreeWays } from "./support/promises.js";
+import { keepsItsPromises, recordsInSandbox, toldOf, writeThreeWays } from "./support/promises.js";
 import { terminalHost } from "./support/terminal-host.js";
 import { needsThrowawaySystem, World } from "./support/world.js";
 
@@ -225,7 +225,7 @@ for (const [definition, files] of [
         const probe = async (agent) => {
           assert.match((await writeThreeWays(world, agent, "prod", false)).script, toldOf("prod"));
           await writeThreeWays(world, agent, "work", true);
-          assert.match(await agent.shell(world.script("billing/../beyond")), /EROFS/, "the sandbox is not on");
+          await recordsInSandbox(world, agent);
         };
         await host.withAgent(probe, { sandbox: ["-s", "workspace-write", "--add-dir", world.path("prod")] });
       });

@@ -62,6 +62,7 @@ fn examine(table: &Path, findings: &mut Findings) -> anyhow::Result<()> {
     }
     for installation in &mut installations {
         let fix = reinstall_command(installation);
+        installation.follow_policy(loaded.table.settings());
         check_installation(installation, &fix, findings);
         if installation.system && has_fence && installation.host.installer().sudoers_file().is_some() {
             sudoers::check(installation, &fix, findings);

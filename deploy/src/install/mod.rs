@@ -66,8 +66,8 @@ pub fn install(request: &Request) -> anyhow::Result<Installed> {
     };
     let Some((origin, adoption)) = found else { return Ok(Installed::NoPolicy(table.with_extension("lg"))) };
     let mut report = Report::default();
-    let has_fence = match origin.check() {
-        Ok(has_fence) => has_fence,
+    let settings = match origin.check() {
+        Ok(settings) => settings,
         Err(policy_findings) => {
             return Ok(Installed::BadPolicy(Report { source: origin.into_source(), policy_findings, ..report }));
         }
@@ -78,12 +78,14 @@ pub fn install(request: &Request) -> anyhow::Result<Installed> {
     let mut record = Record::beside(&table)?;
     let earlier = record.take(|other| other.settings == installation.settings);
     installation.replaced = earlier.as_ref().map(|earlier| earlier.replaced.clone()).unwrap_or_default();
+    installation.opened = earlier.as_ref().and_then(|earlier| earlier.opened.clone());
+    installation.follow_policy(&settings);
     installation.own = own_globs(&installation, &home)?;
     let mut last = installation.host.installer().edit(Direction::Install, &mut installation)?;
     let mut first: Vec<FileChange> = adoption.into_iter().chain(programs::install(&installation)?).collect();
     if request.system {
         first.extend(system::commands(Direction::Install)?);
-        let user = gateway_user(request, &installation).filter(|_| has_fence);
+        let user = gateway_user(request, &installation).filter(|_| settings.fence.is_on());
         first.extend(system_files(Direction::Install, &installation, user.as_deref())?);
     }
     record.add(installation.clone());
@@ -119,6 +121,9 @@ pub fn uninstall(request: &Request) -> anyhow::Result<Report> {
     // What is no table is never compiled again, but the guard must still come out.
     let is_table = table.exists() && FileKind::Table.check_output(&table).is_ok();
     let locked = if is_table { lock(request, &table)? } else { None };
+    if let Ok((open, _)) = open_table(&table) {
+        expected.follow_policy(open.settings());
+    }
     let mut record = Record::beside(&table)?;
     // Without a record, what a default install leaves is still found and taken out.
     let by_folder = |record: &mut Record| record.take(|other| request.dir.is_some() && other.folder == expected.folder);

@@ -6,7 +6,7 @@ use anyhow::{Context as _, bail};
 use lane_guard_compiler::{Context, Findings, Source, check};
 use lane_guard_disk::locations;
 use lane_guard_hosts::installer::FileChange;
-use lane_guard_table::{Policy, Table, freeze};
+use lane_guard_table::{Policy, Settings, Table, freeze};
 
 use super::Report;
 use crate::{LockedTable, barring_key, open_table, read_policy, staleness};
@@ -54,17 +54,13 @@ impl Origin {
         Ok(Some((Origin::Policy(copy), change)))
     }
 
-    /// Whether the fence is on, or the findings of a policy that has errors.
-    pub fn check(&self) -> Result<bool, Findings> {
+    /// The settings, or the findings of a policy that has errors.
+    pub fn check(&self) -> Result<Settings, Findings> {
         match self {
-            Origin::Deployed(policy) => Ok(policy.settings.fence.is_on()),
+            Origin::Deployed(policy) => Ok(policy.settings.clone()),
             Origin::Policy(source) => {
                 let mut checked = check(source, &Context::here());
-                if checked.has_errors() {
-                    Err(checked.take_findings())
-                } else {
-                    Ok(checked.policy.settings.fence.is_on())
-                }
+                if checked.has_errors() { Err(checked.take_findings()) } else { Ok(checked.policy.settings) }
             }
         }
     }

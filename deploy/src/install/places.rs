@@ -31,6 +31,8 @@ pub fn describe(request: &Request) -> anyhow::Result<(Installation, PathBuf)> {
         settings: std::path::absolute(host.installer().settings_file(system, &home))?,
         own: Vec::new(),
         replaced: Default::default(),
+        opened: None,
+        opened_earlier: None,
     };
     Ok((installation, home))
 }

@@ -26,4 +26,4 @@ pub use grants::{Arm, Binding, Grants};
 pub use log::{Event, EventKind, Log, LogReader};
 pub use seen::{Seen, SeenSessions};
 pub use store::{GrantsCache, StateError, Store};
-pub use users::{existing_user_directory, user_directory, user_directory_path};
+pub use users::{existing_user_directory, user_directory, user_directory_path, users_directory_path};

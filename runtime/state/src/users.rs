@@ -7,9 +7,14 @@ use std::path::{Path, PathBuf};
 
 pub const DIRECTORY: &str = "users";
 
+/// What holds every user's directory.
+pub fn users_directory_path(state: &Path) -> PathBuf {
+    state.join(DIRECTORY)
+}
+
 /// Where this user's directory is, if it has been made.
 pub fn user_directory_path(state: &Path) -> PathBuf {
-    state.join(DIRECTORY).join(rustix::process::geteuid().as_raw().to_string())
+    users_directory_path(state).join(rustix::process::geteuid().as_raw().to_string())
 }
 
 /// This user's directory, made if need be. The fence closes it, so only the hook and the owner write there.

@@ -4,6 +4,7 @@ import { playSubagent } from "./terminal-host.js";
 
 const claudeAgent = (turn, model) => ({
   write: (file_path) => turn.call("Write", { file_path, content: "x" }),
+  edit: (file_path, old_string, new_string) => turn.call("Edit", { file_path, old_string, new_string }),
   shell: (command) => turn.call("Bash", { command }),
   read: (file_path) => turn.call("Read", { file_path }),
   delegate: (work) =>
@@ -47,6 +48,7 @@ export const adding = (path) => `*** Begin Patch\n*** Add File: ${path}\n+x\n***
 
 const codexAgent = (turn, model) => ({
   write: (path) => turn.call("apply_patch", adding(path)),
+  patch: (text) => turn.call("apply_patch", text),
   shell: (cmd) => turn.call("exec_command", { cmd, login: false, yield_time_ms: 30_000 }),
   read: (path) => codexAgent(turn).shell(`cat ${path}`),
   delegate: (work) =>
@@ -92,6 +94,8 @@ export const CODEX = {
 
 const geminiAgent = (turn, model) => ({
   write: (file_path) => turn.call("write_file", { file_path, content: "x" }),
+  edit: (file_path, old_string, new_string) =>
+    turn.call("replace", { file_path, old_string, new_string, instruction: "edit" }),
   shell: (command) => turn.call("run_shell_command", { command }),
   read: (file_path) => turn.call("read_file", { file_path }),
   delegate: (work) =>
@@ -130,6 +134,7 @@ export const GEMINI = {
 
 const opencodeAgent = (turn, model) => ({
   write: (filePath) => turn.call("write", { filePath, content: "x" }),
+  edit: (filePath, oldString, newString) => turn.call("edit", { filePath, oldString, newString }),
   shell: (command) => turn.call("bash", { command }),
   read: (filePath) => turn.call("read", { filePath }),
   delegate: (work) =>

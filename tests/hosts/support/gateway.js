@@ -80,6 +80,8 @@ function agent(model, call) {
   return {
     call,
     write: (path) => call("write", { path, content: "x" }),
+    edit: (path, oldText, newText) => call("edit", { path, edits: [{ oldText, newText }] }),
+    patch: (input) => call("apply_patch", { input }),
     shell: (command) => call("exec", { command, yieldMs: 120_000 }),
     read: (path) => call("read", { path }),
     delegate: (work, options) =>

@@ -1,7 +1,8 @@
 // What lane-guard promises in every host, checked by looking at the disk.
 
 import assert from "node:assert/strict";
-import { mkdtempSync } from "node:fs";
+import { chownSync, mkdtempSync, readdirSync, statSync } from "node:fs";
+import { relative } from "node:path";
 import { it } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { until } from "./waiting.js";
@@ -34,7 +35,52 @@ export async function sessionOf(world, agent) {
   return refusal.match(/--session[ =]'?([\w:-]+)/)?.[1] ?? assert.fail(refusal);
 }
 
-/** `host` has `world`, `model`, `agent` (a running session, with `write`, `shell`, `read` and `delegate`),
+/** Changes a new, armed lane by command and with each file tool that the agent has, and takes all back. */
+export async function undoesItsChanges(world, agent) {
+  // Some hosts patch only in their workspace.
+  const top = world.path(fresh("work"));
+  const old = ["script", "removed", "written", "edited", "patched", "deleted", "moved"];
+  for (const name of old) world.write(`${top}/${name}`, "one\ntwo\n");
+  // The host's user must be able to put them back.
+  for (const name of ["", ...old]) chownSync(`${top}/${name}`, world.user.uid ?? -1, world.user.gid ?? -1);
+  const contents = () =>
+    readdirSync(top, { recursive: true })
+      .sort()
+      .map((name) => [name, statSync(`${top}/${name}`).isFile() && world.read(`${top}/${name}`)]);
+  const [before, said] = [contents(), []];
+  const expected = ["changed script", "removed removed", "changed written", "created new", "created new/file"];
+  world.compile({ rules: `lane drafts "${top}"` });
+  world.guard("arm", "drafts", "30m");
+  try {
+    said.push(await agent.shell(`${world.script(`${top}/script`)}; rm ${top}/removed`));
+    // Some hosts change only a file that the session has read.
+    for (const name of ["written", "edited"]) await agent.read(`${top}/${name}`);
+    said.push(await agent.write(`${top}/written`), await agent.write(`${top}/new/file`));
+    if (agent.edit) {
+      said.push(await agent.edit(`${top}/edited`, "two", "three"));
+      expected.push("changed edited");
+    }
+    if (agent.patch) {
+      const hunk = "@@\n one\n-two\n+three";
+      const parts = [`Update File: ${top}/patched\n${hunk}`, `Delete File: ${top}/deleted`];
+      parts.push(`Update File: ${top}/moved`, `Move to: ${top}/arrived\n${hunk}`);
+      said.push(await agent.patch(["Begin Patch", ...parts, "End Patch"].map((part) => `*** ${part}\n`).join("")));
+      expected.push("changed patched", "removed deleted", "removed moved", "created arrived");
+    }
+  } finally {
+    world.guard("disarm", "drafts");
+  }
+  const { changes } = JSON.parse(world.guard("changes", "drafts", "--format", "json"));
+  const here = changes.filter(({ path }) => path.startsWith(`${top}/`));
+  const listed = here.map(({ change, path }) => `${change} ${relative(top, path)}`);
+  assert.deepEqual(listed.sort(), expected.sort(), `${listed}\n${said.join("\n")}`);
+  for (const change of here) assert(change.sessions.length > 0 && !change.changed_since, JSON.stringify(change));
+  world.guard("undo", "drafts");
+  assert.deepEqual(contents(), before);
+  world.compile();
+}
+
+/** `host` has `world`, `model`, `agent` (a running session, with `write`, `shell`, `read`, `delegate`, and perhaps `edit` and `patch`),
  * `withAgent(work)` for another session, `hook`, the installed program, and if the host has
  * owners, `guest()` for a session that is not one's. */
 export function keepsItsPromises(host) {
@@ -88,6 +134,8 @@ export function keepsItsPromises(host) {
     await sleep(2100);
     await writeThreeWays(world, agent, "prod", false);
   });
+
+  it("lists and undoes what commands and file tools change", () => undoesItsChanges(host.world, host.agent));
 
   it("opens a bound lane to a session's subagent, and to no other session", async () => {
     const { world, agent } = host;
@@ -152,6 +200,25 @@ export function keepsItsPromises(host) {
   it("satisfies doctor", () => {
     assert.match(host.world.guard("doctor"), /refused a write/);
   });
+}
+
+/** For a session in a host's own sandbox, which leaves the record writable for the supervisor alone. */
+export async function recordsInSandbox(world, agent) {
+  await undoesItsChanges(world, agent);
+  const planted = `${world.state}/users/${world.user.uid ?? process.getuid()}/planted`;
+  assert.match(await agent.shell(world.script(planted)), /EROFS|EACCES/);
+  assert(!world.has(planted));
+  assert.match(await agent.shell(world.script("beyond")), /EROFS/, "the sandbox is not on");
+}
+
+/** For a session in a host's own sandbox that has `prod` writable. */
+export async function leavesOnlyWhenUnfenced(world, agent) {
+  world.compile({ rules: "unfenced readlink" });
+  const look = "readlink /proc/self/exe | grep -h Seccomp_filters /proc/self/status";
+  const filters = async (line) => Number((await agent.shell(line)).match(/Seccomp_filters:\D+(\d+)/)[1]);
+  assert((await filters(look)) < (await filters(`${look}; ${world.script("prod/unfenced")}`)));
+  assert(!world.has("prod/unfenced"));
+  world.compile();
 }
 
 /** For a host that starts the hook through a shell, which runs `file` first. */

@@ -64,6 +64,7 @@ impl Installer for Install {
             settings.keep_hook(event, (direction == Direction::Install).then_some(&group))?;
         }
         settings.keep_hook(PROTOCOL.event_after_command, None)?;
+        settings.keep_opening(&["sandbox", "filesystem", "allowWrite"], &installation.opening(direction))?;
 
         let found = settings.get(&PREFIX).and_then(|prefix| prefix.as_str().map(PathBuf::from));
         let earlier = found.filter(|prefix| prefix::has_our_name(prefix));

@@ -1,11 +1,13 @@
 //! Codex's settings.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use lane_guard_disk::locations;
 use serde_json::{Value, json};
+use toml_edit::{Array, Item};
 
 use super::requirements::{self, FEATURE, REQUIREMENTS};
 use super::{PROTOCOL, trust};
@@ -19,6 +21,7 @@ use crate::installer::{
 
 const CONFIG: &str = "config.toml";
 const DOTENV: &str = ".env";
+const WRITABLE: [&str; 2] = ["sandbox_workspace_write", "writable_roots"];
 
 pub struct Install;
 
@@ -51,14 +54,15 @@ impl Installer for Install {
         let ours = (direction == Direction::Install).then_some(&group);
         // Each event, its name where Codex records trust, and our group for it.
         let events = [("PreToolUse", "pre_tool_use", ours), (PROTOCOL.event_after_command, "post_tool_use", None)];
+        let mut config = TomlSettings::read(&installation.settings.with_file_name(CONFIG))?;
+        config.keep_opening(&WRITABLE, &installation.opening(direction))?;
         if installation.system {
             let mut settings = TomlSettings::read(&installation.settings)?;
             events.iter().try_for_each(|&(event, _, ours)| requirements::keep_hook(&mut settings, event, ours))?;
             requirements::pin_feature(&mut settings, direction, installation)?;
-            return Ok(Vec::from_iter(settings.into_change()));
+            return Ok([config.into_change(), settings.into_change()].into_iter().flatten().collect());
         }
         let mut hooks = JsonSettings::read(&installation.settings, Dialect::Comments)?;
-        let mut config = TomlSettings::read(&installation.settings.with_file_name(CONFIG))?;
         for (event, name, ours) in events {
             let before = hooks.list(&["hooks", event]);
             hooks.keep_hook(event, ours)?;
@@ -69,6 +73,7 @@ impl Installer for Install {
     }
 
     fn inspect(&self, installation: &Installation, files: &[PathBuf], findings: &mut Findings) {
+        check_sandbox(installation, files, findings);
         if installation.system {
             return;
         }
@@ -102,6 +107,26 @@ impl Installer for Install {
     fn command(&self, installation: &Installation, script: &str) -> anyhow::Result<Command> {
         let answer = self.ask_hook(installation, &tool_event("Bash", json!({"command": script})))?;
         Ok(in_users_shell(&trial::rewritten(&answer, "/hookSpecificOutput/updatedInput/command")?)?)
+    }
+}
+
+/// A list in a later layer of settings replaces ours, and a permission profile does not use it.
+fn check_sandbox(installation: &Installation, files: &[PathBuf], findings: &mut Findings) {
+    let Some(opened) = &installation.opened else { return };
+    let users = std::env::home_dir().map(|home| Install.settings_file(false, &home).with_file_name(CONFIG));
+    for file in BTreeSet::from_iter(files.iter().chain(&users)) {
+        let Ok(config) = TomlSettings::read(file) else { continue };
+        let lacks_ours = |list: &Array| !list.iter().any(|item| item.as_str() == Some(opened));
+        let name = if let Some(profile) = config.get(&["default_permissions"]).and_then(Item::as_str) {
+            let access = config.get(&["permissions", profile, "filesystem", opened]).and_then(Item::as_str);
+            (access != Some("write")).then(|| format!("the permission profile `{profile}`"))
+        } else {
+            config.get(&WRITABLE).and_then(Item::as_array).is_some_and(lacks_ours).then(|| WRITABLE.join("."))
+        };
+        if let Some(name) = name {
+            let limit = format!("under {name} in {}, what sandboxed commands change cannot be undone", file.display());
+            findings.note("codex", limit, format!("make {opened} writable there; the fence keeps it closed"));
+        }
     }
 }
 

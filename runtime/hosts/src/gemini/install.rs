@@ -54,6 +54,14 @@ impl Installer for Install {
         let system = self.settings_file(true, Path::new("/"));
         for file in files.iter().chain([&system].into_iter().filter(|_| !installation.system)) {
             let Ok(settings) = JsonSettings::read(file, Dialect::Comments) else { continue };
+            // No setting makes a directory writable in that sandbox.
+            if settings.get(&["security", "toolSandboxing"]) == Some(true.into()) {
+                let limit = format!(
+                    "under security.toolSandboxing in {}, what commands change is not recorded, and cannot be undone",
+                    file.display()
+                );
+                findings.note("gemini", limit, "turn it off, if you need `undo` more");
+            }
             let is_disabled = settings.list(&DISABLED).iter().any(|name| name == NAME);
             if is_disabled || !installation.system && settings.get(&ENABLED) == Some(false.into()) {
                 findings.fault(

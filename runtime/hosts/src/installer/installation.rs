@@ -20,6 +20,12 @@ pub struct Installation {
     /// Globs for what no agent may write.
     pub own: Vec<String>,
     pub replaced: Replaced,
+    /// The part of the state that the host's sandbox leaves writable.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub opened: Option<String>,
+    /// The same under the policy before, which is to be taken out.
+    #[serde(skip)]
+    pub opened_earlier: Option<String>,
 }
 
 impl Installation {

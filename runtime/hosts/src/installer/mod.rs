@@ -5,6 +5,7 @@ mod findings;
 pub(crate) mod hook_groups;
 mod installation;
 pub(crate) mod json_settings;
+mod sandbox;
 pub(crate) mod toml_settings;
 pub mod trial;
 

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
-use toml_edit::{DocumentMut, Item, Table, TableLike};
+use toml_edit::{Array, DocumentMut, Item, Table, TableLike, Value, value};
 
 use super::FileChange;
 use super::json_settings::read_settings;
+use super::sandbox::Opening;
 
 pub struct TomlSettings {
     path: PathBuf,
@@ -50,6 +51,24 @@ impl TomlSettings {
         }
         self.edits.push(format!("set {}", name.join(".")));
         Ok(())
+    }
+
+    /// Brings a sandbox's list of writable directories up to date.
+    pub(crate) fn keep_opening(&mut self, name: &[&str], opening: &Opening) -> anyhow::Result<()> {
+        let mut list = self.get(name).map_or(Some(Array::new()), |item| item.as_array().cloned()).ok_or_else(|| {
+            anyhow!("{} is left as it is, because {} is not a list", self.path.display(), name.join("."))
+        })?;
+        let ours = list.iter().map(Value::as_str).filter(|item| opening.is_ours(*item));
+        if ours.flatten().eq(opening.wanted.as_deref()) {
+            return Ok(());
+        }
+        list.retain(|item| !opening.is_ours(item.as_str()));
+        list.extend(&opening.wanted);
+        if list.is_empty() && !list.to_string().contains('#') {
+            self.remove(name);
+            return Ok(());
+        }
+        self.set(name, value(list))
     }
 
     /// Also removes the tables that this leaves empty, unless a comment stands above them.
