@@ -9,7 +9,7 @@ use lane_guard_disk::{Owners, locations};
 use lane_guard_enforce::grants::{self, GrantError, Grantor};
 use lane_guard_grammar::{DurationError, format_duration, parse_duration};
 use lane_guard_state::{Ended, Ending, Event, EventKind, Log, StateError, Store, Term};
-use lane_guard_table::{Lane, Table};
+use lane_guard_table::Table;
 use serde_json::json;
 
 use super::lanes::{known_lane, unknown_lane};
@@ -95,10 +95,8 @@ pub fn apply(table: &TableArgument, request: Request, format: Format) -> anyhow:
     {
         output::note(&format!("the change is made, but could not be logged: {error}"));
     }
-    if let (Some(table), Some(lane), Some(_)) = (&target.table, &done.lane, done.term)
-        && let Ok(lane @ Lane { protected: true, .. }) = known_lane(table, lane)?
-    {
-        blind_spot(table, Some(&lane)).iter().for_each(|note| output::note(note));
+    if kills && target.table.is_none() {
+        output::note("no process was ended, since only the table says which files are in a lane");
     }
     // The lanes are closed, whatever becomes of this.
     let aftermath = target.table.as_ref().zip(done.ended.as_ref()).and_then(|(open, (ended, lanes))| {
@@ -106,6 +104,13 @@ pub fn apply(table: &TableArgument, request: Request, format: Format) -> anyhow:
             |error: &anyhow::Error| output::note(&format!("cannot tell what changed, or who still writes: {error:#}"));
         Aftermath::of(open, &table.path(), lanes, ended, kills).inspect_err(tell).ok()
     });
+    let opened = done.lane.iter().filter(|_| done.term.is_some());
+    let lanes = opened.chain(aftermath.iter().flat_map(|aftermath| aftermath.changes.keys()));
+    if let Some(table) = &target.table {
+        let recordable = lanes.filter_map(|lane| known_lane(table, lane).ok()?.ok()).filter(|lane| lane.protected);
+        let notes: BTreeSet<_> = recordable.filter_map(|lane| blind_spot(table, Some(&lane))).collect();
+        notes.iter().for_each(|note| output::note(note));
+    }
     let expires_at = done.term.map(|term| expiry(term.granted_at_ms, Duration::from_secs(term.seconds)));
     match format {
         Format::Human => {

@@ -5,19 +5,24 @@ use std::path::{Path, PathBuf};
 
 use lane_guard_disk::locations;
 use lane_guard_enforce::judging::CurrentTable;
-use lane_guard_state::{Access, Ended, Session};
+use lane_guard_state::{Access, Arm, Binding, Ended, Session};
 use lane_guard_table::Table;
 use lane_guard_undo::{Filter, History, open_for_writing};
 use serde::Serialize;
 
 use super::wording::paths;
 use super::{in_each_record, lanes_at};
+use crate::grants::known_lane;
 use crate::output;
 
-#[derive(Default, Serialize)]
+const MAX_KILL_ROUNDS: usize = 100;
+
+#[derive(Default)]
 pub struct Aftermath {
-    /// By lane: how many paths changed under the grants that have ended.
+    /// By lane: how many paths changed under the grants that have ended, or else under the last that had before.
     pub changes: BTreeMap<String, usize>,
+    /// The same under the other grants that are over, such as an arm that was renewed.
+    earlier: BTreeMap<String, usize>,
     pub writers: Vec<Writer>,
 }
 
@@ -26,9 +31,27 @@ pub struct Writer {
     process: u32,
     program: String,
     paths: Vec<String>,
-    /// `fenced`; `granted` if it may be at work under a grant that goes on; or `unfenced` if it is no agent's.
-    standing: &'static str,
+    standing: Standing,
     killed: bool,
+    /// A lane whose `disarm --kill` would end it.
+    #[serde(skip)]
+    lane: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Standing {
+    Fenced,
+    /// It may be at work under a grant that goes on.
+    Granted,
+    /// It is no agent's.
+    Unfenced,
+}
+
+/// The lane of each grant, and when it was given.
+fn grants_among<'a>(arms: &'a [Arm], bindings: impl Iterator<Item = &'a Binding>) -> BTreeSet<(&'a String, u64)> {
+    let arms = arms.iter().map(|arm| (&arm.lane, arm.term.granted_at_ms));
+    arms.chain(bindings.map(|binding| (&binding.lane, binding.term.granted_at_ms))).collect()
 }
 
 impl Aftermath {
@@ -40,18 +63,9 @@ impl Aftermath {
         ended: &Ended,
         kills: bool,
     ) -> anyhow::Result<Self> {
-        let arms = ended.arms.iter().map(|arm| (&arm.lane, arm.term));
-        let grants: BTreeSet<_> = arms
-            .chain(ended.bindings.iter().map(|(_, it)| (&it.lane, it.term)))
-            .map(|(lane, term)| (lane, term.granted_at_ms))
-            .collect();
-        let others = ended
-            .remaining
-            .arms
-            .iter()
-            .map(|arm| &arm.lane)
-            .chain(ended.remaining.bindings.values().map(|it| &it.lane));
-        let still_open: BTreeSet<&String> = others.collect();
+        let just_ended = grants_among(&ended.arms, ended.bindings.iter().map(|(_, binding)| binding));
+        let going_on = grants_among(&ended.remaining.arms, ended.remaining.bindings.values());
+        let was_open = |lane: &String| just_ended.iter().any(|(name, _)| *name == lane);
 
         let (mut current, nobody) = (CurrentTable::new(table_path), Session::default());
         let (loaded, access) = (current.load()?, || Access::without_grants(&nobody));
@@ -59,35 +73,72 @@ impl Aftermath {
         let closed_at = |path: &Path| lanes_at(&judge, path).into_iter().filter(|lane| lanes.contains(lane));
         let writers = open_for_writing(&mut |path| closed_at(path).next().is_some())?;
 
-        let (mut aftermath, mut opened_under_ended) = (Aftermath::default(), BTreeSet::new());
+        let (mut counts, mut authors) =
+            (BTreeMap::<_, BTreeMap<u64, usize>>::new(), BTreeMap::<_, Vec<Session>>::new());
         in_each_record(table, |shelf| {
-            for lane in BTreeSet::from_iter(grants.iter().map(|(lane, _)| *lane)) {
-                let (history, has_ended) = (History::read(shelf, lane)?, |given_ms| grants.contains(&(lane, given_ms)));
-                let changes = history.changes(Filter::default()).into_iter().filter(|grant| has_ended(grant.given_ms));
-                *aftermath.changes.entry(lane.clone()).or_default() +=
-                    changes.map(|grant| grant.changes.len()).sum::<usize>();
-                let open = writers.iter().flat_map(|writer| &writer.paths);
-                opened_under_ended.extend(open.filter(|path| history.last_grant_at(path).is_some_and(has_ended)));
+            for lane in History::lanes(shelf)?.iter().filter_map(|lane| lanes.get(lane)) {
+                let history = History::read(shelf, lane)?;
+                for grant in history.changes(Filter::default()) {
+                    if !going_on.contains(&(lane, grant.given_ms)) {
+                        *counts.entry(lane).or_default().entry(grant.given_ms).or_default() += grant.changes.len();
+                    }
+                }
+                for path in writers.iter().flat_map(|writer| &writer.paths) {
+                    authors.entry(path).or_default().extend(history.authors_of(path).last().cloned());
+                }
             }
             Ok(())
         })?;
-        for writer in &writers {
-            let has_no_grant = |path: &PathBuf| {
-                opened_under_ended.contains(path) || closed_at(path).any(|lane| !still_open.contains(&lane))
+
+        let mut aftermath = Aftermath::default();
+        for lane in lanes {
+            let mut counts = counts.remove(lane).unwrap_or_default();
+            let latest = match was_open(lane) {
+                true => counts.extract_if(.., |given, _| just_ended.contains(&(lane, *given))).map(|it| it.1).sum(),
+                false => counts.pop_last().map_or(0, |(_, count)| count),
             };
+            if was_open(lane) || latest > 0 {
+                aftermath.changes.insert(lane.clone(), latest);
+                aftermath.earlier.insert(lane.clone(), counts.values().sum());
+            }
+        }
+
+        // Where the record does not say whose file it is, it may be that of anyone who has a grant.
+        let is_shut_out = |path: &PathBuf, lane: &String| match authors.get(path).filter(|known| !known.is_empty()) {
+            None => going_on.iter().all(|(name, _)| *name != lane),
+            Some(known) => known.iter().all(|author| {
+                let is_closed = |lane| loaded.access(author).opens(&lane).is_err();
+                known_lane(table, lane).is_ok_and(|lane| lane.is_ok_and(is_closed))
+            }),
+        };
+        let name = |writer: &lane_guard_undo::Writer| {
+            let lane = writer.paths.iter().find_map(|path| closed_at(path).find(|lane| is_shut_out(path, lane)));
             let standing = match writer.is_fenced {
-                true if writer.paths.iter().any(has_no_grant) => "fenced",
-                true => "granted",
-                false => "unfenced",
+                true if lane.is_some() => Standing::Fenced,
+                true => Standing::Granted,
+                false => Standing::Unfenced,
             };
             let tell = |error: &_| output::note(&format!("cannot end process {}: {error}", writer.process));
-            aftermath.writers.push(Writer {
+            Writer {
                 process: writer.process,
                 program: writer.program.clone(),
                 paths: writer.paths.iter().map(|path| path.to_string_lossy().into()).collect(),
                 standing,
-                killed: kills && standing == "fenced" && writer.kill().inspect_err(tell).is_ok(),
-            });
+                killed: kills && standing == Standing::Fenced && writer.kill().inspect_err(tell).is_ok(),
+                lane: lane.unwrap_or_default(),
+            }
+        };
+        aftermath.writers.extend(writers.iter().map(name));
+        // One that was ended may have handed its file to a new child since it was looked at.
+        let mut known = 0;
+        for _ in 0..MAX_KILL_ROUNDS {
+            if !aftermath.writers[known..].iter().any(|writer| writer.killed) {
+                break;
+            }
+            known = aftermath.writers.len();
+            let mut later = open_for_writing(&mut |path| closed_at(path).next().is_some())?;
+            later.retain(|writer| aftermath.writers.iter().all(|named| named.process != writer.process));
+            aftermath.writers.extend(later.iter().map(name));
         }
         Ok(aftermath)
     }
@@ -98,24 +149,30 @@ impl Aftermath {
             true => String::new(),
             false => format!(" --table {}", lane_guard_shell::quote(&table_path.to_string_lossy())),
         };
-        let changed = self.changes.iter().map(|(lane, count)| match count {
-            0 => format!("no changes were recorded in {lane}"),
-            _ => format!(
-                "{} changed in {lane}: see `lane-guard changes {lane}{table}`, and `undo` to take them back",
-                paths(*count)
-            ),
+        let sudo = if std::env::var_os("SUDO_UID").is_some() { "sudo " } else { "" };
+        let changed = self.changes.iter().map(|(lane, count)| {
+            let see = format!("see `{sudo}lane-guard changes {lane}{table}`");
+            match (count, self.earlier[lane]) {
+                (0, 0) => format!("no changes were recorded in {lane}"),
+                (0, earlier) => format!("no changes were recorded in {lane}, but for {earlier} under earlier grants: {see}"),
+                (_, 0) => format!("{} changed in {lane}: {see}, and `undo` to take them back", paths(*count)),
+                (_, earlier) => format!(
+                    "{} changed in {lane}, and {earlier} more under earlier grants: {see}, and `undo` to take them back",
+                    paths(*count)
+                ),
+            }
         });
-        let writing = self.writers.iter().map(|Writer { process, program, paths, standing, killed }| {
+        let writing = self.writers.iter().map(|Writer { process, program, paths, standing, killed, lane }| {
             let more =
                 paths.len().checked_sub(MAX_PATHS).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
             let files = paths[..paths.len().min(MAX_PATHS)].join(", ") + &more.unwrap_or_default();
-            let advice = match *standing {
+            let advice = match standing {
                 _ if *killed => {
                     return format!("ended process {process} ({program}), which had {files} open for writing");
                 }
-                "fenced" => "`disarm LANE --kill` ends it",
-                "granted" => "another grant may be what it works under",
-                _ => "it runs outside the fence, so --kill leaves it",
+                Standing::Fenced => &format!("`{sudo}lane-guard disarm {lane} --kill{table}` ends it"),
+                Standing::Granted => "another grant may be what it works under",
+                Standing::Unfenced => "it runs outside the fence, so --kill leaves it",
             };
             format!("process {process} ({program}) still has {files} open for writing; {advice}")
         });

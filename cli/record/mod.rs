@@ -7,7 +7,7 @@ mod undo;
 mod wording;
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use clap::{Args, Subcommand};
@@ -16,6 +16,7 @@ use lane_guard_enforce::fence::{InForce, enclosing_session};
 use lane_guard_enforce::judging::{Judge, Verdict};
 use lane_guard_enforce::record::Shelf;
 use lane_guard_grammar::parse_duration;
+use lane_guard_state::{Log, user_directory_path};
 use lane_guard_table::{Lane, Table};
 use lane_guard_undo::{Filter, for_each_user};
 
@@ -78,6 +79,11 @@ fn in_each_record<T: Send>(
                 is_whole = false;
             }
         }
+    }
+    // Root has a directory on every root-owned install, for its log.
+    let is_anothers = |user: &PathBuf| !user.ends_with("0") && *user != user_directory_path(state);
+    if !rustix::process::geteuid().is_root() && Log::directories(state)?.iter().any(is_anothers) {
+        output::note("the records of other users are left out; sudo reaches them");
     }
     Ok((results, is_whole))
 }

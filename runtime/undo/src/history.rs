@@ -218,9 +218,9 @@ impl History {
             || found.file().is_some_and(is_by_other_name)
     }
 
-    /// When the grant was given under which this file was last written.
-    pub fn last_grant_at(&self, path: &Path) -> Option<u64> {
-        Some(self.grants[self.trails.get(path)?.steps.last()?.grant].given_ms)
+    /// The sessions that have changed this path.
+    pub fn authors_of(&self, path: &Path) -> impl Iterator<Item = &Session> {
+        self.trails.get(path).into_iter().flat_map(|trail| &trail.steps).map(|step| &step.session)
     }
 }
 

@@ -100,8 +100,9 @@ impl Fence {
         if let Some(session) = layer.session.as_ref().filter(|_| loaded.table.allows().create) {
             Creations { state: loaded.state_directory(), session }.withdraw_spare_claims();
         }
-        // Only a host looks for the mark, so with none installed the command keeps its limits as they are.
-        if !matches!(self.table.with_file_name(INSTALLED_NAME).try_exists(), Ok(false)) {
+        // A host looks for the mark, so with none installed the command keeps its limits as they are.
+        let has_host = !matches!(self.table.with_file_name(INSTALLED_NAME).try_exists(), Ok(false));
+        if has_host {
             mark_as_fenced();
         }
         if setting == FenceSetting::On && !self.is_fixed {
@@ -109,6 +110,11 @@ impl Fence {
             if let Some(cause) = start_live(loaded, layer, run.transpose()?.flatten(), command, explain)? {
                 return Ok(cause);
             }
+        }
+        let nobody = Session::default();
+        // So does `disarm --kill`, where no supervisor shows that a process is an agent's.
+        if !has_host && loaded.judge(&|| loaded.access(&nobody)).has_any_grant() {
+            mark_as_fenced();
         }
         fixed::raise(loaded, self.session().as_ref(), &self.close)?;
         Ok(exec(command))
