@@ -8,7 +8,7 @@ use crate::support::{LANE_GUARD, Ran, World, skip};
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 #[test]
-fn the_quickstart_refuses_fences_and_then_allows() {
+fn the_quickstart_refuses_fences_allows_and_undoes() {
     let world = World::standard();
     let fenced = world.guard(&["run", "--", "true"]);
     if fenced.status != Some(0) {
@@ -17,7 +17,7 @@ fn the_quickstart_refuses_fences_and_then_allows() {
     let binaries = Path::new(LANE_GUARD).parent().unwrap().to_str().unwrap();
     let ran = Ran::of(&mut world.command("bash", &[&format!("{ROOT}/examples/quickstart.sh"), binaries])).exits(0);
     let holds: Vec<&str> = ran.stdout.lines().filter_map(|line| line.strip_prefix("prod/app.txt holds: ")).collect();
-    assert_eq!(holds, ["version 1", "version 1", "version 2"]);
+    assert_eq!(holds, ["version 1", "version 1", "version 2", "version 1"]);
     assert!(ran.stdout.contains(r#""decision":"deny""#) && ran.stderr.contains("../prod/app.txt"), "{ran:#?}");
 }
 

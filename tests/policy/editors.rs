@@ -30,7 +30,7 @@ fn neovim_gets_findings_hovers_completions_and_formatting() {
             world.expand("{W}/prod/tmp is open: line 3 excludes it from lane `prod` (line 1)."),
             "Paths that are closed unless the lane is armed or bound.\n\nlane prod \"/srv/prod\"",
         ],
-        "settings": ["allow", "arm-max", "description", "except", "strict", "unprotected"],
+        "settings": ["allow", "arm-max", "description", "except", "record", "strict", "unprotected"],
         "choices": ["fixed", "off", "on"],
         "gates": ["sandbox"],
         "paths": ["a", "docs", "tmp"],
