@@ -150,10 +150,9 @@ impl Aftermath {
             false => format!(" --table {}", lane_guard_shell::quote(&table_path.to_string_lossy())),
         };
         let sudo = if std::env::var_os("SUDO_UID").is_some() { "sudo " } else { "" };
-        let changed = self.changes.iter().map(|(lane, count)| {
+        let changed = self.changes.iter().filter(|(lane, count)| **count + self.earlier[*lane] > 0).map(|(lane, count)| {
             let see = format!("see `{sudo}lane-guard changes {lane}{table}`");
             match (count, self.earlier[lane]) {
-                (0, 0) => format!("no changes were recorded in {lane}"),
                 (0, earlier) => format!("no changes were recorded in {lane}, but for {earlier} under earlier grants: {see}"),
                 (_, 0) => format!("{} changed in {lane}: {see}, and `undo` to take them back", paths(*count)),
                 (_, earlier) => format!(
