@@ -39,12 +39,15 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let (filter, format) = (arguments.common.filter(), arguments.common.format.format);
     let (sections, is_whole) = in_each_record(&table, |shelf| {
         let mut sections = Vec::new();
-        for lane in
-            History::lanes(shelf)?.into_iter().filter(|lane| arguments.lane.as_ref().is_none_or(|it| it == lane))
-        {
+        for lane in arguments.lane.clone().map_or_else(|| History::lanes(shelf), |lane| Ok(vec![lane]))? {
             let history = History::read(shelf, &lane)?;
             if history.damaged > 0 {
                 output::note(&format!("damaged entries left out of the record of {lane}: {}", history.damaged));
+            }
+            if !history.gaps.is_empty() {
+                output::note(&format!(
+                    "some changes in {lane} could not be recorded, since the disk or the record was full"
+                ));
             }
             for grant in history.changes(filter) {
                 let mut progress = Progress::new("comparing", grant.changes.len());

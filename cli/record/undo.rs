@@ -1,7 +1,8 @@
 //! `undo`: puts a lane back.
 
+use std::collections::BTreeMap;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use clap::Args;
 use lane_guard_disk::{FileId, Lock, RealDisk};
@@ -38,6 +39,8 @@ pub struct Arguments {
     common: Common,
 }
 
+const GAPS: &str = "some changes could not be recorded, since the disk or the record was full, and are not undone";
+
 #[derive(Default, Serialize)]
 struct Report {
     /// The lane is as it was, or with `dry_run` would be.
@@ -48,6 +51,8 @@ struct Report {
     granted_at: Option<String>,
     undone: Vec<Undone>,
     left: Vec<Left>,
+    /// Some changes could not be recorded.
+    has_gaps: bool,
     /// Where the replaced files are.
     saved_in: Vec<String>,
 }
@@ -79,18 +84,23 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     }
     let mut selection = Selection { filter, given_ms: None, is_forced: arguments.force };
     if filter.session.is_none() && filter.since_ns.is_none() {
-        let (grants, is_whole) = in_each_record(&table, |shelf| Ok(History::read(shelf, name)?.changes(filter)))?;
-        let latest = grants.iter().flatten().max_by_key(|grant| grant.last_ns);
+        let (latest, is_whole) = in_each_record(&table, |shelf| {
+            let history = History::read(shelf, name)?;
+            let changed = history.changes(filter).into_iter().map(|grant| (grant.last_ns, grant.given_ms));
+            // An earlier grant is not taken back in place of one whose changes are missing.
+            Ok(changed.chain(history.gaps.iter().map(|given| (given.saturating_mul(1_000_000), *given))).max())
+        })?;
+        let latest = latest.into_iter().flatten().max();
         if latest.is_none() && !is_whole {
             return Ok(Outcome::Status(2));
         }
-        selection.given_ms = Some(latest.map_or(0, |grant| grant.given_ms));
+        selection.given_ms = Some(latest.map_or(0, |(_, given_ms)| given_ms));
     }
     let granted_at = selection.given_ms.filter(|given| *given != 0).map(|given| format!("{:.0}", timestamp(given)));
     let mut report = Report { lane: name.into(), dry_run: arguments.dry_run, granted_at, ..Report::default() };
     let table_path = arguments.common.table.path();
     let (_, is_whole) = in_each_record(&table, |shelf| undo_in(shelf, &table_path, selection, &mut report))?;
-    report.ok = is_whole && report.left.is_empty();
+    report.ok = is_whole && report.left.is_empty() && !report.has_gaps;
     blind_spot(&table, Some(&lane)).iter().for_each(|note| output::note(note));
 
     let event = Event {
@@ -117,7 +127,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
 
 /// Runs with the rights of the record's user.
 fn undo_in(shelf: &Shelf, table: &Path, selection: Selection, report: &mut Report) -> io::Result<()> {
-    if !History::lanes(shelf)?.contains(&report.lane) {
+    if !shelf.folders()?.iter().any(|folder| folder.is_of(&report.lane)) {
         return Ok(());
     }
     let _lock = (!report.dry_run).then(|| Lock::acquire(&shelf.directory().join("undo.lock"))).transpose()?;
@@ -125,30 +135,42 @@ fn undo_in(shelf: &Shelf, table: &Path, selection: Selection, report: &mut Repor
     let loaded = table.load().map_err(io::Error::other)?;
     let access = || Access::without_grants(&nobody);
     let judge = loaded.judge(&access);
-    let history = History::read(shelf, &report.lane)?;
-    let mut plan = Plan::new(&history, selection, &|path| lanes_at(&judge, path).contains(&report.lane));
-    let mut obstacles = std::mem::take(&mut plan.obstacles);
-    let mut undone: Vec<(PathBuf, Undone)> = Vec::new();
-    for (path, now, target) in plan.changes() {
-        let (action, version) = if target.state.is_some() { ("restored", target) } else { ("removed", now) };
-        undone
-            .push((path.into(), Undone { path: path.to_string_lossy().into(), action, shown: name_of(path, version) }));
-    }
-    if !report.dry_run {
-        let other_name = |file: &State| {
-            let id = FileId { device: file.inode.device, inode: file.inode.number };
-            Some(Reach { judge: &judge, disk: &RealDisk }.hit_of_inode(id).ok()??.path.to_path_buf())
-        };
-        let (replaced, mut progress) = (shelf.place_for_replaced(), Progress::new("undoing", undone.len()));
-        let mut restored = restore(&plan, &replaced, &other_name, &mut || progress.advance()).map_err(|error| {
-            io::Error::new(error.kind(), format!("{error}; nothing is lost, so mend that and run this again"))
-        })?;
-        undone.retain(|(path, _)| !restored.failures.contains_key(path));
-        obstacles.append(&mut restored.failures);
-        report.saved_in.extend(restored.has_saved.then(|| replaced.to_string_lossy().into()));
-    }
-    report.undone.extend(undone.into_iter().map(|(_, undone)| undone));
-    report.left.extend(obstacles.iter().map(|(path, it)| Left { path: path.to_string_lossy().into(), why: why(it) }));
+    let (replaced, mut has_saved) = (shelf.place_for_replaced(), false);
+    let (mut undone, mut disowned, mut unseen_before) = (BTreeMap::new(), BTreeMap::new(), usize::MAX);
+    // What lies in a directory that an agent has made unreadable can be seen only once a round has opened that.
+    let (obstacles, gaps) = loop {
+        let history = History::read(shelf, &report.lane)?;
+        let mut plan = Plan::new(&history, selection, &|path| lanes_at(&judge, path).contains(&report.lane));
+        let mut obstacles = std::mem::take(&mut plan.obstacles);
+        for (path, now, target) in plan.changes() {
+            let (action, version) = if target.state.is_some() { ("restored", target) } else { ("removed", now) };
+            let shown = name_of(path, version);
+            undone.insert(path.to_owned(), Undone { path: path.to_string_lossy().into(), action, shown });
+        }
+        if !report.dry_run {
+            let other_name = |file: &State| {
+                let id = FileId { device: file.inode.device, inode: file.inode.number };
+                Some(Reach { judge: &judge, disk: &RealDisk }.hit_of_inode(id).ok()??.path.to_path_buf())
+            };
+            let mut progress = Progress::new("undoing", undone.len());
+            let mut restored = restore(&plan, &replaced, &other_name, &mut || progress.advance()).map_err(|error| {
+                io::Error::new(error.kind(), format!("{error}; nothing is lost, so mend that and run this again"))
+            })?;
+            undone.retain(|path, _| !restored.failures.contains_key(path));
+            obstacles.append(&mut restored.failures);
+            disowned.extend(restored.disowned);
+            has_saved |= restored.has_saved;
+        }
+        let unseen = history.unseen().count();
+        if report.dry_run || unseen == 0 || unseen >= std::mem::replace(&mut unseen_before, unseen) {
+            break (obstacles, history.gaps);
+        }
+    };
+    report.saved_in.extend(has_saved.then(|| replaced.to_string_lossy().into()));
+    report.undone.extend(undone.into_values());
+    let left = obstacles.iter().chain(&disowned);
+    report.left.extend(left.map(|(path, it)| Left { path: path.to_string_lossy().into(), why: why(it) }));
+    report.has_gaps |= gaps.iter().any(|given| selection.given_ms.is_none_or(|chosen| *given == chosen));
     Ok(())
 }
 
@@ -164,6 +186,9 @@ fn why(obstacle: &Obstacle) -> String {
         }
         Obstacle::NotEmpty => "left alone: it is not empty".into(),
         Obstacle::NotInLane => "left alone: it is not in the lane now".into(),
+        Obstacle::OtherOwner(user, group) => {
+            format!("put back, but giving it to its owner takes `sudo chown {user}:{group}`")
+        }
         Obstacle::NotKept(contents) => format!("cannot be restored: {}", loss(contents).unwrap_or_default()),
         Obstacle::Failed(error) => format!("failed: {error}; mend that and run this again"),
     }
@@ -195,6 +220,7 @@ impl Report {
         undone
             .chain(left)
             .chain([self.summary()])
+            .chain(self.has_gaps.then(|| GAPS.into()))
             .chain(saved)
             .map(|line| format!("{}\n", terminal::line(&line)))
             .collect()

@@ -130,6 +130,83 @@ t_root_undoes_with_the_users_own_rights() {
   root changes --diff; not_told '^-secret'; root undo prod; holds prod/a again
 }
 
+t_several_writers_of_one_file_are_all_the_agent() {
+  armed; must script 'exec 3>> prod/a; echo 1 >> prod/a; echo 2 >&3; echo 3 >> prod/a; echo 4 >&3'
+  start_job 'exec 3>> prod/b' 'echo job >&3'; must script 'echo 1 >> prod/b'; echo job >> prod/b; must script 'echo 2 >> prod/b'; finish_job
+  loop='for i in $(seq 200); do echo $i >> prod/tree/deep/c; done'; script "$loop" & script "$loop"; wait
+  must owner undo prod; as_before
+}
+
+t_a_file_that_was_opened_twice_is_the_owners_again_once_closed() {
+  armed; start_job 'sh -c "echo agent" > prod/a 2>> prod/a; sleep 0.2' :; put prod/a mine; finish_job
+  says undo prod; holds prod/a mine
+}
+
+t_what_the_agent_made_unreadable_is_undone() {
+  armed; must script 'cd prod; echo x > tree/deep/c; mkdir -p n/m; mv a n/m; chmod 0 b n/m n tree/deep tree; rm -f b; chmod 644 .'
+  must owner undo prod; as_before
+}
+
+t_a_lane_of_one_file_is_undone_in_a_directory_that_is_not_ours() {
+  put etc/conf; put one; sudo chown 0:0 etc; policy "lane conf \"$P/etc/conf\"" "lane one \"$P/one\""
+  must owner arm conf 10m; must owner arm one 10m; must script 'echo changed > etc/conf; echo x > new; mv new one'
+  must owner undo conf; must owner undo one; intact etc/conf one
+}
+
+t_another_users_file_comes_back_and_its_owner_is_named() {
+  armed; sudo chown -R 0:0 prod/a prod/b; must script 'rm -f prod/a; sed -i s/original/changed/ prod/b'
+  says undo prod && fail 'undo should say that it fell short'; told 'prod/a: .*chown 0:0'; intact prod/a prod/b
+}
+
+t_a_sparse_file_takes_only_the_room_of_its_data() {
+  limited 'record-max 1MiB'; truncate -s 20M prod/a; echo end >> prod/a; truncate -s 40M prod/a; BEFORE=$(listing prod)
+  must owner arm prod 10m; must script 'echo changed > prod/a'; must owner undo prod; as_before
+  [ "$(du -k prod/a | cut -f1)" -lt 1000 ] || fail 'the holes were filled'
+}
+
+t_nested_lanes_are_undone_one_after_the_other() {
+  armed "lane tree \"$P/prod/tree\""; must owner arm tree 10m; must script 'rm -r prod'
+  must owner undo prod; must owner undo tree; as_before
+}
+
+t_undo_says_when_the_record_has_gaps() {
+  mkdir "$W/state"; must sudo mount -t tmpfs -o size=512k,mode=700,uid=1500,gid=1500 none "$W/state"
+  armed; must script 'echo changed > prod/a'; cat /dev/zero > "$W/state/filler"
+  must script 'for i in $(seq 600); do : > prod/new$i; done'; rm "$W/state/filler"
+  says undo prod && fail 'undo should say that it fell short'; told 'could not be recorded'; intact prod/a
+  must owner arm prod 10m; must script 'echo earlier > prod/a'; must owner arm prod 10m; cat /dev/zero > "$W/state/filler"
+  must script 'rm prod/b'; rm "$W/state/filler"; says changes prod; told 'could not be recorded'
+  says undo prod && fail 'undo should say that it fell short'; told 'could not be recorded'; holds prod/a earlier
+}
+
+t_a_directory_that_the_owner_has_removed_stays_away() {
+  armed; must script 'rm prod/tree/deep/c prod/a'; rm -r prod/tree
+  says undo prod; told 'deep/c: left alone'; absent prod/tree; intact prod/a
+  must owner undo prod --force; intact prod/tree/deep/c
+}
+
+t_a_lane_on_a_full_disk_of_its_own_is_undone() {
+  mkdir prod; must sudo mount -t tmpfs -o size=1m,mode=755,uid=1500,gid=1500 none prod; head -c 700000 /dev/urandom > prod/large
+  armed; must script 'cd prod; head -c 800000 /dev/urandom > large; echo x > a; chmod 0 a b; rm -f b; ! cat /dev/zero > filler'
+  must owner undo prod; as_before
+}
+
+t_a_file_that_is_changed_back_by_its_other_name_is_undone() {
+  armed; python 'os.chdir("prod"); os.link("a", "two"); os.link("a", "three"); os.chmod("a", 0o400); os.chmod("two", 0o600); os.link("a", "four"); os.chmod("a", 0o400)'
+  must owner undo prod; as_before
+}
+
+t_git_and_sqlite_are_undone() {
+  put prod/a; (cd prod; git init -q; git add .; git commit -qm one; python3 -c 'import sqlite3; sqlite3.connect("db").execute("create table t(x)")')
+  armed; must script 'cd prod; git checkout -qb other; sed -i s/o/0/ a; git add .; git commit -qm two; git checkout -q main; git merge -q other; git gc -q'
+  must python 'import sqlite3, mmap
+one, two = (sqlite3.connect("prod/db", isolation_level=None) for _ in "12"); one.execute("pragma journal_mode=wal")
+for db in one, two, one: db.execute("insert into t values (1)")
+with open("prod/b", "r+b") as file: mapped = mmap.mmap(file.fileno(), 0)
+mapped[:2] = b"xx"'
+  must owner undo prod; as_before
+}
+
 t_names_and_contents_stay_text() {
   armed; python 'open("prod/\x1b[2Jname\n", "w").write("\x1b]0;title\x07\n")'
   says changes --diff; told name; not_told $'\e'; says undo prod; not_told $'\e'; as_before

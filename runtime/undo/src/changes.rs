@@ -100,7 +100,7 @@ impl History {
         let (first, last) = (steps.first()?, steps.last()?);
         let next = trail.steps.iter().find(|step| step.began_ns > last.began_ns && step.progress != Progress::Undone);
         let (after, found_ns) = next.map_or((&trail.now, u64::MAX), |next| (&next.before, next.began_ns));
-        let is_overtaken = !self.is_work_of(last, after, found_ns);
+        let is_overtaken = !self.is_work_of(trail, last, after, found_ns);
         let is_interrupted = last.progress == Progress::Undoing;
         let left = if (is_overtaken || is_interrupted) && last.is_known() { &last.settled } else { &after.state };
         let is_idle = match is_overtaken || is_interrupted || trail.fault.is_some() {

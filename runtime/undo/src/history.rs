@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Read};
+use std::ops::RangeInclusive;
 use std::path::{Component, Path, PathBuf};
 
 use lane_guard_disk::{if_present, unless_barred};
@@ -62,12 +63,20 @@ pub struct Missed {
     pub loss: Loss,
 }
 
+/// A time during which a command had a file open for writing.
+struct Hold {
+    grant: usize,
+    supervisor: u32,
+    during_ns: RangeInclusive<u64>,
+}
+
 pub struct Trail {
     /// Oldest first.
     pub steps: Vec<Step>,
     pub now: Version,
     /// It cannot be looked at, so `now` says nothing.
     pub fault: Option<io::Error>,
+    holds: Vec<Hold>,
 }
 
 #[derive(Default)]
@@ -77,6 +86,8 @@ pub struct History {
     pub(crate) missed: Vec<Missed>,
     /// What was left in files with several names: when, by each look.
     linked: HashMap<(Inode, u64), Vec<u64>>,
+    /// When the grants were given under which some change could not be recorded.
+    pub gaps: Vec<u64>,
     /// Entries that could not be read.
     pub damaged: usize,
 }
@@ -94,7 +105,7 @@ impl History {
     pub fn read(shelf: &Shelf, lane: &str) -> io::Result<History> {
         let (mut history, mut copies) = (History::default(), HashMap::<Inode, Vec<(u64, Contents)>>::new());
         for folder in shelf.folders()? {
-            if folder.lane()?.as_deref() != Some(lane) {
+            if !folder.is_of(lane) {
                 continue;
             }
             let mut journal = Vec::new();
@@ -108,6 +119,7 @@ impl History {
                     Some(entry) => history.add(entry),
                 }
             }
+            history.gaps.extend(folder.has_gaps()?.then_some(folder.given_ms));
             history.grants.push(folder);
         }
         let live = history.look_at_the_disk();
@@ -159,15 +171,25 @@ impl History {
             return self.linked.entry((inode, look)).or_default().push(time_ns);
         }
         let version = |state| Version { state, contents: Contents::None };
-        let new = || Trail { steps: Vec::new(), now: version(None), fault: None };
-        let steps = &mut self.trails.entry(path).or_insert_with(new).steps;
+        let new = || Trail { steps: Vec::new(), now: version(None), fault: None, holds: Vec::new() };
+        let Trail { steps, holds, .. } = self.trails.entry(path).or_insert_with(new);
         let mut mark = |since_ns, progress| {
             let marked = steps.iter_mut().filter(|step| step.grant == grant && step.began_ns >= since_ns);
             marked.filter(|step| step.progress != Progress::Undone).for_each(|step| step.progress = progress);
         };
         match entry.event {
             Event::Undoing { since_ns } => mark(since_ns, Progress::Undoing),
-            Event::Undone { since_ns } => mark(since_ns, Progress::Undone),
+            Event::Undone { since_ns } => {
+                mark(since_ns, Progress::Undone);
+                holds.retain(|hold| hold.grant != grant);
+            }
+            Event::Held { supervisor } => holds.push(Hold { grant, supervisor, during_ns: time_ns..=u64::MAX }),
+            Event::Released { supervisor } => {
+                if let Some(hold) = holds.iter_mut().rfind(|hold| (hold.grant, hold.supervisor) == (grant, supervisor))
+                {
+                    hold.during_ns = *hold.during_ns.start()..=time_ns;
+                }
+            }
             Event::Before { lineage, state } => steps.push(Step {
                 grant,
                 session: session(lineage),
@@ -196,7 +218,7 @@ impl History {
     }
 
     /// Whether what was found at the step's path, at a later time, is the step's own work and nobody else's.
-    pub(crate) fn is_work_of(&self, step: &Step, found: &Version, found_ns: u64) -> bool {
+    pub(crate) fn is_work_of(&self, trail: &Trail, step: &Step, found: &Version, found_ns: u64) -> bool {
         let look = State::look(found.state.as_ref());
         let is_expected = |&(time_ns, lines): &(u64, Option<u64>)| match (lines, found.file()) {
             (Some(lines), Some(_)) => {
@@ -213,9 +235,15 @@ impl History {
                 && left.any(|time_ns| (step.began_ns..=found_ns).contains(time_ns))
         };
         step.is_unsettled
+            || trail.holds.iter().any(|hold| hold.grant == step.grant && hold.during_ns.contains(&found_ns))
             || look == State::look(step.settled.as_ref())
             || step.expected.iter().rev().take(2).any(is_expected)
             || found.file().is_some_and(is_by_other_name)
+    }
+
+    /// The paths that cannot be looked at.
+    pub fn unseen(&self) -> impl Iterator<Item = &Path> {
+        self.trails.iter().filter(|(_, trail)| trail.fault.is_some()).map(|(path, _)| &**path)
     }
 
     /// The sessions that have changed this path.

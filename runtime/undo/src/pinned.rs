@@ -57,14 +57,23 @@ pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
 }
 
 /// Gives what is at the path all of a state but its kind and contents. Only what differs is set.
-pub fn set_attributes(path: &Path, wanted: &State) -> io::Result<()> {
+/// False if it cannot be given to its owner. It then gets no set-user-ID or set-group-ID bit.
+pub fn set_attributes(path: &Path, wanted: &State) -> io::Result<bool> {
     let name = Pinned::name(path)?;
     let found = State::read(&name)?.ok_or(Errno::NOENT)?;
     let is_link = matches!(found.kind, Kind::Symlink { .. });
     // That takes set-user-ID bits and capabilities away, so it comes first.
     let changes_hands = (found.user, found.group) != (wanted.user, wanted.group);
-    if changes_hands {
-        lchown(&*name, Some(wanted.user), Some(wanted.group))?;
+    if changes_hands && let Err(error) = lchown(&*name, Some(wanted.user), Some(wanted.group)) {
+        if !matches!(Errno::from_io_error(&error), Some(Errno::PERM | Errno::INVAL)) {
+            return Err(error);
+        }
+        let group = lchown(&*name, None, Some(wanted.group)).map_or(found.group, |()| wanted.group);
+        // Another group must not get the rights of the one that it had.
+        let barred = if group == wanted.group { 0o6000 } else { 0o6000 | 0o070 & !(wanted.mode << 3) };
+        let attributes = wanted.attributes.iter().filter(|it| !it.0.starts_with(b"security.")).cloned().collect();
+        let ours = State { user: found.user, group, mode: wanted.mode & !barred, attributes, ..wanted.clone() };
+        return set_attributes(path, &ours).map(|_| false);
     }
     let has_other_attributes = changes_hands || found.attributes != wanted.attributes;
     if has_other_attributes {
@@ -86,11 +95,11 @@ pub fn set_attributes(path: &Path, wanted: &State) -> io::Result<()> {
     let time = |(tv_sec, nanoseconds): Time| Timespec { tv_sec, tv_nsec: nanoseconds as _ };
     let times = Timestamps { last_access: time(wanted.accessed), last_modification: time(wanted.modified) };
     match found.modified == wanted.modified {
-        true => Ok(()),
+        true => Ok(true),
         // Only its owner may set a file's times, so no agent of this user has set them either.
         false => match utimensat(CWD, &*name, &times, AtFlags::SYMLINK_NOFOLLOW) {
-            Err(Errno::PERM) if found.user != rustix::process::geteuid().as_raw() => Ok(()),
-            set => Ok(set?),
+            Err(Errno::PERM) if found.user != rustix::process::geteuid().as_raw() => Ok(true),
+            set => Ok(set.map(|()| true)?),
         },
     }
 }

@@ -33,6 +33,8 @@ pub enum Obstacle {
     /// A directory that an agent made holds something that stays.
     NotEmpty,
     NotInLane,
+    /// It is back, but not with this user and group.
+    OtherOwner(u32, u32),
     NotKept(Contents),
     Failed(io::Error),
 }
@@ -94,10 +96,16 @@ impl<'h> Plan<'h> {
         let mut earlier: Vec<&Step> = trail.steps.iter().filter(counts).collect();
         let is_forced = |earlier: &[&Step]| selection.is_forced && earlier.iter().any(|step| is_asked_for(step));
         let (mut first, mut found, mut found_ns) = (None, &trail.now, u64::MAX);
+        let stays_removed = |directory: &Path| {
+            history.trails.get(directory).is_some_and(|trail| trail.now.state.is_none() && trail.fault.is_none())
+                && !self.restorations.contains_key(directory)
+                && is_in_lane(directory)
+        };
         let mut obstacle = match &trail.fault {
             _ if !earlier.iter().any(|step| is_asked_for(step)) => return,
             Some(fault) => Some(Obstacle::Failed(io::Error::new(fault.kind(), fault.to_string()))),
-            None => (!is_in_lane(path)).then_some(Obstacle::NotInLane),
+            None if !is_in_lane(path) => Some(Obstacle::NotInLane),
+            None => (!selection.is_forced && path.parent().is_some_and(stays_removed)).then_some(Obstacle::Overtaken),
         };
         while let Some(&step) = earlier.last().filter(|_| obstacle.is_none()) {
             let is_resumed = step.progress == Progress::Undoing && (first.is_some() || is_half_undone(trail));
@@ -106,7 +114,7 @@ impl<'h> Plan<'h> {
                 obstacle = Some(Obstacle::ChangedEarlier);
             } else if is_resumed
                 || is_forced(&earlier)
-                || is_asked_for(step) && history.is_work_of(step, found, found_ns)
+                || is_asked_for(step) && history.is_work_of(trail, step, found, found_ns)
             {
                 (found, found_ns) = (&step.before, step.began_ns);
                 first = earlier.pop();
@@ -115,7 +123,13 @@ impl<'h> Plan<'h> {
             }
         }
         earlier.retain(|step| is_asked_for(step));
-        if let Some(obstacle) = obstacle.filter(|_| history.fold(path, trail, &earlier).is_some()) {
+        // As after the `undo` of another lane that holds it too.
+        let is_back = || {
+            trail.fault.is_none()
+                && first.is_none()
+                && earlier.first().is_some_and(|step| step.before.is_same_as(found))
+        };
+        if let Some(obstacle) = obstacle.filter(|_| !is_back() && history.fold(path, trail, &earlier).is_some()) {
             self.obstacles.insert(path.into(), obstacle);
         }
         if let Some(first) = first {

@@ -12,7 +12,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use lane_guard_disk::if_present;
-use lane_guard_enforce::record::{Entry, Event, Inode, Kind, State};
+use lane_guard_enforce::record::{Entry, Event, Inode, Kind, State, copy_file};
 use rustix::io::Errno;
 
 use crate::pinned::{Pinned, set_attributes, set_mode};
@@ -29,6 +29,8 @@ pub(crate) fn waiting_place(directory: &Path, inode: Inode) -> PathBuf {
 
 pub struct Restored {
     pub failures: BTreeMap<PathBuf, Obstacle>,
+    /// What is back, but could not be given to its owner.
+    pub disowned: Vec<(PathBuf, Obstacle)>,
     /// Whether anything went to the place for what is replaced.
     pub has_saved: bool,
 }
@@ -54,7 +56,7 @@ pub fn restore(
 ) -> io::Result<Restored> {
     let needed: Vec<_> =
         plan.restorations.iter().filter(|(_, it)| it.is_needed()).map(|(path, it)| (*path, it)).collect();
-    let restored = Restored { failures: BTreeMap::new(), has_saved: false };
+    let restored = Restored { failures: BTreeMap::new(), disowned: Vec::new(), has_saved: false };
     let (holders, placed, waiting_rooms) = Default::default();
     let mut restorer = Restorer { plan, replaced, holders, placed, waiting_rooms, restored };
     restorer.tell_journals(|since_ns| Event::Undoing { since_ns })?;
@@ -70,8 +72,8 @@ pub fn restore(
         drop(Pinned::name(&room).and_then(|room| fs::remove_dir(&*room)));
     }
     let targets = plan.restorations.iter().rev().filter(|(_, it)| is_directory(it.target));
-    restorer.each(targets.map(|(path, it)| (*path, it)), |_, path, it| {
-        it.target.state.iter().try_for_each(|state| set_attributes(path, state))
+    restorer.each(targets.map(|(path, it)| (*path, it)), |restorer, path, it| {
+        it.target.state.iter().try_for_each(|state| restorer.set_attributes(path, state))
     });
     restorer.tell_journals(|since_ns| Event::Undone { since_ns })?;
     Ok(restorer.restored)
@@ -81,10 +83,12 @@ fn is_directory(version: &Version) -> bool {
     version.state.as_ref().is_some_and(State::is_directory)
 }
 
-/// A copy would not be the same file: it would lack its other names, or have another owner.
-fn must_stay_itself(file: &State) -> bool {
+/// A copy would not be the same file: it would lack its other names, or have another owner. Or there is no
+/// making one beside it.
+fn must_stay_itself(path: &Path, file: &State) -> bool {
     let me = rustix::process::geteuid();
-    file.links > 1 || file.user != me.as_raw() && !me.is_root()
+    let is_shut = |directory| matches!(rustix::fs::access(directory, rustix::fs::Access::WRITE_OK), Err(Errno::ACCESS));
+    file.links > 1 || file.user != me.as_raw() && !me.is_root() || path.parent().is_some_and(is_shut)
 }
 
 impl<'a, 'h> Restorer<'a, 'h> {
@@ -106,10 +110,23 @@ impl<'a, 'h> Restorer<'a, 'h> {
         }
     }
 
+    fn set_attributes(&mut self, path: &Path, wanted: &State) -> io::Result<()> {
+        if !set_attributes(path, wanted)? {
+            self.restored.disowned.push((path.into(), Obstacle::OtherOwner(wanted.user, wanted.group)));
+        }
+        Ok(())
+    }
+
     /// A directory stays unfinished with what is in it, so that the next run opens it up and sets its time again.
+    /// So do a file's names with each other, since only one of them may know its earliest state.
     fn tell_journals(&self, event: impl Fn(u64) -> Event) -> io::Result<()> {
-        let failures = self.restored.failures.keys();
-        let unfinished: BTreeSet<&Path> = failures.flat_map(|path| path.ancestors()).collect();
+        let is_end = matches!(event(0), Event::Undone { .. });
+        let file_at = |path: &Path| Some(self.plan.restorations.get(path)?.target.file()?.inode);
+        let failed: BTreeSet<Inode> = self.restored.failures.keys().filter_map(|path| file_at(path)).collect();
+        let names =
+            self.plan.restorations.keys().copied().filter(|it| file_at(it).is_some_and(|it| failed.contains(&it)));
+        let failures = self.restored.failures.keys().map(|path| &**path).chain(names).chain(self.plan.history.unseen());
+        let unfinished: BTreeSet<&Path> = failures.filter(|_| is_end).flat_map(|path| path.ancestors()).collect();
         let mut journals = vec![Vec::new(); self.plan.history.grants.len()];
         for (path, restoration) in self.plan.restorations.iter().filter(|(path, _)| !unfinished.contains(**path)) {
             // With later steps that were not asked for, but changed nothing.
@@ -119,9 +136,12 @@ impl<'a, 'h> Restorer<'a, 'h> {
                 Entry::now(path, event(since_ns)).encode_onto(&mut journals[grant]);
             }
         }
-        for (folder, entries) in
-            self.plan.history.grants.iter().zip(journals).filter(|(_, entries)| !entries.is_empty())
-        {
+        let mut journals = Vec::from_iter(self.plan.history.grants.iter().zip(journals).filter(|it| !it.1.is_empty()));
+        // A path goes back to its earliest unfinished step, so that is the first to be begun and the last to be finished.
+        if is_end {
+            journals.reverse();
+        }
+        for (folder, entries) in journals {
             let mut journal = folder.journal()?;
             journal.write_all(&entries).and_then(|()| journal.sync_data())?;
         }
@@ -139,7 +159,7 @@ impl<'a, 'h> Restorer<'a, 'h> {
         for (path, restoration) in needed {
             let Some(file) = restoration.target.file() else { continue };
             let is_live = matches!(restoration.target.contents, Contents::Live(_));
-            if self.holders.contains_key(&file.inode) || !is_live && !must_stay_itself(file) {
+            if self.holders.contains_key(&file.inode) || !is_live && !must_stay_itself(path, file) {
                 continue;
             }
             let is_it = |place: &PathBuf| matches!(State::read(place), Ok(Some(found)) if found.inode == file.inode);
@@ -229,9 +249,10 @@ impl<'a, 'h> Restorer<'a, 'h> {
         }
         match &state.kind {
             Kind::File { .. } => {
-                let mut file = create(&copy)?;
-                io::copy(&mut state.open(&name)?, &mut file)
-                    .and_then(|_| file.sync_all())
+                let (from, file) = (state.open_as_owner(&name)?, create(&copy)?);
+                copy_file(&from, &file)
+                    .and_then(|()| file.set_modified(from.metadata()?.modified()?))
+                    .and_then(|()| file.sync_all())
                     .inspect_err(|_| drop(fs::remove_file(&copy)))?;
                 file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(state.mode & 0o777))
             }
@@ -261,7 +282,9 @@ impl<'a, 'h> Restorer<'a, 'h> {
             }
             if target.is_file() {
                 restorer.placed.entry(target.inode).or_insert(path);
-                set_attributes(path, target)?;
+            }
+            if !target.is_directory() {
+                restorer.set_attributes(path, target)?;
             }
             Ok(())
         };
@@ -279,6 +302,23 @@ impl<'a, 'h> Restorer<'a, 'h> {
                 fs::create_dir(&*Pinned::name(directory)?)
             }
             found => found.map(drop),
+        }
+    }
+
+    /// On a disk with no room for both files, the agent's goes first, if it can be saved on another.
+    fn copy_beside(&mut self, path: &Path, new: &Path, restoration: &Restoration) -> io::Result<()> {
+        let record = self.replaced.parent().ok_or(Errno::INVAL)?;
+        let makes_room = |now: &State| record.metadata().is_ok_and(|record| record.dev() != now.inode.device);
+        match copy_contents(restoration.target, create(new)?) {
+            Err(error)
+                if error.kind() == io::ErrorKind::StorageFull && restoration.now.file().is_some_and(makes_room) =>
+            {
+                self.save(path, true)?;
+                if_present(path, fs::remove_file(&*Pinned::name(path)?))?;
+                fs::remove_file(new)?;
+                copy_contents(restoration.target, create(new)?)
+            }
+            copied => copied,
         }
     }
 
@@ -301,7 +341,7 @@ impl<'a, 'h> Restorer<'a, 'h> {
             return match target.contents {
                 _ if is_right => Ok(false),
                 Contents::Live(_) => Err(Errno::NOENT.into()),
-                _ => copy_contents(target, create(new)?).map(|()| true),
+                _ => self.copy_beside(path, new, restoration).map(|()| true),
             };
         };
         let held = Pinned::name(&holder)?;
@@ -331,8 +371,8 @@ fn create(path: &Path) -> io::Result<File> {
     File::options().write(true).create_new(true).mode(0o600).open(path)
 }
 
-fn copy_contents(version: &Version, mut to: File) -> io::Result<()> {
-    version.open()?.map_or(Ok(()), |mut from| io::copy(&mut from, &mut to).map(drop))
+fn copy_contents(version: &Version, to: File) -> io::Result<()> {
+    version.open()?.map_or(Ok(()), |from| copy_file(&from, &to))
 }
 
 #[cfg(target_os = "linux")]

@@ -3,19 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use lane_guard_fence::best_effort;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::copying::{copy_file, data_in};
 use super::journal::{Entry, Event, Loss, entries_in};
 use super::shelf::{Counter, Folder, Shelf};
 use super::state::{Inode, Kind, State};
 use crate::judging::Grant;
 
 const BLOCK: u64 = 4096;
+/// Up to this size a file is counted with its holes, which saves opening it.
+const MAX_DENSE: u64 = 1 << 20;
 /// How long other grants' folders are taken to keep their size.
 const SIZE_LIFE: Duration = Duration::from_secs(1);
 /// Set aside for the journal, so that on a full disk it can still say what is lost.
@@ -106,7 +109,7 @@ impl Book {
                 self.latest.remove(&key);
                 return;
             }
-            Event::Missed { .. } | Event::Shared { .. } => return,
+            Event::Missed { .. } | Event::Shared { .. } | Event::Held { .. } | Event::Released { .. } => return,
             Event::Again => Left::Unsettled,
             Event::After(state) => Left::Look(State::look(state.as_ref())),
             Event::Expected(lines) => Left::Lines(*lines),
@@ -175,11 +178,29 @@ impl Book {
     pub fn settle(&mut self, path: &Path, state: Option<State>) {
         if let Some(file) = state.as_ref().filter(|state| state.is_file() && state.links > 1) {
             let (inode, look) = (file.inode, State::look(Some(file)));
-            self.unwritten.entry(inode.number ^ look).or_insert(Entry::now(path, Event::Shared { inode, look }));
+            // Each time counts, since a file can come back to a look that it has had.
+            let shared = Entry::now(path, Event::Shared { inode, look });
+            self.unwritten.insert(shared.time_ns ^ look, shared);
         }
         let entry = Entry::now(path, Event::After(state));
         self.learn(&entry);
         self.unwritten.insert(key_of(path), entry);
+    }
+
+    /// A file that is opened again before its release has been written stays held.
+    pub fn hold(&mut self, path: &Path) -> io::Result<()> {
+        match self.unwritten.remove(&!key_of(path)) {
+            Some(_) => Ok(()),
+            None => self.append(&[Entry::now(path, Event::Held { supervisor: std::process::id() })]),
+        }
+    }
+
+    pub fn release(&mut self, path: &Path) {
+        self.unwritten.insert(!key_of(path), Entry::now(path, Event::Released { supervisor: std::process::id() }));
+    }
+
+    pub fn note_gap(&self) -> io::Result<()> {
+        self.folder.note_gap()
     }
 
     pub fn has_unwritten(&self) -> bool {
@@ -200,13 +221,16 @@ impl Book {
         }
         let mut entry = Entry::now(path, Event::Again);
         let name = format!("{:x}-{:x}", entry.time_ns, file.inode.number);
-        let (copy, room) = (self.folder.kept().join(&name), size.next_multiple_of(BLOCK));
+        let data = || Some(data_in(&file.open(path).ok()?).ok()?.iter().map(|part| part.end - part.start).sum());
+        let room = (size > MAX_DENSE).then(data).flatten().unwrap_or(size).next_multiple_of(BLOCK);
+        let copy = self.folder.kept().join(&name);
         let mut is_linked = false;
         let saved = match size {
             0 => Ok(String::new()),
             _ => self.claim_room(room).and_then(|()| {
                 is_linked = may_link && fs::hard_link(path, &copy).is_ok();
-                let made = if is_linked { Ok(()) } else { file.open(path).and_then(|from| copy_to(from, &copy)) };
+                let made =
+                    if is_linked { Ok(()) } else { file.open_as_owner(path).and_then(|from| copy_to(from, &copy)) };
                 made.map(|()| name).map_err(|error| {
                     best_effort(self.counter.subtract(room));
                     Loss::from(&error)
@@ -241,16 +265,17 @@ impl Book {
     }
 }
 
-/// The kernel shares the blocks where the file system can.
-fn copy_to(mut from: File, to: &Path) -> io::Result<()> {
-    let mut copy = File::options().write(true).create_new(true).mode(0o600).open(to)?;
-    io::copy(&mut from, &mut copy).map(drop).inspect_err(|_| best_effort(fs::remove_file(to)))
+fn copy_to(from: File, to: &Path) -> io::Result<()> {
+    let copy = File::options().write(true).create_new(true).mode(0o600).open(to)?;
+    copy_file(&from, &copy).inspect_err(|_| best_effort(fs::remove_file(to)))
 }
 
-/// For a file that was linked into the record, and has not lost its other name after all.
+/// Makes a file that was linked into the record the record's own: readable, and a copy if it has kept its other name.
 pub fn unshare(link: &Path) -> io::Result<()> {
-    if link.symlink_metadata()?.nlink() == 1 {
-        return Ok(());
+    let metadata = link.symlink_metadata()?;
+    if metadata.nlink() == 1 {
+        let is_barred = metadata.is_file() && metadata.mode() & 0o400 == 0;
+        return if is_barred { fs::set_permissions(link, fs::Permissions::from_mode(0o400)) } else { Ok(()) };
     }
     let shared = File::open(link);
     fs::remove_file(link)?;

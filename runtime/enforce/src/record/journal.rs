@@ -58,6 +58,13 @@ pub enum Event {
     Undone {
         since_ns: u64,
     },
+    /// A command of this supervisor has the file open for writing, whatever other commands leave there meanwhile.
+    Held {
+        supervisor: u32,
+    },
+    Released {
+        supervisor: u32,
+    },
 }
 
 /// Why something cannot be restored.

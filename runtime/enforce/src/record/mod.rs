@@ -5,18 +5,21 @@
 //!                               /journal   each path's state before and after; see [`Entry`]
 //!                               /kept/     earlier contents
 //!                               /size      how many bytes those take
+//!                               /gaps      there if some change is missing from the journal
 //!                         /undone-TIME/    what one `undo` replaced
 //! ```
 //!
 //! Nothing here can refuse a write. What cannot be saved is noted, so that nobody counts on getting it back.
 
 mod book;
+mod copying;
 mod journal;
 mod recorder;
 mod shelf;
 mod state;
 mod writers;
 
+pub use copying::copy_file;
 pub use journal::{Entry, Event, Loss, entries_in};
 pub use recorder::{Author, Change, Fate, Recorder};
 pub use shelf::{Folder, Shelf};

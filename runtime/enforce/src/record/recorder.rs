@@ -141,6 +141,7 @@ impl Recorder {
             book.append(&entries)
         };
         if let Err(error) = self.book(author.judge, grant).and_then(announce) {
+            self.known_book(grant).into_iter().for_each(|book| best_effort(book.note_gap()));
             self.fault = Some((grant.lane.clone(), error));
         }
     }
@@ -164,6 +165,10 @@ impl Recorder {
     /// The supervisor has tried the change. `is_writing` if it has opened the file for a command to write.
     pub fn after(&mut self, change: Change, mut is_writing: bool) {
         change.links.iter().for_each(|link| best_effort(unshare(link)));
+        // A second opening must be counted before its caller can close anything.
+        if is_writing && !self.writers.is_empty() {
+            self.settle_closed();
+        }
         let mut tree = change.is_tree.then(TreeReader::default);
         for (grant, path) in change.paths {
             let Ok(state) = tree.as_mut().map_or_else(|| State::read(&path), |tree| tree.read(&path)) else { continue };
@@ -171,7 +176,11 @@ impl Recorder {
                 if std::mem::take(&mut is_writing) {
                     self.writers.add(file.inode, &path);
                 }
-                if self.writers.add_name(file.inode, &grant, &path) {
+                if let Some(is_new) = self.writers.add_name(file.inode, &grant, &path) {
+                    self.known_book(&grant)
+                        .filter(|_| is_new)
+                        .into_iter()
+                        .for_each(|book| best_effort(book.hold(&path)));
                     continue;
                 }
             }
@@ -202,6 +211,7 @@ impl Recorder {
                 {
                     book.settle(&path, state);
                 }
+                self.known_book(&grant).into_iter().for_each(|book| book.release(&path));
             }
         }
     }

@@ -20,6 +20,7 @@ const JOURNAL: &str = "journal";
 const LANE: &str = "lane";
 const KEPT: &str = "kept";
 const SIZE: &str = "size";
+const GAPS: &str = "gaps";
 
 #[derive(Clone)]
 pub struct Shelf {
@@ -35,6 +36,10 @@ pub struct Folder {
 
 fn make_private(directory: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(directory)
+}
+
+fn suffix_of(lane: &str) -> String {
+    format!("-{:016x}", xxh3_64(lane.as_bytes()))
 }
 
 impl Shelf {
@@ -54,12 +59,13 @@ impl Shelf {
 
     /// Made if need be.
     pub(super) fn folder(&self, grant: &Grant) -> io::Result<Folder> {
-        let name = format!("{}-{:016x}", grant.given_ms, xxh3_64(grant.lane.as_bytes()));
+        let name = format!("{}{}", grant.given_ms, suffix_of(&grant.lane));
         let folder = Folder { given_ms: grant.given_ms, path: self.directory.join(name) };
-        if if_present(&folder.path, folder.path.join(JOURNAL).symlink_metadata())?.is_none() {
+        if folder.lane()?.is_none() {
             self.sweep()?;
             make_private(&folder.kept())?;
-            folder.open(LANE, File::options().write(true).create(true))?.write_all_at(grant.lane.as_bytes(), 0)?;
+            let lane = folder.open(LANE, File::options().write(true).create(true))?;
+            lane.write_all_at(grant.lane.as_bytes(), 0).or_else(|error| folder.note_gap().and(Err(error)))?;
         }
         Ok(folder)
     }
@@ -143,12 +149,27 @@ impl Folder {
     /// `None` while the folder is being made or removed.
     pub fn lane(&self) -> io::Result<Option<String>> {
         let file = if_present(&self.path, self.open(LANE, File::options().read(true)))?;
-        file.map(|file| io::read_to_string(file.take(4096))).transpose()
+        Ok(file.map(|file| io::read_to_string(file.take(4096))).transpose()?.filter(|lane| !lane.is_empty()))
+    }
+
+    /// Known even if the disk had no room for the lane's name.
+    pub fn is_of(&self, lane: &str) -> bool {
+        self.path.as_os_str().as_encoded_bytes().ends_with(suffix_of(lane).as_bytes())
     }
 
     /// For reading and appending.
     pub fn journal(&self) -> io::Result<File> {
         self.open(JOURNAL, File::options().read(true).append(true).create(true))
+    }
+
+    /// An empty file can be made on a disk that has no room for another entry.
+    pub(super) fn note_gap(&self) -> io::Result<()> {
+        self.open(GAPS, File::options().write(true).create(true)).map(drop)
+    }
+
+    /// Whether some change is missing from the journal.
+    pub fn has_gaps(&self) -> io::Result<bool> {
+        Ok(if_present(&self.path, self.path.join(GAPS).symlink_metadata())?.is_some())
     }
 
     pub fn kept(&self) -> PathBuf {

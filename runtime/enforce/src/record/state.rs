@@ -101,9 +101,29 @@ impl State {
 
     /// Fails unless the path still leads to this very file.
     pub fn open(&self, path: &Path) -> io::Result<File> {
-        let file =
-            File::options().read(true).custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32).open(path)?;
+        self.open_with(path, OFlags::NONBLOCK)
+    }
+
+    fn open_with(&self, path: &Path, flags: OFlags) -> io::Result<File> {
+        let file = File::options().read(true).custom_flags((OFlags::NOFOLLOW | flags).bits() as i32).open(path)?;
         if Inode::of(&file.metadata()?) == self.inode { Ok(file) } else { Err(Errno::STALE.into()) }
+    }
+
+    /// Also if its owner, who is this user, has taken away the right to read it. That is lent for a moment.
+    pub fn open_as_owner(&self, path: &Path) -> io::Result<File> {
+        match self.open(path) {
+            #[cfg(target_os = "linux")]
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied && self.mode & 0o2400 == 0 => {
+                use std::os::{fd::AsRawFd, unix::fs::PermissionsExt};
+                let handle = self.open_with(path, OFlags::PATH)?;
+                let name = format!("/proc/self/fd/{}", handle.as_raw_fd());
+                let set_mode = |mode| fs::set_permissions(&name, fs::Permissions::from_mode(mode & 0o7777));
+                set_mode(self.mode | 0o400).map_err(|_| error)?;
+                let file = File::open(&name);
+                set_mode(self.mode).and(file)
+            }
+            file => file,
+        }
     }
 
     /// The [`sum_of_lines`] of the file at `path`, unless it is no file or a very long one.

@@ -17,13 +17,14 @@ pub struct Writers {
     open: Vec<Open>,
 }
 
-#[derive(Clone)]
 pub struct Open {
     pub inode: Inode,
     /// The names that it has had since, each with the grant that it is recorded under.
     pub names: Vec<(Grant, ResolvedPath)>,
     watch: Option<i32>,
+    /// How often it is open. The kernel does not say who closes a file, so everyone's openings count.
     count: usize,
+    has_lost_writer: bool,
 }
 
 impl Writers {
@@ -33,22 +34,24 @@ impl Writers {
     }
 
     pub fn add(&mut self, inode: Inode, path: &Path) {
-        match self.open.iter_mut().find(|open| open.inode == inode) {
-            Some(open) => open.count += 1,
-            None => {
-                let watch = self.watch(path);
-                self.open.push(Open { inode, names: Vec::new(), watch, count: 1 });
-            }
+        if self.open.iter().all(|open| open.inode != inode) {
+            let watch = self.watch(path);
+            self.open.push(Open { inode, names: Vec::new(), watch, count: 1, has_lost_writer: false });
         }
     }
 
-    /// False if the file is not open.
-    pub fn add_name(&mut self, inode: Inode, grant: &Grant, path: &ResolvedPath) -> bool {
-        let Some(open) = self.open.iter_mut().find(|open| open.inode == inode) else { return false };
-        if !open.names.iter().any(|known| (&known.0, &known.1) == (grant, path)) {
+    /// Whether the name is new. `None` if the file is not open.
+    pub fn add_name(&mut self, inode: Inode, grant: &Grant, path: &ResolvedPath) -> Option<bool> {
+        let open = self.open.iter_mut().find(|open| open.inode == inode)?;
+        let is_new = !open.names.iter().any(|known| (&known.0, &known.1) == (grant, path));
+        if is_new {
             open.names.push((grant.clone(), path.clone()));
         }
-        true
+        Some(is_new)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty()
     }
 
     pub fn take_all(&mut self) -> Vec<Open> {
@@ -63,28 +66,41 @@ impl Writers {
         if self.closings.is_none() {
             self.closings = init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok().map(Arc::new);
         }
-        add_watch(self.closings.as_ref()?, path, WatchFlags::CLOSE_WRITE | WatchFlags::DONT_FOLLOW).ok()
+        add_watch(
+            self.closings.as_ref()?,
+            path,
+            WatchFlags::OPEN | WatchFlags::CLOSE_WRITE | WatchFlags::CLOSE_NOWRITE | WatchFlags::DONT_FOLLOW,
+        )
+        .ok()
     }
 
-    /// Those that have been closed since this was last asked. The kernel reports two closings at once as one, so a file
-    /// is given for each closing, even if it seems to have another writer still.
+    /// Those that have been closed for the last time since this was last asked.
     pub fn take_closed(&mut self) -> Vec<Open> {
-        use rustix::fs::inotify::{ReadFlags, Reader, remove_watch};
-        let (mut buffer, mut closed) = ([std::mem::MaybeUninit::uninit(); 1024], Vec::new());
-        let Some(closings) = &self.closings else { return closed };
+        use lane_guard_fence::best_effort;
+        use rustix::fs::inotify::{ReadFlags, Reader, WatchFlags, add_watch, remove_watch};
+        let mut buffer = [std::mem::MaybeUninit::uninit(); 1024];
+        let Some(closings) = &self.closings else { return Vec::new() };
         let mut events = Reader::new(closings, &mut buffer);
         while let Ok(event) = events.next() {
-            let at = self.open.iter().rposition(|open| open.watch == Some(event.wd()));
-            let Some(at) = at.filter(|_| event.events().contains(ReadFlags::CLOSE_WRITE)) else { continue };
-            self.open[at].count -= 1;
-            closed.push(match self.open[at].count {
-                0 => {
-                    lane_guard_fence::best_effort(remove_watch(closings, event.wd()));
-                    self.open.swap_remove(at)
+            let Some(open) = self.open.iter_mut().rfind(|open| open.watch == Some(event.wd())) else { continue };
+            if event.events().contains(ReadFlags::OPEN) {
+                open.count += 1;
+                // The kernel reports two like events in a row as one. The directory's events come between them.
+                if let Some(directory) = open.names.last().and_then(|name| name.1.parent()) {
+                    best_effort(add_watch(
+                        closings,
+                        directory,
+                        WatchFlags::CLOSE_WRITE | WatchFlags::CLOSE_NOWRITE | WatchFlags::ONLYDIR,
+                    ));
                 }
-                _ => self.open[at].clone(),
-            });
+            } else if event.events().intersects(ReadFlags::CLOSE_WRITE | ReadFlags::CLOSE_NOWRITE) {
+                open.has_lost_writer |= event.events().contains(ReadFlags::CLOSE_WRITE);
+                // A reader may have come before the watch.
+                open.count = open.count.saturating_sub(1).max(usize::from(!open.has_lost_writer));
+            }
         }
+        let closed = Vec::from_iter(self.open.extract_if(.., |open| open.count == 0));
+        closed.iter().filter_map(|open| open.watch).for_each(|watch| best_effort(remove_watch(closings, watch)));
         closed
     }
 }
