@@ -232,3 +232,17 @@ t_reasons_and_sessions_are_shown_and_streamed() {
   must owner disarm prod; refused file_tool prod/a; sleep 0.5; refused file_tool prod/a
   must await "$W/jobs/done"; SAID=$(jq -r '.reason // .event' "$W/jobs/stream" | head -5 | xargs); told '^policy arm ticket 7.* disarm deny'
 }
+
+t_a_git_command_that_is_stopped_leaves_nothing_in_the_record() {
+  put prod/a; put tests/t; git init -q; git add .; git commit -qm one; git switch -qc topic
+  put prod/a two; put tests/t two; git commit -qam two; git switch -q main
+  policy "lane prod \"$P/prod\"" "lane tests \"$P/tests\""; must owner arm prod 10m
+  script 'git switch topic'; intact prod/a tests/t
+  [ -z "$(find "$W/state" -path '*/kept/*')" ] || fail 'a rehearsal should copy nothing'
+  must owner arm tests 10m; must script 'git switch topic'; must owner undo prod; intact prod/a; holds tests/t two
+}
+
+t_a_lane_that_moves_with_its_parent_is_undone() {
+  put up/prod/a; policy "lane prod \"$P/up/prod\""; must owner arm prod 10m
+  must script 'mv up away'; must owner undo prod; intact up/prod/a
+}

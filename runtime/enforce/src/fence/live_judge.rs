@@ -34,6 +34,14 @@ const LEASE: Duration = Duration::from_millis(1);
 /// How many fences' tables stay open. No process has more fences around it.
 const MAX_TABLES: usize = 16;
 
+#[derive(PartialEq)]
+pub enum Answered {
+    Refused,
+    Allowed,
+    /// It may change something in an open lane.
+    AllowedByGrant,
+}
+
 pub struct LiveJudge {
     pub(super) supervision: &'static Supervision,
     /// The fences of the last caller's scope.
@@ -85,6 +93,53 @@ impl LiveJudge {
                 Operation::Remove { .. } => creations.withdraw_claim(&path),
                 _ => creations.record(&path, lanes, matches!(operation, Operation::Create { .. })),
             }
+        }
+    }
+
+    /// Records nothing, since a rehearsal asks too.
+    pub(super) fn weigh(&mut self, origin: Origin, operation: Operation, links: &[ResolvedPath]) -> Answered {
+        // A link and an exchange are each asked about twice before they are made.
+        let is_second_half = match operation {
+            Operation::Move { from, .. } => self.excused.iter().any(|excused| excused.path == *from),
+            other => matches!(other, Operation::Link(_)),
+        };
+        if !is_second_half {
+            self.excused.clear();
+        }
+        if matches!(operation, Operation::Create { .. } | Operation::Move { .. }) && self.neighbours.have_news() {
+            self.end_leases();
+        }
+        let linked = match operation {
+            Operation::Write { file, .. }
+            | Operation::Append(file)
+            | Operation::SetAttribute(file)
+            | Operation::Link(file) => match *file {
+                Existing { entry: Entry::File { id, links }, ref path } if links > 1 || path.is_none() => {
+                    Some((id, links))
+                }
+                _ => None,
+            },
+            _ => None,
+        };
+        if linked.is_some_and(|(id, links)| !locked(&self.supervision.links).has(id, links))
+            && may_have_been_linked_since(path_in(operation).map(|path| &**path), self.leases_ended)
+        {
+            self.end_leases();
+        }
+        let is_recorded = OnceCell::new();
+        let found = self.ask_each(origin.scope, Some(operation), |reach| {
+            let hit = first_hit(reach, operation, links)?;
+            is_recorded.get_or_init(|| hit.is_none() && Recording::concerns(reach, operation));
+            Ok(hit)
+        });
+        self.refused = found.map(|(layer, needs_root, hit)| Refused::new(&layer, needs_root, hit, path_in(operation)));
+        if let Some((id, links)) = linked.filter(|_| self.refused.is_none()) {
+            locked(&self.supervision.links).note(id, links);
+        }
+        match (&self.refused, is_recorded.get()) {
+            (Some(_), _) => Answered::Refused,
+            (None, Some(true)) => Answered::AllowedByGrant,
+            (None, _) => Answered::Allowed,
         }
     }
 
@@ -227,48 +282,11 @@ pub fn path_in<'a>(operation: Operation<'a>) -> Option<&'a ResolvedPath> {
 
 impl live::Judge for LiveJudge {
     fn allows(&mut self, origin: Origin, operation: Operation, links: &[ResolvedPath]) -> bool {
-        // A link and an exchange are each asked about twice before they are made.
-        let is_second_half = match operation {
-            Operation::Move { from, .. } => self.excused.iter().any(|excused| excused.path == *from),
-            other => matches!(other, Operation::Link(_)),
-        };
-        if !is_second_half {
-            self.excused.clear();
-        }
-        if matches!(operation, Operation::Create { .. } | Operation::Move { .. }) && self.neighbours.have_news() {
-            self.end_leases();
-        }
-        let linked = match operation {
-            Operation::Write { file, .. }
-            | Operation::Append(file)
-            | Operation::SetAttribute(file)
-            | Operation::Link(file) => match *file {
-                Existing { entry: Entry::File { id, links }, ref path } if links > 1 || path.is_none() => {
-                    Some((id, links))
-                }
-                _ => None,
-            },
-            _ => None,
-        };
-        if linked.is_some_and(|(id, links)| !locked(&self.supervision.links).has(id, links))
-            && may_have_been_linked_since(path_in(operation).map(|path| &**path), self.leases_ended)
-        {
-            self.end_leases();
-        }
-        let is_recorded = OnceCell::new();
-        let found = self.ask_each(origin.scope, Some(operation), |reach| {
-            let hit = first_hit(reach, operation, links)?;
-            is_recorded.get_or_init(|| hit.is_none() && Recording::concerns(reach, operation));
-            Ok(hit)
-        });
-        if found.is_none() && is_recorded.get() == Some(&true) {
+        let answer = self.weigh(origin, operation, links);
+        if answer == Answered::AllowedByGrant {
             self.record(operation);
         }
-        self.refused = found.map(|(layer, needs_root, hit)| Refused::new(&layer, needs_root, hit, path_in(operation)));
-        if let Some((id, links)) = linked.filter(|_| self.refused.is_none()) {
-            locked(&self.supervision.links).note(id, links);
-        }
-        self.refused.is_none()
+        answer != Answered::Refused
     }
 
     fn note_refused(&mut self, origin: Origin, operation: Operation) {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path};
 
 use lane_guard_disk::{Disk, Entry, FileId, LastLink, ResolveError, Resolved, ResolvedPath, resolve, unless_barred};
-use lane_guard_table::{LaneKind, WriteKind};
+use lane_guard_table::{LaneKind, Place, WriteKind};
 
 use super::allowances::Deed;
 use super::any_depth::{Match, Search, example_below};
@@ -129,16 +129,34 @@ impl Reach<'_, '_> {
     }
 
     /// As [`Reach::may_have_closed_below`], but rules with `**` count too, unless the directory is new and so spared.
+    /// Lanes that are open now do not.
     pub fn may_close_any_name_below(&self, path: &ResolvedPath, is_new: bool) -> Result<bool> {
         let has_any_depth =
             || Result::Ok(self.is_choosy_below(path)? || self.judge.rules().place(path)?.is_within_any_depth());
-        Ok(self.may_have_closed_below(path)? || !is_new && has_any_depth()?)
+        let table = self.judge.table;
+        let has_closed_roots = |place: &Place| {
+            if table.has_any_depth_lanes() {
+                return Ok(place.has_roots_below());
+            }
+            for root in table.roots_below(place) {
+                let lane = root?.lane.map(|lane| table.lane(lane)).transpose()?;
+                if lane.is_none_or(|lane| self.judge.access().opens(&lane).is_err()) {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        };
+        Ok(self.has_rules_below(path, &has_closed_roots)? || !is_new && has_any_depth()?)
     }
 
     /// Whether anything that is or could be closed can lie below the path, whatever the disk holds there.
     pub fn may_have_closed_below(&self, path: &ResolvedPath) -> Result<bool> {
+        self.has_rules_below(path, &|place| Ok(place.has_roots_below()))
+    }
+
+    fn has_rules_below(&self, path: &ResolvedPath, has_roots: &dyn Fn(&Place) -> Result<bool>) -> Result<bool> {
         for (place, name) in self.judge.names_within(path)? {
-            let has_roots = self.judge.rules().place(&name)?.has_roots_below();
+            let has_roots = has_roots(&self.judge.rules().place(&name)?)?;
             if has_roots || !self.judge.own_below(&name)?.is_empty() || place != *path {
                 return Ok(true);
             }

@@ -90,7 +90,8 @@ impl Recorder {
             }
             let matters_below = |path: &ResolvedPath, grants: &[Grant]| {
                 let reach = Reach { judge: author.judge, disk: &RealDisk };
-                !grants.is_empty() || reach.may_close_any_name_below(path, false).unwrap_or(true)
+                let answers = [reach.may_have_closed_below(path), reach.is_choosy_below(path)];
+                !grants.is_empty() || answers.into_iter().any(|answer| answer.unwrap_or(true))
             };
             if matches!(fate, Fate::Moved(_) | Fate::Unknown)
                 && matches!(&state, Ok(Some(state)) if state.is_directory())

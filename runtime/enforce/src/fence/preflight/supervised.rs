@@ -4,11 +4,11 @@ use std::io;
 use std::process::Command;
 
 use lane_guard_disk::{FileId, ResolvedPath};
-use lane_guard_fence::live::{Admission, Judge, Launch, Operation, Origin, Waiting};
+use lane_guard_fence::live::{Admission, Launch, Operation, Origin, Waiting};
 
 use super::super::authority::locked;
 use super::super::fresh::FreshDirectories;
-use super::super::live_judge::LiveJudge;
+use super::super::live_judge::{Answered, LiveJudge};
 use super::super::quiet::Weight;
 use super::super::refusals::{Refused, Report, event_for};
 use super::hearing::{Respondent, connect, hear, helper_path};
@@ -72,7 +72,7 @@ impl Hold<'_> {
 
 impl Respondent for Hold<'_> {
     fn allows(&mut self, operation: Operation) -> bool {
-        self.judge.allows(self.origin, operation, &[])
+        self.judge.weigh(self.origin, operation, &[]) != Answered::Refused
     }
 
     fn refuse(&mut self) {
