@@ -9,7 +9,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{
-    CWD, FileType, Mode, OFlags, PROC_SUPER_MAGIC, ResolveFlags, fstatfs, fstatvfs, openat, openat2, readlinkat,
+    CWD, FileType, Mode, OFlags, PROC_SUPER_MAGIC, RenameFlags, ResolveFlags, fstatfs, fstatvfs, openat, openat2,
+    readlinkat, renameat_with,
 };
 use rustix::io::{Errno, Result};
 
@@ -59,6 +60,13 @@ impl Place {
     /// The kernel would have found that this is no directory, or cannot be searched, before any later fault.
     pub fn first_error(&self, later: Errno) -> Errno {
         self.status().err().filter(|error| matches!(*error, Errno::ACCESS | Errno::NOTDIR)).unwrap_or(later)
+    }
+
+    /// The kernel lowers a file's count of links before it forgets the name, and holds the directory's lock for both.
+    /// Renaming a name to itself takes that lock, and changes nothing.
+    fn wait_for_removals(&self) {
+        let (directory, name) = (&self.directory, self.name());
+        crate::best_effort(renameat_with(directory, name, directory, name, RenameFlags::NOREPLACE));
     }
 
     /// What has the name, without following a symlink.
@@ -330,7 +338,10 @@ impl<'a> Lookup<'a> {
             // If this name was removed just now, the one link that is left is another, which may be closed.
             if held.kind() == FileType::RegularFile && held.status.links == 1 {
                 let id = held.status.id;
-                held.place.take_if(|place| !place.status().is_ok_and(|now| now.is_some_and(|now| now.id == id)));
+                held.place.take_if(|place| {
+                    place.wait_for_removals();
+                    !place.status().is_ok_and(|now| now.is_some_and(|now| now.id == id))
+                });
             }
             let is_wrong_kind = must_be_directory && held.kind() != FileType::Directory;
             return if is_wrong_kind { Err(Errno::NOTDIR) } else { Ok(Found::Existing(held)) };
