@@ -54,8 +54,8 @@ impl Installer for Install {
         directories.extend(place_in("OPENCODE_CONFIG_DIR", home));
         let mut files: Vec<PathBuf> = directories.iter().flat_map(|at| LOADED.map(|name| at.join(name))).collect();
         files.extend(["OPENCODE_CONFIG", "OPENCODE_TUI_CONFIG"].iter().filter_map(|name| place_in(name, home)));
-        // Plugins and providers from npm, and the ripgrep behind its `grep` tool.
-        files.extend(["packages", "bin"].map(|name| directory_in("XDG_CACHE_HOME", ".cache", home).join(name)));
+        // Plugins and providers from npm, and the ripgrep behind its `grep` tool. It makes `bin` itself whenever it starts.
+        files.extend(["packages", "bin/rg"].map(|name| directory_in("XDG_CACHE_HOME", ".cache", home).join(name)));
         OwnPaths { files, ..OwnPaths::default() }
     }
 
