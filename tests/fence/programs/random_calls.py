@@ -205,7 +205,12 @@ def one_call():
             return name, address, errno.errorcode[error.errno]
     arguments = ARGUMENTS[name]()
     paths = [a for a in arguments if isinstance(a, bytes)]
-    result = libc.syscall(*(ctypes.c_long(a) if isinstance(a, int) else a for a in [NUMBERS[name], *arguments]))
+    words = [ctypes.c_long(a) if isinstance(a, int) else a for a in [NUMBERS[name], *arguments]]
+    result = libc.syscall(*words)
+    # A rename anywhere on the machine makes the kernel ask for a scoped `..` to be tried again.
+    for _ in range(1000):
+        if result < 0 and name == "openat2" and ctypes.get_errno() == errno.EAGAIN:
+            result = libc.syscall(*words)
     if result < 0:
         result = errno.errorcode[ctypes.get_errno()]
         # Nobody can remove or move a name in `/proc/self/fd`, but only the process itself is told why.
