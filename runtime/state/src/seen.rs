@@ -18,6 +18,10 @@ use crate::{user_directory, user_directory_path};
 const DIRECTORY: &str = "seen.1";
 const PRECISION: Duration = Duration::from_secs(60);
 const LIFE: Duration = Duration::from_secs(24 * 60 * 60);
+/// However many sessions there are, there are no more files than this. Two can therefore share one.
+const SLOTS: u64 = 4096;
+/// For one process in one minute.
+const MAX_NOTES: usize = 256;
 const MAX_FILE_SIZE: u64 = 8192;
 
 pub struct Seen {
@@ -40,22 +44,14 @@ impl SeenSessions {
             (self.noted, self.since) = (Vec::new(), Some(Instant::now()));
         }
         let name = xxh3_64(session.as_bytes());
-        let Some(at) = self.noted.binary_search(&name).err().filter(|_| !session.is_empty()) else { return Ok(()) };
+        let is_wanted = !session.is_empty() && self.noted.len() < MAX_NOTES;
+        let Some(at) = self.noted.binary_search(&name).err().filter(|_| is_wanted) else { return Ok(()) };
         self.noted.insert(at, name);
-        let path = user_directory_path(state).join(format!("{DIRECTORY}/{name:016x}"));
+        let path = user_directory_path(state).join(format!("{DIRECTORY}/{}", name % SLOTS));
         if age_of(&path)?.is_some_and(|age| age < PRECISION) {
             return Ok(());
         }
-        let all = user_directory(state)?.join(DIRECTORY);
-        lane_guard_disk::create_directories(&all, 0o700)?;
-        // About one new session in 64 clears away the old ones.
-        if name.is_multiple_of(64) {
-            for old in files_in(&all)? {
-                if age_of(&old)?.is_some_and(|age| age > LIFE) {
-                    if_present(&old, fs::remove_file(&old))?;
-                }
-            }
-        }
+        lane_guard_disk::create_directories(&user_directory(state)?.join(DIRECTORY), 0o700)?;
         let mut file =
             File::options().write(true).create(true).truncate(true).mode(0o600).custom_flags(cautious()).open(path)?;
         file.write_all([session, directory].join("\0").as_bytes())
