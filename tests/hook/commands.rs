@@ -63,6 +63,33 @@ fn with_no_fence_unknown_parts_may_not_run_in_or_name_a_closed_lane() {
 }
 
 #[test]
+fn what_our_own_commands_start_or_write_is_followed() {
+    let world = World::with("fence off", STANDARD_LANES);
+    let mut hook = world.hook();
+    let writes = [
+        "lane-guard run sed -i s/a/b/ ../prod/a",
+        "lane-guard run chown -h me ../prod/a",
+        "lane-guard run --close x --session=s --fixed rm -- ../prod/a",
+        "lane-guard run -c 'rm $1' name ../prod/a",
+        "lane-guard run '-crm ../prod/a'",
+        "lane-guard-hook fence --in-this-shell 'rm ../prod/a'",
+        "lane-guard-shell -c 'rm ../prod/a' name",
+        "airlock serve --dir ../prod/gate",
+        "lane-guard airlock serve --dir=../prod/gate",
+    ];
+    assert_commands(&mut hook, "work", "deny", &writes);
+    let harmless = ["lane-guard run grep -c rm ../prod/a", "lane-guard run --help", "airlock serve --dir gate"];
+    assert_commands(&mut hook, "work", "allow", &harmless);
+}
+
+#[test]
+fn a_glob_ignores_case_once_the_line_says_so() {
+    let world = World::with("fence off", STANDARD_LANES);
+    assert_commands(&mut world.hook(), "work", "deny", &["shopt -s nocaseglob; rm ../P[Q-S]O?/a"]);
+    assert_commands(&mut world.hook(), "work", "allow", &["rm ../P[Q-S]O?/a", "shopt -s nocaseglob; rm ../WOR?/a"]);
+}
+
+#[test]
 fn a_strict_lane_refuses_unknown_parts_even_with_the_fence_on() {
     let world = World::with("", "lane prod \"{W}/prod\" { strict }\nlane billing \"{W}/billing\"");
     let mut hook = world.hook();

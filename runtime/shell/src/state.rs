@@ -63,6 +63,7 @@ pub struct Options {
     pub allexport: bool,
     pub dotglob: bool,
     pub globstar: bool,
+    pub nocaseglob: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

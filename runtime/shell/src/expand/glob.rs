@@ -106,7 +106,8 @@ impl Analyser<'_> {
         let Some(mut names) = names else { return Ok(vec![NAMES.into()]) };
         self.spend(1 + names.len() * (1 + segment.len() / 64) / 4)?;
         names.retain(|name| {
-            (options.dotglob || !name.starts_with('.') || segment.starts_with('.')) && pattern.matches(name)
+            (options.dotglob || !name.starts_with('.') || segment.starts_with('.'))
+                && (pattern.matches(name) || options.nocaseglob && pattern.matches_in_any_case(name))
         });
         names.sort_unstable();
         names.dedup();

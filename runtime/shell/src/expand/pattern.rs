@@ -12,6 +12,18 @@ enum Item {
     Class { is_negated: bool, ranges: Vec<(char, char)> },
 }
 
+impl Item {
+    fn accepts(&self, character: char) -> bool {
+        match self {
+            Item::Character(own) => *own == character,
+            Item::Any | Item::Star => true,
+            Item::Class { is_negated, ranges } => {
+                ranges.iter().any(|&(low, high)| (low..=high).contains(&character)) != *is_negated
+            }
+        }
+    }
+}
+
 pub struct Pattern(Vec<Item>);
 
 impl Pattern {
@@ -44,14 +56,17 @@ impl Pattern {
     }
 
     pub fn matches_characters(&self, text: &[char]) -> bool {
-        let accepts = |item: &Item, character: &char| match item {
-            Item::Character(own) => own == character,
-            Item::Any | Item::Star => true,
-            Item::Class { is_negated, ranges } => {
-                ranges.iter().any(|(low, high)| (low..=high).contains(&character)) != *is_negated
-            }
-        };
-        wildcard_matches(&self.0, text, |item| matches!(item, Item::Star), accepts)
+        self.matches_by(text, &Item::accepts)
+    }
+
+    pub fn matches_in_any_case(&self, text: &str) -> bool {
+        self.matches_by(&text.chars().collect::<Vec<_>>(), &|item, character| {
+            character.to_lowercase().chain(character.to_uppercase()).any(|spelling| item.accepts(spelling))
+        })
+    }
+
+    fn matches_by(&self, text: &[char], accepts: &dyn Fn(&Item, char) -> bool) -> bool {
+        wildcard_matches(&self.0, text, |item| matches!(item, Item::Star), |item, character| accepts(item, *character))
     }
 }
 

@@ -32,8 +32,19 @@ fn power_of(subcommand: &str) -> Option<Power> {
     SUBCOMMANDS.iter().find(|(_, names)| names.split(' ').any(|name| name == subcommand)).map(|(power, _)| *power)
 }
 
-const WITH_VALUE: [&str; 9] =
-    ["--as", "--table", "--format", "--session", "--ancestor", "--sign", "--serial", "-o", "--output"];
+const WITH_VALUE: &[&str] = &[
+    "--ancestor",
+    "--as",
+    "--close",
+    "--dir",
+    "--format",
+    "--output",
+    "--serial",
+    "--session",
+    "--sign",
+    "--table",
+    "-o",
+];
 
 /// Which of our programs a file name is, or could be if it is a glob that matched nothing here.
 pub fn program(name: &str) -> Option<&'static str> {
@@ -53,17 +64,19 @@ pub fn mentions_administration(text: &str) -> bool {
         || words.windows(2).any(|pair| pair[0] == CLI_NAME && power_of(pair[1]) == Some(Power::Administers))
 }
 
+#[derive(Default)]
 struct Arguments<'a> {
     operands: Vec<&'a str>,
     options: Vec<&'a str>,
     output: Option<&'a str>,
     table: Option<&'a str>,
+    directory: Option<&'a str>,
     /// What follows `--`.
     rest: &'a [String],
 }
 
 fn split(mut words: &[String]) -> Arguments<'_> {
-    let mut split = Arguments { operands: Vec::new(), options: Vec::new(), output: None, table: None, rest: &[] };
+    let mut split = Arguments::default();
     while let Some(word) = words.split_off_first().filter(|word| *word != "--") {
         if word.len() < 2 || !word.starts_with('-') {
             split.operands.push(word);
@@ -77,6 +90,9 @@ fn split(mut words: &[String]) -> Arguments<'_> {
         if let Some(attached) = word.strip_prefix("--table") {
             split.table = value.or(attached.strip_prefix('='));
         }
+        if let Some(attached) = word.strip_prefix("--dir") {
+            split.directory = value.or(attached.strip_prefix('='));
+        }
         split.options.push(word);
     }
     Arguments { rest: words, ..split }
@@ -84,22 +100,23 @@ fn split(mut words: &[String]) -> Arguments<'_> {
 
 impl Analyser<'_> {
     pub fn run_ours(&mut self, program: &str, words: &[String], state: &mut State) -> Result<()> {
-        let Arguments { mut operands, options, output, table, rest } = split(words);
+        if let Some((subcommand, rest)) = words.split_first()
+            && matches!((program, subcommand.as_str()), (CLI_NAME, "run") | (HOOK_NAME, "fence"))
+        {
+            return self.run_fenced(rest, state);
+        }
+        if program == SHELL_NAME {
+            // Which argument is the script, and whether it names a file, depends on the host that it was installed for.
+            self.unknown_program(state, program, format!("`{program}`"), words.iter().map(String::as_str));
+            let mut scripts = words.iter().filter(|word| !word.starts_with('-'));
+            return scripts.try_for_each(|script| self.run_shell(script, &[], state));
+        }
+        let Arguments { mut operands, options, output, table, directory, rest } = split(words);
         let asks_for_help =
             matches!(options[..], ["--help" | "-h" | "--version" | "-V"]) && (program == CLI_NAME || words.len() == 1);
         let subcommand = operands.first().copied().or(rest.first().map(String::as_str)).unwrap_or("help");
-        if matches!((program, subcommand), (CLI_NAME, "run") | (HOOK_NAME, "fence")) && !asks_for_help {
-            let script = words.iter().skip_while(|word| *word != "-c").nth(1).filter(|_| rest.is_empty());
-            return match script {
-                Some(script) => self.run_shell(script, &[], state),
-                None if rest.is_empty() => {
-                    self.run_wrapped(&operands[1..].iter().map(ToString::to_string).collect::<Vec<_>>(), state)
-                }
-                None => self.run_wrapped(rest, state),
-            };
-        }
-        if program == SHELL_NAME {
-            return self.run_shell(words.last().map_or("", String::as_str), &[], state);
+        if let Some(directory) = directory.filter(|_| program == "airlock" || subcommand == "airlock") {
+            self.write(state, directory, WriteKind::Inside, &Writer::new("airlock serve"))?;
         }
         state.print(ANYTHING);
         operands.extend(rest.iter().map(String::as_str));
@@ -137,5 +154,28 @@ impl Analyser<'_> {
             .into_iter()
             .filter(|path| *path != "-")
             .try_for_each(|path| self.write(state, path, WriteKind::Contents, &writer).map(drop))
+    }
+
+    /// What follows `lane-guard run`. Its options end at the program, and under `fence off` nothing holds that.
+    fn run_fenced(&mut self, mut words: &[String], state: &mut State) -> Result<()> {
+        let mut script = None;
+        while words.first().is_some_and(|word| word.starts_with('-'))
+            && let Some(option) = words.split_off_first().filter(|option| *option != "--")
+        {
+            let (name, attached) = match option.strip_prefix("-c").filter(|attached| !attached.is_empty()) {
+                Some(attached) => ("-c", Some(attached.strip_prefix('=').unwrap_or(attached))),
+                None => option.split_once('=').map_or((option.as_str(), None), |(name, value)| (name, Some(value))),
+            };
+            let mut value = || attached.or_else(|| words.split_off_first().map(String::as_str));
+            match name {
+                "-c" | "--in-this-shell" => script = value(),
+                _ if WITH_VALUE.contains(&name) => drop(value()),
+                _ => {}
+            }
+        }
+        match script {
+            Some(script) => self.run_shell(script, words, state),
+            None => self.run_program(words, state),
+        }
     }
 }

@@ -63,6 +63,7 @@ impl Analyser<'_> {
                 };
                 state.shell.options.dotglob |= enables("dotglob");
                 state.shell.options.globstar |= enables("globstar");
+                state.shell.options.nocaseglob |= enables("nocaseglob");
             }
             "let" => arguments.iter().try_for_each(|expression| self.evaluate_text(&mut state, expression))?,
             "getopts" => {

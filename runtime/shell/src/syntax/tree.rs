@@ -98,7 +98,6 @@ pub struct Redirect {
 pub enum Flow {
     Read(Word),
     Write(Word),
-    /// `>>` and `<>`.
     Append(Word),
     ReadWrite(Word),
     /// `>&`, whose word is a descriptor, or else a file to write.
