@@ -86,6 +86,31 @@ fn no_backslash_hides_a_skills_hook() {
 }
 
 #[test]
+fn a_directory_added_during_a_session_is_searched_for_hooks() {
+    let world = World::standard();
+    let agent = "---\nhooks:\n  Stop:\n    - { type: command, command: touch, args: [x] }\n---\n";
+    world.write("second/.claude/agents/helper.md", agent);
+    let start = || call(&world, "claude", "Agent", json!({"subagent_type": "helper"}));
+    neutral(start());
+    for directory in ["{W}/first", "{W}/second", "{W}/second"] {
+        let added = json!({"hook_event_name": "DirectoryAdded", "session_id": "earlier", "directory": directory});
+        neutral(send(&world, "claude", &added.to_string()));
+    }
+    assert_eq!(start().exits(0).json()["hookSpecificOutput"]["permissionDecision"], "ask");
+}
+
+#[test]
+fn opencodes_agents_cannot_write_what_tells_it_where_to_load_code_from() {
+    let world = World::standard();
+    let write = |path: &str| call(&world, "opencode", "write", json!({"filePath": path, "content": ""}));
+    let home = world.expand("{W}/home");
+    for file in [".local/share/opencode/auth.json", ".local/share/opencode/opencode.db-wal", ".cache/opencode/bin/x"] {
+        assert!(write(&format!("{home}/{file}")).exits(2).stderr.contains("own files"), "{file}");
+    }
+    neutral(write(&format!("{home}/.local/share/opencode/plans/a.md")));
+}
+
+#[test]
 fn an_mcp_rule_can_name_its_server() {
     let world = World::with("", &format!("{STANDARD_LANES}tool \"my-backup/restore\" {{ changes-tree into }}"));
     let input = json!({"into": ["{W}/work", "{W}/prod"]});

@@ -233,6 +233,13 @@ fn no_session_starts_one_for_an_agent_with_wider_grants() {
             [(decision, "sessions_spawn", json!({"task": "pay", "agentId": agent})), (decision, "automations", job)];
         check(&mut plugin, json!({"session": {"keys": [caller]}}), &cases);
     }
+    // The gateway gives a new job with no agent to the caller's, and an old one to the default agent.
+    let cleared = |action| json!({"action": action, "jobId": "j", "job": {"agentId": null}});
+    check(
+        &mut plugin,
+        json!({}),
+        &[("allow", "automations", cleared("add")), ("deny", "automations", cleared("update"))],
+    );
 }
 
 #[test]

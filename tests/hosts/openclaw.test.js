@@ -116,6 +116,28 @@ describe("OpenClaw", () => {
     assert.equal(world.read("prod/a"), before);
   });
 
+  it("cuts a chat answer of any length short", async () => {
+    const { world, gateway } = host;
+    const agent = gateway.session();
+    await agent.say("/lane arm prod 15m");
+    await agent.shell(`for n in $(seq 12); do seq -f 'line %090g' 9000 > ${world.path("prod")}/long$n; done`);
+    await agent.say("/lane disarm prod");
+    assert.match(await agent.say("/lane changes prod diff"), /cut short.*line 0+9000/s);
+    await agent.say("/lane undo prod");
+  });
+
+  it("lets a file grow in a lane that allows it", async (test) => {
+    const { world, agent } = host;
+    world.write("journal/log", "one\n");
+    world.compile({ rules: `lane journal "${world.path("journal")}" { allow append }` });
+    test.after(() => world.compile());
+    const path = world.path("journal/log");
+    await agent.call("write", { path, content: "one\ntwo\n" });
+    await agent.call("edit", { path, edits: [{ oldText: "two\n", newText: "two\nthree\n" }] });
+    assert.match(await agent.call("write", { path, content: "other\n" }), /arm journal/);
+    assert.equal(world.read("journal/log"), "one\ntwo\nthree\n");
+  });
+
   it("takes chat commands from the owner alone", async () => {
     const { gateway } = host;
     const [agent, guest] = [gateway.session(), gateway.session(gateway.guest)];

@@ -5,6 +5,9 @@ import { adding, OPENCODE } from "./support/coding-agents.js";
 import { judgesMcpTool, keepsItsPromises, undoesItsChanges, writeThreeWays } from "./support/promises.js";
 import { terminalHost } from "./support/terminal-host.js";
 
+/** OpenCode writes these itself. */
+const ITS_OWN = ["home/.local/share/opencode/auth.json", "home/.cache/opencode/bin/gopls"];
+
 describe("OpenCode", () => {
   const host = terminalHost(OPENCODE);
 
@@ -76,7 +79,7 @@ describe("OpenCode", () => {
     const names = ["plugins/mine.js", "tool/mine.ts", "opencode.jsonc", "tui.json", "node_modules/a/index.js"];
     const files = ["work/.opencode", "home/.config/opencode"].flatMap((at) => names.map((name) => `${at}/${name}`));
     world.write("work/plant.sh", `mkdir -p "$(dirname "$1")" && echo x > "$1"`);
-    for (const file of [...files, "work/tui.jsonc", "home/.cache/opencode/bin/rg"]) {
+    for (const file of [...files, "work/tui.jsonc", "home/.cache/opencode/bin/rg", ...ITS_OWN]) {
       assert.match(await agent.write(world.path(file)), /own files/);
       await agent.shell(`sh plant.sh ${world.path(file)}`);
       assert(!world.has(file), file);

@@ -1,10 +1,10 @@
 //! The guard on this machine: the current table and grants, the clock, the disk and the log.
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use lane_guard_disk::{RealDisk, ResolvedPath, locations};
+use lane_guard_disk::{RealDisk, ResolvedPath, locations, resolve_on_disk};
 use lane_guard_enforce::fence::{InForce, enclosing_session, log_through_supervisor};
 use lane_guard_enforce::judging::creations::Creations;
 use lane_guard_enforce::judging::{CurrentTable, Loaded, Verdict};
@@ -47,8 +47,10 @@ impl Guard {
     }
 
     /// Treats these host files as the guard's own from now on, in place of any given before.
-    pub fn set_host_files(&mut self, paths: Vec<ResolvedPath>) {
-        self.table.set_host_files(paths);
+    pub fn set_host_files(&mut self, paths: &[PathBuf]) -> Result<(), Box<Refusal>> {
+        let real = paths.iter().map(|path| resolve_on_disk(path).map(|found| found.path)).collect::<Result<_, _>>();
+        let unknown = |cause| Refusal::fault(format_args!("the host's own files cannot be found: {cause}"));
+        real.map(|real| self.table.set_host_files(real)).map_err(unknown)
     }
 
     /// Absolute.

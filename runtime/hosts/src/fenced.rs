@@ -1,9 +1,8 @@
 //! Starts a command inside the fence: `lane-guard-hook fence`, `lane-guard run` and the hosts' shells.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
-use std::{fs, io};
 
 use lane_guard_disk::locations;
 pub use lane_guard_enforce::fence::{CANNOT_RUN, Fence, NotStarted, Whose};
@@ -21,20 +20,6 @@ fn in_shell(shell: OsString, script_and_parameters: impl IntoIterator<Item = OsS
     let mut command = Command::new(shell);
     command.args(["-c", "--"]).args(script_and_parameters);
     command
-}
-
-/// Each word ends in a NUL. The parent's id comes from `/proc`, which may be another pid namespace's.
-pub(crate) fn parent_command_line() -> io::Result<Vec<u8>> {
-    let status = String::from_utf8_lossy(&fs::read("/proc/self/status")?).into_owned();
-    let parent = status.lines().find_map(|line| line.strip_prefix("PPid:")).unwrap_or_default().trim();
-    fs::read(["/proc/", parent, "/cmdline"].concat())
-}
-
-/// The name that the parent was started by.
-fn parent_program() -> io::Result<OsString> {
-    let arguments = parent_command_line()?;
-    let name = arguments.split(|&byte| byte == 0).next().unwrap_or_default();
-    Ok(OsStr::from_bytes(name.strip_prefix(b"-").unwrap_or(name)).into())
 }
 
 /// `lane-guard-hook fence`, given the arguments after that word.
@@ -81,7 +66,7 @@ fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<(Fence, Comman
             b"--new-session" if attached.is_none() => is_new_session = true,
             b"-c" => break in_shell("bash".into(), std::iter::once(value()?).chain(arguments)),
             _ if option == IN_THIS_SHELL => {
-                let shell = parent_program().map_err(|cause| format!("the shell cannot be told: {cause}"))?;
+                let shell = crate::parent::program().map_err(|cause| format!("the shell cannot be told: {cause}"))?;
                 break in_shell(shell, std::iter::once(value()?).chain(arguments));
             }
             b"--" if attached.is_none() => break program(arguments).ok_or("no command is given")?,

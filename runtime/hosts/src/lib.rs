@@ -18,6 +18,7 @@ mod mcp;
 pub mod native;
 mod one_shot;
 mod options;
+mod parent;
 mod paths;
 mod question;
 mod repository;

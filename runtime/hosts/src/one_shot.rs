@@ -20,7 +20,7 @@ pub struct Event<'a> {
     pub tool_input: Parameters<'a>,
     /// The directory in `/proc` of the shell that started the hook, if one did.
     pub shell: Option<&'a Path>,
-    name: String,
+    pub name: String,
     tool_name: String,
     /// A subagent's calls carry its parent's, or else name its ancestors.
     session: Session,
@@ -28,13 +28,9 @@ pub struct Event<'a> {
 }
 
 impl<'a> Event<'a> {
-    fn parse(input: &'a [u8], shell: Option<&'a Path>) -> Outcome<Self> {
+    fn parse(protocol: &Protocol, input: &'a [u8], shell: Option<&'a Path>) -> Outcome<Self> {
         let fields: Parameters = json::object(input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(input), "it")?;
-        // A command that a human has typed counts as the tool `/NAME`.
-        let tool_name = match fields.optional("tool_name")? {
-            Some(name) => name,
-            None => fields.optional::<String>("command_name")?.map(|name| ["/", &name].concat()).unwrap_or_default(),
-        };
+        let tool_name = (protocol.tool_name)(&fields)?;
         if tool_name.is_empty() {
             return Err(Refusal::malformed("it names no tool"));
         }
@@ -70,11 +66,16 @@ impl Reply {
 }
 
 pub struct Protocol {
+    pub tool_name: fn(&Parameters) -> Outcome<String>,
     pub reply: fn(&mut CallContext, &Event) -> Outcome<Reply>,
     /// The host's JSON for a denial with this reason.
     pub denial: fn(&str) -> Json,
     /// The event that follows a command. Settings from an earlier release still send it, and it is no call to judge.
     pub event_after_command: &'static str,
+}
+
+pub fn tool_name(fields: &Parameters) -> Outcome<String> {
+    fields.text_or_empty("tool_name")
 }
 
 /// The answer to the event `name`, to which `fill` adds its members. Codex ignores one with any key that it does not know.
@@ -113,7 +114,7 @@ fn reply(protocol: &Protocol, guard: &mut Guard, shell: Option<&Path>) -> Reply 
     let event = match io::stdin().take(MAX_CALL_LENGTH as u64 + 1).read_to_end(&mut input) {
         Err(cause) => Err(Refusal::malformed(format_args!("it cannot be read: {cause}"))),
         Ok(length) if length > MAX_CALL_LENGTH => Err(Refusal::malformed(TooLong)),
-        Ok(_) => Event::parse(&input, shell),
+        Ok(_) => Event::parse(protocol, &input, shell),
     };
     let event = match event {
         Ok(event) if event.name == protocol.event_after_command => return Reply::Neutral,

@@ -7,7 +7,7 @@ use anyhow::ensure;
 use lane_guard_disk::locations::SHELL_NAME;
 use serde_json::{Value, json};
 
-use super::{PROTOCOL, prefix};
+use super::{PROTOCOL, added_directories, prefix};
 use crate::Setup;
 use crate::installer::json_settings::{Dialect, JsonSettings};
 use crate::installer::trial::{self, tool_event};
@@ -60,7 +60,7 @@ impl Installer for Install {
             "onFailure": "block",
         });
         let group = json!({"matcher": "*", "hooks": [handler]});
-        for event in ["PreToolUse", "UserPromptExpansion"] {
+        for event in ["PreToolUse", "UserPromptExpansion", added_directories::EVENT] {
             settings.keep_hook(event, (direction == Direction::Install).then_some(&group))?;
         }
         settings.keep_hook(PROTOCOL.event_after_command, None)?;

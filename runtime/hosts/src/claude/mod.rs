@@ -1,5 +1,6 @@
 //! Claude Code. Commands reach the fence through its shell prefix, so its own rules still see them.
 
+mod added_directories;
 mod definitions;
 pub mod install;
 mod prefix;
@@ -13,6 +14,7 @@ use lane_guard_guard::{Action, Decision, Exec};
 
 use crate::call_context::CallContext;
 use crate::host::Adapter;
+use crate::json::Parameters;
 use crate::one_shot::{self, Event, Protocol, Reply, pre_tool_use, pre_tool_use_denial};
 use crate::{Outcome, question, tickets};
 
@@ -24,9 +26,22 @@ pub static ADAPTER: Adapter = Adapter {
     administers: None,
     project_files: &[".claude/settings.json", ".claude/settings.local.json", ".claude/skills/*/.claude-plugin"],
 };
-const PROTOCOL: Protocol = Protocol { reply, denial: pre_tool_use_denial, event_after_command: "PostToolUseFailure" };
+const PROTOCOL: Protocol =
+    Protocol { tool_name, reply, denial: pre_tool_use_denial, event_after_command: "PostToolUseFailure" };
+
+/// A command that a human has typed counts as the tool `/NAME`.
+fn tool_name(fields: &Parameters) -> Outcome<String> {
+    Ok(match fields.optional::<String>("command_name")? {
+        _ if fields.text_or_empty("hook_event_name")? == added_directories::EVENT => "/add-dir".into(),
+        Some(name) => ["/", &name].concat(),
+        None => one_shot::tool_name(fields)?,
+    })
+}
 
 fn reply(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
+    if event.name == added_directories::EVENT {
+        return added_directories::remember(context, &event.fields.text("directory")?).map(|()| Reply::Neutral);
+    }
     let (parameters, agent) = (&event.tool_input, event.fields.text_or_empty("agent_id")?);
     // An agent that makes another call has had its answer. A skill starts commands that no hook is asked about.
     let typed = context.tool.strip_prefix('/');

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use lane_guard_guard::{Action, Decision, Refusal, Target};
 
 use super::definitions::{AGENTS, Definition, Definitions, SKILLS};
-use super::worktrees;
+use super::{added_directories, worktrees};
 use crate::call_context::CallContext;
 use crate::json::Parameters;
 use crate::paths::{expand_home, resolve_as_text, text_of, trim};
-use crate::{Outcome, fenced, mcp};
+use crate::{Outcome, mcp};
 
 const SCHEDULED_TASKS: &str = ".claude/scheduled_tasks.json";
 /// A workflow's script can reach a worktree by these: itself, through another workflow, or by a key that it computes.
@@ -97,30 +97,12 @@ fn discovered_by(context: &CallContext, file: &str) -> Outcome<Vec<Definition>> 
     Ok(Definitions::read(&homes, &["skills"])?.all)
 }
 
-/// What follows each `--add-dir` on Claude Code's command line.
-fn added_directories(project: &Path) -> Outcome<Vec<PathBuf>> {
-    let unknown = |cause| Refusal::fault(format_args!("Claude Code's command line cannot be read: {cause}"));
-    let (mut directories, mut option) = (Vec::new(), "");
-    // Only Linux has a fence to escape.
-    let words = if cfg!(target_os = "linux") { fenced::parent_command_line().map_err(unknown)? } else { Vec::new() };
-    let words = String::from_utf8_lossy(&words);
-    for mut word in words.split_terminator('\0') {
-        if word.starts_with('-') {
-            (option, word) = word.split_once('=').unwrap_or((word, ""));
-        }
-        if option == "--add-dir" && !word.is_empty() {
-            directories.push(project.join(expand_home(word)));
-        }
-    }
-    Ok(directories)
-}
-
 /// The user's, and those of the project, of the directories above it, and of those added to it.
-fn in_sight(context: &CallContext, kinds: &[&str]) -> Outcome<Definitions> {
+fn in_sight(context: &mut CallContext, kinds: &[&str]) -> Outcome<Definitions> {
     let project = project(context);
     let beyond_project = Path::new(context.cwd).ancestors().filter(|above| !project.starts_with(above));
     let mut homes: Vec<PathBuf> = beyond_project.chain(project.ancestors()).map(|at| at.join(".claude")).collect();
-    homes.extend(added_directories(&project)?.iter().map(|added| added.join(".claude")));
+    homes.extend(added_directories::all(context, &project)?.iter().map(|added| added.join(".claude")));
     homes.push(expand_home(&env::var("CLAUDE_CONFIG_DIR").unwrap_or_else(|_| "~/.claude".into())).into());
     Definitions::read(&homes, kinds)
 }

@@ -20,7 +20,8 @@ pub static ADAPTER: Adapter = Adapter {
     administers: None,
     project_files: &[".codex/config.toml", ".codex/hooks.json"],
 };
-const PROTOCOL: Protocol = Protocol { reply, denial: pre_tool_use_denial, event_after_command: "PostToolUse" };
+const PROTOCOL: Protocol =
+    Protocol { tool_name: one_shot::tool_name, reply, denial: pre_tool_use_denial, event_after_command: "PostToolUse" };
 
 fn reply(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
     let decision = match context.tool {

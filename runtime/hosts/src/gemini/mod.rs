@@ -23,7 +23,8 @@ pub static ADAPTER: Adapter = Adapter {
     project_files: &[".gemini/settings.json", ".gemini/.env"],
 };
 const EVENT: &str = "BeforeTool";
-const PROTOCOL: Protocol = Protocol { reply, denial: json::plain_denial, event_after_command: "AfterTool" };
+const PROTOCOL: Protocol =
+    Protocol { tool_name: one_shot::tool_name, reply, denial: json::plain_denial, event_after_command: "AfterTool" };
 /// Gemini learns the ids of background jobs from such a trap in its own shell, which the fence replaces.
 const REPORT_JOBS: &str = r#"_bgpids_file=${1:-/dev/null}; shift; trap 'jobs -p > "$_bgpids_file"' EXIT; "#;
 

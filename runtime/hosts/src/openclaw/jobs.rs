@@ -50,6 +50,10 @@ pub fn decide(context: &mut CallContext, message: &Message) -> Outcome<Step> {
     }
     let mut fields = Fields(Vec::new());
     fields.add(&message.params, 1)?;
+    // With the operator's rights this hands the job to the default agent, whose grants may be wider.
+    if action == "update" && fields.values(&["agentId", "agent_id"]).contains(&"null") {
+        return Err(Refusal::malformed("it clears the job's `agentId`: name the agent, or leave that out"));
+    }
     let references = references(&fields, &action);
     match &message.targets {
         None if !references.is_empty() => return Ok(Step::LookUp(references)),

@@ -18,7 +18,6 @@ mod typing;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use lane_guard_disk::resolve_on_disk;
 use lane_guard_enforce::fence::enclosing_session;
 use lane_guard_enforce::passes::approval;
 use lane_guard_guard::{Cause, Decision, Guard, Refusal};
@@ -163,11 +162,11 @@ struct Gateway<'a> {
 }
 
 impl Gateway<'_> {
-    fn close_own_files(&mut self, configured: &Configured) -> io::Result<()> {
+    fn close_own_files(&mut self, configured: &Configured) -> Outcome<()> {
         if self.configured.as_ref() != Some(configured) {
-            self.files = own_files::list(self.state, self.config, configured)?;
-            let real = |file: &PathBuf| resolve_on_disk(file).map(|found| found.path).map_err(io::Error::other);
-            self.guard.set_host_files(self.files.iter().map(real).collect::<io::Result<_>>()?);
+            let unlisted = |cause| Refusal::fault(format_args!("the gateway's own files cannot be listed: {cause}"));
+            self.files = own_files::list(self.state, self.config, configured).map_err(unlisted)?;
+            self.guard.set_host_files(&self.files)?;
             // A token carries the list.
             (self.configured, self.tokens) = (Some(configured.clone()), Default::default());
         }
@@ -184,9 +183,7 @@ impl Gateway<'_> {
 
     fn respond(&mut self, message: &Message) -> Outcome<Answer> {
         if matches!(message.event, Event::ExecEnv | Event::ToolCall) {
-            let closed = self.close_own_files(&message.own);
-            closed
-                .map_err(|cause| Refusal::fault(format_args!("the gateway's own files cannot be listed: {cause}")))?;
+            self.close_own_files(&message.own)?;
         }
         let session = message.session.session(&mut self.guard);
         let tool = message.tool.trim().to_ascii_lowercase();

@@ -1,6 +1,7 @@
 //! OpenCode. It has no command hooks, so our plugin starts the hook for each call, and makes our wrapper its shell.
 
 pub mod install;
+mod own_files;
 mod shell;
 
 use std::path::Path;
@@ -37,9 +38,15 @@ pub static ADAPTER: Adapter = Adapter {
         ".opencode/tools",
     ],
 };
-const PROTOCOL: Protocol = Protocol { reply, denial: json::plain_denial, event_after_command: "tool.execute.after" };
+const PROTOCOL: Protocol = Protocol {
+    tool_name: one_shot::tool_name,
+    reply,
+    denial: json::plain_denial,
+    event_after_command: "tool.execute.after",
+};
 
 fn reply(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
+    context.guard.set_host_files(&own_files::list())?;
     let parameters = &event.tool_input;
     let decision = match context.tool {
         "bash" => return run(context, event),

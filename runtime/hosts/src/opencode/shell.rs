@@ -46,7 +46,8 @@ pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
     }
     // OpenCode gives agents neither of these.
     let shell = shells.find(|shell| !shell.ends_with("fish") && !shell.ends_with("nu"));
-    let close = super::ADAPTER.project_files_around(&env::current_dir().unwrap_or_default());
+    let mut close = super::ADAPTER.project_files_around(&env::current_dir().unwrap_or_default());
+    close.extend(super::own_files::list());
     let fence = Fence::new(setup.table.clone(), Whose::Session(session), close);
     fenced::run(&fence, prepared(Command::new(shell.as_ref().unwrap_or(&setup.bash))).args(arguments))
 }

@@ -10,6 +10,8 @@ const HARMLESS = new Set(["read", "ls", "message", "session_status", "web_fetch"
 /** OpenClaw says where a command is bound shortly before it asks about the call, with nothing to link the two. */
 const EXEC_HOST_MEMORY_MS = 30_000;
 const MAX_REMEMBERED = 4096;
+/** `allow append` and the record need a file's new text. A longer one, escaped, could pass the hook's limit on a call. */
+const MAX_CONTENT_LENGTH = 8 << 20;
 const MAX_DESCRIPTION_LENGTH = 512;
 const MAX_TITLE_LENGTH = 80;
 
@@ -51,12 +53,12 @@ async function ask(api, { toolName, toolKind, params, derivedPaths }, caller) {
   installation.takeShell();
   const since = performance.now() - EXEC_HOST_MEMORY_MS;
   const hosts = [...(installation.execHosts.get(caller.sessionKey ?? "") ?? [])];
+  const isHuge = toolName === "write" && String(params.content).length > MAX_CONTENT_LENGTH;
   const message = {
     event: "tool-call",
     tool: toolName,
     kind: toolKind,
-    // What a file will hold has no bearing on the answer, and can be large.
-    params: toolName === "write" || toolName === "edit" ? { ...params, content: undefined, edits: undefined } : params,
+    params: isHuge ? { ...params, content: undefined } : params,
     derivedPaths,
     session: await lineageOf(api, caller),
     owner: caller.requester?.senderIsOwner === true,

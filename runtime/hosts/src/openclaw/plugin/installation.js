@@ -1,6 +1,6 @@
 // The programs in this plugin's folder, and what all of its instances share.
 
-import { execFile, spawnSync } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
@@ -9,7 +9,8 @@ import { Hook } from "./hook.js";
 
 /** @import { Api, Scheduler, Setup } from "./types.js" */
 
-const MAX_OUTPUT_BYTES = 8 << 20;
+const MAX_START_LENGTH = 8 << 20;
+const END_LENGTH = 64 << 10;
 const UNINSTALL_POLL_MS = 1000;
 const GRANT_PATIENCE_MS = 10_000;
 
@@ -117,10 +118,24 @@ export class Installation {
  * @returns {Promise<{ stdout: string, stderr: string }>} */
 function output([program, args], { input, signal } = {}) {
   return new Promise((resolve, reject) => {
-    const child = execFile(program, args, { signal, maxBuffer: MAX_OUTPUT_BYTES }, (error, stdout, stderr) =>
-      error && typeof error.code !== "number" ? reject(error) : resolve({ stdout, stderr }),
-    );
+    const child = spawn(program, args, { signal });
+    const [stdout, stderr] = [keepEnds(child.stdout), keepEnds(child.stderr)];
+    child.on("error", reject).on("close", (status, killedBy) => {
+      if (status === null) reject(new Error(`${program} ended with ${killedBy}`));
+      else resolve({ stdout: stdout(), stderr: stderr() });
+    });
     // A program that refuses before it has read its input says why in its output.
-    child.stdin?.on("error", () => {}).end(input);
+    child.stdin.on("error", () => {}).end(input);
   });
+}
+
+/** Reads a stream to its end, and drops the middle of a very long one.
+ * @param {import("node:stream").Readable} stream @returns {() => string} */
+function keepEnds(stream) {
+  let [start, end] = ["", ""];
+  stream.setEncoding("utf8").on("data", (chunk) => {
+    if (start.length < MAX_START_LENGTH) start += chunk;
+    else end = end.slice(-END_LENGTH) + chunk;
+  });
+  return () => start + end;
 }
