@@ -47,7 +47,7 @@ pub struct Exec<'a> {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Target<'a> {
     pub path: Cow<'a, str>,
-    pub touch: WriteKind,
+    pub kind: WriteKind,
     pub edit: Edit,
     /// What a patch adds to the file's sum of lines.
     pub lines_change: Option<u64>,
@@ -58,8 +58,8 @@ impl<'a> Target<'a> {
         Target::new(path, WriteKind::Contents)
     }
 
-    pub fn new(path: impl Into<Cow<'a, str>>, touch: WriteKind) -> Self {
-        Target { path: path.into(), touch, edit: Edit::Unknown, lines_change: None }
+    pub fn new(path: impl Into<Cow<'a, str>>, kind: WriteKind) -> Self {
+        Target { path: path.into(), kind, edit: Edit::Unknown, lines_change: None }
     }
 }
 

@@ -2,20 +2,15 @@
 
 use std::borrow::Cow;
 use std::path::Path;
-use std::time::Duration;
 
-use lane_guard_disk::{DiskError, Entry, LastLink, Lookups, Resolved, ResolvedPath, resolve};
+use lane_guard_disk::{DiskError, LastLink, Lookups, Resolved, ResolvedPath, resolve};
 use lane_guard_enforce::judging::creations::Expected;
-use lane_guard_enforce::judging::{Excused, Hit, Judge, JudgeError, Reach, Verdict};
-use lane_guard_shell::last_link;
+use lane_guard_enforce::judging::{Excused, Hit, Judge, JudgeError, Reach};
 use lane_guard_table::{OnClosed, TableError, WriteKind};
 
 use crate::recording::ToolWrite;
 use crate::refusal::shown;
-use crate::{Action, Call, Cause, Decision, Edit, Refusal, Surroundings, Target, exec, patch};
-
-/// How long a host may take to write a file that it was allowed to, with a human to ask first.
-const TOOL_PATIENCE: Duration = Duration::from_secs(15 * 60);
+use crate::{Action, Call, Cause, Decision, Refusal, Surroundings, Target, exec, patch};
 
 /// What a call is about to put into a lane with `allow create`, and how to know it once it is there.
 pub type Claim = (Excused, Expected);
@@ -90,52 +85,6 @@ pub struct Case<'a, 'j> {
 }
 
 impl Case<'_, '_> {
-    fn file_tool(&mut self, targets: &[Target]) -> Outcome<Decision> {
-        for target in targets {
-            if target.path.is_empty() || target.path.contains('\0') {
-                return Err(Refusal::malformed("a path is empty or holds a NUL byte"));
-            }
-            let resolved = self.resolve(&self.absolute(&target.path)?, last_link(target.touch))?;
-            let mut hits = self.hits(&resolved, target.touch, None, |_| true)?;
-            let allows_append = |hit: &Hit| matches!(&hit.verdict, Verdict::Closed(lane, ..) if lane.allows.append);
-            if hits.iter().any(allows_append) && target.edit.only_appends(self.surroundings.disk, &resolved.path)? {
-                self.judge.forget_record_of(&resolved.path);
-                hits = self.gather(self.judge, |_| true, |reach, found| reach.hits_of_append(&resolved, found))?;
-            }
-            for hit in hits {
-                self.refuse("this call would write", hit, Cause::ClosedLane)?;
-            }
-            for excused in self.judge.take_excused().into_iter().filter(|_| target.touch == WriteKind::Contents) {
-                self.claim_directories_for(&excused.path)?;
-                self.consequences.claims.push(match &target.edit {
-                    Edit::Whole(text) => (excused, Expected::holding(text)),
-                    _ => (excused, Expected::within(TOOL_PATIENCE)),
-                });
-            }
-            if self.lookups.barred() > 0 {
-                let path = shown(&target.path);
-                return Err(Refusal::fault(format_args!("{path} is behind a directory that this user may not search")));
-            }
-            let is_plain = matches!(target.touch, WriteKind::Contents | WriteKind::Name | WriteKind::NewName);
-            if self.judge.has_met_grant() || !is_plain && self.judge.has_any_grant() {
-                self.consequences.writes.push(ToolWrite::new(resolved.path, target, self.call.action));
-            }
-        }
-        Ok(Decision::Allow)
-    }
-
-    /// A file tool also makes the directories that are missing on the way to its file.
-    fn claim_directories_for(&mut self, file: &ResolvedPath) -> Outcome<()> {
-        let above = std::iter::successors(file.directory(), ResolvedPath::directory);
-        for path in above.take_while(|path| self.lookups.entry(path) == Entry::Missing) {
-            let directory = Resolved { path, entry: Entry::Missing, links: Vec::new() };
-            self.hits(&directory, WriteKind::NewName, None, |_| false)?;
-        }
-        let made = self.judge.take_excused().into_iter();
-        self.consequences.claims.extend(made.map(|directory| (directory, Expected::within(TOOL_PATIENCE))));
-        Ok(())
-    }
-
     /// The path with `~` and the call's directory filled in.
     pub fn absolute<'p>(&self, path: &'p str) -> Outcome<Cow<'p, str>> {
         let (base, rest) = match path.strip_prefix('~') {
@@ -162,11 +111,11 @@ impl Case<'_, '_> {
     pub fn hits(
         &self,
         target: &Resolved,
-        touch: WriteKind,
+        kind: WriteKind,
         source: Option<&ResolvedPath>,
         matter: impl Fn(&Hit) -> bool,
     ) -> Outcome<Vec<Hit>> {
-        self.gather(self.judge, matter, |reach, found| reach.hits(target, touch, source, found))
+        self.gather(self.judge, matter, |reach, found| reach.hits(target, kind, source, found))
     }
 
     /// The same for any search, by any judge.
@@ -189,9 +138,9 @@ impl Case<'_, '_> {
     }
 
     /// Ends the deciding with a denial, unless the owner is to be asked about this lane.
-    pub fn refuse(&mut self, deed: &str, hit: Hit, cause: Cause) -> Outcome<()> {
+    pub fn refuse(&mut self, action: &str, hit: Hit, cause: Cause) -> Outcome<()> {
         let lines = if self.judge.is_recording() { self.judge.lines(&hit.verdict)? } else { Vec::new() };
-        let mut refusal = Refusal::closed(deed, hit, cause);
+        let mut refusal = Refusal::closed(action, hit, cause);
         refusal.lines = lines;
         if !self.asks() || refusal.arm.is_none() {
             return Err(refusal);

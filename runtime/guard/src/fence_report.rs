@@ -7,19 +7,19 @@ use lane_guard_shell::quote;
 use crate::refusal::shown_path;
 use crate::{Cause, Refusal};
 
-const DEED: &str = "the fence refused to write";
-const CURE: &str =
+const ACTION: &str = "the fence refused to write";
+const FIX: &str =
     "needs the fixed fence: the owner can set `fence fixed` in the policy, or use `lane-guard run --fixed`";
 
 /// One line for each cause.
 pub fn explain_fence(report: &Report) -> String {
-    let refused = report.refused.iter().map(|refused| explain_refused(DEED, refused));
+    let refused = report.refused.iter().map(|refused| explain_refused(ACTION, refused));
     let more = report.has_more.then(|| "lane-guard: more was refused; `lane-guard log` lists it.".to_owned());
     let unsupported = report.unsupported.iter().map(|work| match work {
         Unsupported::Mounting => {
-            format!("lane-guard: the command tried to mount, as sandboxes and containers do. That {CURE}.")
+            format!("lane-guard: the command tried to mount, as sandboxes and containers do. That {FIX}.")
         }
-        Unsupported::ForeignProgram => format!("lane-guard: the command ran a 32-bit program. That {CURE}."),
+        Unsupported::ForeignProgram => format!("lane-guard: the command ran a 32-bit program. That {FIX}."),
         Unsupported::ForeignMount => {
             "lane-guard: the fence refused a write through a mount that is detached or of another namespace.".into()
         }
@@ -37,22 +37,22 @@ pub fn explain_fence(report: &Report) -> String {
         .collect()
 }
 
-/// `deed` is what comes before the paths.
-pub fn explain_refused(deed: &str, refused: &Refused) -> String {
+/// `action` is what comes before the paths.
+pub fn explain_refused(action: &str, refused: &Refused) -> String {
     let mut place = refused.paths.iter().map(|path| shown_path(path)).collect::<Vec<_>>().join(", ");
     match refused.unlisted {
         _ if place.is_empty() => place.push_str("a file"),
         0 => {}
         more => place.push_str(&format!(" and {more} more")),
     }
-    let deed = &refused.program.as_ref().map_or(deed.into(), |program| {
+    let action = &refused.program.as_ref().map_or(action.into(), |program| {
         format!("`{}` was stopped before it changed anything, because it would write", crate::refusal::shown(program))
     });
     let mut refusal = match refused.blocker.clone() {
-        Blocker::Lane(lane, reason) => Refusal::closed_lane(deed, &place, lane, reason, Cause::ClosedLane),
-        Blocker::OwnFile => Refusal::own_file(deed, &place),
+        Blocker::Lane(lane, reason) => Refusal::closed_lane(action, &place, lane, reason, Cause::ClosedLane),
+        Blocker::OwnFile => Refusal::own_file(action, &place),
         Blocker::Fault(fault) => {
-            Refusal::new(Cause::Fault, format!("{deed} {place}, because {}.", crate::refusal::shown(&fault)), "")
+            Refusal::new(Cause::Fault, format!("{action} {place}, because {}.", crate::refusal::shown(&fault)), "")
         }
     };
     refusal.add_way_to_open(&refused.session, &refused.table, refused.needs_root);

@@ -23,7 +23,7 @@ pub fn decide(case: &mut Case, exec: Exec, cwd: &str, analysis: &Analysis) -> Ou
     let mut search = ProgramSearch::new(disk, Some(&directory), path);
     let admitted = admit(exec.command, exec.variables, rules, &mut search).and_then(|admitted| {
         let is_seen =
-            |write: &Write| is_in_full_view(case.judge, disk, &write.target, write.touch, write.source.as_ref());
+            |write: &Write| is_in_full_view(case.judge, disk, &write.target, write.kind, write.source.as_ref());
         if analysis.has_hidden_writes || !analysis.writes.iter().all(is_seen) {
             return Err(Obstacle::HiddenWrite);
         }

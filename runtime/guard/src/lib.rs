@@ -8,6 +8,7 @@ mod decide;
 mod edit;
 mod exec;
 mod fence_report;
+mod file_tools;
 mod leave;
 mod live;
 pub mod patch;

@@ -73,14 +73,14 @@ impl Guard {
         if enclosing().is_none() {
             self.table.keep_survey();
         }
-        let (decision, _) = self.weigh(call, Purpose::Enforce);
+        let (decision, _) = self.evaluate(call, Purpose::Enforce);
         self.record(call.tool, call.session, &decision);
         decision
     }
 
     /// The same decision, with each path that was weighed. Nothing is logged.
     pub fn explain(&mut self, call: &Call) -> (Decision, Vec<(ResolvedPath, Verdict)>) {
-        self.weigh(call, Purpose::Explain)
+        self.evaluate(call, Purpose::Explain)
     }
 
     /// Denies a call that an adapter cannot read or will not pass, and logs that.
@@ -90,7 +90,7 @@ impl Guard {
         decision
     }
 
-    fn weigh(&mut self, call: &Call, purpose: Purpose) -> (Decision, Vec<(ResolvedPath, Verdict)>) {
+    fn evaluate(&mut self, call: &Call, purpose: Purpose) -> (Decision, Vec<(ResolvedPath, Verdict)>) {
         let enclosing = enclosing();
         let (host_command, table) = (self.host_command, self.table_path().to_owned());
         let loaded = match self

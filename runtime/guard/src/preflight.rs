@@ -13,7 +13,7 @@ use crate::decide::{Case, Outcome};
 use crate::exec::locate;
 
 /// Well within what hosts give a hook.
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 pub fn has_work(analysis: &Analysis) -> bool {
     !analysis.work_trees.is_empty() || held_programs(analysis).next().is_some()
@@ -33,7 +33,7 @@ pub fn prepare(case: &mut Case, analysis: &mut Analysis) -> Outcome<()> {
     for index in std::mem::take(&mut analysis.work_trees).into_iter().rev() {
         let write = &analysis.writes[index];
         if write.held_by == HeldBy::AnyFence
-            && !case.hits(&write.target, write.touch, None, is_guess)?.is_empty()
+            && !case.hits(&write.target, write.kind, None, is_guess)?.is_empty()
             && is_live(case)
         {
             analysis.writes.remove(index);
@@ -41,7 +41,7 @@ pub fn prepare(case: &mut Case, analysis: &mut Analysis) -> Outcome<()> {
     }
 
     let Some(table) = case.surroundings.table else { return Ok(()) };
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     for (program, held, mut launch) in held_programs(analysis) {
         if is_live(case) || Instant::now() > deadline {
             break;

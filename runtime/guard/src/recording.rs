@@ -10,7 +10,7 @@ use crate::{Action, Call, Edit, Target};
 /// A write of a file tool that has been allowed.
 pub struct ToolWrite {
     path: ResolvedPath,
-    touch: WriteKind,
+    kind: WriteKind,
     /// The file's sum of lines afterwards, by which the tool's work is told from someone else's.
     lines: Option<u64>,
 }
@@ -29,7 +29,7 @@ impl ToolWrite {
             (_, Some(change)) => text().map(|text| sum(text).wrapping_add(change)),
             (_, None) => None,
         };
-        ToolWrite { path, touch: target.touch, lines }
+        ToolWrite { path, kind: target.kind, lines }
     }
 }
 
@@ -37,14 +37,14 @@ impl ToolWrite {
 pub fn record(recorder: &mut Recorder, judge: &Judge, call: &Call, writes: Vec<ToolWrite>) -> Option<String> {
     let lineage: Vec<String> = call.session.lineage().map(String::from).collect();
     let author = Author { judge, lineage: &lineage };
-    for ToolWrite { path, touch, lines } in writes {
+    for ToolWrite { path, kind, lines } in writes {
         let mut change = Change::default();
         // Hosts make the directories that are missing.
         let above = std::iter::successors(path.directory(), ResolvedPath::directory);
         for directory in above.take_while(|directory| RealDisk.entry(directory) == Ok(Entry::Missing)) {
             recorder.before(author, &directory, Fate::Touched, &mut change);
         }
-        let fate = match touch {
+        let fate = match kind {
             WriteKind::NewName => Fate::Touched,
             WriteKind::Contents | WriteKind::Name => Fate::Overwritten,
             _ => Fate::Unknown,

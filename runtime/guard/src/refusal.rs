@@ -111,8 +111,8 @@ impl Refusal {
         Refusal::new(Cause::Fault, format!("{problem}."), advice)
     }
 
-    /// `deed` says what is done to the place, such as "`rm` would write".
-    pub(crate) fn closed(deed: &str, hit: Hit, cause: Cause) -> Box<Refusal> {
+    /// `action` says what is done to the place, such as "`rm` would write".
+    pub(crate) fn closed(action: &str, hit: Hit, cause: Cause) -> Box<Refusal> {
         let path = shown_path(&hit.path);
         let place = match &hit.via {
             Via::Direct => path.clone(),
@@ -123,8 +123,8 @@ impl Refusal {
             }
         };
         let mut refusal = match hit.verdict {
-            Verdict::Closed(lane, _, reason) => Refusal::closed_lane(deed, &place, lane, reason, cause),
-            _ => Refusal::own_file(deed, &place),
+            Verdict::Closed(lane, _, reason) => Refusal::closed_lane(action, &place, lane, reason, cause),
+            _ => Refusal::own_file(action, &place),
         };
         refusal.path = Some(hit.path.to_string_lossy().replace(HOLE, "*"));
         refusal
@@ -138,13 +138,19 @@ impl Refusal {
         Refusal::new(Cause::NotUnderstood, summary, "Use `docker run`, or ask the owner to run this.")
     }
 
-    pub(crate) fn own_file(deed: &str, place: &str) -> Box<Refusal> {
-        let summary = format!("{deed} {place}, which is one of lane-guard's own files. Nothing opens those.");
+    pub(crate) fn own_file(action: &str, place: &str) -> Box<Refusal> {
+        let summary = format!("{action} {place}, which is one of lane-guard's own files. Nothing opens those.");
         Refusal::new(Cause::OwnFile, summary, NO_WORKAROUND)
     }
 
-    pub(crate) fn closed_lane(deed: &str, place: &str, lane: Lane, reason: ClosedReason, cause: Cause) -> Box<Refusal> {
-        let mut summary = format!("{deed} {place}, in the closed lane `{}`", lane.name);
+    pub(crate) fn closed_lane(
+        action: &str,
+        place: &str,
+        lane: Lane,
+        reason: ClosedReason,
+        cause: Cause,
+    ) -> Box<Refusal> {
+        let mut summary = format!("{action} {place}, in the closed lane `{}`", lane.name);
         if !lane.description.is_empty() {
             let _ = write!(summary, " ({})", shown(&lane.description));
         }

@@ -14,7 +14,7 @@ use crate::decide::{Case, Outcome};
 use crate::refusal::shown;
 
 /// How long a command may take to reach a write for its claim on a new name to count.
-const COMMAND_PATIENCE: Duration = Duration::from_secs(60);
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// `quick` judges the writes that any fence would hold. `stays_fenced` if the line is sure to run inside one.
 pub fn check_seen_writes<'j>(
@@ -31,7 +31,7 @@ pub fn check_seen_writes<'j>(
     }
     for write in analysis.writes.iter().filter(|write| write.certain) {
         // Of what lies below a directory that is only filled, nothing is certain.
-        let is_seen = |hit: &Hit| write.touch != WriteKind::Inside || !matches!(hit.via, Via::Below(_));
+        let is_seen = |hit: &Hit| write.kind != WriteKind::Inside || !matches!(hit.via, Via::Below(_));
         // The fixed fence, which may have to stand in, holds neither hard links nor a link that moves a lane.
         let is_linked = matches!(write.target.entry, Entry::File { links: 2.., .. } | Entry::Symlink(_));
         let judge = if write.held_by == HeldBy::AnyFence && !is_linked { quick } else { thorough };
@@ -39,7 +39,7 @@ pub fn check_seen_writes<'j>(
         let (target, source) = (&write.target, write.source.as_ref());
         let mut hits = case.gather(judge, is_seen, |reach, found| match write.appends {
             true => reach.hits_of_append(target, found),
-            false => reach.hits(target, write.touch, source, found),
+            false => reach.hits(target, write.kind, source, found),
         })?;
         if let Some(text) = &write.link {
             hits.extend(case.gather(thorough, is_seen, |reach, found| reach.hits_of_symlink(target, text, found))?);
@@ -53,7 +53,7 @@ pub fn check_seen_writes<'j>(
         }
         // A fence withdraws these and records what is really made, unless a host's sandbox keeps it from both.
         let claimed = judge.take_excused().into_iter().filter(|excused| excused.is_new || !stays_fenced);
-        case.consequences.claims.extend(claimed.map(|excused| (excused, Expected::within(COMMAND_PATIENCE))));
+        case.consequences.claims.extend(claimed.map(|excused| (excused, Expected::within(COMMAND_TIMEOUT))));
     }
     thorough.set_fence_behind(false);
     Ok(())
@@ -67,9 +67,9 @@ fn fresh_directories(disk: &dyn Disk, analysis: &Analysis) -> impl Fn(&Path) -> 
         analysis.writes.iter().filter(|write| is_wanted(write)).map(|write| write.target.path.clone()).collect()
     };
     let moved = targets(&|write| {
-        write.touch == WriteKind::NameAndBelow && write.source.as_ref().is_some_and(|source| !is_missing(source))
+        write.kind == WriteKind::NameAndBelow && write.source.as_ref().is_some_and(|source| !is_missing(source))
     });
-    let made = targets(&|write| !is_real && write.touch == WriteKind::NewName);
+    let made = targets(&|write| !is_real && write.kind == WriteKind::NewName);
     move |directory| {
         let is_under = |tops: &[ResolvedPath]| tops.iter().any(|top| is_within(directory, top));
         (is_missing(directory) || is_under(&made)) && !is_under(&moved)

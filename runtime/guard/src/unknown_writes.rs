@@ -50,9 +50,9 @@ impl Holder {
 
 /// Refuses the parts that might write a closed lane, where `holder` would not stop them.
 pub fn check_unknown_writes(case: &mut Case, analysis: &Analysis, holder: Holder) -> Outcome<()> {
-    for write in analysis.writes.iter().filter(|write| !write.certain || write.touch == WriteKind::Inside) {
+    for write in analysis.writes.iter().filter(|write| !write.certain || write.kind == WriteKind::Inside) {
         let Some(holder) = holder.to_check(write.held_by, case) else { continue };
-        for hit in case.hits(&write.target, write.touch, write.source.as_ref(), |hit| holder.fails(hit))? {
+        for hit in case.hits(&write.target, write.kind, write.source.as_ref(), |hit| holder.fails(hit))? {
             case.refuse(&format!("`{}` may write", shown(&write.by)), hit, Cause::NotUnderstood)?;
         }
     }
@@ -117,8 +117,8 @@ impl Part<'_> {
         let is_only_run = |hit: &Hit| is_program && matches!(hit.verdict, Verdict::Own(_));
         let matters = |hit: &Hit| self.holder.fails(hit) && hit.via == Via::Direct && !is_only_run(hit);
         for hit in case.hits(place, WriteKind::Name, None, matters)? {
-            let deed = format!("{} is not understood, and {relation}", shown(&self.unknown.what));
-            case.refuse(&deed, hit, Cause::NotUnderstood)?;
+            let action = format!("{} is not understood, and {relation}", shown(&self.unknown.what));
+            case.refuse(&action, hit, Cause::NotUnderstood)?;
         }
         Ok(())
     }

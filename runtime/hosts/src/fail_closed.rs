@@ -9,10 +9,10 @@ pub const REASON: &str = "lane-guard: this call is refused because deciding on i
 /// Shorter than the time that any host is told to wait.
 const SECONDS: u32 = 6;
 
-static WORDS: OnceLock<(String, i32)> = OnceLock::new();
+static DENIAL: OnceLock<(String, i32)> = OnceLock::new();
 
-extern "C" fn say_and_exit(_signal: libc::c_int) {
-    let (output, status) = WORDS.get().map_or(("", 2), |(output, status)| (output, *status));
+extern "C" fn deny_and_exit(_signal: libc::c_int) {
+    let (output, status) = DENIAL.get().map_or(("", 2), |(output, status)| (output, *status));
     let _ = rustix::io::write(rustix::stdio::stdout(), output.as_bytes());
     for text in [REASON, "\n"] {
         let _ = rustix::io::write(rustix::stdio::stderr(), text.as_bytes());
@@ -23,11 +23,11 @@ extern "C" fn say_and_exit(_signal: libc::c_int) {
 
 /// From now on a panic prints `output`, puts [`REASON`] on standard error, and exits with `status`.
 pub fn exit_on_panic(output: String, status: u8) {
-    WORDS.get_or_init(|| (output, status.into()));
+    DENIAL.get_or_init(|| (output, status.into()));
     std::panic::set_hook(Box::new(|panic| {
         // The message could quote the call, which may be secret.
         let _ = panic.location().map(|place| writeln!(std::io::stderr(), "lane-guard: panic at {place}"));
-        say_and_exit(0)
+        deny_and_exit(0)
     }));
 }
 
@@ -35,7 +35,7 @@ pub fn exit_on_panic(output: String, status: u8) {
 pub fn prepare(output: String, status: u8) {
     exit_on_panic(output, status);
     // SAFETY: the handler only reads a value that is already set, writes and exits.
-    unsafe { libc::signal(libc::SIGALRM, say_and_exit as *const () as libc::sighandler_t) };
+    unsafe { libc::signal(libc::SIGALRM, deny_and_exit as *const () as libc::sighandler_t) };
     // A host that has stopped reading one stream must still get the exit status, not a signal.
     // SAFETY: this installs no handler.
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };

@@ -20,13 +20,13 @@ pub fn decide(context: &mut CallContext, name: &str, parameters: &Parameters) ->
     }
     let mut targets = Vec::new();
     for declared in rules.iter().flat_map(|rule| &rule.parameters) {
-        let Some(touch) = declared.role.touch() else { continue };
+        let Some(kind) = declared.role.touch() else { continue };
         let paths: Vec<String> = match parameters.optional(&declared.name) {
             Ok(one) => Option::into_iter(one).collect(),
             Err(_) => parameters.optional(&declared.name)?.unwrap_or_default(),
         };
         for path in paths {
-            targets.extend(readings(&path, &declared.name)?.map(|path| Target::new(path, touch)));
+            targets.extend(readings(&path, &declared.name)?.map(|path| Target::new(path, kind)));
         }
     }
     targets.dedup();

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use lane_guard_guard::{Action, Decision, Exec, Guard, Refusal};
-use lane_guard_shell::quote_compactly;
 use lane_guard_state::Session;
 use serde::{Deserialize, Serialize};
 
@@ -81,9 +80,7 @@ fn decide(guard: &mut Guard, request: &Request, session: &Session) -> Outcome<(D
             let decision = context.decide(Action::Exec(exec));
             let command = match &decision {
                 Decision::Unfenced(line) => Some(line.clone()),
-                _ if context.is_fenced(&decision)? => {
-                    Some(fenced_command(guard, session, &[], &command, quote_compactly)?)
-                }
+                _ if context.is_fenced(&decision)? => Some(fenced_command(guard, session, &command)?),
                 _ => None,
             };
             Ok((decision, command))

@@ -5,24 +5,15 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use lane_guard_disk::if_present;
-use lane_guard_guard::Guard;
+use lane_guard_guard::{Guard, Refusal};
+use lane_guard_shell::join_as_text;
+
+use crate::Outcome;
 
 /// Node's `path.resolve`: `..` is removed as text, whatever symlinks lie before it.
 pub fn resolve_as_text(base: &str, path: &str) -> String {
-    let base = if path.starts_with('/') { "" } else { base };
-    if !path.starts_with('/') && !base.starts_with('/') {
-        // Left relative, for the guard to refuse.
-        return format!("./{path}");
-    }
-    let mut names = Vec::new();
-    for name in base.split('/').chain(path.split('/')) {
-        match name {
-            "" | "." => {}
-            ".." => drop(names.pop()),
-            _ => names.push(name),
-        }
-    }
-    format!("/{}", names.join("/"))
+    // One that stays relative is for the guard to refuse.
+    if path.starts_with('/') || base.starts_with('/') { join_as_text(base, path) } else { format!("./{path}") }
 }
 
 /// The path with a leading `~` made the home directory.
@@ -55,4 +46,9 @@ pub fn text_of(path: &Path) -> io::Result<String> {
         File::open(path)?.take(16 << 20).read_to_end(&mut bytes)?;
     }
     Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// The same for a file that a call needs.
+pub fn read(path: &str) -> Outcome<String> {
+    text_of(path.as_ref()).map_err(|cause| Refusal::malformed(format_args!("{path:?} cannot be read: {cause}")))
 }

@@ -1,10 +1,9 @@
 //! The way into the fence for hosts that let the hook change a command.
 
-use std::borrow::Cow;
 use std::path::PathBuf;
 
 use lane_guard_guard::{Action, Decision, Exec, Guard, Refusal};
-use lane_guard_shell::quote;
+use lane_guard_shell::{quote, quote_compactly};
 use lane_guard_state::Session;
 
 use crate::call_context::CallContext;
@@ -37,15 +36,9 @@ pub fn fence_line(guard: &Guard, session: &Session, close: &[PathBuf]) -> Outcom
 }
 
 /// A shell line that runs a command in bash inside the fence, or else not at all.
-pub fn fenced_command(
-    guard: &Guard,
-    session: &Session,
-    close: &[PathBuf],
-    command: &str,
-    quote_command: fn(&str) -> Cow<str>,
-) -> Outcome<String> {
+pub fn fenced_command(guard: &Guard, session: &Session, command: &str) -> Outcome<String> {
     let end_of_options = if command.starts_with(['-', '+']) { "-- " } else { "" };
-    Ok(["exec ", &fence_line(guard, session, close)?, " -- bash -c ", end_of_options, &quote_command(command)].concat())
+    Ok(["exec ", &fence_line(guard, session, &[])?, " -- bash -c ", end_of_options, &quote_compactly(command)].concat())
 }
 
 /// Decides on a command, and has `answer` put the line to run in the host's JSON. That line is followed
@@ -66,6 +59,6 @@ pub fn with_tail(
         Decision::Unfenced(line) => line + "\nexit",
         other => return Ok(Reply::without_asking(other)),
     };
-    event.shell.map_or(Ok(()), start_up::check_silence)?;
+    event.shell.map_or(Ok(()), start_up::check_no_output)?;
     answer(&[&line, "\n", exec.command].concat()).map(Reply::Output)
 }

@@ -21,16 +21,16 @@ const MARK: &str = "lane-guard-answer";
 const WRITTEN_BY_NODE: u64 = 1;
 
 /// Refuses the call unless the host will read our answer and nothing else.
-pub fn check_silence(shell: &Path) -> Outcome<()> {
+pub fn check_no_output(shell: &Path) -> Outcome<()> {
     let unknown = |cause| Refusal::fault(format_args!("the shell that started the hook cannot be examined: {cause}"));
-    let Some(problem) = find_noise(shell).map_err(unknown)? else { return Ok(()) };
+    let Some(problem) = find_stray_output(shell).map_err(unknown)? else { return Ok(()) };
     let summary = format!("this command is refused because {problem}, so the host would run it outside the fence.");
     let advice = "Ask the owner to silence ~/.zshenv, ~/.bashrc and the file that BASH_ENV names for shells that are \
                   not interactive, or to send their output to standard error.";
     Err(Refusal::new(Cause::Fault, summary, advice))
 }
 
-fn find_noise(shell: &Path) -> io::Result<Option<&'static str>> {
+fn find_stray_output(shell: &Path) -> io::Result<Option<&'static str>> {
     let (arguments, environment) = (fs::read(shell.join("cmdline"))?, fs::read(shell.join("environ"))?);
     let arguments: Vec<&OsStr> = strings(&arguments).map(OsStr::from_bytes).collect();
     let [_, options @ .., _script] = &arguments[..] else { return Err(io::Error::other("it has no script")) };

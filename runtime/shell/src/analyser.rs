@@ -28,7 +28,7 @@ pub struct Analyser<'a> {
     /// The functions and scripts being followed, outermost first.
     pub calls: Vec<Rc<str>>,
     /// Something so far may have changed the disk in ways that the overlay lacks.
-    pub is_disk_blurred: bool,
+    pub is_disk_uncertain: bool,
     /// How many commands and redirects have written.
     pub writers: usize,
     /// What has been opened with `<`: on which descriptor, from where, and by which path.
@@ -87,7 +87,7 @@ impl<'a> Analyser<'a> {
             is_in_script: false,
             is_only_possible: false,
             calls: Vec::new(),
-            is_disk_blurred: !context.disk.is_complete(),
+            is_disk_uncertain: !context.disk.is_complete(),
             writers: 0,
             read_files: Vec::new(),
             search,
@@ -158,13 +158,22 @@ impl<'a> Analyser<'a> {
         followed
     }
 
+    /// Follows a part that is at least this hard to hold.
+    pub fn while_held_by<T>(&mut self, held_by: HeldBy, follow: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.held_by;
+        self.held_by = outer.min(held_by);
+        let followed = follow(self);
+        self.held_by = outer;
+        followed
+    }
+
     /// What will be at a path by this point in the line.
     pub fn entry(&self, state: &State, path: &Path) -> Entry {
         state.overlay.entry(&self.lookups, path).unwrap_or_else(|| self.lookups.entry(path))
     }
 
     pub fn unknown<T: AsRef<str>>(&mut self, state: &State, what: String, texts: impl IntoIterator<Item = T>) {
-        self.is_disk_blurred = true;
+        self.is_disk_uncertain = true;
         let texts: Vec<Rc<str>> = texts.into_iter().map(|text| text.as_ref().into()).collect();
         self.steps += texts.iter().map(|text| 1 + text.len() / 128).sum::<usize>();
         self.found.unknowns.push(Unknown {

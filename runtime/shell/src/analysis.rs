@@ -41,7 +41,7 @@ pub enum HeldBy {
 #[derive(Clone, Debug)]
 pub struct Write {
     pub target: Resolved,
-    pub touch: WriteKind,
+    pub kind: WriteKind,
     /// It only adds to the end of a file.
     pub appends: bool,
     /// Seen to be written, as opposed to possibly written.

@@ -28,7 +28,7 @@ pub use analysis::{Analysis, HeldBy, Program, Unknown, Write};
 pub use names::named_paths;
 pub use programs::{SUBCOMMANDS, mentions_administration};
 pub use quote::{quote, quote_compactly, unescape};
-pub use symbolic_text::{HOLE, file_name, has_hole};
+pub use symbolic_text::{HOLE, file_name, has_hole, join_as_text};
 pub use writes::last_link;
 
 /// Names the command of an agent host that these words run, if it could unload the guard or act for the owner.

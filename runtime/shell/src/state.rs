@@ -9,7 +9,7 @@ use crate::overlay::Overlay;
 use crate::symbolic_text::{self, ANYTHING};
 use crate::syntax::Command;
 
-/// Past this many, states are blurred into one.
+/// Past this many, states are widened into one.
 const MAX_STATES: usize = 8;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -161,7 +161,7 @@ impl Shell {
     }
 
     /// Keeps only what is true of both.
-    fn blur(&mut self, other: &Shell) {
+    fn widen(&mut self, other: &Shell) {
         if self.directory != other.directory || self.directory_stack != other.directory_stack {
             self.directory = self.directory.lost();
             self.directory_stack.fill(Rc::clone(&self.directory));
@@ -200,9 +200,9 @@ impl State {
     }
 
     /// Becomes a state that stands for this one and the other.
-    pub fn absorb(&mut self, other: State) {
+    pub fn join(&mut self, other: State) {
         if self.shell != other.shell {
-            self.shell.blur(&other.shell);
+            self.shell.widen(&other.shell);
         }
         self.overlay.merge(other.overlay);
         if self.input != other.input {
@@ -227,7 +227,7 @@ impl State {
 }
 
 /// Joins the states that are alike, and bounds how many there are.
-pub fn settle(states: States) -> States {
+pub fn join_alike(states: States) -> States {
     if states.len() < 2 {
         return states;
     }
@@ -236,9 +236,9 @@ pub fn settle(states: States) -> States {
         let is_full = settled.len() >= MAX_STATES;
         let is_twin = |known: &&mut State| known.control == state.control && known.shell == state.shell;
         if let Some(twin) = settled.iter_mut().find(is_twin) {
-            twin.absorb(state);
+            twin.join(state);
         } else if let Some(last) = settled.iter_mut().rfind(|known| is_full && known.control == state.control) {
-            last.absorb(state);
+            last.join(state);
         } else {
             settled.push(state);
         }

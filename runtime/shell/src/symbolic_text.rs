@@ -47,3 +47,17 @@ pub fn any_of<'a>(paths: impl Iterator<Item = &'a str> + Clone) -> String {
 pub fn file_name(path: &str) -> &str {
     path.trim_end_matches('/').rsplit('/').next().unwrap_or_default()
 }
+
+/// Where a path leads from an absolute one if `..` is removed as text, as `cd` and Node's `path.resolve` do.
+pub fn join_as_text(base: &str, path: &str) -> String {
+    let base = if path.starts_with('/') { "" } else { base };
+    let mut joined = String::with_capacity(base.len() + path.len() + 2);
+    for name in base.split('/').chain(path.split('/')) {
+        match name {
+            "" | "." => {}
+            ".." => joined.truncate(joined.rfind('/').unwrap_or(0)),
+            _ => joined.extend(["/", name]),
+        }
+    }
+    if joined.is_empty() { "/".into() } else { joined }
+}

@@ -42,8 +42,8 @@ pub fn descriptor(path: &str) -> Option<u32> {
     named.map(|(number, _)| number).or_else(|| number?.parse().ok())
 }
 
-pub fn last_link(touch: WriteKind) -> LastLink {
-    match touch {
+pub fn last_link(kind: WriteKind) -> LastLink {
+    match kind {
         WriteKind::Name | WriteKind::NewName | WriteKind::NameAndBelow => LastLink::Keep,
         WriteKind::Contents | WriteKind::ContentsAndBelow | WriteKind::Inside => LastLink::Follow,
     }
@@ -74,29 +74,29 @@ impl Analyser<'_> {
     }
 
     /// Records a write, and returns its target if the path is known in full.
-    pub fn write(&mut self, state: &State, path: &str, touch: WriteKind, writer: &Writer) -> Result<Option<Resolved>> {
-        self.write_from(state, path, touch, None, writer)
+    pub fn write(&mut self, state: &State, path: &str, kind: WriteKind, writer: &Writer) -> Result<Option<Resolved>> {
+        self.write_from(state, path, kind, None, writer)
     }
 
     pub fn write_from(
         &mut self,
         state: &State,
         path: &str,
-        touch: WriteKind,
+        kind: WriteKind,
         source: Option<ResolvedPath>,
         writer: &Writer,
     ) -> Result<Option<Resolved>> {
-        if path.is_empty() || touch == WriteKind::Contents && matches!(path, "/dev/null" | "/dev/tty") {
+        if path.is_empty() || kind == WriteKind::Contents && matches!(path, "/dev/null" | "/dev/tty") {
             return Ok(None);
         }
-        if let Some(number) = descriptor(path).filter(|_| touch == WriteKind::Contents) {
+        if let Some(number) = descriptor(path).filter(|_| kind == WriteKind::Contents) {
             return self.write_to_descriptor(state, number, writer).map(|()| None);
         }
         self.spend(4 + state.overlay.size() / 16)?;
         self.write_on_the_way(state, path, writer)?;
-        self.is_disk_blurred |= touch == WriteKind::Inside || !writer.is_certain;
+        self.is_disk_uncertain |= kind == WriteKind::Inside || !writer.is_certain;
         let barred = self.lookups.barred();
-        let target = self.locate(state, path, last_link(touch));
+        let target = self.locate(state, path, last_link(kind));
         // Behind a directory that this user may not search, any name could be a symlink.
         let is_hidden = target.is_none() || self.lookups.barred() > barred;
         self.found.has_hidden_writes |= is_hidden;
@@ -110,8 +110,8 @@ impl Analyser<'_> {
             self.write_somewhere_below(state, path, &target, writer);
         }
         // After a hole, `..` leads nobody knows where.
-        let is_astray = after_hole.is_some_and(|rest| rest.split('/').any(|name| name == ".."));
-        self.record(state, target.clone(), touch, source, &if is_astray { writer.unsure() } else { writer.clone() });
+        let is_unlocated = after_hole.is_some_and(|rest| rest.split('/').any(|name| name == ".."));
+        self.record(state, target.clone(), kind, source, &if is_unlocated { writer.unsure() } else { writer.clone() });
         Ok((!is_vague).then_some(target))
     }
 
@@ -153,7 +153,7 @@ impl Analyser<'_> {
 
     /// A name that is all hole could be any name in its directory, and so lead to any lane below it.
     fn write_somewhere_below(&mut self, state: &State, path: &str, target: &Resolved, writer: &Writer) {
-        self.is_disk_blurred = true;
+        self.is_disk_uncertain = true;
         if self.search == Search::Assumed {
             self.search = Search::Wanted;
         }
@@ -173,13 +173,13 @@ impl Analyser<'_> {
         &mut self,
         state: &State,
         target: Resolved,
-        touch: WriteKind,
+        kind: WriteKind,
         source: Option<ResolvedPath>,
         writer: &Writer,
     ) {
         self.found.writes.push(Write {
             target,
-            touch,
+            kind,
             appends: writer.appends,
             certain: writer.is_certain && !state.is_doubtful && !self.is_in_script && !self.is_only_possible,
             // A change of mode that will probably not be reached is not worth refusing the line for.
@@ -210,7 +210,7 @@ impl Analyser<'_> {
         if matters || size < MAX_PLAIN_CHANGES || state.overlay.change(&target.path).is_some() {
             state.overlay.set(&target.path, change);
         } else {
-            self.is_disk_blurred = true;
+            self.is_disk_uncertain = true;
         }
         Ok(())
     }

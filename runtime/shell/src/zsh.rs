@@ -29,9 +29,8 @@ const MAX_FORM_LENGTH: usize = 256;
 
 /// Adds what only the reading as zsh has found.
 pub fn merge(bash: &mut Analysis, mut zsh: Analysis) {
-    let known: BTreeSet<_> =
-        bash.writes.iter().map(|write| (write.target.path.as_bytes(), write.touch as u8)).collect();
-    zsh.writes.retain(|write| !known.contains(&(write.target.path.as_bytes(), write.touch as u8)));
+    let known: BTreeSet<_> = bash.writes.iter().map(|write| (write.target.path.as_bytes(), write.kind as u8)).collect();
+    zsh.writes.retain(|write| !known.contains(&(write.target.path.as_bytes(), write.kind as u8)));
     for mut write in zsh.writes {
         (write.certain, write.by) = (false, ["zsh: ", &write.by].concat().into());
         bash.writes.push(write);

@@ -4,10 +4,12 @@ mod added_directories;
 mod definitions;
 pub mod install;
 mod prefix;
+mod skills;
 mod tools;
 mod worktrees;
 
-use std::path::Path;
+use std::env;
+use std::path::{Path, PathBuf};
 
 use lane_guard_enforce::passes::{Run, Subject};
 use lane_guard_guard::{Action, Decision, Exec};
@@ -38,6 +40,11 @@ fn tool_name(fields: &Parameters) -> Outcome<String> {
     })
 }
 
+/// Where the session started. It may have moved since.
+fn project(context: &CallContext) -> PathBuf {
+    env::var_os("CLAUDE_PROJECT_DIR").map_or_else(|| context.cwd.into(), PathBuf::from)
+}
+
 fn reply(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
     if event.name == added_directories::EVENT {
         return added_directories::remember(context, &event.fields.text("directory")?).map(|()| Reply::Neutral);
@@ -47,7 +54,7 @@ fn reply(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
     let typed = context.tool.strip_prefix('/');
     tickets::withdraw(context, (context.tool != "Skill" && typed.is_none()).then_some(Subject::Agent(&agent)))?;
     if let Some(name) = typed {
-        return tools::typed_skill(context, name).map(Reply::without_asking);
+        return skills::typed_skill(context, name).map(Reply::without_asking);
     }
     let command = match context.tool {
         "Bash" => Some(parameters.text("command")?),

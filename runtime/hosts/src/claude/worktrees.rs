@@ -20,8 +20,8 @@ pub fn remove(context: &mut CallContext) -> Outcome<Decision> {
     Ok(write(context, &repository, &repository.top, WriteKind::NameAndBelow))
 }
 
-fn write(context: &mut CallContext, repository: &Repository, tree: &Path, touch: WriteKind) -> Decision {
+fn write(context: &mut CallContext, repository: &Repository, tree: &Path, kind: WriteKind) -> Decision {
     let mut targets = repository.records();
-    targets.insert(0, Target::new(tree.to_string_lossy().into_owned(), touch));
+    targets.insert(0, Target::new(tree.to_string_lossy().into_owned(), kind));
     context.decide(Action::Write(&targets))
 }

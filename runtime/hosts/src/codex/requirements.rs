@@ -14,8 +14,8 @@ pub const FEATURE: [&str; 2] = ["features", "hooks"];
 /// Leaves the one handler of the group `ours`, or none, as our only handler for an event.
 pub fn keep_hook(requirements: &mut TomlSettings, event: &str, ours: Option<&Value>) -> anyhow::Result<()> {
     let name = ["hooks", event];
-    let misshapen = || format!("{REQUIREMENTS} is left as it is, because {} is not a list of tables", name.join("."));
-    let found = requirements.get(&name).cloned().map(|item| item.into_array_of_tables().ok().with_context(misshapen));
+    let wrong_type = || format!("{REQUIREMENTS} is left as it is, because {} is not a list of tables", name.join("."));
+    let found = requirements.get(&name).cloned().map(|item| item.into_array_of_tables().ok().with_context(wrong_type));
     let mut groups = found.transpose()?.unwrap_or_else(ArrayOfTables::new);
     let meaning = |group: &Table| toml::from_str(&DocumentMut::from(group.clone()).to_string()).unwrap_or(Value::Null);
     let meanings: Vec<Value> = groups.iter().map(meaning).collect();
@@ -29,7 +29,7 @@ pub fn keep_hook(requirements: &mut TomlSettings, event: &str, ours: Option<&Val
             GroupEdit::Handler { group, handler, .. } => {
                 match groups.get_mut(group).and_then(|group| group.get_mut("hooks")) {
                     Some(Item::ArrayOfTables(handlers)) => drop(handlers.remove(handler)),
-                    inline => drop(inline.and_then(Item::as_array_mut).with_context(misshapen)?.remove(handler)),
+                    inline => drop(inline.and_then(Item::as_array_mut).with_context(wrong_type)?.remove(handler)),
                 }
             }
             GroupEdit::Append(_) => {}

@@ -138,7 +138,7 @@ impl JsonSettings {
             };
             let handlers = || child(&groups.elements()[group].as_object()?, "hooks")?.as_array();
             let list = if handler.is_some() { handlers() } else { Some(groups.clone()) };
-            let (list, place) = (list.ok_or_else(|| self.misshapen(&name, "a list"))?, handler.unwrap_or(group));
+            let (list, place) = (list.ok_or_else(|| self.wrong_type(&name, "a list"))?, handler.unwrap_or(group));
             list.elements()[place].clone().remove();
             if let Some(new) = new {
                 list.insert(place, input(new));
@@ -198,11 +198,11 @@ impl JsonSettings {
 
     fn make_parent<'a>(&self, name: &[&'a str]) -> anyhow::Result<(CstObject, &'a str)> {
         let mut object =
-            self.root.object_value_or_create().ok_or_else(|| self.misshapen(&["the top level"], "an object"))?;
+            self.root.object_value_or_create().ok_or_else(|| self.wrong_type(&["the top level"], "an object"))?;
         for length in 1..name.len() {
             let found = child(&object, name[length - 1]);
             let inner = found.map_or_else(|| object.object_value_or_create(name[length - 1]), |node| node.as_object());
-            object = inner.ok_or_else(|| self.misshapen(&name[..length], "an object"))?;
+            object = inner.ok_or_else(|| self.wrong_type(&name[..length], "an object"))?;
         }
         Ok((object, name[name.len() - 1]))
     }
@@ -210,10 +210,10 @@ impl JsonSettings {
     fn make_list(&self, name: &[&str]) -> anyhow::Result<CstArray> {
         let (object, last) = self.make_parent(name)?;
         let list = child(&object, last).map_or_else(|| object.array_value_or_create(last), |node| node.as_array());
-        list.ok_or_else(|| self.misshapen(name, "a list"))
+        list.ok_or_else(|| self.wrong_type(name, "a list"))
     }
 
-    fn misshapen(&self, name: &[&str], shape: &str) -> anyhow::Error {
+    fn wrong_type(&self, name: &[&str], shape: &str) -> anyhow::Error {
         anyhow!("{} is left as it is, because {} is not {shape}", self.path.display(), name.join("."))
     }
 }

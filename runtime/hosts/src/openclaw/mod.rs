@@ -1,6 +1,4 @@
 //! OpenClaw: the line protocol of our plugin, which carries the gateway's calls here and holds no policy.
-//!
-//! The messages are typed for the plugin in `plugin/types.d.ts`.
 
 mod command_line;
 mod exec;
@@ -8,6 +6,7 @@ mod files;
 pub mod install;
 mod jobs;
 mod lobster;
+mod messages;
 mod own_files;
 mod probe;
 mod sessions;
@@ -22,15 +21,14 @@ use lane_guard_enforce::fence::enclosing_session;
 use lane_guard_enforce::passes::approval;
 use lane_guard_guard::{Cause, Decision, Guard, Refusal};
 use lane_guard_state::Session;
-use serde::{Deserialize, Serialize};
 
 use exec::TOKEN_VARIABLE;
+use messages::{Answer, Arm, Changes, Event, Message};
 use own_files::Configured;
-use sessions::{Lineage, Reference};
+use sessions::Reference;
 
 use crate::call_context::CallContext;
 use crate::host::Adapter;
-use crate::json::Parameters;
 use crate::lines::{self, TooLong};
 use crate::{Outcome, json, question};
 
@@ -46,58 +44,10 @@ pub static ADAPTER: Adapter = Adapter {
 
 fn serve(guard: Guard, options: &[Option<PathBuf>]) -> io::Result<u8> {
     let (state, config) = (options[0].as_deref(), options[1].as_deref());
-    let (tokens, keyboards) = Default::default();
-    let mut gateway = Gateway { guard, state, config, configured: None, files: Vec::new(), tokens, keyboards };
+    let (tokens, typed) = Default::default();
+    let mut gateway = Gateway { guard, state, config, configured: None, files: Vec::new(), tokens, typed };
     lines::serve_standard_streams(|line, reply| gateway.answer(line, reply))
 }
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Event {
-    /// A command is about to be asked about, and needs its session's token.
-    ExecEnv,
-    ToolCall,
-    /// A process inside the fence has connected to the gateway, and asks for the method that `tool` names.
-    InsideClient,
-    /// The same, from a process that cannot be found.
-    HiddenClient,
-    /// Is the table usable?
-    Probe,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Message<'a> {
-    event: Event,
-    #[serde(default)]
-    session: Lineage,
-    #[serde(default)]
-    owner: bool,
-    #[serde(default)]
-    cwd: String,
-    #[serde(default)]
-    tool: String,
-    kind: Option<String>,
-    #[serde(default)]
-    own: Configured,
-    #[serde(borrow, default)]
-    params: Parameters<'a>,
-    /// The gateway's own reading of a patch.
-    #[serde(default)]
-    derived_paths: Vec<String>,
-    /// Where the session's latest commands were bound: `gateway`, `sandbox` or `node`.
-    #[serde(default)]
-    exec_hosts: Vec<String>,
-    /// If the agent may have a container: its mounts, as `HOST:CONTAINER[:MODE]`.
-    #[serde(default)]
-    binds: Vec<String>,
-    process_cwd: Option<String>,
-    /// The answer to a look-up, in the order of its references.
-    targets: Option<Vec<Lineage>>,
-}
-
-/// Parameters to set, so that what runs is what was judged.
-type Changes = json::Object;
 
 enum Step {
     Decided(Decision, Changes),
@@ -116,38 +66,6 @@ impl From<Decision> for Step {
     }
 }
 
-#[derive(Serialize)]
-#[serde(tag = "decision", rename_all = "kebab-case")]
-enum Answer {
-    Allow {
-        changes: Changes,
-    },
-    #[serde(rename = "allow")]
-    Environment {
-        env: Changes,
-    },
-    #[serde(rename = "allow")]
-    Sound {},
-    Ask {
-        changes: Changes,
-        title: String,
-        reason: String,
-        arms: Vec<Arm>,
-    },
-    Deny {
-        reason: String,
-    },
-    LookUp {
-        references: Vec<Reference>,
-    },
-}
-
-#[derive(Serialize)]
-struct Arm {
-    lane: String,
-    duration: String,
-}
-
 /// The hook's side of one gateway.
 struct Gateway<'a> {
     guard: Guard,
@@ -158,7 +76,7 @@ struct Gateway<'a> {
     /// The gateway's own.
     files: Vec<PathBuf>,
     tokens: sessions::Tokens,
-    keyboards: typing::Keyboards,
+    typed: typing::TypedLines,
 }
 
 impl Gateway<'_> {
@@ -190,11 +108,11 @@ impl Gateway<'_> {
         let (cwd, owner) = (message.cwd.as_str(), message.owner);
         let mut context = CallContext { guard: &mut self.guard, tool: &tool, cwd, session: &session, owner };
         match message.event {
-            Event::Probe => Ok(context.guard.load()?.table.verify().map(|()| Answer::Sound {})?),
+            Event::Probe => Ok(context.guard.load()?.table.verify().map(|()| Answer::Passed {})?),
             // A gateway that is itself inside the fence cannot look into its owner's processes.
-            Event::HiddenClient if matches!(enclosing_session(), Ok(Some(_))) => Ok(Answer::Sound {}),
+            Event::HiddenClient if matches!(enclosing_session(), Ok(Some(_))) => Ok(Answer::Passed {}),
             Event::InsideClient | Event::HiddenClient if command_line::is_harmless(&message.tool) => {
-                Ok(Answer::Sound {})
+                Ok(Answer::Passed {})
             }
             Event::InsideClient | Event::HiddenClient => {
                 let summary = "a process inside the fence may only read from the gateway, or send a message.";
@@ -208,7 +126,7 @@ impl Gateway<'_> {
                 Ok(Answer::Environment { env: Changes::default().with(TOKEN_VARIABLE, &token) })
             }
             Event::ToolCall => {
-                let step = tools::decide(&mut context, message, &mut self.keyboards);
+                let step = tools::decide(&mut context, message, &mut self.typed);
                 match step.unwrap_or_else(|refusal| context.deny(refusal).into()) {
                     Step::LookUp(references) => Ok(Answer::LookUp { references }),
                     Step::Decided(Decision::Deny(refusal), _) => {

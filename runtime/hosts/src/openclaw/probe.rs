@@ -8,7 +8,7 @@ use super::install::read;
 use crate::installer::{Findings, Installation};
 
 const DEFAULT_PORT: u16 = 18789;
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_ANSWER_LENGTH: u64 = 64 << 10;
 const BY_HAND: &str = "look for lane-guard under plugins.loaded in `openclaw health --json`";
 
@@ -48,7 +48,7 @@ fn address(installation: &Installation) -> (u16, bool) {
 
 fn ask(port: u16) -> io::Result<String> {
     let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
-    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.set_read_timeout(Some(TIMEOUT))?;
     stream.write_all(format!("GET /lane-guard/probe HTTP/1.0\r\nHost: 127.0.0.1:{port}\r\n\r\n").as_bytes())?;
     let mut answer = Vec::new();
     stream.take(MAX_ANSWER_LENGTH).read_to_end(&mut answer)?;

@@ -3,7 +3,7 @@
 use lane_guard_guard::{Action, Cause, Decision, Refusal};
 use lane_guard_shell::quote;
 
-use super::typing::Keyboards;
+use super::typing::TypedLines;
 use super::{Message, Step, exec, files, jobs, lobster, sessions};
 use crate::call_context::CallContext;
 use crate::json::Parameters;
@@ -11,7 +11,7 @@ use crate::paths::{expand_home, resolve_as_text, trim};
 use crate::repository::Repository;
 use crate::{Outcome, mcp};
 
-pub fn decide(context: &mut CallContext, message: &Message, keyboards: &mut Keyboards) -> Outcome<Step> {
+pub fn decide(context: &mut CallContext, message: &Message, typed: &mut TypedLines) -> Outcome<Step> {
     let parameters = &message.params;
     match context.tool {
         // This is JavaScript, and each tool that it calls comes here by itself.
@@ -20,7 +20,7 @@ pub fn decide(context: &mut CallContext, message: &Message, keyboards: &mut Keyb
         "write" | "edit" | "multi_edit" => files::write(context, message, parameters, "path"),
         "notebook_edit" => files::write(context, message, parameters, "notebook_path"),
         "apply_patch" | "patch" => files::patch(context, message, parameters).map(Step::from),
-        "process" | "terminal" => keyboards.decide(context, message, parameters).map(Step::from),
+        "process" | "terminal" => typed.decide(context, message, parameters).map(Step::from),
         "automations" | "cron" => jobs::decide(context, message),
         "lobster" => lobster::decide(context, parameters),
         "sessions_send" => sessions::send(context, message, parameters),

@@ -11,21 +11,21 @@ use crate::call_context::CallContext;
 use crate::json::Parameters;
 use crate::paths::trim;
 
-const MAX_KEYBOARDS: usize = 1024;
+const MAX_PROCESSES: usize = 1024;
 const MAX_KEPT_LENGTH: usize = 64 << 10;
 
 /// What has been typed at each process and still bears on the next line, the latest last.
 #[derive(Default)]
-pub struct Keyboards(Vec<(String, Keyboard)>);
+pub struct TypedLines(Vec<(String, LineEditor)>);
 
 #[derive(Clone, Default)]
-struct Keyboard {
+struct LineEditor {
     /// The `cd` lines so far.
     moves: String,
     unfinished: String,
 }
 
-impl Keyboards {
+impl TypedLines {
     pub fn decide(
         &mut self,
         context: &mut CallContext,
@@ -34,28 +34,27 @@ impl Keyboards {
     ) -> Outcome<Decision> {
         let Some(keys) = keys(parameters)? else { return Ok(Decision::Allow) };
         let name = format!("{} {}", context.tool, word(parameters, "sessionId", "session_id")?);
-        let mut keyboard =
-            self.0.iter().rfind(|known| known.0 == name).map(|known| known.1.clone()).unwrap_or_default();
-        let lines = keyboard.press(&keys);
+        let mut editor = self.0.iter().rfind(|known| known.0 == name).map(|known| known.1.clone()).unwrap_or_default();
+        let lines = editor.press(&keys);
         let decision = match lines.trim() {
             "" => Decision::Allow,
             _ => {
                 let directory = message.process_cwd.as_deref().unwrap_or_default();
-                context.run_beyond_fence(&format!("{}{lines}", keyboard.moves), directory)
+                context.run_beyond_fence(&format!("{}{lines}", editor.moves), directory)
             }
         };
-        keyboard.moves.extend(lines.split_inclusive('\n').filter(|line| is_plain_move(line)));
-        if keyboard.unfinished.len() > MAX_KEPT_LENGTH {
+        editor.moves.extend(lines.split_inclusive('\n').filter(|line| is_plain_move(line)));
+        if editor.unfinished.len() > MAX_KEPT_LENGTH {
             return Err(Refusal::malformed("it types a line longer than 64 KiB without ending it"));
         }
-        if keyboard.moves.len() > MAX_KEPT_LENGTH {
-            keyboard.moves.clear();
+        if editor.moves.len() > MAX_KEPT_LENGTH {
+            editor.moves.clear();
         }
         // Keys that are refused are never typed.
         if !matches!(decision, Decision::Deny(_)) {
             self.0.retain(|known| known.0 != name);
-            self.0.drain(..self.0.len().saturating_sub(MAX_KEYBOARDS));
-            self.0.push((name, keyboard));
+            self.0.drain(..self.0.len().saturating_sub(MAX_PROCESSES));
+            self.0.push((name, editor));
         }
         Ok(decision)
     }
@@ -65,7 +64,7 @@ fn is_plain_move(line: &str) -> bool {
     line.trim_start().starts_with("cd ") && !line.contains([';', '&', '|', '<', '>', '`', '('])
 }
 
-impl Keyboard {
+impl LineEditor {
     /// The lines that these keys finish, edited as a terminal would.
     fn press(&mut self, keys: &str) -> String {
         let mut lines = String::new();

@@ -38,12 +38,12 @@ impl Analyser<'_> {
             return Some(if variable.is_opaque { vec![ANYTHING.into()] } else { variable.values.clone() });
         }
         if let Ok(index) = name.parse::<usize>() {
-            let is_blurred = shell.positional.last().is_some_and(|last| **last == *ANYTHING);
+            let is_widened = shell.positional.last().is_some_and(|last| **last == *ANYTHING);
             return Some(
                 shell
                     .positional
                     .get(index)
-                    .or(shell.positional.last().filter(|_| is_blurred))
+                    .or(shell.positional.last().filter(|_| is_widened))
                     .cloned()
                     .into_iter()
                     .collect(),

@@ -1,18 +1,18 @@
 //! awk programs: `print > FILE` writes, and `system` and `|` run commands. Elsewhere `>` compares.
 
-use super::{Deeds, past};
+use super::{Effects, past};
 use crate::symbolic_text::has_anything;
 use crate::syntax::is_name_byte;
 use crate::unescape;
 
-pub fn deeds(program: &str) -> Deeds {
-    let mut deeds = Deeds::default();
-    let is_read = scan(program, &mut deeds).is_some();
-    deeds.is_unknown |= !is_read || has_anything(program);
-    deeds
+pub fn effects(program: &str) -> Effects {
+    let mut effects = Effects::default();
+    let is_read = scan(program, &mut effects).is_some();
+    effects.is_unknown |= !is_read || has_anything(program);
+    effects
 }
 
-fn scan(mut rest: &str, deeds: &mut Deeds) -> Option<()> {
+fn scan(mut rest: &str, effects: &mut Effects) -> Option<()> {
     // The depth of parentheses within the `print` statement being read.
     let mut printing: Option<usize> = None;
     // After a value a slash divides; anywhere else it opens a regular expression.
@@ -47,18 +47,18 @@ fn scan(mut rest: &str, deeds: &mut Deeds) -> Option<()> {
             }
             '+' | '-' if rest.starts_with(character) => (rest, is_value) = (&rest[1..], after_value),
             '|' if rest.starts_with('|') => rest = &rest[1..],
-            '|' if printing == Some(0) => rest = take_literal(rest, ";}\n", &mut deeds.commands)?,
+            '|' if printing == Some(0) => rest = take_literal(rest, ";}\n", &mut effects.commands)?,
             '>' if printing == Some(0) => {
                 rest = match rest.strip_prefix('>') {
-                    Some(target) => take_literal(target, ";}\n", &mut deeds.appended)?,
-                    None => take_literal(rest, ";}\n", &mut deeds.files)?,
+                    Some(target) => take_literal(target, ";}\n", &mut effects.appended)?,
+                    None => take_literal(rest, ";}\n", &mut effects.files)?,
                 };
             }
-            '|' | '@' => deeds.is_unknown = true,
+            '|' | '@' => effects.is_unknown = true,
             _ if word == "system" => {
                 let argument = rest.trim_start().strip_prefix('(');
-                deeds.is_unknown |=
-                    argument.and_then(|argument| take_literal(argument, ")", &mut deeds.commands)).is_none();
+                effects.is_unknown |=
+                    argument.and_then(|argument| take_literal(argument, ")", &mut effects.commands)).is_none();
             }
             _ if matches!(word, "print" | "printf") => printing = Some(0),
             _ => {

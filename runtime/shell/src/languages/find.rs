@@ -129,7 +129,7 @@ impl Analyser<'_> {
             kind(top.entry == Entry::Directory, matches!(top.entry, Entry::Symlink(_))),
             0,
         )];
-        let (mut matches, mut is_whole) = (0, !self.is_disk_blurred && !follows_links);
+        let (mut matches, mut is_whole) = (0, !self.is_disk_uncertain && !follows_links);
         while let Some((path, real, entry, depth)) = pending.pop() {
             let mut reached = Reached::default();
             if depth >= expression.depths.0 {

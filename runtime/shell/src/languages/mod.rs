@@ -1,13 +1,14 @@
 //! The small languages that programs take as arguments, read only for what they write or run.
 
 pub mod awk;
+mod effects;
 mod find;
 mod find_expression;
 pub mod sed;
-pub mod sql;
+mod sql;
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Deeds {
+pub struct Effects {
     /// Files that the script writes.
     pub files: Vec<String>,
     /// Files that it only adds to.

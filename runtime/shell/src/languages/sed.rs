@@ -1,19 +1,19 @@
 //! GNU sed scripts: `w` and `W` write, `e` runs a command, and `s` can do either.
 
-use super::{Deeds, past};
+use super::{Effects, past};
 use crate::symbolic_text::has_anything;
 
-pub fn deeds(script: &str) -> Deeds {
-    let mut deeds = Deeds { is_unknown: has_anything(script), ..Deeds::default() };
+pub fn effects(script: &str) -> Effects {
+    let mut effects = Effects { is_unknown: has_anything(script), ..Effects::default() };
     let mut rest = script;
     loop {
         rest = rest.trim_start_matches(|character: char| character.is_whitespace() || character == ';');
         if rest.is_empty() {
-            return deeds;
+            return effects;
         }
-        match command(rest, &mut deeds) {
+        match command(rest, &mut effects) {
             Some(after) => rest = after,
-            None => return Deeds { is_unknown: true, ..deeds },
+            None => return Effects { is_unknown: true, ..effects },
         }
     }
 }
@@ -23,7 +23,7 @@ fn split_line(text: &str) -> (&str, &str) {
 }
 
 /// Reads one command with its addresses, and returns what follows it.
-fn command<'a>(text: &'a str, deeds: &mut Deeds) -> Option<&'a str> {
+fn command<'a>(text: &'a str, effects: &mut Effects) -> Option<&'a str> {
     let mut characters = past_addresses(text)?.chars();
     let letter = characters.next()?;
     let rest = characters.as_str();
@@ -37,7 +37,7 @@ fn command<'a>(text: &'a str, deeds: &mut Deeds) -> Option<&'a str> {
         'a' | 'i' | 'c' => past(rest, '\n', false).unwrap_or_default(),
         'w' | 'W' => {
             let (file, after) = split_line(rest);
-            deeds.files.push(file.trim_start().to_owned());
+            effects.files.push(file.trim_start().to_owned());
             after
         }
         's' | 'y' => {

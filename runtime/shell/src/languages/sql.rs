@@ -1,6 +1,6 @@
 //! What is typed into the SQLite shell: statements and dot-commands.
 
-use super::Deeds;
+use super::Effects;
 use crate::symbolic_text::has_anything;
 use crate::syntax::is_name_byte;
 
@@ -58,21 +58,21 @@ const CHANGING: [&str; 10] =
 
 #[derive(Default)]
 struct Reader {
-    deeds: Deeds,
+    effects: Effects,
     change: DatabaseWrite,
     /// A change may land in a temporary or attached database, or be rolled back.
     is_diverted: bool,
 }
 
-pub fn deeds<'a>(scripts: impl Iterator<Item = &'a str>) -> (Deeds, DatabaseWrite) {
+pub fn effects<'a>(scripts: impl Iterator<Item = &'a str>) -> (Effects, DatabaseWrite) {
     let mut reader = Reader::default();
     for script in scripts {
-        reader.deeds.is_unknown |= has_anything(script);
-        reader.deeds.is_unknown |= reader.read(script).is_none();
+        reader.effects.is_unknown |= has_anything(script);
+        reader.effects.is_unknown |= reader.read(script).is_none();
     }
     let change =
         if reader.is_diverted && reader.change == DatabaseWrite::Sure { DatabaseWrite::Perhaps } else { reader.change };
-    (reader.deeds, change)
+    (reader.effects, change)
 }
 
 impl Reader {
@@ -124,7 +124,7 @@ impl Reader {
     fn statement(&mut self, words: &[String]) {
         let has = |wanted: &str| words.iter().any(|word| word == wanted);
         let calls = |function: &str| words.windows(2).any(|pair| pair[0] == function && pair[1] == "(");
-        self.deeds.is_unknown |=
+        self.effects.is_unknown |=
             ["writefile", "load_extension", "edit", "zipfile"].into_iter().any(calls) || has("attach");
         self.is_diverted |= ["temp", "temporary", "attach", "rollback"].into_iter().any(has);
         match words.first().map_or("select", String::as_str) {
@@ -136,7 +136,7 @@ impl Reader {
             "pragma"
                 if words.len() == 2 && !has("optimize") && !has("wal_checkpoint") && !has("incremental_vacuum") => {}
             "pragma" if words.get(1).is_some_and(|name| READING_PRAGMAS.contains(&name.as_str())) => {}
-            "vacuum" if has("into") => self.deeds.is_unknown = true,
+            "vacuum" if has("into") => self.effects.is_unknown = true,
             first if CHANGING.contains(&first) => self.note(DatabaseWrite::Sure),
             _ => self.note(DatabaseWrite::Perhaps),
         }
@@ -149,17 +149,17 @@ impl Reader {
             (reading, _) if READING_COMMANDS.contains(&reading) => {}
             ("timeout", _) => {}
             ("import" | "restore", _) => {
-                self.deeds.is_unknown |= line.contains('|');
+                self.effects.is_unknown |= line.contains('|');
                 self.is_diverted |= line.contains("-temp") || line.contains("-schema");
                 self.note(DatabaseWrite::Sure);
             }
             ("output" | "once", None) if words.len() == 1 => {}
             ("output" | "once" | "log", Some("stdout" | "stderr" | "off")) => {}
             ("backup" | "save" | "clone" | "output" | "once" | "log", Some(file)) if !file.starts_with(['|', '-']) => {
-                self.deeds.files.push(file.to_owned());
+                self.effects.files.push(file.to_owned());
             }
             _ => {
-                self.deeds.is_unknown = true;
+                self.effects.is_unknown = true;
                 self.note(DatabaseWrite::Perhaps);
             }
         }

@@ -20,7 +20,7 @@ pub struct Invocation<'a> {
     options: Vec<Given<'a>>,
     pub operands: Vec<&'a str>,
     /// The first argument that the rules do not account for.
-    pub oddity: Option<&'a str>,
+    pub unrecognised: Option<&'a str>,
     /// Which `read-only` rule of the last command holds.
     pub read_only: Option<usize>,
     pub only_asks_for_help: bool,
@@ -53,7 +53,7 @@ impl<'a> Invocation<'a> {
             rules: vec![program],
             options,
             operands,
-            oddity: None,
+            unrecognised: None,
             read_only: None,
             only_asks_for_help: false,
         };
@@ -66,7 +66,7 @@ impl<'a> Invocation<'a> {
                 return Ok(parsed);
             }
             let subcommand = parsed.parse_level(table, &rule, &mut arguments)?;
-            parsed.settle_modes();
+            parsed.apply_modes();
             match subcommand {
                 Some(subcommand) => parsed.rules.push(subcommand),
                 None => return Ok(parsed),
@@ -96,7 +96,7 @@ impl<'a> Invocation<'a> {
                 continue;
             }
             if takes_options && starts_with_anything(argument) && !is_always_read_only(rule) {
-                self.oddity.get_or_insert(argument);
+                self.unrecognised.get_or_insert(argument);
             }
             if rule.has_subcommands
                 && self.operands.is_empty()
@@ -130,7 +130,7 @@ impl<'a> Invocation<'a> {
             None => !rule.syntax.words && !argument.starts_with("--") && self.parse_bundle(rule, argument, rest),
         };
         if !is_known && !rule.syntax.loose {
-            self.oddity.get_or_insert(argument);
+            self.unrecognised.get_or_insert(argument);
         }
         is_known || !rule.syntax.loose
     }
@@ -163,7 +163,7 @@ impl<'a> Invocation<'a> {
     fn parse_dashless(&mut self, rule: &Command, letters: &'a str, rest: &mut &'a [String]) {
         for letter in letters.chars() {
             if !short_option(rule, "-", letter).is_some_and(|option| self.take(rule, option, None, rest)) {
-                self.oddity.get_or_insert(letters);
+                self.unrecognised.get_or_insert(letters);
             }
         }
     }
@@ -207,7 +207,7 @@ impl<'a> Invocation<'a> {
     }
 
     /// Forgets the options that a later one undoes.
-    fn settle_modes(&mut self) {
+    fn apply_modes(&mut self) {
         for modes in &Rc::clone(self.rule()).modes {
             let mode_of = |given: &Given| modes.iter().any(|mode| self.meets(given, mode));
             let mut is_mode: Vec<bool> = self.options.iter().map(mode_of).collect();

@@ -9,9 +9,11 @@ mod scripts;
 mod side_files;
 mod transfer;
 mod uses;
+mod volumes;
 mod wrappers;
 
 pub use ours::{SUBCOMMANDS, mentions_administration};
+pub use uses::Run;
 
 use std::rc::Rc;
 

@@ -31,7 +31,7 @@ impl Analyser<'_> {
     pub fn output_of(&mut self, run: &Run, state: &mut State) -> Result<Option<String>> {
         let invocation = &run.invocation;
         let (operands, input) = (invocation.operands.as_slice(), state.input.clone());
-        let is_plain = invocation.options().next().is_none() && invocation.oddity.is_none();
+        let is_plain = invocation.options().next().is_none() && invocation.unrecognised.is_none();
         let has_pattern = run.program().ends_with("grep") && !invocation.has("-e") && !invocation.has("-f");
         let reads_input = operands.len() <= usize::from(has_pattern) && !run.has(Role::Lists);
         let real = |path: &&str| {
@@ -137,6 +137,6 @@ impl Analyser<'_> {
                 if invocation.has("-d") { NewEntry::Directory } else { NewEntry::File("".into()) },
             )?;
         }
-        Ok(invocation.oddity.is_none().then(|| lines([path])))
+        Ok(invocation.unrecognised.is_none().then(|| lines([path])))
     }
 }

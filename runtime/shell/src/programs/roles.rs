@@ -7,13 +7,13 @@ use lane_guard_table::{Command, Role, WriteKind};
 
 use super::arguments::Invocation;
 use super::uses::{Run, Use};
+use crate::Result;
 use crate::analyser::Analyser;
-use crate::languages::{self, Deeds};
+use crate::languages;
 use crate::overlay::NewEntry;
-use crate::state::{Input, State};
+use crate::state::State;
 use crate::symbolic_text::ANYTHING;
 use crate::writes::Writer;
-use crate::{HeldBy, Result};
 
 impl Analyser<'_> {
     pub fn apply_rule(&mut self, rule: Rc<Command>, words: &[String], state: &mut State) -> Result<()> {
@@ -58,8 +58,8 @@ impl Analyser<'_> {
             match role {
                 Role::Writes | Role::Appends if value == "-" => {}
                 Role::MayWrite => {
-                    let touch = if self.is_directory(state, value) { WriteKind::Inside } else { WriteKind::Contents };
-                    self.write(state, value, touch, &run.writer.unsure())?;
+                    let kind = if self.is_directory(state, value) { WriteKind::Inside } else { WriteKind::Contents };
+                    self.write(state, value, kind, &run.writer.unsure())?;
                 }
                 Role::RemovesUpward => {
                     self.write_in_role(run, Role::Removes, value, state)?;
@@ -69,8 +69,8 @@ impl Analyser<'_> {
                 Role::Commits | Role::ChecksOut | Role::Pushes | Role::Clones => {
                     self.write_repository(run, *role, value, state)?
                 }
-                Role::Sed => self.follow_deeds(run, languages::sed::deeds(value), state)?,
-                Role::Awk => self.follow_deeds(run, languages::awk::deeds(value), state)?,
+                Role::Sed => self.follow_effects(run, languages::sed::effects(value), state)?,
+                Role::Awk => self.follow_effects(run, languages::awk::effects(value), state)?,
                 Role::Program => self.look_into_program(run, value, state),
                 _ => self.write_in_role(run, *role, value, state)?,
             }
@@ -84,10 +84,10 @@ impl Analyser<'_> {
         Ok(())
     }
 
-    fn write_in_role(&mut self, run: &Run, role: Role, path: &str, state: &mut State) -> Result<()> {
-        let Some(touch) = role.touch() else { return Ok(()) };
+    pub fn write_in_role(&mut self, run: &Run, role: Role, path: &str, state: &mut State) -> Result<()> {
+        let Some(kind) = role.touch() else { return Ok(()) };
         let writer = Writer { appends: role == Role::Appends, ..run.writer.clone() };
-        let Some(target) = self.write(state, path, touch, &writer)? else { return Ok(()) };
+        let Some(target) = self.write(state, path, kind, &writer)? else { return Ok(()) };
         let is_new = target.entry == Entry::Missing;
         let change = match role {
             _ if !run.writer.is_certain => return Ok(()),
@@ -113,78 +113,5 @@ impl Analyser<'_> {
             _ => return Ok(()),
         };
         self.remember(state, &target, change)
-    }
-
-    fn follow_deeds(&mut self, run: &Run, deeds: Deeds, state: &mut State) -> Result<()> {
-        if deeds.is_unknown {
-            self.unknown_run(run, format!("the script of `{}`", run.program()), state);
-        }
-        for command in &deeds.commands {
-            let input = std::mem::replace(&mut state.input, Input::new(ANYTHING));
-            self.run_shell(command, &[], state)?;
-            state.input = input;
-        }
-        deeds.appended.iter().try_for_each(|file| self.write_in_role(run, Role::Appends, file, state))?;
-        deeds.files.iter().try_for_each(|file| self.write_in_role(run, Role::Writes, file, state))
-    }
-
-    fn follow_sql(&mut self, run: &Run, state: &mut State) -> Result<()> {
-        let input = state.input.clone();
-        let mut scripts =
-            run.values(Role::Sql).map(|script| if script == "-" { input.rest() } else { script }).peekable();
-        if scripts.peek().is_none() {
-            return Ok(());
-        }
-        let (deeds, change) = languages::sql::deeds(scripts);
-        self.follow_deeds(run, deeds, state)?;
-        for database in run.values(Role::Database).filter(|database| *database != ":memory:") {
-            let (path, parameters) =
-                database.strip_prefix("file:").map_or((database, ""), |uri| uri.split_once('?').unwrap_or((uri, "")));
-            match change {
-                _ if parameters.contains("mode=ro") || parameters.contains("mode=memory") => None,
-                languages::sql::DatabaseWrite::Sure => self.write(state, path, WriteKind::Contents, &run.writer)?,
-                languages::sql::DatabaseWrite::Perhaps => {
-                    self.write(state, path, WriteKind::Contents, &run.writer.unsure())?
-                }
-                // Opening a database that is not there makes it.
-                languages::sql::DatabaseWrite::None
-                    if self.context.disk.is_complete() && !crate::symbolic_text::has_hole(path) =>
-                {
-                    self.write(state, path, WriteKind::NewName, &run.writer.unsure())?
-                }
-                languages::sql::DatabaseWrite::None => None,
-            };
-        }
-        Ok(())
-    }
-
-    /// This counts only where no relay gives the container its closed lanes read-only.
-    fn mount_volume(&mut self, volume: &str, run: &Run, state: &State) -> Result<()> {
-        let held_by = if run.has(Role::Daemon) { self.held_by } else { HeldBy::Nothing };
-        if volume == "*" {
-            self.found.unseen_volumes.push((run.writer.name.to_string(), held_by));
-        }
-        let fields = volume.split(',');
-        let (source, is_read_only) =
-            match fields.clone().find_map(|field| field.strip_prefix("source=").or(field.strip_prefix("src="))) {
-                Some(source) => (
-                    source,
-                    fields
-                        .into_iter()
-                        .any(|field| matches!(field, "ro" | "readonly" | "ro=true" | "readonly=true" | "readonly=1")),
-                ),
-                None => match volume.split(':').collect::<Vec<_>>()[..] {
-                    [source, _, options] => (source, options.split(',').any(|option| option == "ro")),
-                    [source, _] => (source, false),
-                    _ => (if crate::symbolic_text::has_anything(volume) { ANYTHING } else { "" }, false),
-                },
-            };
-        if is_read_only || !source.contains(['/', '\0']) && !source.starts_with('.') {
-            return Ok(());
-        }
-        let was_held_by = std::mem::replace(&mut self.held_by, held_by);
-        let written = self.write(state, source, WriteKind::ContentsAndBelow, &run.writer.unsure());
-        self.held_by = was_held_by;
-        written.map(drop)
     }
 }

@@ -43,14 +43,12 @@ impl Analyser<'_> {
         let syncs = matches!(first.role, Role::Syncs | Role::Mirrors);
         if let Some((host, path)) = remote(place).filter(|_| syncs) {
             if matches!(host, "localhost" | "127.0.0.1") {
-                let was_held_by = std::mem::replace(&mut self.held_by, HeldBy::Nothing);
                 let path = if path.starts_with('/') {
                     path.to_owned()
                 } else {
                     format!("{}/{}", self.scalar(state, "HOME"), path.trim_start_matches("~/"))
                 };
-                self.write(state, &path, WriteKind::Inside, &run.writer)?;
-                self.held_by = was_held_by;
+                self.while_held_by(HeldBy::Nothing, |it| it.write(state, &path, WriteKind::Inside, &run.writer))?;
             }
             return Ok(());
         }
@@ -81,7 +79,7 @@ impl Analyser<'_> {
     fn transfer_one(&mut self, run: &Run, role: Role, source: &str, target: &str, state: &mut State) -> Result<()> {
         if role == Role::Symlinks {
             let link = self.write(state, target, WriteKind::Name, &run.writer)?;
-            self.is_disk_blurred |= has_hole(source);
+            self.is_disk_uncertain |= has_hole(source);
             // `ln -r` takes the target from here, and not from where the link is.
             let from_here = self
                 .locate(state, source, LastLink::Keep)
@@ -107,13 +105,13 @@ impl Analyser<'_> {
         let change = self.change_from(state, link.as_ref().or(found.as_ref()));
         let made = found.as_ref().map(|found| state.overlay.made_below(&found.path)).unwrap_or_default();
         if matches!(role, Role::Moves | Role::HardLinks) {
-            let touch = if role == Role::Moves { WriteKind::NameAndBelow } else { WriteKind::ContentsAndBelow };
-            if let Some(moved) = self.write(state, source, touch, &run.writer)?.filter(|_| role == Role::Moves) {
+            let kind = if role == Role::Moves { WriteKind::NameAndBelow } else { WriteKind::ContentsAndBelow };
+            if let Some(moved) = self.write(state, source, kind, &run.writer)?.filter(|_| role == Role::Moves) {
                 self.remember(state, &moved, NewEntry::Removed)?;
             }
         }
 
-        let touch = match (role, is_tree) {
+        let kind = match (role, is_tree) {
             (Role::Moves | Role::HardLinks, false) => WriteKind::Name,
             (Role::Moves, true) => WriteKind::NameAndBelow,
             (Role::Syncs | Role::Mirrors, false) if !run.invocation.has("--inplace") && run.program() == "rsync" => {
@@ -129,7 +127,7 @@ impl Analyser<'_> {
         // Of a tree that is copied in part, only the top is sure to be written.
         let is_partial = if is_tree { run.skips_some() } else { run.skips_existing() && self.exists(state, target) };
         if is_partial && is_tree {
-            self.write_from(state, target, touch, Some(nowhere), &run.writer)?;
+            self.write_from(state, target, kind, Some(nowhere), &run.writer)?;
         }
         let writer = &if is_partial { run.writer.unsure() } else { run.writer.clone() };
         let is_unlisted = entry == Entry::Missing || !made.is_empty();
@@ -143,14 +141,12 @@ impl Analyser<'_> {
         }
         let limit = (is_tree && role != Role::Mirrors).then_some(contents);
         // The fixed fence would not keep the rest from making a path that is closed and absent.
-        let was_held_by = self.held_by;
-        self.held_by = if is_partial && is_tree { was_held_by.min(HeldBy::LiveFence) } else { was_held_by };
-        let written = self.write_from(state, target, touch, limit, writer);
-        self.held_by = was_held_by;
+        let held_by = if is_partial && is_tree { HeldBy::LiveFence } else { HeldBy::AnyFence };
+        let written = self.while_held_by(held_by, |it| it.write_from(state, target, kind, limit, writer));
         let Some(written) = written? else { return Ok(()) };
         if is_tree && (written.entry == Entry::Directory || is_unlisted) {
             // A copy into a directory writes through the symlinks that are there.
-            self.is_disk_blurred = true;
+            self.is_disk_uncertain = true;
             if is_unlisted {
                 self.record(state, written.clone(), WriteKind::Inside, None, &run.writer.unsure());
             }

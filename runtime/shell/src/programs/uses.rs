@@ -111,7 +111,7 @@ impl Analyser<'_> {
         }
 
         let name = &invocation.rule().name;
-        Ok(match invocation.oddity {
+        Ok(match invocation.unrecognised {
             Some(argument) if argument.starts_with(['-', '+']) => {
                 Some(format!("`{name} {}`", argument.split('=').next().unwrap_or(argument)))
             }

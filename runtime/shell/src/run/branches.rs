@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::analyser::Analyser;
-use crate::state::{Control, State, States, Status, settle};
+use crate::state::{Control, State, States, Status, join_alike};
 use crate::symbolic_text::has_hole;
 use crate::syntax::{Arm, Script, Word};
 
@@ -58,7 +58,7 @@ impl Analyser<'_> {
             done.extend(ran);
         }
         done.extend(self.run_script(otherwise, waiting)?.into_iter().map(|state| state.with_status(Status::Either)));
-        Ok(settle(done))
+        Ok(join_alike(done))
     }
 
     /// A failure in a condition does not trip `set -e`.
@@ -88,12 +88,12 @@ impl Analyser<'_> {
             let ran = self
                 .run_script(body, fallen.iter().cloned().chain([State { is_doubtful, ..state.clone() }]).collect())?;
             if *goes_on {
-                fallen = settle([fallen, ran.clone()].concat());
+                fallen = join_alike([fallen, ran.clone()].concat());
             }
-            done = settle([done, ran].concat());
+            done = join_alike([done, ran].concat());
             is_settled |= must_match;
         }
         done.push(State { is_doubtful: state.is_doubtful || is_settled, ..state.with_status(Status::Either) });
-        Ok(settle(done))
+        Ok(join_alike(done))
     }
 }

@@ -88,7 +88,7 @@ impl Analyser<'_> {
             | "type" | "ulimit" | "umask" | "unalias" | "wait" => state.print(ANYTHING),
             "test" | "[" => {
                 self.run_pure(name, arguments, &mut state)?;
-                status = self.foresee_test(&state, arguments);
+                status = self.predict_test(&state, arguments);
             }
             _ if self.run_pure(name, arguments, &mut state)? => {}
             _ => self.run_program(words, &mut state)?,
@@ -127,10 +127,10 @@ impl Analyser<'_> {
 
     fn shift(&mut self, operands: &[String], state: &mut State) {
         let positional = &state.shell.positional;
-        let is_blurred = positional.iter().skip(1).any(|value| **value == *ANYTHING || **value == *NAMES);
+        let is_widened = positional.iter().skip(1).any(|value| **value == *ANYTHING || **value == *NAMES);
         state.shell.positional = match operands.first().map_or(Ok(1), |count| count.parse::<usize>()) {
             Ok(count) if count >= positional.len() => return,
-            Ok(count) if !is_blurred => positional.iter().take(1).chain(&positional[count + 1..]).cloned().collect(),
+            Ok(count) if !is_widened => positional.iter().take(1).chain(&positional[count + 1..]).cloned().collect(),
             _ => positional.iter().take(1).cloned().chain([ANYTHING.into()]).collect(),
         };
     }

@@ -7,7 +7,7 @@ use crate::state::{State, Status};
 use crate::symbolic_text::has_hole;
 
 impl Analyser<'_> {
-    pub fn foresee_test(&self, state: &State, arguments: &[String]) -> Status {
+    pub fn predict_test(&self, state: &State, arguments: &[String]) -> Status {
         let words: Vec<&str> = arguments.iter().map(String::as_str).collect();
         let is_plain = words.len() <= 5 && !words.iter().any(|word| has_hole(word));
         let holds = is_plain.then(|| self.holds(state, words.strip_suffix(&["]"]).unwrap_or(&words)));
@@ -16,7 +16,7 @@ impl Analyser<'_> {
 
     fn holds(&self, state: &State, words: &[&str]) -> Option<bool> {
         let entry = |path| {
-            self.locate(state, path, LastLink::Follow).filter(|_| !self.is_disk_blurred).map(|found| found.entry)
+            self.locate(state, path, LastLink::Follow).filter(|_| !self.is_disk_uncertain).map(|found| found.entry)
         };
         Some(match *words {
             [left, "=" | "==", right] => left == right,

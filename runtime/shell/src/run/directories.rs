@@ -8,20 +8,7 @@ use crate::Result;
 use crate::analyser::Analyser;
 use crate::quote::lossy;
 use crate::state::{Directory, State, States, Status};
-use crate::symbolic_text::{ANYTHING, has_anything, has_hole};
-
-/// The path with `.` and `..` removed as text, which is how `cd` reads them.
-fn tidy(path: &str) -> String {
-    let mut names = Vec::new();
-    for name in path.split('/') {
-        match name {
-            "" | "." => {}
-            ".." => drop(names.pop()),
-            _ => names.push(name),
-        }
-    }
-    format!("/{}", names.join("/"))
-}
+use crate::symbolic_text::{ANYTHING, has_anything, has_hole, join_as_text};
 
 impl Analyser<'_> {
     /// The directory that `chdir` would reach, and whether it is there.
@@ -45,7 +32,7 @@ impl Analyser<'_> {
         if has_hole(path) || !path.starts_with('/') && has_hole(&here.logical) {
             return self.physical_directory(state, path);
         }
-        let logical = tidy(&if path.starts_with('/') { path.to_owned() } else { format!("{}/{path}", here.logical) });
+        let logical = join_as_text(&here.logical, path);
         match self.physical_directory(state, &logical) {
             (found, true) => (Rc::new(Directory { logical, physical: found.physical.clone(), is_known: true }), true),
             _ => self.physical_directory(state, path),
@@ -99,7 +86,7 @@ impl Analyser<'_> {
             && self.context.disk.is_complete();
         let exists =
             exists && !is_barred && self.detours(&state, operands.first().map_or("", String::as_str))?.is_empty();
-        let may_exist = self.is_disk_blurred || has_hole(&directory.logical);
+        let may_exist = self.is_disk_uncertain || has_hole(&directory.logical);
         let failed = (!exists).then(|| State {
             is_doubtful: state.is_doubtful || may_exist,
             status: Status::Failure,

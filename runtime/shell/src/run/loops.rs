@@ -4,11 +4,11 @@ use std::rc::Rc;
 
 use crate::Result;
 use crate::analyser::Analyser;
-use crate::state::{Control, Input, State, States, Status, settle};
+use crate::state::{Control, Input, State, States, Status, join_alike};
 use crate::symbolic_text::{self, ANYTHING};
 use crate::syntax::{Script, Word};
 
-/// After this many rounds that may or may not happen, the states so far are blurred into one.
+/// After this many rounds that may or may not happen, the states so far are widened into one.
 const DISTINCT_ROUNDS: usize = 3;
 
 /// Ends a round: states that break leave the loop, and those that continue run again.
@@ -21,13 +21,13 @@ fn end_round(states: States, left: &mut States) -> States {
         }
         if goes_on { going_on.push(state) } else { left.push(state) }
     }
-    *left = settle(std::mem::take(left));
-    settle(going_on)
+    *left = join_alike(std::mem::take(left));
+    join_alike(going_on)
 }
 
 fn finish(mut states: States, left: States) -> States {
     states.extend(left);
-    settle(states.into_iter().map(|state| state.with_status(Status::Either)).collect())
+    join_alike(states.into_iter().map(|state| state.with_status(Status::Either)).collect())
 }
 
 impl Analyser<'_> {
@@ -73,9 +73,9 @@ impl Analyser<'_> {
         let (mut rounds, mut open_rounds) = (0, 0);
         while !states.is_empty() && open_rounds <= DISTINCT_ROUNDS {
             if open_rounds == DISTINCT_ROUNDS {
-                let mut blurred = states.remove(0);
-                states.drain(..).chain(seen.drain(..)).for_each(|other| blurred.absorb(other));
-                states = vec![State { input: Input::new(ANYTHING), ..blurred }];
+                let mut widened = states.remove(0);
+                states.drain(..).chain(seen.drain(..)).for_each(|other| widened.join(other));
+                states = vec![State { input: Input::new(ANYTHING), ..widened }];
             }
             let before = states.clone();
             let tested = match condition {

@@ -15,7 +15,7 @@ use std::borrow::Cow;
 use std::rc::Rc;
 
 use crate::analyser::Analyser;
-use crate::state::{Control, Function, Input, State, States, Status, settle};
+use crate::state::{Control, Function, Input, State, States, Status, join_alike};
 use crate::symbolic_text::{self, ANYTHING};
 use crate::syntax::{self, Command, Connector, Form, Pipeline, Script, Statement};
 use crate::{Result, zsh};
@@ -71,7 +71,7 @@ impl Analyser<'_> {
                 _ => next.push(state),
             }
         }
-        Ok(settle(next))
+        Ok(join_alike(next))
     }
 
     fn run_statement(&mut self, statement: &Statement, mut state: State) -> Result<States> {
@@ -97,7 +97,7 @@ impl Analyser<'_> {
                 state.is_doubtful |= ran.iter().any(|other| other.shell != state.shell && !other.is_doubtful);
             }
             ran.extend(passed);
-            states = settle(ran);
+            states = join_alike(ran);
         }
         // `set -e` has too many exceptions to be sure that it ends the shell.
         for state in states.iter_mut().filter(|state| state.shell.options.errexit && statement.rest.is_empty()) {
@@ -145,7 +145,7 @@ impl Analyser<'_> {
         inner.shell.traps.clear();
         let ends = self.nested(|analyser| follow(analyser, inner))?;
         let joined = self.run_traps(ends)?.into_iter().reduce(|mut joined, end| {
-            joined.absorb(State { shell: joined.shell.clone(), ..end });
+            joined.join(State { shell: joined.shell.clone(), ..end });
             joined
         });
         (state.output, state.status) = (output, Status::Either);

@@ -7,7 +7,7 @@ import { createInterface } from "node:readline";
 /** @import { Answer } from "./types.js" */
 
 // Two attempts must fit in the 15 s after which OpenClaw gives up on us without saying why.
-const PATIENCE_MS = 7000;
+const TIMEOUT_MS = 7000;
 
 class Child {
   /** @type {{ resolve(line: string): void, reject(cause: Error): void }[]} */
@@ -30,7 +30,7 @@ class Child {
   /** @param {string} line @returns {Promise<string>} */
   async exchange(line) {
     // Answers are matched by order, so one that is late ends the child.
-    const timer = setTimeout(() => this.end(new Error("the hook did not answer in time")), PATIENCE_MS);
+    const timer = setTimeout(() => this.end(new Error("the hook did not answer in time")), TIMEOUT_MS);
     try {
       return await new Promise((resolve, reject) => {
         this.#waiting.push({ resolve, reject });

@@ -12,7 +12,7 @@ import { Hook } from "./hook.js";
 const MAX_START_LENGTH = 8 << 20;
 const END_LENGTH = 64 << 10;
 const UNINSTALL_POLL_MS = 1000;
-const GRANT_PATIENCE_MS = 10_000;
+const GRANT_TIMEOUT_MS = 10_000;
 
 /** @param {string} path */
 export function expandHome(path) {
@@ -91,7 +91,7 @@ export class Installation {
 
   /** As `grant`, for a caller that OpenClaw does not wait for. @param {string[]} args */
   grantNow(args) {
-    const { status, stderr, error } = spawnSync(...this.#grantCommand(args), { timeout: GRANT_PATIENCE_MS });
+    const { status, stderr, error } = spawnSync(...this.#grantCommand(args), { timeout: GRANT_TIMEOUT_MS });
     if (status !== 0) throw error ?? new Error(String(stderr));
   }
 

@@ -9,7 +9,7 @@ import { join } from "node:path";
 const PROGRAMS = join(import.meta.dirname, "bin");
 const SHELL = join(PROGRAMS, "lane-guard-shell");
 /** Longer than the hook's own deadline. */
-const PATIENCE_MS = 10_000;
+const TIMEOUT_MS = 10_000;
 /** With the hook out of reach, these still let the agent look around. */
 const HARMLESS = new Set(["glob", "grep", "question", "read", "todowrite", "webfetch", "websearch"]);
 
@@ -18,7 +18,7 @@ const HARMLESS = new Set(["glob", "grep", "question", "read", "todowrite", "webf
 async function askHook(event) {
   const { table } = JSON.parse(await readFile(join(PROGRAMS, "setup.json"), "utf8"));
   const answer = await new Promise((resolve, reject) => {
-    const options = /** @type {const} */ ({ timeout: PATIENCE_MS, killSignal: "SIGKILL" });
+    const options = /** @type {const} */ ({ timeout: TIMEOUT_MS, killSignal: "SIGKILL" });
     const hook = execFile(
       join(PROGRAMS, "lane-guard-hook"),
       ["--host", "opencode", "--table", table],
