@@ -15,7 +15,7 @@ const LANE_USAGE = `/lane                       what is open, to whom, for how l
 /lane undo LANE [dry-run]   take back the changes of the latest grant`;
 
 /** Chats cut or refuse a much longer message. */
-const MAX_ANSWER_LENGTH = 12000;
+const MAX_ANSWER_LENGTH = 10000;
 
 const AIRLOCK_USAGE = `/airlock [GATE]        is the gate up
 /airlock last          the last run's receipt
