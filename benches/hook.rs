@@ -79,7 +79,8 @@ pub fn whole_process(tools: &Tools) {
 
 pub fn one_decision(tools: &Tools) {
     const CALLS: usize = 10_000;
-    let columns = ["policy", "denied writes", "bound writes", "reads", "denials", "pipelines", "from the plugin"];
+    let columns =
+        ["policy", "denied writes", "bound writes", "reads", "denials", "pipelines", "mixed", "from the plugin"];
     report::heading("One decision in a running hook (20 µs), with its reading, answering and logging", &columns);
     for (lanes, bindings) in [(5, 1000), (100, 1000), (10_000, 1000), (100_000, 10_000)] {
         let site = Site::with_lanes(tools, lanes, "");
@@ -109,9 +110,19 @@ pub fn one_decision(tools: &Tools) {
             let command = |n: usize| fill(templates[n % templates.len()], &site.lanes[site.any_lane()]);
             cells.push(each(answer, &|n| call(&site, "s1", "exec", json!({"command": command(n)}))));
         }
+        cells.push(each("\"decision\"", &|n| match n % 2 {
+            0 => write("s1", site.any_lane()),
+            _ => call(&site, "s1", "exec", json!({"command": from_a_lane(&site)})),
+        }));
         cells.push(time(from_the_plugin(tools, &site)));
         report::row(&cells);
     }
+}
+
+/// A pipeline that runs in a lane, by a relative path, and writes outside it.
+fn from_a_lane(site: &Site) -> String {
+    let lane = site.lanes[site.any_lane()].replace(&site.path(""), "../");
+    format!("cd {lane} && git log --oneline | grep -v wip | head -20 > ../../../work/log.txt 2>/dev/null")
 }
 
 /// The median round trip of a denied write through the OpenClaw plugin's own client.

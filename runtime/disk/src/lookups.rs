@@ -3,7 +3,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::path::{Path, PathBuf};
 
-use crate::{Disk, DiskError, Entry, Listed, is_within};
+use crate::{Disk, DiskError, Entry, LastLink, Listed, ResolveError, Resolved, ResolvedPath, is_within, resolve};
 
 /// Reading a command goes on past a look that fails, as if nothing were there. So whoever uses [`Self::entry`],
 /// [`Self::list`] or [`Self::read`] must end with [`Self::finish`], which gives the failure.
@@ -71,16 +71,33 @@ impl<'a> Lookups<'a> {
     /// Says that this path is about to be resolved, so that the directories before its last slash can be
     /// checked at once.
     pub fn expect(&self, path: &str) {
-        let Some(relative) = path.strip_prefix('/') else { return };
-        let (mut end, mut unknown) = (0, 0);
-        let directories = relative.rsplit_once('/').map_or("", |(directories, _)| directories).split('/');
-        for name in directories.take_while(|name| !matches!(*name, "" | "." | "..")) {
-            end += 1 + name.len();
-            unknown += usize::from(unknown > 0 || !self.is_known(path[..end].as_ref()));
+        let directory = plain_directory_of(path);
+        // A new file's directory is often new too.
+        if self.check_at_once(directory) == Some(false) {
+            self.check_at_once(plain_directory_of(directory));
         }
-        if unknown >= Self::WORTH_A_SHORTCUT && self.disk.is_plain_directory(path[..end].as_ref()) {
-            self.remember(path[..end].as_ref());
+    }
+
+    /// As [`resolve`] does it for an absolute path.
+    pub fn resolve(&self, path: &str, last: LastLink) -> Result<Resolved, ResolveError> {
+        let directory = plain_directory_of(path);
+        let is_missing =
+            self.check_at_once(directory) == Some(false) && is_plain(&path.as_bytes()[directory.len() + 1..]);
+        let entry = |step: &Path| Ok(if is_missing { Entry::Missing } else { self.entry(step) });
+        resolve(&ResolvedPath::root(), path.as_ref(), last, entry)
+    }
+
+    /// Whether the directory is there with no symlink on the way, if it is worth asking the disk that.
+    fn check_at_once(&self, directory: &str) -> Option<bool> {
+        let ends =
+            (1..=directory.len()).rev().filter(|&end| directory.as_bytes().get(end).is_none_or(|&byte| byte == b'/'));
+        let mut unknown = ends.take_while(|&end| !self.is_known(directory[..end].as_ref()));
+        unknown.nth(Self::WORTH_A_SHORTCUT - 1)?;
+        let is_there = self.disk.has_plain_directory(directory.as_ref())?;
+        if is_there {
+            self.remember(directory.as_ref());
         }
+        Some(is_there)
     }
 
     fn is_known(&self, path: &Path) -> bool {
@@ -96,10 +113,22 @@ impl<'a> Lookups<'a> {
     }
 }
 
+fn is_plain(relative: &[u8]) -> bool {
+    relative.split(|&byte| byte == b'/').all(|name| !matches!(name, b"" | b"." | b".."))
+}
+
+/// The start of an absolute path, up to its last slash or to a name that is not plain.
+fn plain_directory_of(path: &str) -> &str {
+    let mut names = path.as_bytes().split(|&byte| byte == b'/');
+    let is_absolute = names.next().is_some_and(<[u8]>::is_empty);
+    names.next_back();
+    &path[..names.take_while(|name| is_absolute && is_plain(name)).map(|name| 1 + name.len()).sum()]
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{LastLink, RealDisk, ResolvedPath, resolve};
+    use crate::RealDisk;
 
     #[test]
     fn shortcuts_change_no_answer() {
@@ -118,6 +147,8 @@ mod tests {
             let resolved = |entry: &dyn Fn(&Path) -> Result<Entry, DiskError>| {
                 resolve(&ResolvedPath::root(), path.as_ref(), LastLink::Keep, entry)
             };
+            let fresh = Lookups::new(&RealDisk).resolve(&path, LastLink::Keep);
+            assert_eq!(fresh, resolved(&|step| RealDisk.entry(step)), "{path}");
             lookups.expect(&path);
             assert_eq!(resolved(&|step| lookups.try_entry(step)), resolved(&|step| RealDisk.entry(step)), "{path}");
         }

@@ -40,9 +40,9 @@ pub struct Listed {
 pub trait Disk {
     fn entry(&self, path: &Path) -> Result<Entry, DiskError>;
 
-    /// True if this is a directory with no symlink on the way, and that can be told in one step.
-    fn is_plain_directory(&self, _path: &Path) -> bool {
-        false
+    /// Whether there is a directory at a path with no symlink on the way. `None` unless one step can tell.
+    fn has_plain_directory(&self, _path: &Path) -> Option<bool> {
+        None
     }
 
     /// The names in a directory, in no order; none if it is not there. `None` if there are more than `limit`.
@@ -79,10 +79,14 @@ impl Disk for RealDisk {
     }
 
     #[cfg(target_os = "linux")]
-    fn is_plain_directory(&self, path: &Path) -> bool {
+    fn has_plain_directory(&self, path: &Path) -> Option<bool> {
         use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
         let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS).is_ok()
+        match openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+            Ok(_) => Some(true),
+            // A symlink before the missing name would have given another error.
+            Err(error) => (error == rustix::io::Errno::NOENT).then_some(false),
+        }
     }
 
     fn list(&self, directory: &Path, limit: usize) -> Result<Option<Vec<Listed>>, DiskError> {

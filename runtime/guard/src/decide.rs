@@ -1,9 +1,8 @@
 //! From a call to a decision.
 
 use std::borrow::Cow;
-use std::path::Path;
 
-use lane_guard_disk::{DiskError, LastLink, Lookups, Resolved, ResolvedPath, resolve};
+use lane_guard_disk::{DiskError, LastLink, Lookups, Resolved, ResolvedPath};
 use lane_guard_enforce::judging::creations::Expected;
 use lane_guard_enforce::judging::{Excused, Hit, Judge, JudgeError, Reach};
 use lane_guard_table::{OnClosed, TableError, WriteKind};
@@ -102,8 +101,8 @@ impl Case<'_, '_> {
     }
 
     pub fn resolve(&self, absolute: &str, last: LastLink) -> Outcome<Resolved> {
-        self.lookups.expect(absolute);
-        resolve(&ResolvedPath::root(), Path::new(absolute), last, |path| Ok(self.lookups.entry(path)))
+        self.lookups
+            .resolve(absolute, last)
             .map_err(|cause| Refusal::malformed(format_args!("{} cannot be judged: {cause}", shown(absolute))))
     }
 

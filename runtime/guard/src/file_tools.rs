@@ -45,7 +45,7 @@ impl Case<'_, '_> {
             }
             let is_plain = matches!(target.kind, WriteKind::Contents | WriteKind::Name | WriteKind::NewName);
             if self.judge.has_met_grant() || !is_plain && self.judge.has_any_grant() {
-                self.consequences.writes.push(ToolWrite::new(resolved.path, target, self.call.action));
+                self.consequences.writes.push(ToolWrite::new(resolved, target, self.call.action));
             }
         }
         Ok(Decision::Allow)

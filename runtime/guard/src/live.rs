@@ -122,12 +122,11 @@ impl Guard {
             }
             let _ = self.seen.note(loaded.state_directory(), &call.session.key, call.cwd);
         }
-        let (record, needs_root) = (judge.take_record(), loaded.grants_need_sudo());
-        drop(judge);
+        let record = judge.take_record();
         if let Decision::Deny(refusal) | Decision::Ask(refusal) = &mut decision {
             // Inside a fence, only a grant to its session opens anything.
             let session = enclosing.as_ref().filter(|outer| !outer.key.is_empty()).unwrap_or(call.session);
-            refusal.add_way_to_open(session, self.table_path(), needs_root);
+            refusal.add_way_to_open(session, &table, loaded.grants_need_sudo());
         }
         (decision, record)
     }

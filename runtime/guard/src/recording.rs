@@ -1,6 +1,6 @@
 //! Saves what a host's file tool is about to change in an open lane. The host writes later, and by itself.
 
-use lane_guard_disk::{Disk, Entry, RealDisk, ResolvedPath};
+use lane_guard_disk::{Disk, Entry, RealDisk, Resolved, ResolvedPath};
 use lane_guard_enforce::judging::Judge;
 use lane_guard_enforce::record::{Author, Change, Fate, MAX_TEXT_LENGTH, Recorder, sum_of_lines};
 use lane_guard_table::WriteKind;
@@ -10,13 +10,14 @@ use crate::{Action, Call, Edit, Target};
 /// A write of a file tool that has been allowed.
 pub struct ToolWrite {
     path: ResolvedPath,
+    is_new: bool,
     kind: WriteKind,
     /// The file's sum of lines afterwards, by which the tool's work is told from someone else's.
     lines: Option<u64>,
 }
 
 impl ToolWrite {
-    pub fn new(path: ResolvedPath, target: &Target, action: Action) -> ToolWrite {
+    pub fn new(Resolved { path, entry, .. }: Resolved, target: &Target, action: Action) -> ToolWrite {
         let edit = if let Action::Edit(_, edit) = action { &edit() } else { &target.edit };
         let text = || RealDisk.read(&path, MAX_TEXT_LENGTH).unwrap_or_default();
         let sum = |text: String| sum_of_lines(text.as_bytes());
@@ -29,7 +30,7 @@ impl ToolWrite {
             (_, Some(change)) => text().map(|text| sum(text).wrapping_add(change)),
             (_, None) => None,
         };
-        ToolWrite { path, kind: target.kind, lines }
+        ToolWrite { path, is_new: entry == Entry::Missing, kind: target.kind, lines }
     }
 }
 
@@ -37,11 +38,11 @@ impl ToolWrite {
 pub fn record(recorder: &mut Recorder, judge: &Judge, call: &Call, writes: Vec<ToolWrite>) -> Option<String> {
     let lineage: Vec<String> = call.session.lineage().map(String::from).collect();
     let author = Author { judge, lineage: &lineage };
-    for ToolWrite { path, kind, lines } in writes {
-        let mut change = Change::default();
+    for ToolWrite { path, is_new, kind, lines } in writes {
+        let mut change = Change::by_host(path.clone(), lines);
         // Hosts make the directories that are missing.
         let above = std::iter::successors(path.directory(), ResolvedPath::directory);
-        for directory in above.take_while(|directory| RealDisk.entry(directory) == Ok(Entry::Missing)) {
+        for directory in above.take_while(|directory| is_new && RealDisk.entry(directory) == Ok(Entry::Missing)) {
             recorder.before(author, &directory, Fate::Touched, &mut change);
         }
         let fate = match kind {
@@ -50,7 +51,6 @@ pub fn record(recorder: &mut Recorder, judge: &Judge, call: &Call, writes: Vec<T
             _ => Fate::Unknown,
         };
         recorder.before(author, &path, fate, &mut change);
-        recorder.expect(change, &path, lines);
     }
     recorder.take_warning()
 }

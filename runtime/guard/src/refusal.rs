@@ -71,6 +71,9 @@ pub struct Refusal {
 /// A path or word as a reason shows it: on one line, with `*` for what is not known.
 pub fn shown(text: &str) -> String {
     const MAX_LENGTH: usize = 300;
+    if text.len() <= MAX_LENGTH && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.to_owned();
+    }
     let mut shown = String::with_capacity(text.len().min(MAX_LENGTH));
     for character in text[..text.floor_char_boundary(MAX_LENGTH)].chars() {
         match character {

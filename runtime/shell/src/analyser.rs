@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use lane_guard_disk::{Entry, LastLink, Lookups, ResolvedPath, resolve};
+use lane_guard_disk::{Entry, LastLink, Lookups};
 
 use crate::overlay::Overlay;
 use crate::state::{Control, Directory, Input, Shell, State, Status};
@@ -99,10 +99,7 @@ impl<'a> Analyser<'a> {
     }
 
     fn run_line(&mut self, script: &str) -> Result<()> {
-        self.lookups.expect(&[self.context.cwd, "/"].concat());
-        let cwd = resolve(&ResolvedPath::root(), self.context.cwd.as_ref(), LastLink::Follow, |path| {
-            Ok(self.lookups.entry(path))
-        });
+        let cwd = self.lookups.resolve(&[self.context.cwd, "/"].concat(), LastLink::Follow);
         let physical = cwd.map_err(|_| ShellError::Limit("its directory cannot be resolved"))?.path;
         let directory = Directory { logical: crate::quote::lossy(physical.as_bytes()), physical, is_known: true };
         let mut state = State {

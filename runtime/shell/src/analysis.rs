@@ -86,6 +86,6 @@ pub struct Program {
 
 impl Program {
     pub fn file_name(&self) -> &str {
-        self.name.rsplit('/').next().unwrap_or_default()
+        crate::file_name(&self.name)
     }
 }

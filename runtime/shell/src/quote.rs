@@ -6,12 +6,14 @@ use crate::symbolic_text::ANYTHING;
 
 /// A word that any POSIX shell reads as exactly this text.
 pub fn quote(text: &str) -> Cow<'_, str> {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-+:,./@".contains(&byte);
+    let is_plain = |byte: u8| {
+        byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'+' | b':' | b',' | b'.' | b'/' | b'@')
+    };
     if !text.is_empty() && text.bytes().all(is_plain) {
         return text.into();
     }
     // Codex applies its rules to a line with `'"'"'` in it, but not to one with `'\''`.
-    format!("'{}'", text.replace('\'', r#"'"'"'"#)).into()
+    ["'", &text.replace('\'', r#"'"'"'"#), "'"].concat().into()
 }
 
 /// As [`quote`], for bash alone. Linux limits an argument to 128 KiB, so in long text a quote costs one byte, not four.
@@ -58,6 +60,9 @@ pub fn unescape(text: &str) -> String {
 
 /// The bytes as text, with a hole for each run that is not UTF-8.
 pub fn lossy(bytes: &[u8]) -> String {
+    if let Ok(text) = str::from_utf8(bytes) {
+        return text.to_owned();
+    }
     let pieces =
         bytes.utf8_chunks().flat_map(|chunk| [chunk.valid(), if chunk.invalid().is_empty() { "" } else { ANYTHING }]);
     pieces.collect()

@@ -7,7 +7,7 @@ pub const ANYTHING: &str = "\0";
 pub const NAMES: &str = "\0\u{1}";
 
 pub fn has_hole(text: &str) -> bool {
-    text.contains(HOLE)
+    memchr::memchr(HOLE as u8, text.as_bytes()).is_some()
 }
 
 pub fn starts_with_anything(text: &str) -> bool {
@@ -15,7 +15,7 @@ pub fn starts_with_anything(text: &str) -> bool {
 }
 
 pub fn has_anything(text: &str) -> bool {
-    text.match_indices(HOLE).any(|(at, _)| starts_with_anything(&text[at..]))
+    memchr::memchr_iter(HOLE as u8, text.as_bytes()).any(|at| starts_with_anything(&text[at..]))
 }
 
 /// With one character for each hole, of either kind.
@@ -45,14 +45,15 @@ pub fn any_of<'a>(paths: impl Iterator<Item = &'a str> + Clone) -> String {
 
 /// The last name in a path, as `basename` gives it.
 pub fn file_name(path: &str) -> &str {
-    path.trim_end_matches('/').rsplit('/').next().unwrap_or_default()
+    let path = path.trim_end_matches('/');
+    &path[path.bytes().rposition(|byte| byte == b'/').map_or(0, |slash| slash + 1)..]
 }
 
 /// Where a path leads from an absolute one if `..` is removed as text, as `cd` and Node's `path.resolve` do.
 pub fn join_as_text(base: &str, path: &str) -> String {
     let base = if path.starts_with('/') { "" } else { base };
     let mut joined = String::with_capacity(base.len() + path.len() + 2);
-    for name in base.split('/').chain(path.split('/')) {
+    for name in [base, path].into_iter().flat_map(|part| part.split(['/'])) {
         match name {
             "" | "." => {}
             ".." => joined.truncate(joined.rfind('/').unwrap_or(0)),

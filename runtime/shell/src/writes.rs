@@ -134,9 +134,9 @@ impl Analyser<'_> {
 
     /// The missing directories that a path goes into and comes out of again by `..`.
     pub fn detours(&mut self, state: &State, path: &str) -> Result<Vec<Resolved>> {
-        let turns = path
-            .match_indices("/..")
-            .map(|(at, _)| &path[..at])
+        let turns = (0..path.len())
+            .filter(|&at| path.as_bytes()[at..].starts_with(b"/.."))
+            .map(|at| &path[..at])
             .filter(|before| symbolic_text::file_name(before) != "..");
         self.spend(turns.clone().count() * (1 + path.len() / 16))?;
         let directories = turns.filter_map(|before| self.locate(state, before, LastLink::Follow));

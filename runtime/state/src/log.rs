@@ -239,7 +239,10 @@ fn holds_changes(path: &Path) -> io::Result<bool> {
         event: EventKind,
     }
     for line in open_to_read(path)?.into_iter().flat_map(|file| io::BufReader::new(file).split(b'\n')) {
-        if serde_json::from_slice(&line?).is_ok_and(|head: Head| head.event.is_change()) {
+        let line = line?;
+        // Nearly every line is one, and parsing them all would add a tenth to the cost of each.
+        let is_denial = line.split(|&byte| byte == b',').nth(2) == Some(br#""event":"deny""#);
+        if !is_denial && serde_json::from_slice(&line).is_ok_and(|head: Head| head.event.is_change()) {
             return Ok(true);
         }
     }

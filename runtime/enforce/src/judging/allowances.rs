@@ -55,7 +55,9 @@ impl Reach<'_, '_> {
     /// The verdicts on a deed, in which a closed lane that allows it has become [`Verdict::Allowed`].
     /// `entry` is what the path leads to, if the caller holds that.
     pub(super) fn weigh(&self, path: &ResolvedPath, entry: Option<&Entry>, deed: Deed) -> Result<Vec<Verdict>> {
-        self.excuse(self.judge.verdicts(path)?, path, entry, deed)
+        let verdicts = self.judge.verdicts(path)?;
+        self.judge.remember_grants(path, &verdicts);
+        self.excuse(verdicts, path, entry, deed)
     }
 
     pub(super) fn excuse(

@@ -26,18 +26,31 @@ impl Judge<'_> {
 
     /// One for each recorded lane that holds the path and is open.
     pub fn grants_at(&self, path: &ResolvedPath) -> Result<Vec<Grant>> {
+        let known =
+            self.last_granted.borrow().as_ref().filter(|(last, _)| last == path).map(|(_, grants)| grants.clone());
+        known.map_or_else(|| self.verdicts(path).map(|verdicts| self.grants_among(&verdicts)), Ok)
+    }
+
+    /// A write that is allowed is recorded next, which then need not judge its path again.
+    pub(super) fn remember_grants(&self, path: &ResolvedPath, verdicts: &[Verdict]) {
+        if self.has_met_grant() {
+            self.last_granted.replace(Some((path.clone(), self.grants_among(verdicts))));
+        }
+    }
+
+    fn grants_among(&self, verdicts: &[Verdict]) -> Vec<Grant> {
         let mut grants = Vec::new();
-        for verdict in self.verdicts(path)? {
+        for verdict in verdicts {
             if let Verdict::Open(lane, ..) = verdict
                 && lane.protected
                 && !lane.is_unrecorded
-                && let Ok((_, Some(term))) = self.access().opens_by(&lane)
+                && let Ok((_, Some(term))) = self.access().opens_by(lane)
                 && grants.iter().all(|known: &Grant| known.lane != lane.name)
             {
-                grants.push(Grant { given_ms: term.granted_at_ms, lane: lane.name });
+                grants.push(Grant { given_ms: term.granted_at_ms, lane: lane.name.clone() });
             }
         }
-        Ok(grants)
+        grants
     }
 }
 

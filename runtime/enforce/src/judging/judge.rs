@@ -8,12 +8,12 @@ use lane_guard_disk::ResolvedPath;
 use lane_guard_state::{Access, ClosedReason, Opening};
 use lane_guard_table::{ExclusionHit, Hold, Lane, LaneHit, Place, SourceLine, Table, segments};
 
-use super::OwnFiles;
 use super::allowances::{Allowance, Excused};
 use super::error::Result;
 use super::hard_links::Scope;
 use super::machine::{Aliases, Machine};
 use super::spelling::Rules;
+use super::{Grant, OwnFiles};
 
 #[must_use]
 #[derive(Clone, Debug, PartialEq)]
@@ -72,6 +72,7 @@ pub struct Judge<'a> {
     pub(super) ignores_allowances: bool,
     pub(super) excused: RefCell<Vec<Excused>>,
     pub(super) has_met_grant: Cell<bool>,
+    pub(super) last_granted: RefCell<Option<(ResolvedPath, Vec<Grant>)>>,
     record: Option<RefCell<Vec<(ResolvedPath, Verdict)>>>,
 }
 
@@ -95,6 +96,7 @@ impl<'a> Judge<'a> {
             record,
             ignores_allowances: false,
             has_met_grant: Cell::new(false),
+            last_granted: RefCell::default(),
         }
     }
 

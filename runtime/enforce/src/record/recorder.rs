@@ -2,7 +2,7 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use lane_guard_disk::{Disk, RealDisk, ResolvedPath};
@@ -47,9 +47,16 @@ pub struct Change {
     /// Copies that are hard links to a file which is about to be removed.
     links: Vec<PathBuf>,
     is_tree: bool,
+    /// For a host's change: its file, and the sum of lines that it will leave there, if that can be told.
+    by_host: Option<(ResolvedPath, Option<u64>)>,
 }
 
 impl Change {
+    /// One that a host will make at some time, so that there is no [`Recorder::after`].
+    pub fn by_host(file: ResolvedPath, lines: Option<u64>) -> Change {
+        Change { by_host: Some((file, lines)), ..Change::default() }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.paths.is_empty()
     }
@@ -138,7 +145,10 @@ impl Recorder {
             if let Some(file) = state.as_ref().filter(|_| fate != Fate::Touched) {
                 change.links.extend(book.keep(path, file, fate == Fate::Unlinked && file.links == 1, &mut entries));
             }
-            change.paths.push((grant.clone(), path.clone()));
+            match &change.by_host {
+                Some((file, lines)) => entries.push(Entry::now(path, Event::Expected(lines.filter(|_| file == path)))),
+                None => change.paths.push((grant.clone(), path.clone())),
+            }
             book.append(&entries)
         };
         if let Err(error) = self.book(author.judge, grant).and_then(announce) {
@@ -186,14 +196,6 @@ impl Recorder {
                 }
             }
             self.known_book(&grant).into_iter().for_each(|book| book.settle(&path, state.clone()));
-        }
-    }
-
-    /// A host will make the change. `lines` is the sum of lines that it will leave at `path`, if that can be told.
-    pub fn expect(&mut self, change: Change, path: &Path, lines: Option<u64>) {
-        for (grant, changed) in change.paths {
-            let entry = Entry::now(&changed, Event::Expected(lines.filter(|_| *changed == *path)));
-            best_effort(self.known_book(&grant).map_or(Ok(()), |book| book.append(&[entry])));
         }
     }
 

@@ -18,7 +18,9 @@ pub fn is_harmless(method: &str) -> bool {
 
 /// The name of the subcommand, if these words run one of those.
 pub fn administered(words: &[String]) -> Option<String> {
-    let is_openclaw = |word: &String| matches!(file_name(word).split(['@', '.']).next(), Some("openclaw"));
+    let is_openclaw = |word: &String| {
+        file_name(word).strip_prefix("openclaw").is_some_and(|rest| rest.is_empty() || rest.starts_with(['@', '.']))
+    };
     let reach = if LAUNCHERS.contains(&file_name(words.first()?)) { 4 } else { 1 };
     let arguments = &words[words.iter().take(reach).position(is_openclaw)? + 1..];
     if matches!(arguments.last()?.as_str(), "--help" | "-h")

@@ -90,7 +90,9 @@ impl Analyser<'_> {
         for word in words {
             self.spend(1)?;
             match word.as_slice() {
-                [Part::Bare(text)] if !text.contains(['{', '~', '*', '?', '[']) => expanded.push(text.clone()),
+                [Part::Bare(text)] if !text.bytes().any(|byte| matches!(byte, b'{' | b'~' | b'*' | b'?' | b'[')) => {
+                    expanded.push(text.clone())
+                }
                 [Part::Quoted(text)] => expanded.push(text.clone()),
                 _ => self.expand_word(state, word, &mut expanded)?,
             }

@@ -254,14 +254,15 @@ impl<'a> Invocation<'a> {
     }
 }
 
+#[inline(always)]
 fn is_named(option: &CommandOption, name: &str) -> bool {
     // This is the hook's hottest loop, and the last byte settles most comparisons without a call to memcmp.
-    let name = name.as_bytes();
-    option
-        .names
-        .iter()
-        .map(String::as_bytes)
-        .any(|known| known.len() == name.len() && known.last() == name.last() && known == name)
+    for known in &option.names {
+        if known.len() == name.len() && known.as_bytes().last() == name.as_bytes().last() && known == name {
+            return true;
+        }
+    }
+    false
 }
 
 fn named(rule: &Command, name: &str) -> Option<usize> {
@@ -269,7 +270,7 @@ fn named(rule: &Command, name: &str) -> Option<usize> {
 }
 
 fn short_option(rule: &Command, sign: &str, letter: char) -> Option<usize> {
-    named(rule, &String::from_iter(sign.chars().chain([letter]))).filter(|_| letter != '-')
+    named(rule, &[sign, letter.encode_utf8(&mut [0; 4])].concat()).filter(|_| letter != '-')
 }
 
 /// `--name=value`, or a start of a long name that no other option shares.

@@ -8,14 +8,15 @@ use crate::Result;
 use crate::analyser::Analyser;
 use crate::quote::lossy;
 use crate::state::{Directory, State, States, Status};
-use crate::symbolic_text::{ANYTHING, has_anything, has_hole, join_as_text};
+use crate::symbolic_text::{ANYTHING, NAMES, has_anything, has_hole, join_as_text};
 
 impl Analyser<'_> {
     /// The directory that `chdir` would reach, and whether it is there.
     pub fn physical_directory(&self, state: &State, path: &str) -> (Rc<Directory>, bool) {
         match self.locate(state, path, LastLink::Follow).filter(|_| !has_anything(path)) {
             Some(found) => {
-                let logical = lossy(found.path.as_bytes()).replace(ANYTHING, crate::symbolic_text::NAMES);
+                let logical = lossy(found.path.as_bytes());
+                let logical = if has_hole(&logical) { logical.replace(ANYTHING, NAMES) } else { logical };
                 (Rc::new(Directory { logical, physical: found.path, is_known: true }), found.entry == Entry::Directory)
             }
             None => {

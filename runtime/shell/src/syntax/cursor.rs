@@ -53,13 +53,21 @@ impl<'a> Parser<'a> {
     }
 
     /// The next byte. A backslash before a line feed vanishes with it, even inside an operator.
+    #[inline(always)]
     pub fn peek(&mut self) -> Option<u8> {
-        let bytes = self.text.as_bytes();
-        while bytes.get(self.at) == Some(&b'\\') && bytes.get(self.at + 1) == Some(&b'\n') {
-            self.at += 2;
-            self.is_open_ended |= self.at == bytes.len();
+        match self.text.as_bytes().get(self.at) {
+            Some(b'\\') => self.peek_past_continuations(),
+            other => other.copied(),
         }
-        bytes.get(self.at).copied()
+    }
+
+    #[cold]
+    fn peek_past_continuations(&mut self) -> Option<u8> {
+        while self.rest().starts_with("\\\n") {
+            self.at += 2;
+            self.is_open_ended |= self.at == self.text.len();
+        }
+        self.text.as_bytes().get(self.at).copied()
     }
 
     pub fn eat(&mut self, token: &str) -> bool {
@@ -115,7 +123,10 @@ impl<'a> Parser<'a> {
     }
 
     pub fn sees_word(&mut self) -> bool {
-        self.peek().is_some_and(|byte| !ends_word(byte)) || self.sees("<(") || self.sees(">(")
+        match self.peek() {
+            Some(b'<' | b'>') => self.sees("<(") || self.sees(">("),
+            next => next.is_some_and(|byte| !ends_word(byte)),
+        }
     }
 
     /// The reserved word that stands here, if one does.
@@ -128,7 +139,8 @@ impl<'a> Parser<'a> {
         }
         let goes_on = self.sees_word();
         self.at = start;
-        KEYWORDS.into_iter().find(|keyword| !goes_on && keyword.as_bytes() == &letters[..length])
+        let is_it = |keyword: &&[u8]| keyword.first() == letters.first() && *keyword == &letters[..length];
+        if goes_on { None } else { KEYWORDS.iter().copied().find(|keyword| is_it(&keyword.as_bytes())) }
     }
 
     /// Takes this exact unquoted word.

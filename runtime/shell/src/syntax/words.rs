@@ -83,10 +83,13 @@ impl<'a> Parser<'a> {
                     let is_special = |byte| {
                         matches!(byte, b'\\' | b'$' | b'`')
                             || quoting.ends_at(byte)
-                            || !is_text && b"'\"<>".contains(&byte)
+                            || !is_text && matches!(byte, b'\'' | b'"' | b'<' | b'>')
                     };
                     let rest = self.rest();
-                    let length = rest.bytes().skip(1).position(is_special).map_or(rest.len(), |length| length + 1);
+                    let length = rest.as_bytes()[1..]
+                        .iter()
+                        .position(|&byte| !byte.is_ascii_alphanumeric() && is_special(byte))
+                        .map_or(rest.len(), |length| length + 1);
                     push_text(word, &rest[..length], quoting.is_quoted());
                     self.at += length;
                 }

@@ -56,7 +56,8 @@ fn is_git(name: &OsStr) -> bool {
 }
 
 fn among(list: &'static str, word: &[u8]) -> Option<&'static str> {
-    list.split(' ').find(|listed| listed.as_bytes() == word)
+    let listed = list.as_bytes().split(|&byte| byte == b' ').find(|listed| *listed == word)?;
+    str::from_utf8(listed).ok()
 }
 
 /// Where the command is among git's arguments, of which the first is its name.
