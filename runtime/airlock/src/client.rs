@@ -1,17 +1,18 @@
 //! The gate's routes over HTTPS. Each request is sent once, and no redirect is followed.
 
 use std::io::Read;
-use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
 use lane_guard_table::Gate;
 use rustls::pki_types::ServerName;
+use ureq::config::IpFamily;
 use ureq::http::{Response, Uri, header};
 use ureq::unversioned::resolver::DefaultResolver;
-use ureq::unversioned::transport::{ConnectProxyConnector, Connector, TcpConnector};
-use ureq::{Agent, Body, Proxy, ProxyProtocol, RequestBuilder};
+use ureq::unversioned::transport::{ConnectProxyConnector, Connector, SocksConnector, TcpConnector};
+use ureq::{Agent, Body, ProxyProtocol, RequestBuilder};
 
 use crate::blocked::excerpt;
+use crate::proxy::Proxy;
 use crate::tls::Tls;
 use crate::token::Token;
 use crate::{Blocked, Judgement, Keys, Object, Reason, ReceiptId, Request, judge, parse_object};
@@ -26,6 +27,7 @@ pub struct Client<'a> {
     agent: Agent,
     tls: Tls,
     token: Option<Token>,
+    proxy: Option<Proxy>,
     start: Instant,
 }
 
@@ -40,19 +42,28 @@ impl<'a> Client<'a> {
     pub fn new(gate: &'a Gate) -> Result<Self, Blocked> {
         let host = https_host(&gate.url);
         let host = host.ok_or_else(|| Reason::Settings.because(format!("`{}` is not an https origin", gate.url)))?;
-        let token = Token::of(gate)?;
+        let (token, proxy) = (Token::of(gate)?, Proxy::for_host(&host)?);
+        let settings = proxy.as_ref().map(|proxy| proxy.settings.clone());
+        let is_socks4 = settings.as_ref().is_some_and(|proxy| proxy.protocol() == ProxyProtocol::Socks4);
         let config = Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
             .max_idle_connections(0)
-            .proxy(proxy_for(&host))
+            .proxy(settings)
+            .ip_family(if is_socks4 { IpFamily::Ipv4Only } else { IpFamily::Any })
             .user_agent(concat!("lane-guard/", env!("CARGO_PKG_VERSION")))
             .accept("application/json")
             .build();
-        let tls = Tls::new(host, gate.ca_file.as_deref())?;
-        let connector = ().chain(ConnectProxyConnector::default()).chain(TcpConnector::default()).chain(tls.clone());
+        let mut tls = Tls::new(host, gate.ca_file.as_deref())?;
+        if let Some(name) = proxy.as_ref().and_then(Proxy::tls_name) {
+            tls.trust_proxy(
+                server_name(name).ok_or_else(|| Reason::Settings.because("the proxy's host is not a name"))?,
+            )?;
+        }
+        let proxies = ().chain(SocksConnector::default()).chain(ConnectProxyConnector::default());
+        let connector = proxies.chain(TcpConnector::default()).chain(tls.clone());
         let agent = Agent::with_parts(config, connector, DefaultResolver::default());
-        Ok(Client { gate, agent, tls, token, start: Instant::now() })
+        Ok(Client { gate, agent, tls, token, proxy, start: Instant::now() })
     }
 
     /// Sends the job and judges the answer. Without `keys` nothing is verified.
@@ -147,7 +158,8 @@ impl<'a> Client<'a> {
             ureq::Error::Io(error) => error.to_string(),
             error => excerpt(&self.redact(&error.to_string())),
         };
-        let url = &self.gate.url;
+        let through = self.proxy.as_ref().map(|proxy| format!(" through {}", proxy.description));
+        let url = self.gate.url.clone() + &through.unwrap_or_default();
         match self.tls.has_connected() {
             true => Reason::Http.because(format!("no complete answer came from {url}: {cause}")),
             false => Blocked { ran: Some(false), ..Reason::Http.because(format!("cannot reach {url}: {cause}")) },
@@ -160,15 +172,9 @@ impl<'a> Client<'a> {
 }
 
 fn https_host(url: &str) -> Option<ServerName<'static>> {
-    let uri = url.parse::<Uri>().ok().filter(|uri| uri.scheme_str() == Some("https"))?;
-    ServerName::try_from(uri.host()?.trim_matches(['[', ']']).to_owned()).ok()
+    server_name(url.parse::<Uri>().ok().filter(|uri| uri.scheme_str() == Some("https"))?.host()?)
 }
 
-/// The environment's HTTP proxy, which only tunnels: TLS still ends at the gate.
-fn proxy_for(host: &ServerName) -> Option<Proxy> {
-    let is_local = match host {
-        ServerName::IpAddress(address) => IpAddr::from(*address).is_loopback(),
-        name => name.to_str() == "localhost",
-    };
-    Proxy::try_from_env().filter(|proxy| !is_local && proxy.protocol() == ProxyProtocol::Http)
+fn server_name(host: &str) -> Option<ServerName<'static>> {
+    ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).ok()
 }

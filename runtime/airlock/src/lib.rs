@@ -10,6 +10,7 @@ mod job;
 mod json;
 pub mod kept;
 mod output;
+mod proxy;
 mod receipt;
 mod step;
 mod tls;

@@ -21,17 +21,40 @@ use crate::{Blocked, Reason};
 
 #[derive(Clone, Debug)]
 pub struct Tls {
-    config: Arc<ClientConfig>,
-    host: ServerName<'static>,
+    gate: Peer,
+    proxy: Option<Peer>,
     has_connected: Arc<AtomicBool>,
 }
 
 impl Tls {
     pub fn new(host: ServerName<'static>, ca_file: Option<&str>) -> Result<Tls, Blocked> {
+        let gate = Peer::new(host, ca_file, "give the gate a ca-file")?;
+        Ok(Tls { gate, proxy: None, has_connected: Arc::default() })
+    }
+
+    /// An `https://` proxy has a certificate of its own, about which the gate's `ca-file` says nothing.
+    pub fn trust_proxy(&mut self, name: ServerName<'static>) -> Result<(), Blocked> {
+        Peer::new(name, None, "put the proxy's in SSL_CERT_FILE").map(|proxy| self.proxy = Some(proxy))
+    }
+
+    /// Until a handshake with the gate has succeeded, nothing can have been sent to it.
+    pub fn has_connected(&self) -> bool {
+        self.has_connected.load(Ordering::Relaxed)
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Peer {
+    config: Arc<ClientConfig>,
+    name: ServerName<'static>,
+}
+
+impl Peer {
+    fn new(name: ServerName<'static>, ca_file: Option<&str>, fix: &str) -> Result<Peer, Blocked> {
         let unusable = |cause: &dyn std::fmt::Display| {
             Reason::Settings.because(match ca_file {
                 Some(file) => format!("cannot use the ca-file {file}: {cause}"),
-                None => format!("cannot use the system's certificates: {cause} (fix: give the gate a ca-file)"),
+                None => format!("cannot use the system's certificates: {cause} (fix: {fix})"),
             })
         };
         let trusted = match ca_file {
@@ -50,12 +73,7 @@ impl Tls {
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(Verifier { chains, trusted }))
             .with_no_client_auth();
-        Ok(Tls { config: config.into(), host, has_connected: Arc::default() })
-    }
-
-    /// Until a handshake with the gate has succeeded, nothing can have been sent to it.
-    pub fn has_connected(&self) -> bool {
-        self.has_connected.load(Ordering::Relaxed)
+        Ok(Peer { config: config.into(), name })
     }
 }
 
@@ -124,16 +142,18 @@ impl<Below: Transport> Connector<Below> for Tls {
 
     fn connect(&self, details: &ConnectionDetails, below: Option<Below>) -> Result<Option<Self::Out>, ureq::Error> {
         let below = below.ok_or(ureq::Error::ConnectionFailed)?;
-        // The leg to a proxy, through which the TLS connection is then made.
+        // The leg to a plain proxy, through which the TLS connection is then made.
         if !details.needs_tls() {
             return Ok(Some(Either::A(below)));
         }
-        let mut connection =
-            ClientConnection::new(Arc::clone(&self.config), self.host.clone()).map_err(std::io::Error::other)?;
+        // ureq leaves the proxy out of the settings for the leg that ends there.
+        let proxy = self.proxy.as_ref().filter(|_| details.config.proxy().is_none());
+        let Peer { config, name } = proxy.unwrap_or(&self.gate);
+        let mut connection = ClientConnection::new(Arc::clone(config), name.clone()).map_err(std::io::Error::other)?;
         let mut socket = TransportAdapter::new(below.boxed(), Arc::clone(&details.current_time));
         socket.set_timeout(details.timeout);
         connection.complete_io(&mut socket)?;
-        self.has_connected.store(true, Ordering::Relaxed);
+        self.has_connected.fetch_or(proxy.is_none(), Ordering::Relaxed);
         let buffers = LazyBuffers::new(details.config.input_buffer_size(), details.config.output_buffer_size());
         Ok(Some(Either::B(TlsTransport { buffers, stream: StreamOwned::new(connection, socket) })))
     }
