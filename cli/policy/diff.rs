@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context as _;
 use clap::{Args, ValueEnum};
-use lane_guard_compiler::{Context, Diff, Difference, Direction, Subject, check, diff};
+use lane_guard_compiler::{Diff, Difference, Direction, Subject};
 
-use super::read_policy_or_input;
+use super::compare::compare;
+use super::input::Input;
 use super::report::{Report, ReportFormat};
 use crate::common::Outcome;
 use crate::{output, terminal};
@@ -18,12 +18,12 @@ const MAX_TABLE_LENGTH: usize = 60_000;
 
 #[derive(Args)]
 #[command(
-    after_help = "Exits with 1 if anything opened.\n\nExamples:\n  lane-guard diff old.lg new.lg\n  lane-guard diff <(git show main:policy.lg) policy.lg --format markdown"
+    after_help = "Exits with 1 if anything opened.\n\nExamples:\n  lane-guard diff old.lg new.lg\n  lane-guard diff deployed.lgs policy.lg\n  lane-guard diff <(git show main:policy.lg) policy.lg --format markdown"
 )]
 pub struct Arguments {
-    /// The policy as it was. Its relative paths start where the new one's do
+    /// The policy, table or signed table as it was. A policy's relative paths start where the new one's do
     old: PathBuf,
-    /// The policy as it is to be
+    /// The same as it is to be
     new: PathBuf,
     /// How to print the changes
     #[arg(long, value_enum, default_value_t)]
@@ -41,24 +41,27 @@ enum DiffFormat {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
-    let (mut old, new) = (read_policy_or_input(&arguments.old)?, read_policy_or_input(&arguments.new)?);
-    old.move_to(&new.path);
-    let context = Context::here();
-    let checked = [&old, &new].map(|source| check(source, &context));
-    if !checked.iter().all(|checked| checked.has_meaning()) {
-        let faulty = [&old, &new].into_iter().zip(checked).filter(|(_, checked)| !checked.has_meaning());
-        let reports: Vec<Report> =
-            faulty.map(|(source, mut checked)| Report { source, findings: checked.take_findings() }).collect();
-        match arguments.format {
-            DiffFormat::Json => ReportFormat::Json.print(&reports)?,
-            _ => reports.iter().for_each(Report::warn),
-        }
-        output::note("a policy with these errors cannot be compared");
-        return Ok(Outcome::Refused);
+    let (mut old, new) = (Input::read(&arguments.old, false)?, Input::read(&arguments.new, false)?);
+    if let (Input::Text(old), Input::Text(new)) = (&mut old, &new) {
+        old.move_to(&new.path);
     }
-    let diff = diff(&checked[0], &checked[1]).context("the globs of these policies are too intricate to compare")?;
+    let diff = match compare([old, new])? {
+        Ok(diff) => diff,
+        Err(faulty) => {
+            let (sources, findings): (Vec<_>, Vec<_>) = faulty.into_iter().unzip();
+            let reports = sources.iter().zip(findings).map(|(source, findings)| Report { source, findings });
+            let reports: Vec<Report> = reports.collect();
+            match arguments.format {
+                DiffFormat::Json => ReportFormat::Json.print(&reports)?,
+                _ => reports.iter().for_each(Report::warn),
+            }
+            output::note("a policy with these errors cannot be compared");
+            return Ok(Outcome::Refused);
+        }
+    };
+    let names = [&arguments.old, &arguments.new].map(|path| path.display().to_string());
     match arguments.format {
-        DiffFormat::Human => output::print(&human(&diff, [&old.name, &new.name]))?,
+        DiffFormat::Human => output::print(&human(&diff, [&names[0], &names[1]]))?,
         DiffFormat::Json => output::print_json(&diff)?,
         DiffFormat::Markdown => output::print(&markdown(&diff))?,
     }

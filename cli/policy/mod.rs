@@ -1,6 +1,7 @@
 //! The commands that read, check, compile and edit a policy.
 
 mod check;
+mod compare;
 mod compile;
 mod diff;
 mod dump;
@@ -9,6 +10,7 @@ mod fmt;
 mod import;
 mod include;
 mod init;
+mod input;
 mod lane;
 mod lsp;
 mod map;
@@ -24,7 +26,7 @@ use clap::Subcommand;
 use lane_guard_compiler::Source;
 pub use lane_guard_deploy::read_policy;
 use lane_guard_deploy::write_policy;
-use lane_guard_disk::{locations, read_text};
+use lane_guard_disk::locations;
 
 use crate::common::Outcome;
 use crate::{output, terminal};
@@ -81,7 +83,7 @@ pub fn default_policy() -> PathBuf {
 /// A policy that is only looked at, which may therefore come from standard input.
 fn read_policy_or_input(path: &Path) -> anyhow::Result<Source> {
     match path == STANDARD_INPUT {
-        true => Ok(Source::new(path, read_text(std::io::stdin()).context("cannot read standard input")?)),
+        true => Source::from_reader(path, std::io::stdin()).context("cannot read standard input"),
         false => read_policy(path),
     }
 }

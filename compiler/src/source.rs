@@ -1,12 +1,12 @@
 //! A policy's text, and positions in it.
 
 use std::collections::BTreeMap;
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use lane_guard_disk::read_text;
 use lane_guard_grammar::Span;
-use lane_guard_table::SourceLine;
+use lane_guard_table::{MAGIC, SIGNED_MAGIC, SourceLine};
 use sha2::{Digest, Sha256};
 
 use crate::finding::At;
@@ -31,7 +31,19 @@ pub struct Source {
 
 impl Source {
     pub fn read(path: &Path) -> io::Result<Self> {
-        Ok(Self::new(path, read_text(std::fs::File::open(path)?)?))
+        Self::from_reader(path, std::fs::File::open(path)?)
+    }
+
+    pub fn from_reader(path: &Path, mut reader: impl Read) -> io::Result<Self> {
+        let mut head = Vec::new();
+        reader.by_ref().take(SIGNED_MAGIC.len() as u64).read_to_end(&mut head)?;
+        let kind = match &head[..] {
+            head if head.starts_with(&MAGIC) => "compiled",
+            head if head == SIGNED_MAGIC.as_bytes() => "signed",
+            head => return Ok(Self::new(path, read_text(head.chain(reader))?)),
+        };
+        let fix = "give the policy that it was made from; `dump`, `map` and `diff` read tables";
+        Err(io::Error::other(format!("it is a {kind} table (fix: {fix})")))
     }
 
     /// The text as if it were saved at `path`.

@@ -8,9 +8,9 @@ use anyhow::{Context, bail, ensure};
 use lane_guard_disk::locations::{INSTALLED_NAME, PINNED_KEY_NAME};
 use lane_guard_disk::{if_present, read_text};
 use lane_guard_shell::quote;
-use lane_guard_table::MAGIC;
+use lane_guard_table::{MAGIC, SIGNED_MAGIC};
 
-use crate::signed::{ENVELOPE_NAME, KEPT_COPY_NAME, PUBLIC_KEY_WORD, SECRET_KEY_WORD};
+use crate::signed::{KEPT_COPY_NAME, PUBLIC_KEY_WORD, SECRET_KEY_WORD};
 use crate::table_file::{lock_file, real_path};
 
 /// Enough for the mark of any of our formats, behind the comments that a key file may have.
@@ -77,7 +77,7 @@ impl FileKind {
         let is_place_of_table = is_named("lgt") && lock_file(real).exists();
         Ok(Some(match () {
             () if starts_as(&MAGIC) => FileKind::Table,
-            () if starts_as(ENVELOPE_NAME.as_bytes()) && !is_place_of_table => FileKind::SignedTable,
+            () if starts_as(SIGNED_MAGIC.as_bytes()) && !is_place_of_table => FileKind::SignedTable,
             () if has_line(SECRET_KEY_WORD) => FileKind::SecretKey,
             () if has_line(PUBLIC_KEY_WORD) => FileKind::PublicKey,
             () if is_place_of_table => FileKind::Table,

@@ -109,3 +109,58 @@ fn each_step_from_the_live_fence_to_none_opens() {
         assert_eq!(diff["changes"].as_array().unwrap().len(), usize::from(new != old), "{diff}");
     }
 }
+
+#[test]
+fn a_policy_its_table_and_its_signed_table_mean_the_same() {
+    let world = World::empty();
+    world.run(&["keygen", "-o", "ci.key"]).exits(0);
+    world.make_directory("real");
+    world.symlink("{W}/real", "link");
+    world.write("home/team.lg", "lane t \"t\"\n");
+    let tight = "lane a \"~/a\", \"{W}/link\"\nunfenced ls\ninclude \"~/team.lg\"\n";
+    for (name, text) in [
+        ("tight", tight),
+        ("loose", &format!("{tight}exclude \"~/a/tmp\"\n")),
+        ("alone", tight.split("include").next().unwrap()),
+    ] {
+        let policy = format!("{name}.lg");
+        world.write(&format!("work/{policy}"), text);
+        world.run(&["compile", &policy]).exits(0);
+        world.run(&["compile", &policy, "--sign", "ci.key", "--serial", "1"]).exits(0);
+    }
+    let kinds = ["lg", "lgt", "lgs"];
+    for (old, new) in kinds.into_iter().flat_map(|old| kinds.map(|new| (old, new))) {
+        let diff = |name: &str| world.run(&["diff", &format!("tight.{old}"), &format!("{name}.{new}")]);
+        assert_eq!(diff("tight").exits(0).stdout, "No change in meaning.\n", "{old} {new}");
+        assert!(diff("loose").exits(1).stdout.contains(&world.expand("{W}/home/a/tmp")), "{old} {new}");
+        assert!(diff("alone").exits(1).stdout.contains("team"), "{old} {new}");
+    }
+    // One that cannot be signed, and tables that come through pipes.
+    world.write("work/relative.lg", &tight.replace("~/a", "../home/a"));
+    let script = "\"$0\" diff <(cat tight.lgs) relative.lg && \"$0\" dump - < tight.lgt && \"$0\" map <(cat tight.lgs)";
+    Ran::of(&mut world.command("bash", &["-c", script, crate::support::LANE_GUARD])).exits(0);
+}
+
+#[test]
+fn a_file_of_the_wrong_kind_is_called_what_it_is() {
+    let world = World::empty();
+    world.write("work/p.lg", "lane a \"/a\"\n");
+    world.run(&["keygen", "-o", "ci.key"]).exits(0);
+    world.run(&["compile", "p.lg"]).exits(0);
+    world.run(&["compile", "p.lg", "--sign", "ci.key", "--serial", "1"]).exits(0);
+    world.write("work/includes.lg", "include \"p.lgs\"\n");
+    for (line, status, words) in [
+        ("check p.lgs", 2, "it is a signed table"),
+        ("check p.lgt", 2, "it is a compiled table"),
+        ("fmt p.lgt", 2, "it is a compiled table"),
+        ("compile p.lgs -o other.lgt", 2, "it is a signed table"),
+        ("check includes.lg", 1, "it is a signed table"),
+        ("status --table p.lgs", 2, "`lane-guard deploy` must first"),
+        ("run --table p.lgs true", 126, "`lane-guard deploy` must first"),
+        ("status --table p.lg", 2, "`lane-guard compile` makes its table"),
+        ("airlock --table p.lgs run true", 78, "`lane-guard deploy` must first"),
+    ] {
+        let ran = world.run(&Vec::from_iter(line.split(' '))).exits(status);
+        assert!(format!("{}{}", ran.stdout, ran.stderr).contains(words), "{line}: {ran:#?}");
+    }
+}

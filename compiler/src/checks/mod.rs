@@ -24,7 +24,6 @@ pub struct Checked {
     pub spans: Spans,
     /// The files that the policy includes, in which findings may be too.
     pub included: Vec<Source>,
-    pub uses_standard: bool,
 }
 
 #[derive(Default)]
@@ -57,11 +56,11 @@ pub fn check(source: &Source, context: &Context) -> Checked {
     drop(tree);
     let about_commands = [rules::shadowed(&lowering), unsafe_rules::check(&lowering)].concat();
     let is_too_large = lowering.is_past_its_limit();
-    let Lowering { mut policy, spans, mut findings, includes, is_whole, uses_standard, .. } = lowering;
+    let Lowering { mut policy, spans, mut findings, includes, is_whole, .. } = lowering;
     findings.extend(about_commands);
     policy.own = declared_own_files(&policy);
 
-    let checked = Checked { findings, policy, spans, included: Vec::new(), uses_standard };
+    let checked = Checked { findings, policy, spans, included: Vec::new() };
     let mut draft = Draft { checked, expectations, is_whole, is_too_large };
     draft.include(includes, source, context);
     draft.check_paths(source, context)

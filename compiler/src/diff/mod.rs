@@ -1,6 +1,7 @@
 //! What a change to a policy means.
 
 mod commands;
+mod includes;
 mod paths;
 mod settings;
 
@@ -64,25 +65,33 @@ pub struct Diff {
 
 /// Compares two policies that [have a meaning](Checked::has_meaning). `None` if their globs are too intricate.
 pub fn diff(old: &Checked, new: &Checked) -> Option<Diff> {
-    let has_same_standard = old.uses_standard == new.uses_standard;
-    // Either way, some commands that were refused are not any more.
-    let message = format!("the standard command grammar is now {}", if new.uses_standard { "on" } else { "off" });
-    let standard = (!has_same_standard).then(|| Difference::new(Direction::Opened, Subject::Setting, message));
-    compare(&old.policy, &new.policy, has_same_standard, standard)
+    compare(&old.policy, &new.policy, true)
 }
 
-/// The same for what two tables hold. Their standard grammars may be of two releases, so those are left out.
+/// The same for what two tables hold. Their standard grammars may be of two releases, so those are not compared.
 pub fn diff_of_tables(old: &Policy, new: &Policy) -> Option<Diff> {
-    compare(old, new, false, None)
+    compare(old, new, false)
 }
 
-fn compare(old: &Policy, new: &Policy, with_standard: bool, more: Option<Difference>) -> Option<Diff> {
+/// A table does not say, but only the standard grammar gives it tools that are on no line.
+fn uses_standard(policy: &Policy) -> bool {
+    policy.tools.iter().any(|tool| tool.line.number == 0)
+}
+
+fn compare(old: &Policy, new: &Policy, is_same_release: bool) -> Option<Diff> {
     let successors = successors(old, new);
     let is_same = old.lanes == new.lanes && old.exclusions == new.exclusions;
     let (mut changes, truncated) =
         if is_same { Default::default() } else { paths::changes(old, new, &successors).ok()? };
     changes.extend(settings::changes(old, new, &successors));
-    changes.extend(commands::changes(old, new, with_standard).into_iter().chain(more));
+    let has_same_standard = uses_standard(old) == uses_standard(new);
+    changes.extend(commands::changes(old, new, is_same_release && has_same_standard));
+    changes.extend(includes::changes(old, new));
+    if !has_same_standard {
+        // Either way, some commands that were refused are not any more.
+        let message = format!("the standard command grammar is now {}", if uses_standard(new) { "on" } else { "off" });
+        changes.push(Difference::new(Direction::Opened, Subject::Setting, message));
+    }
     for change in &mut changes {
         let path = |policy: &Policy, file: u32| Some(policy.included.get(file.checked_sub(1)? as usize)?.path.clone());
         (change.old_file, change.new_file) = (path(old, change.files[0]), path(new, change.files[1]));

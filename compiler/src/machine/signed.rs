@@ -21,7 +21,7 @@ pub fn fit_signed(mut policy: Policy, local: Vec<Include>, context: &Context) ->
     let absent = |path: &str| Source::new(Path::new(path), String::new());
     let (source, signed_files) = (absent(&policy.origin.path), policy.included.len() as u32);
     let included = policy.included.iter().map(|file| absent(&file.path)).collect();
-    let checked = Checked { findings, policy, spans: Spans::default(), included, uses_standard: true };
+    let checked = Checked { findings, policy, spans: Spans::default(), included };
     if !has_home && includes.is_empty() {
         return checked;
     }

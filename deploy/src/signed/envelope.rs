@@ -6,9 +6,8 @@ use std::io::Read;
 
 use anyhow::{bail, ensure};
 use ed25519_dalek::{SIGNATURE_LENGTH, Signature, Signer, SigningKey, VerifyingKey};
-use lane_guard_table::Table;
+use lane_guard_table::{SIGNED_MAGIC as NAME, Table};
 
-pub const NAME: &str = "lane-guard signed table v";
 const VERSION: &str = "1\n";
 const HEADER_LENGTH: usize = NAME.len() + VERSION.len();
 const MAX_LENGTH: u64 = 512 << 20;

@@ -8,7 +8,6 @@ mod sign;
 pub(crate) use admit::KEPT_COPY_NAME;
 pub use admit::{Deployed, deploy, include_locally};
 pub use envelope::Envelope;
-pub(crate) use envelope::NAME as ENVELOPE_NAME;
 pub use keys::{KeyPair, generate_keys};
 pub(crate) use keys::{PUBLIC as PUBLIC_KEY_WORD, SECRET as SECRET_KEY_WORD};
 pub use sign::sign;

@@ -8,6 +8,8 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use crate::{Allowed, LaneKind, Pattern};
 
 pub const MAGIC: [u8; 8] = *b"LANEGRD\0";
+/// What a signed table starts with, before its version. The table comes after that line.
+pub const SIGNED_MAGIC: &str = "lane-guard signed table v";
 
 /// The start of the file, in every format version.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]

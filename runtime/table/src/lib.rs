@@ -24,7 +24,7 @@ mod walk;
 pub use command::*;
 pub use effect_path::{PathPiece, options_in, path_pieces};
 pub use freeze::freeze;
-pub use layout::{MAGIC, Root};
+pub use layout::{MAGIC, Root, SIGNED_MAGIC};
 pub use pattern::*;
 pub use place::{ExclusionHit, Hold, LaneHit, Place};
 pub use policy::*;
@@ -37,8 +37,10 @@ pub const FORMAT_VERSION: u32 = 2;
 
 #[derive(Debug, thiserror::Error)]
 pub enum TableError {
-    #[error("it is not a lane-guard table")]
+    #[error("it is not a lane-guard table (fix: if it is a policy, `lane-guard compile` makes its table)")]
     NotATable,
+    #[error("it is a signed table, which `lane-guard deploy` must first fit to this machine")]
+    Signed,
     #[error("it has format version {0}, and this release reads versions up to {FORMAT_VERSION}")]
     Version(u32),
     #[error(

@@ -8,7 +8,7 @@ use std::os::unix::fs::FileExt;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 use zerocopy::FromBytes;
 
-use crate::layout::{MAGIC, Preamble};
+use crate::layout::{MAGIC, Preamble, SIGNED_MAGIC};
 use crate::{FORMAT_VERSION, Result, TableError};
 
 const PAGE: usize = 2048;
@@ -77,7 +77,8 @@ impl Pages {
         source.fill(&mut start, 0)?;
         let preamble: Preamble = zerocopy::transmute!(start);
         if preamble.magic != MAGIC {
-            return Err(TableError::NotATable);
+            let is_signed = SIGNED_MAGIC.as_bytes().starts_with(&start);
+            return Err(if is_signed { TableError::Signed } else { TableError::NotATable });
         }
         if !(1..=FORMAT_VERSION).contains(&preamble.version.get()) {
             return Err(TableError::Version(preamble.version.get()));
