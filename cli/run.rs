@@ -36,6 +36,9 @@ pub struct Run {
     /// Close what is closed now and keep no supervisor, for work that mounts
     #[arg(long)]
     fixed: bool,
+    /// Let this routed program run, for an agent that needs it; a host's hook still stops it in commands
+    #[arg(long, value_name = "PROGRAM")]
+    unrouted: Vec<OsString>,
     /// Run this with `bash -c`; any words after it are $0, $1 and so on
     #[arg(short = 'c', value_name = "SCRIPT", allow_hyphen_values = true)]
     script: Option<OsString>,
@@ -53,6 +56,7 @@ pub fn run(Command::Run(run): Command) -> anyhow::Result<Outcome> {
     }
     arguments.extend(run.ancestor.into_iter().flat_map(|key| option("--ancestor", key.into())));
     arguments.extend(run.close.into_iter().flat_map(|path| option("--close", path.into())));
+    arguments.extend(run.unrouted.into_iter().flat_map(|program| option("--unrouted", program)));
     arguments.extend(run.fixed.then(|| "--fixed".into()));
     match run.script {
         Some(script) => arguments.extend(option("-c", script)),

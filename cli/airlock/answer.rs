@@ -1,6 +1,6 @@
 //! The word that an answer earned, as text, as JSON and as an exit status.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 
 use lane_guard_airlock::{Blocked, Finished, Judgement, Reason, Receipt, ReceiptId};
 use serde::Serialize;
@@ -27,6 +27,9 @@ pub struct Answer {
     pub receipt: Option<Value>,
     #[serde(skip)]
     pub exit_status: u8,
+    /// Standard output is the job's alone, byte for byte.
+    #[serde(skip)]
+    pub is_raw: bool,
 }
 
 impl From<Blocked> for Answer {
@@ -60,6 +63,7 @@ impl Answer {
             gate: None,
             receipt: None,
             exit_status: 0,
+            is_raw: false,
         }
     }
 
@@ -113,9 +117,15 @@ impl Answer {
         match format {
             Format::Json => output::print_json(self)?,
             Format::Human => {
-                output::print(&format!("{}\n{}", self.headline(), terminal::block(&self.stdout)))?;
+                let (headline, stdout) = (self.headline() + "\n", terminal::block(&self.stdout));
+                output::print(&match self.is_raw {
+                    true if std::io::stdout().is_terminal() => stdout.into(),
+                    true => self.stdout.clone(),
+                    false => format!("{headline}{stdout}"),
+                })?;
+                let stderr = format!("{}{}", if self.is_raw { &headline } else { "" }, terminal::block(&self.stderr));
                 // There is nowhere left to report a failure of standard error.
-                let _ = std::io::stderr().write_all(terminal::block(&self.stderr).as_bytes());
+                let _ = std::io::stderr().write_all(stderr.as_bytes());
             }
         }
         Ok(Outcome::Status(self.exit_status))

@@ -81,6 +81,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let (gate, format) = (arguments.gate.find(), arguments.format.format);
     let answer = match (arguments.command, &gate) {
         (Command::Health, _) => return health::report(gate, format),
+        (Command::Run(job), Err(blocked)) => Ok(Answer { is_raw: job.raw, ..blocked.clone().into() }),
         (_, Err(blocked)) => Err(blocked.clone()),
         (Command::Run(job), Ok(gate)) => Ok(run::run(gate, &job)),
         (Command::Receipt { hash }, Ok(gate)) => receipts::fetch(gate, &hash),

@@ -1,9 +1,12 @@
 //! `airlock run`.
 
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use lane_guard_airlock::{Blocked, Job, MAX_CODE_LENGTH, MAX_INPUT_LENGTH, Reason, digest, kept};
+use lane_guard_disk::if_present;
+use lane_guard_guard::Local;
 use lane_guard_state::{Event, EventKind, Log};
 use lane_guard_table::{Gate, GateLanguage};
 
@@ -11,10 +14,13 @@ use super::answer::Answer;
 use super::source;
 use crate::output;
 
+/// A longer word is code, and the kernel would not look it up.
+const MAX_PATH_LENGTH: usize = 4095;
 const EXAMPLES: &str = "\
 Examples:
   airlock run -- 'echo hello | tr a-z A-Z'
   airlock run --input names.txt -- sort -u input/input.txt
+  airlock run --with-files -- awk -f totals.awk jan.csv feb.csv
   git log --format=%an | airlock run --input - --long -- 'sort input/input.txt | uniq -c'";
 
 /// Run a command in the gate's sandbox, and print its output if the receipt vouches for it
@@ -25,6 +31,15 @@ pub struct Arguments {
     /// UTF-8 text for the job, which finds it at /work/input/input.txt and not on its standard input; - reads ours
     #[arg(long, value_name = "FILE")]
     input: Option<PathBuf>,
+    /// Run the command as if here: send each file that its words name, under the same name
+    #[arg(long, conflicts_with_all = ["input", "script"])]
+    with_files: bool,
+    /// With --with-files: send our standard input as the command's
+    #[arg(long, requires = "with_files")]
+    stdin: bool,
+    /// Print only the job's exact output, for a pipe or a file; the first line goes to standard error
+    #[arg(long)]
+    pub raw: bool,
     /// Verify up to 64 KiB of output instead of 4 KiB
     #[arg(long)]
     long: bool,
@@ -37,6 +52,18 @@ pub struct Arguments {
 }
 
 impl Arguments {
+    /// The job's code and its input.
+    fn job(&self, language: GateLanguage) -> Result<(String, String), Blocked> {
+        if self.with_files {
+            let stdin = self.stdin.then(|| read_text("-".as_ref(), MAX_INPUT_LENGTH)).transpose()?;
+            let job = lane_guard_guard::pack(&self.command, stdin.as_deref(), language, &mut look);
+            return job.map(|job| (job.code, job.input)).map_err(|why| Reason::Request.because(why));
+        }
+        let code = self.code(language)?;
+        let input = self.input.as_ref().map(|file| read_text(file, MAX_INPUT_LENGTH)).transpose()?;
+        Ok((code, input.unwrap_or_default()))
+    }
+
     fn code(&self, language: GateLanguage) -> Result<String, Blocked> {
         match (&self.script, self.command.as_slice(), language) {
             (Some(file), ..) if source::is_stdin(file) && self.input.as_deref().is_some_and(source::is_stdin) => {
@@ -63,13 +90,28 @@ fn read_text(file: &Path, max_characters: usize) -> Result<String, Blocked> {
     String::from_utf8(bytes).map_err(|_| refuse("is not UTF-8 text, and a gate takes nothing else"))
 }
 
+/// A pipe is read too, for `<(…)`. A job has standard streams and devices of its own.
+fn look(name: &str) -> Result<Local, String> {
+    let path = Path::new(name);
+    if source::is_stdin(path) || name.starts_with("/dev/std") || name.len() > MAX_PATH_LENGTH {
+        return Ok(Local::Nothing);
+    }
+    Ok(match if_present(path, path.metadata()).map_err(|error| error.to_string())?.map(|found| found.file_type()) {
+        Some(kind) if kind.is_dir() => Local::Directory,
+        Some(kind) if kind.is_file() || kind.is_fifo() => {
+            Local::Text(read_text(path, MAX_INPUT_LENGTH).map_err(|blocked| blocked.message)?)
+        }
+        _ => Local::Nothing,
+    })
+}
+
 pub fn run(gate: &Gate, arguments: &Arguments) -> Answer {
-    send(gate, arguments).unwrap_or_else(|unsent| Answer::of_run(unsent.into(), false))
+    let answer = send(gate, arguments).unwrap_or_else(|unsent| Answer::of_run(unsent.into(), false));
+    Answer { is_raw: arguments.raw, ..answer }
 }
 
 fn send(gate: &Gate, arguments: &Arguments) -> Result<Answer, Blocked> {
-    let code = arguments.code(gate.language)?;
-    let input = arguments.input.as_ref().map(|file| read_text(file, MAX_INPUT_LENGTH)).transpose()?.unwrap_or_default();
+    let (code, input) = arguments.job(gate.language)?;
     let (job, judgement) = lane_guard_airlock::run(gate, &code, &input, arguments.long)?;
     let kept = kept::keep(gate, judgement.receipt.as_ref());
     let answer = Answer::of_run(judgement, gate.verify);

@@ -28,7 +28,7 @@ pub type Stream = StreamOwned<ServerConnection, TcpStream>;
 
 /// A server's certificate, and the PEM that a client must trust.
 pub struct Identity {
-    config: Arc<ServerConfig>,
+    pub config: Arc<ServerConfig>,
     pub trusted: String,
 }
 

@@ -2,7 +2,9 @@
 
 mod answers;
 pub mod gate;
+mod proxies;
 mod receipts;
+mod routes;
 mod runs;
 mod transport;
 mod vectors;

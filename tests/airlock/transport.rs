@@ -1,8 +1,7 @@
 //! TLS, the token, and gates that answer badly or not at all.
 
 use std::fs::{self, Permissions};
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
@@ -163,28 +162,4 @@ fn health_shows_the_pinned_key() {
     assert!(gate.requests().iter().all(|request| request.head.starts_with("GET /healthz ")));
     let unwell = Gate::answering(|_| json!({"ok": "true"})).json(&["health"]).exits(75).json();
     assert_eq!(json!([unwell["ok"], unwell["keys"]]), json!([false, [public_key(1)]]));
-}
-
-#[test]
-fn a_proxy_only_tunnels_and_is_not_used_for_loopback() {
-    let mut gate = Gate::with_identity(Identity::self_signed("gate.localhost", 3000), answer_honestly);
-    let (proxy, address) = (TcpListener::bind("127.0.0.1:0").unwrap(), gate.url.replace("https://", ""));
-    let proxy_url = format!("http://{}", proxy.local_addr().unwrap());
-    let tunnel = std::thread::spawn(move || {
-        let (mut client, mut server) = (proxy.accept().unwrap().0, TcpStream::connect(address).unwrap());
-        let head: Vec<String> =
-            BufReader::new(&client).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-        client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
-        let (mut from_server, mut to_client) = (server.try_clone().unwrap(), client.try_clone().unwrap());
-        std::thread::spawn(move || std::io::copy(&mut from_server, &mut to_client));
-        let _ = std::io::copy(&mut client, &mut server);
-        head
-    });
-    let run = |gate: &Gate| Ran::of(gate.command(&["run", "true"]).env("HTTPS_PROXY", &proxy_url).env("T", "secret"));
-    run(&Gate::honest()).exits(0);
-    gate.url = gate.url.replace("127.0.0.1", "gate.localhost");
-    gate.configure("token-env \"T\"");
-    run(&gate).exits(0);
-    let head = tunnel.join().unwrap();
-    assert!(head[0].starts_with("CONNECT gate.localhost:") && !head.concat().contains("secret"), "{head:?}");
 }

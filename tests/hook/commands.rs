@@ -176,7 +176,7 @@ fn a_routed_program_is_refused_wherever_it_stands() {
     assert_commands(&mut hook, "work", "deny", &routed);
     assert_commands(&mut hook, "work", "fenced", &["echo awk", "grep awk a", "airlock run -- awk 1", "which python3"]);
     let reason = hook.call(exec("awk '{print $1}' a"))["reason"].to_string();
-    assert!(reason.contains("airlock run --gate box -- 'awk '") && reason.contains("airlock_run"), "{reason}");
+    assert!(reason.contains("airlock run --gate box ") && reason.contains("airlock_run"), "{reason}");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Lanes that are written down but not enforced: in a project's file, or beyond what the fixed fence can do.
+//! Lanes and routes that are written down but not enforced: in a project's file, or beyond what the fixed fence can do.
 
 use std::path::Path;
 
@@ -26,6 +26,22 @@ pub fn check_projects(table: &Table, path: &Path, findings: &mut Findings) -> an
                 if path == locations::default_table() { String::new() } else { format!(" --table {}", word(path)) };
             let problem = format!("{} is not included, so its lanes are open", file.display());
             findings.fault("project", problem, format!("lane-guard include {}{table}", word(&file)));
+        }
+    }
+    Ok(())
+}
+
+pub fn check_routes(table: &Table, in_force: &InForce, findings: &mut Findings) -> anyhow::Result<()> {
+    let names: Vec<String> = table.routes()?.iter().map(|route| format!("`{}`", route.program)).collect();
+    match in_force {
+        _ if names.is_empty() => {}
+        InForce::Live => {
+            findings.ok("routes", format!("the live fence stops these, whatever starts them: {}", listed(&names)))
+        }
+        _ => {
+            let limit = "without the live fence, the hook refuses these only where a command line shows them, and a \
+                         script can still run them here";
+            findings.note("routes", format!("{limit}: {}", listed(&names)), "use the live fence");
         }
     }
     Ok(())

@@ -31,6 +31,7 @@ fn examine(table: &Path, findings: &mut Findings) -> anyhow::Result<()> {
     disk::check_lanes(loaded, findings);
     let in_force = fence::describe(table, loaded.table.settings().fence, findings);
     lanes::check_fence(&loaded.table, &in_force, findings)?;
+    lanes::check_routes(&loaded.table, &in_force, findings)?;
     lanes::check_projects(&loaded.table, table, findings)?;
     // The live fence knows a file by its inode.
     if in_force != InForce::Live {

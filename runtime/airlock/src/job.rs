@@ -1,13 +1,13 @@
 //! What is sent to a gate: the user's code, behind the run tag and within the gate's limits.
 
-use lane_guard_table::GateLanguage;
+use lane_guard_table::{Gate, GateLanguage};
 use serde_json::json;
 
 use crate::{Blocked, Reason, digest};
 
 /// In characters, as the gate counts.
-pub const MAX_CODE_LENGTH: usize = 8192;
-pub const MAX_INPUT_LENGTH: usize = 32768;
+pub const MAX_CODE_LENGTH: usize = Gate::MAX_CODE_LENGTH;
+pub const MAX_INPUT_LENGTH: usize = Gate::MAX_INPUT_LENGTH;
 const MAX_BODY_BYTES: usize = 98304;
 
 /// The names of the files that our own lines leave in the sandbox's `/work/out`.

@@ -8,3 +8,4 @@ pub mod judging;
 pub mod leaving;
 pub mod passes;
 pub mod record;
+pub mod routes;

@@ -8,6 +8,7 @@ use std::os::fd::{BorrowedFd, OwnedFd};
 
 use lane_guard_disk::{Entry, ResolvedPath};
 
+use crate::execution::Execution;
 use crate::launch::{Admission, Launch, Waiting};
 
 /// The processes of one fence. The outermost is 0, and each fence that starts inside it has a higher number.
@@ -113,6 +114,12 @@ pub trait Judge {
     fn note_served(&mut self, is_writing: bool);
 
     fn note_unsupported(&mut self, origin: Origin, work: Unsupported);
+
+    /// Whether a program may start at all. Every `execve` waits for this, and an error is what it fails with.
+    fn allows_program(&mut self, origin: Origin, execution: &mut dyn Execution) -> io::Result<bool>;
+
+    /// The call fails because of the last answer of [`Judge::allows_program`].
+    fn note_refused_program(&mut self, origin: Origin, process: &mut dyn Waiting);
 
     /// Whether [`Judge::admit`] is to be asked about a program with this file name. Every `execve` waits for this.
     fn holds_program(&mut self, name: &OsStr) -> bool;

@@ -10,6 +10,8 @@ use std::process::{Child, Command};
 use lane_guard_disk::{Entry, FileId};
 use serde::{Deserialize, Serialize};
 
+use crate::execution::Execution;
+
 /// A program as `execve` was asked to start it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Launch {
@@ -108,6 +110,11 @@ pub trait Observer {
 
     /// The command's standard input, which a thread is about to read. With `None` that thread finds it empty.
     fn input(&mut self, thread: u32) -> io::Result<Option<Vec<u8>>>;
+
+    /// Whether [`Observer::allows_program`] is to be asked.
+    fn screens_programs(&self) -> bool;
+
+    fn allows_program(&mut self, execution: &mut dyn Execution) -> io::Result<bool>;
 
     /// The rehearsal is given up when this can be read.
     fn lifeline(&self) -> BorrowedFd<'_>;

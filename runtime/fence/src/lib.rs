@@ -5,6 +5,7 @@
 #![deny(unused_must_use, clippy::let_underscore_must_use, clippy::unused_result_ok, clippy::disallowed_methods)]
 
 mod exec;
+mod execution;
 #[cfg(target_os = "linux")]
 mod fixed;
 mod judge;
@@ -24,6 +25,7 @@ mod supervision;
 
 /// The live fence: a supervisor makes each change for the command, if a judge allows it.
 pub mod live {
+    pub use crate::execution::*;
     pub use crate::judge::*;
     pub use crate::launch::*;
     pub use crate::supervision::{Rehearsal, ask_supervisor, needs_plan, supervise, trial, watch};

@@ -1,15 +1,13 @@
 //! Decides on a shell command.
 
-use std::cell::LazyCell;
-use std::ffi::OsStr;
-
 use lane_guard_disk::{ResolveError, ResolvedPath};
 use lane_guard_enforce::judging::Judge;
 use lane_guard_enforce::leaving::ProgramSearch;
-use lane_guard_shell::{Context, Program, ShellError, analyse};
-use lane_guard_table::{FenceSetting, Route};
+use lane_guard_shell::{Context, ShellError, analyse};
+use lane_guard_table::FenceSetting;
 
 use crate::decide::{Case, Outcome};
+use crate::routed::check_routes;
 use crate::seen_writes::check_seen_writes;
 use crate::unknown_writes::{Holder, check_unknown_writes};
 use crate::{Decision, Exec, Refusal, leave, preflight};
@@ -44,12 +42,7 @@ fn decide_with<'j>(case: &mut Case<'_, 'j>, exec: Exec, quick: &Judge<'j>) -> Ou
         limit => Refusal::malformed(limit),
     })?;
 
-    let routes = table.routes()?;
-    for program in analysis.programs.iter().filter(|program| !program.in_script) {
-        if let Some(route) = route_of(case, routes, program) {
-            return Err(Refusal::routed(route, exec.command));
-        }
-    }
+    check_routes(case, exec.command, &analysis, &|line| analyse(line, context).ok())?;
     // This is settled first, since `prepare` takes out writes that would keep a line from leaving.
     let stays_for_preflight = fenced
         && analysis.administers.is_none()
@@ -71,26 +64,6 @@ fn decide_with<'j>(case: &mut Case<'_, 'j>, exec: Exec, quick: &Judge<'j>) -> Ou
         None if fenced => leave::decide(case, exec, &cwd, &analysis),
         None => Ok(Decision::Allow),
     }
-}
-
-/// A route covers a program under its own name, with a version after it, and through a symlink by another name.
-fn route_of<'r>(case: &Case, routes: &'r [Route], program: &Program) -> Option<&'r Route> {
-    let real = LazyCell::new(|| locate(case, &program.name, program.directory.as_ref()));
-    routes.iter().find(|route| {
-        let is_named = |name: &str| {
-            let version = name.strip_prefix(&route.program);
-            version.is_some_and(|version| version.bytes().all(|byte| byte == b'.' || byte.is_ascii_digit()))
-        };
-        let is_same_file = |real: &ResolvedPath| {
-            // Every applet of a multi-call binary has the same real path.
-            let is_multi_call = real.ends_with("busybox") || real.ends_with("coreutils");
-            !is_multi_call && locate(case, &route.program, None).as_ref() == Some(real)
-        };
-        is_named(program.file_name())
-            || real.as_ref().is_some_and(|real| {
-                real.file_name().and_then(OsStr::to_str).is_some_and(is_named) || is_same_file(real)
-            })
-    })
 }
 
 /// A look that fails is kept in the case's lookups, which then deny the call.

@@ -5,6 +5,7 @@ use lane_guard_fence::live::Unsupported;
 use lane_guard_shell::quote;
 
 use crate::refusal::shown_path;
+use crate::routed::explain_stopped;
 use crate::{Cause, Refusal};
 
 const ACTION: &str = "the fence refused to write";
@@ -29,6 +30,7 @@ pub fn explain_fence(report: &Report) -> String {
         format!("lane-guard: `{program}` may have stopped halfway. It could not be checked beforehand: {cause}.")
     });
     refused
+        .chain(report.stopped.iter().map(explain_stopped))
         .chain(more)
         .chain(unchecked)
         .chain(unsupported)

@@ -15,6 +15,7 @@ pub mod patch;
 mod preflight;
 mod recording;
 mod refusal;
+mod routed;
 mod seen_writes;
 mod unknown_writes;
 
@@ -25,3 +26,4 @@ pub use fence_report::{explain_fence, explain_refused};
 pub use lane_guard_table::WriteKind;
 pub use live::Guard;
 pub use refusal::{Cause, Refusal};
+pub use routed::{Job, Local, pack};

@@ -6,9 +6,9 @@ use std::path::Path;
 use lane_guard_enforce::judging::{Hit, Verdict, Via};
 use lane_guard_shell::{HOLE, quote};
 use lane_guard_state::{ClosedReason, Session};
-use lane_guard_table::{Allowed, Lane, Route, SourceLine};
+use lane_guard_table::{Allowed, Lane, SourceLine};
 
-const NO_WORKAROUND: &str = "Do not try to get around this block by another tool, path or script.";
+pub(crate) const NO_WORKAROUND: &str = "Do not try to get around this block by another tool, path or script.";
 const SUGGESTED_ARM_SECONDS: u64 = 15 * 60;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -198,23 +198,6 @@ impl Refusal {
         )
     }
 
-    pub(crate) fn routed(route: &Route, command: &str) -> Box<Refusal> {
-        const MAX_REPEATED_LENGTH: usize = 8192;
-        let command = if command.len() <= MAX_REPEATED_LENGTH { command } else { "COMMAND" };
-        let summary =
-            format!("`{}` may not run on this machine: it goes through the gate `{}`.", route.program, route.gate);
-        let advice = format!(
-            "{NO_WORKAROUND} Run `airlock run --gate {gate} -- {}` instead, or call the tool airlock_run with \
-             that command and the gate {gate}. The gate cannot see local files: send one with `--input FILE` \
-             and read it as /work/input/input.txt.",
-            quote(command),
-            gate = route.gate,
-        );
-        let mut refusal = Refusal::new(Cause::Routed, summary, &advice);
-        refusal.lines.push(route.line.clone());
-        refusal
-    }
-
     /// The lane that an arm would open, and a duration within its cap.
     pub fn suggested_arm(&self) -> Option<(String, String)> {
         let (lane, seconds) = self.arm.clone()?;
@@ -231,8 +214,12 @@ impl Refusal {
             let joint = if session.key.starts_with('-') { '=' } else { ' ' };
             let _ = write!(self.reason, " --session{joint}{}", quote(&session.key));
         }
-        if let Some(table) = table.to_str().filter(|_| table != lane_guard_disk::locations::system_table()) {
-            let _ = write!(self.reason, " --table {}", quote(table));
-        }
+        self.reason += &table_option(table);
     }
+}
+
+/// What a suggested command needs to find this table, with a space before it.
+pub(crate) fn table_option(table: &Path) -> String {
+    let is_default = table == lane_guard_disk::locations::system_table();
+    table.to_str().filter(|_| !is_default).map(|table| format!(" --table {}", quote(table))).unwrap_or_default()
 }

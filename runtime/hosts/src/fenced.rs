@@ -10,7 +10,8 @@ use lane_guard_guard::explain_fence;
 use lane_guard_state::Session;
 
 const USAGE: &str = "usage: lane-guard-hook fence [--table FILE] [--session KEY] [--ancestor KEY]... \
-                     [--new-session] [--close PATH]... [--fixed] (-- PROGRAM [ARGUMENT]... | -c SCRIPT [NAME [ARGUMENT]...])";
+                     [--new-session] [--close PATH]... [--fixed] [--unrouted PROGRAM]... \
+                     (-- PROGRAM [ARGUMENT]... | -c SCRIPT [NAME [ARGUMENT]...])";
 
 /// As `-c`, but in the same shell as the one that has started us.
 pub(crate) const IN_THIS_SHELL: &str = "--in-this-shell";
@@ -48,7 +49,7 @@ pub fn run(fence: &Fence, command: &mut Command) -> u8 {
 
 fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<(Fence, Command), String> {
     let (mut table, mut session, mut close, mut is_fixed) = (None, Session::default(), Vec::new(), false);
-    let mut is_new_session = false;
+    let (mut is_new_session, mut unrouted) = (false, Vec::new());
     let command = loop {
         let argument = arguments.next().ok_or("no command is given")?;
         let (option, attached) = crate::options::split(&argument);
@@ -62,6 +63,7 @@ fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<(Fence, Comman
             b"--session" => session.key = key(value()?)?,
             b"--ancestor" => session.ancestors.push(key(value()?)?),
             b"--close" => close.push(value()?.into()),
+            b"--unrouted" => unrouted.push(value()?.to_string_lossy().into_owned()),
             b"--fixed" if attached.is_none() => is_fixed = true,
             b"--new-session" if attached.is_none() => is_new_session = true,
             b"-c" => break in_shell("bash".into(), std::iter::once(value()?).chain(arguments)),
@@ -76,7 +78,7 @@ fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<(Fence, Comman
     };
     let table = table.unwrap_or_else(locations::default_table_without_environment);
     let whose = if is_new_session { Whose::NewSession(session.ancestors) } else { Whose::Session(session) };
-    Ok((Fence { table, whose, close, is_fixed }, command))
+    Ok((Fence { table, whose, close, is_fixed, unrouted }, command))
 }
 
 /// The first word run with the others as its arguments.

@@ -6,7 +6,7 @@ use std::os::fd::BorrowedFd;
 use std::path::Path;
 
 use lane_guard_enforce::fence::preflight::Inquiry;
-use lane_guard_fence::live::{Change, Observer};
+use lane_guard_fence::live::{Change, Execution, Observer};
 
 pub struct Watch<'a> {
     pub inquiry: &'a mut Inquiry,
@@ -73,6 +73,14 @@ impl Observer for Watch<'_> {
         self.is_of_program(thread)?
             .then(|| if self.asks { self.inquiry.answers() } else { self.input_from(0) })
             .transpose()
+    }
+
+    fn screens_programs(&self) -> bool {
+        self.inquiry.has_routes()
+    }
+
+    fn allows_program(&mut self, execution: &mut dyn Execution) -> io::Result<bool> {
+        self.inquiry.is_routed(execution).map(|is_routed| !is_routed)
     }
 
     fn lifeline(&self) -> BorrowedFd<'_> {

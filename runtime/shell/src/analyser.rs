@@ -105,7 +105,7 @@ impl<'a> Analyser<'a> {
         let mut state = State {
             shell: Shell::new(Rc::new(directory)),
             overlay: Overlay::default(),
-            input: Input::new(ANYTHING),
+            input: Input { is_inherited: true, ..Input::new(ANYTHING) },
             output: None,
             status: Status::Either,
             control: Control::Running,

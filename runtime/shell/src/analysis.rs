@@ -80,6 +80,8 @@ pub struct Program {
     /// What the line exports to it of git's and npm's settings, as `NAME=value`.
     pub variables: Vec<String>,
     pub directory: Option<ResolvedPath>,
+    /// A pipe or a redirect gives it something to read.
+    pub has_input: bool,
     /// Found in a script on disk, which may never reach it.
     pub in_script: bool,
 }

@@ -99,11 +99,13 @@ pub enum Control {
 pub struct Input {
     pub text: Rc<str>,
     pub offset: usize,
+    /// It is the line's own, and comes from no pipe or redirect.
+    pub is_inherited: bool,
 }
 
 impl Input {
     pub fn new(text: impl Into<Rc<str>>) -> Input {
-        Input { text: text.into(), offset: 0 }
+        Input { text: text.into(), offset: 0, is_inherited: false }
     }
 
     pub fn rest(&self) -> &str {

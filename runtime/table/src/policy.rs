@@ -259,6 +259,12 @@ pub struct Gate {
     pub line: SourceLine,
 }
 
+impl Gate {
+    /// What Airlock's protocol lets a request hold, in characters.
+    pub const MAX_CODE_LENGTH: usize = 8192;
+    pub const MAX_INPUT_LENGTH: usize = 32768;
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum GateLanguage {

@@ -17,6 +17,7 @@ use super::live_judge::LiveJudge;
 use super::recording::Recording;
 use super::refusals::Refusals;
 use super::requests::Request;
+use super::routing::Routing;
 use super::{Explain, runs};
 use crate::judging::Loaded;
 
@@ -40,6 +41,7 @@ pub struct Supervision {
     pub links: Mutex<KnownLinks>,
     pub refusals: Mutex<Refusals>,
     pub recording: Recording,
+    pub routing: Routing,
     #[cfg(target_os = "linux")]
     pub daemons: super::daemons::Daemons,
     /// Counts the changes that can alter where a path leads, after which each judge must look again.
@@ -59,9 +61,10 @@ pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Supervision {
     pub fn new(layer: Layer, loaded: &Loaded, run: Option<runs::Entry>, explain: Explain) -> Supervision {
-        let state = loaded.state_directory();
+        let (state, layer) = (loaded.state_directory(), Arc::new(layer));
         Supervision {
-            fences: Mutex::new(vec![Fenced { layer: Arc::new(layer), started: SystemTime::now(), around: None }]),
+            routing: Routing::new(&layer, loaded),
+            fences: Mutex::new(vec![Fenced { layer, started: SystemTime::now(), around: None }]),
             state: state.to_owned(),
             fresh: Mutex::default(),
             links: Mutex::default(),

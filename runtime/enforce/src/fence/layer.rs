@@ -20,6 +20,8 @@ pub struct Layer {
     pub session: Option<Session>,
     /// The session was made up for this run, and the next run gets another.
     pub is_new_session: bool,
+    /// Programs whose routes this fence leaves to those inside it.
+    pub unrouted: Vec<String>,
     /// Resolved paths that are closed too, and the symlinks that lead to them.
     close: Vec<OsString>,
     /// Where the command starts. A project's host settings count there and above, even in a new directory.
@@ -38,7 +40,14 @@ impl Layer {
         }
         // A directory that has been removed is in no project.
         let directory = std::env::current_dir().unwrap_or_default().into();
-        Ok(Layer { table: table.into(), session, is_new_session: false, close: closed, directory })
+        Ok(Layer {
+            table: table.into(),
+            session,
+            is_new_session: false,
+            unrouted: Vec::new(),
+            close: closed,
+            directory,
+        })
     }
 
     /// Whether nothing that the other closes can be open under these terms, whatever is granted later.
@@ -53,6 +62,7 @@ impl Layer {
         let real = |layer: &Layer| resolve_on_disk(layer.table.as_ref()).map(|found| found.path);
         (self.table == other.table || real(self).is_ok_and(|table| real(other) == Ok(table)))
             && (self.session.is_none() || self.session == other.session)
+            && self.unrouted.iter().all(|program| other.unrouted.contains(program))
             && other.close.iter().all(|path| self.close.contains(path) || closes(path))
     }
 

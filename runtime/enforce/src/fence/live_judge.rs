@@ -13,7 +13,7 @@ use std::time::{Duration, SystemTime};
 
 use lane_guard_disk::{Entry, RealDisk, Resolved, ResolvedPath, is_within, resolve_on_disk};
 use lane_guard_fence::live::{
-    self, Admission, Answer, Existing, Launch, Operation, Origin, Scope, Unsupported, Waiting,
+    self, Admission, Answer, Execution, Existing, Launch, Operation, Origin, Scope, Unsupported, Waiting,
 };
 use lane_guard_state::user_directory;
 use lane_guard_table::WriteKind;
@@ -24,6 +24,7 @@ use super::layer::{Layer, access};
 use super::neighbours::Neighbours;
 use super::recording::Recording;
 use super::refusals::{Blocker, Refused};
+use super::routing::Stopped;
 use super::{fresh, preflight, quiet};
 use crate::judging::creations::Creations;
 use crate::judging::{CurrentTable, Excused, Hit, JudgeError, Loaded, Reach, Verdict, Via};
@@ -53,6 +54,8 @@ pub struct LiveJudge {
     leases_ended: SystemTime,
     /// Why the last operation was not allowed.
     pub(super) refused: Option<Refused>,
+    /// Why the last program was not allowed.
+    stopped: Option<Stopped>,
     /// What `allow create` has let the operations of the current call write.
     excused: Vec<Excused>,
     /// What the current call is about to change in open lanes.
@@ -72,6 +75,7 @@ impl LiveJudge {
             neighbours: Neighbours::new(&supervision.state),
             leases_ended: SystemTime::now(),
             refused: None,
+            stopped: None,
             excused: Vec::new(),
             change: Change::default(),
             foreseen: Default::default(),
@@ -337,6 +341,15 @@ impl live::Judge for LiveJudge {
 
     fn note_unsupported(&mut self, origin: Origin, work: Unsupported) {
         locked(&self.supervision.refusals).add_unsupported(origin.scope, work);
+    }
+
+    fn allows_program(&mut self, origin: Origin, execution: &mut dyn Execution) -> io::Result<bool> {
+        self.stopped = self.supervision.screen(origin, execution)?;
+        Ok(self.stopped.is_none())
+    }
+
+    fn note_refused_program(&mut self, origin: Origin, process: &mut dyn Waiting) {
+        self.stopped.take().into_iter().for_each(|stopped| self.supervision.tell_stopped(origin, stopped, process));
     }
 
     fn holds_program(&mut self, name: &OsStr) -> bool {

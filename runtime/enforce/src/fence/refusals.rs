@@ -13,6 +13,7 @@ use lane_guard_table::Lane;
 
 use super::layer::Layer;
 use super::quiet::Weight;
+use super::routing::Stopped;
 
 const MAX_CAUSES_TOLD: usize = 5;
 const MAX_PATHS_TOLD: usize = 3;
@@ -34,6 +35,7 @@ pub struct Report {
     pub refused: Vec<Refused>,
     /// There were refusals for still other causes.
     pub has_more: bool,
+    pub stopped: Vec<Stopped>,
     pub unsupported: BTreeSet<Unsupported>,
     /// A program that ran although what it would write could not be found out first, and why not.
     pub unchecked: Option<(String, String)>,
@@ -67,6 +69,12 @@ pub enum Blocker {
 }
 
 impl Report {
+    fn add_stopped(&mut self, new: Stopped) {
+        if self.stopped.len() < MAX_CAUSES_TOLD && self.stopped.iter().all(|old| old.routed.route != new.routed.route) {
+            self.stopped.push(new);
+        }
+    }
+
     pub(super) fn add(&mut self, new: Refused) {
         let has_room = self.refused.len() < MAX_CAUSES_TOLD;
         match self.refused.iter_mut().find(|known| known.blocker == new.blocker && known.program == new.program) {
@@ -138,6 +146,10 @@ impl Refusals {
         self.pending(scope).told.unchecked = Some((program, cause));
     }
 
+    pub fn add_stopped(&mut self, scope: Scope, stopped: Stopped) {
+        self.pending(scope).told.add_stopped(stopped);
+    }
+
     pub fn add_unsupported(&mut self, scope: Scope, work: Unsupported) {
         self.pending(scope).told.unsupported.insert(work);
     }
@@ -166,6 +178,7 @@ impl Refusals {
         for (_, inner) in self.pending.extract_if(.., |_, _| scope == 0) {
             inner.read_notes(&mut told.notes, false);
             inner.told.refused.into_iter().for_each(|refused| told.add(refused));
+            inner.told.stopped.into_iter().for_each(|stopped| told.add_stopped(stopped));
             told.unsupported.extend(inner.told.unsupported);
         }
         for refused in pending.doubtful.refused.into_iter().filter(|_| has_failed) {

@@ -27,6 +27,8 @@ pub struct Fence {
     pub close: Vec<PathBuf>,
     /// Use the fixed fence, whatever the policy says.
     pub is_fixed: bool,
+    /// Routed programs that may run here all the same. Fences inside and around this one still stop them.
+    pub unrouted: Vec<String>,
 }
 
 /// Whose grants open lanes to the command.
@@ -64,7 +66,7 @@ impl NotStarted {
 
 impl Fence {
     pub fn new(table: PathBuf, whose: Whose, close: Vec<PathBuf>) -> Fence {
-        Fence { table, whose, close, is_fixed: false }
+        Fence { table, whose, close, is_fixed: false, unrouted: Vec::new() }
     }
 
     /// What the fixed fence would close right now. `None` under `fence off`.
@@ -91,6 +93,11 @@ impl Fence {
         }
         let mut layer = Layer::new(path, self.session(), &self.close)?;
         layer.is_new_session = matches!(self.whose, Whose::NewSession(_));
+        let routes = loaded.table.routes().map_err(|fault| fault.to_string())?;
+        if let Some(unknown) = self.unrouted.iter().find(|name| routes.iter().all(|route| route.program != **name)) {
+            return Err(format!("`--unrouted {unknown}` names no route of the policy"));
+        }
+        layer.unrouted.clone_from(&self.unrouted);
         if requests::narrow(&layer)? {
             return match live::watch(command, &requests::report) {
                 live::NotStarted::CannotRun(cause) => Ok(cause),

@@ -47,6 +47,11 @@ impl Loaded {
         Access::now(grants, session, self.table.settings())
     }
 
+    /// Of the table's file, as it was when it was opened.
+    pub fn stamp(&self) -> &Stamp {
+        &self.stamp
+    }
+
     pub fn state_directory(&self) -> &Path {
         Path::new(&self.table.settings().state_dir)
     }

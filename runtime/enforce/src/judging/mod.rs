@@ -31,6 +31,7 @@ pub use error::JudgeError;
 pub use granted::Grant;
 pub use hard_links::walk_closed_files;
 pub use judge::{Judge, Verdict};
+pub(crate) use lease::Lease;
 pub use loaded::{CurrentTable, Loaded, UnusableTable};
 pub use own::OwnFiles;
 pub use plan::{plan, plan_without_search};

@@ -91,6 +91,16 @@ impl Held {
         Ok(Held { status: status_of(&handle, b"")?, handle, place })
     }
 
+    /// What a caller's path leads to, from one of its descriptors and under the `AT_` flags.
+    pub fn at(caller: &mut Caller, directory: i32, path: &[u8], flags: i32) -> Result<Held> {
+        if path.is_empty() && flags & libc::AT_EMPTY_PATH != 0 {
+            return Held::new(caller.descriptor(directory)?, None);
+        }
+        let mut lookup = Lookup::new(caller)?;
+        let place = lookup.place(directory, path)?;
+        lookup.find(place, flags & libc::AT_SYMLINK_NOFOLLOW == 0)?.existing()
+    }
+
     pub fn kind(&self) -> FileType {
         self.status.kind
     }

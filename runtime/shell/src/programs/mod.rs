@@ -59,6 +59,7 @@ impl Analyser<'_> {
             },
             variables: git::exported_settings(state),
             directory: directory.is_known.then(|| directory.physical.clone()),
+            has_input: !state.input.is_inherited && state.input.offset == 0 && !state.input.text.is_empty(),
             in_script: self.is_in_script,
         });
         self.spend(1 + state.shell.variables.len() / 8)?;

@@ -75,7 +75,10 @@ impl Analyser<'_> {
             if open_rounds == DISTINCT_ROUNDS {
                 let mut widened = states.remove(0);
                 states.drain(..).chain(seen.drain(..)).for_each(|other| widened.join(other));
-                states = vec![State { input: Input::new(ANYTHING), ..widened }];
+                states = vec![State {
+                    input: Input { is_inherited: widened.input.is_inherited, ..Input::new(ANYTHING) },
+                    ..widened
+                }];
             }
             let before = states.clone();
             let tested = match condition {

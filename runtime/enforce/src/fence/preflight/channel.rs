@@ -6,15 +6,18 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
 use std::time::Duration;
 
-use lane_guard_fence::live::{Change, Launch};
+use lane_guard_fence::live::{Change, Execution, Launch};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::super::layer::Layer;
+use super::super::routing::routes_of;
 use super::super::start::run_under;
 use super::COMMAND;
+use crate::routes::Routes;
 
 const PATIENCE: Duration = Duration::from_millis(100);
 
@@ -119,7 +122,11 @@ impl Channel {
 }
 
 /// The helper's line to the judge of the program that is held.
-pub struct Inquiry(Channel);
+pub struct Inquiry {
+    channel: Channel,
+    /// Of the fences around that program.
+    routes: Vec<Arc<Routes>>,
+}
 
 impl Inquiry {
     /// Takes the task from standard input. One that [`Task::run_fenced`] gave is carried out, and does not return.
@@ -127,8 +134,20 @@ impl Inquiry {
         let mut channel = Channel(BufReader::new(io::stdin().as_fd().try_clone_to_owned()?.into()));
         match channel.receive(&|| true)? {
             task @ Task { is_entering: true, .. } => Err(task.enter()?),
-            task => Ok((Inquiry(channel), task)),
+            task => {
+                let search = task.launch.variables().find(|(name, _)| *name == "PATH").unwrap_or_default().1;
+                Ok((Inquiry { channel, routes: routes_of(&task.layers, search)? }, task))
+            }
         }
+    }
+
+    pub fn has_routes(&self) -> bool {
+        !self.routes.is_empty()
+    }
+
+    /// A rehearsal runs git's hooks and filters, and must start no more than the fence would.
+    pub fn is_routed(&self, execution: &mut dyn Execution) -> io::Result<bool> {
+        self.routes.iter().try_fold(false, |is_routed, routes| Ok(is_routed || routes.recognise(execution)?.is_some()))
     }
 
     pub fn allows(&mut self, change: Change) -> io::Result<bool> {
@@ -136,12 +155,12 @@ impl Inquiry {
     }
 
     pub fn start_over(&mut self) -> io::Result<()> {
-        self.0.send(&Question::StartOver)
+        self.channel.send(&Question::StartOver)
     }
 
     /// Keeps the program from starting, unless all of these are allowed.
     pub fn require(&mut self, changes: Vec<Change>) -> io::Result<()> {
-        changes.into_iter().try_for_each(|change| self.0.send(&Question::Refuse(change)))
+        changes.into_iter().try_for_each(|change| self.channel.send(&Question::Refuse(change)))
     }
 
     pub fn may_have_closed_below(&mut self, path: &Path) -> io::Result<bool> {
@@ -160,14 +179,14 @@ impl Inquiry {
 
     /// Between questions, it is readable once nobody waits for the answer any more.
     pub fn lifeline(&self) -> BorrowedFd<'_> {
-        self.0.0.get_ref().as_fd()
+        self.channel.0.get_ref().as_fd()
     }
 
     pub fn end(mut self, outcome: io::Result<()>) -> io::Result<()> {
-        self.0.send(&Question::End(outcome.err().map(|cause| cause.to_string())))
+        self.channel.send(&Question::End(outcome.err().map(|cause| cause.to_string())))
     }
 
     fn ask<T: DeserializeOwned>(&mut self, question: &Question) -> io::Result<T> {
-        self.0.send(question).and_then(|()| self.0.receive(&|| true))
+        self.channel.send(question).and_then(|()| self.channel.receive(&|| true))
     }
 }

@@ -3,7 +3,9 @@
 //! If the caller is killed and its id given to another process within these microseconds, that one's bytes are read.
 //! They are judged like any others and the answer goes nowhere, so this is not worth a system call to rule out.
 
+use std::ffi::OsString;
 use std::fs::File;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::FileExt;
 
 use rustix::fs::OFlags;
@@ -18,6 +20,9 @@ use super::Caller;
 const PAGE: usize = 4096;
 /// Most paths are shorter.
 const FIRST_READ: usize = 256;
+/// Linux's limits on one argument, and on all of them with the environment.
+const MAX_ARGUMENT_LENGTH: usize = 128 << 10;
+const MAX_TOTAL_LENGTH: usize = 6 << 20;
 
 /// Fills the buffer. `EPERM` or `EACCES` means that this process may not look into that one.
 #[expect(unsafe_code, reason = "rustix does not wrap this system call")]
@@ -86,6 +91,24 @@ impl Caller {
 
     pub fn path(&mut self, address: u64) -> Result<Vec<u8>> {
         self.string(address, libc::PATH_MAX as usize)?.ok_or(Errno::NAMETOOLONG)
+    }
+
+    /// What a list of pointers leads to.
+    pub fn strings(&mut self, list: u64) -> Result<Vec<OsString>> {
+        let (mut strings, mut length) = (Vec::new(), 0);
+        for address in (list..).step_by(size_of::<u64>()).take_while(|_| list != 0) {
+            let [pointer] = self.longs(address)?;
+            if pointer == 0 {
+                break;
+            }
+            let text = self.string(pointer as u64, MAX_ARGUMENT_LENGTH)?.ok_or(Errno::TOOBIG)?;
+            length += text.len() + size_of::<u64>();
+            if length > MAX_TOTAL_LENGTH {
+                return Err(Errno::TOOBIG);
+            }
+            strings.push(OsString::from_vec(text));
+        }
+        Ok(strings)
     }
 
     /// Whether the supervisor may not look into this process at all.

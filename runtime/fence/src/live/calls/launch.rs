@@ -23,14 +23,13 @@ use rustix::process::Pid;
 
 use super::super::caller::Identity;
 use super::super::file_status::status_of;
-use super::super::listener::Reply;
+use super::super::listener::{Reply, errno_of};
+use super::super::lookup::Held;
 use super::super::processes::{reaping, signals};
+use super::execution::Execve;
 use super::{At, REFUSED, Server};
 use crate::launch::{Admission, Launch, Waiting};
 
-/// Linux's limits on one argument, and on all of them with the environment.
-const MAX_ARGUMENT_LENGTH: usize = 128 << 10;
-const MAX_TOTAL_LENGTH: usize = 6 << 20;
 /// A program that ends without a trapped call is never asked about again.
 const MAX_STARTING: usize = 1024;
 const MAX_INPUT_LENGTH: usize = 1 << 30;
@@ -53,6 +52,14 @@ impl Starting {
 impl Server {
     /// What is wrong with the call is left for the kernel to say.
     pub(super) fn execute(&mut self, at: At, flags: i32, [arguments, environment]: [u64; 2]) -> Result<Reply> {
+        self.caller.act_as_supervisor()?;
+        let execution = &mut Execve { caller: &mut self.caller, at, flags, lists: [arguments, environment] };
+        if !self.judge.allows_program(self.origin, execution).map_err(|error| errno_of(&error))? {
+            let process =
+                &mut Process { shared: self.shared, caller: &mut self.caller, call: self.id, has_started: false };
+            self.judge.note_refused_program(self.origin, process);
+            return Err(Errno::PERM);
+        }
         let Ok(Some((file, launch))) = self.launch_to_hold(at, flags, arguments, environment) else {
             return Ok(Reply::Continue);
         };
@@ -97,13 +104,13 @@ impl Server {
     ) -> Result<Option<(FileId, Launch)>> {
         let path = self.caller.path(at.path)?;
         let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-        let file = self.hold_path(at.directory, &path, flags)?;
+        let file = Held::at(&mut self.caller, at.directory, &path, flags)?;
         let names = [name, file.place.as_ref().map_or(name, |place| place.name())];
         if !names.iter().any(|name| self.judge.holds_program(OsStr::from_bytes(name))) {
             return Ok(None);
         }
         let directory = self.caller.descriptor(libc::AT_FDCWD)?;
-        let (arguments, environment) = (self.strings(arguments)?, self.strings(environment)?);
+        let (arguments, environment) = (self.caller.strings(arguments)?, self.caller.strings(environment)?);
         self.caller.act_as_supervisor()?;
         let path_of = |handle: &OwnedFd| {
             let path = readlinkat(&self.shared.descriptors, DecInt::from_fd(handle), Vec::new());
@@ -113,24 +120,6 @@ impl Server {
         let directory = if status_of(&directory, b"")?.links == 0 { "/".into() } else { path_of(&directory)? };
         let name = OsStr::from_bytes(name).to_owned();
         Ok(Some((file.status.id, Launch { name, file: path_of(&file.handle)?, arguments, environment, directory })))
-    }
-
-    /// What a list of pointers leads to.
-    fn strings(&mut self, list: u64) -> Result<Vec<OsString>> {
-        let (mut strings, mut length) = (Vec::new(), 0);
-        for address in (list..).step_by(size_of::<u64>()).take_while(|_| list != 0) {
-            let [pointer] = self.caller.longs(address)?;
-            if pointer == 0 {
-                break;
-            }
-            let text = self.caller.string(pointer as u64, MAX_ARGUMENT_LENGTH)?.ok_or(Errno::TOOBIG)?;
-            length += text.len() + size_of::<u64>();
-            if length > MAX_TOTAL_LENGTH {
-                return Err(Errno::TOOBIG);
-            }
-            strings.push(OsString::from_vec(text));
-        }
-        Ok(strings)
     }
 }
 

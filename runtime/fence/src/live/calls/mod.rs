@@ -5,6 +5,7 @@ mod attributes;
 mod blocking;
 mod claims;
 mod connect;
+mod execution;
 mod groups;
 mod launch;
 mod names;
@@ -274,16 +275,7 @@ impl Server {
             Target::Path(at, flags) => (at, flags),
         };
         let path = self.caller.path(at.path)?;
-        self.hold_path(at.directory, &path, flags)
-    }
-
-    fn hold_path(&mut self, directory: i32, path: &[u8], flags: i32) -> Result<Held> {
-        if path.is_empty() && flags & libc::AT_EMPTY_PATH != 0 {
-            return Held::new(self.caller.descriptor(directory)?, None);
-        }
-        let mut lookup = Lookup::new(&mut self.caller)?;
-        let place = lookup.place(directory, path)?;
-        lookup.find(place, flags & libc::AT_SYMLINK_NOFOLLOW == 0)?.existing()
+        Held::at(&mut self.caller, at.directory, &path, flags)
     }
 
     /// Paths are found and judged with the supervisor's own rights, whatever the caller has given up.

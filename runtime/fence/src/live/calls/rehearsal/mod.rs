@@ -25,7 +25,7 @@ use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open, s
 use super::super::caller::Callers;
 use super::super::confinement::Confinement;
 use super::super::filter::Rule;
-use super::super::listener::Listener;
+use super::super::listener::{Listener, checked};
 use crate::best_effort;
 use crate::kernel::Privileges;
 use crate::launch::{NewName, Observer};
@@ -61,7 +61,7 @@ impl Rehearsal {
     pub fn run(&mut self, mut command: Command, observer: &mut dyn Observer) -> io::Result<Option<Vec<u8>>> {
         let (input, output) = (file_with(b"")?, file_with(b"")?);
         command.stdin(input.try_clone()?).stdout(output.try_clone()?).stderr(Stdio::null());
-        let channel = confine(&mut command)?;
+        let channel = confine(&mut command, observer.screens_programs())?;
         let mut child = command.spawn()?;
         let leader = Pid::from_child(&child);
         let served = receive(&channel).and_then(|listener| {
@@ -100,13 +100,13 @@ fn serve(stage: &mut Stage, listener: &Listener, leader: &OwnedFd) -> io::Result
 }
 
 /// How a rehearsal's filter differs from the live fence's.
-fn rules() -> Vec<(libc::c_long, Rule)> {
+fn rules(screens_programs: bool) -> Vec<(libc::c_long, Rule)> {
     let opens = [
         libc::SYS_openat,
         #[cfg(target_arch = "x86_64")]
         libc::SYS_open,
     ];
-    let allowed = [libc::SYS_execve, libc::SYS_execveat];
+    let allowed = [libc::SYS_execve, libc::SYS_execveat].into_iter().filter(|_| !screens_programs);
     // Nothing is handed to a process on this machine through a Unix socket.
     let network = [libc::AF_INET as u32, libc::AF_INET6 as u32];
     let others = [
@@ -121,17 +121,28 @@ fn rules() -> Vec<(libc::c_long, Rule)> {
 
 /// Gives the channel on which the child will send its listener.
 #[expect(unsafe_code, reason = "the child is confined between `fork` and `exec`")]
-fn confine(command: &mut Command) -> io::Result<UnixStream> {
+fn confine(command: &mut Command, screens_programs: bool) -> io::Result<UnixStream> {
     let (ours, theirs) = UnixStream::pair()?;
     let mut confinement = Some(Confinement::sealed(Privileges::current()?)?);
     let confine = move || {
         // Away from the terminal, where it could ask questions.
         setsid()?;
-        let listener = confinement.take().ok_or(io::ErrorKind::InvalidInput)?.enforce_with(false, false, rules())?;
+        let listener = confinement.take().ok_or(io::ErrorKind::InvalidInput)?.enforce_with(
+            false,
+            false,
+            rules(screens_programs),
+        )?;
         let (mut space, sent) = ([MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))], [listener.as_fd()]);
         let mut control = SendAncillaryBuffer::new(&mut space);
         control.push(SendAncillaryMessage::ScmRights(&sent));
-        Ok(sendmsg(&theirs, &[IoSlice::new(b"!")], &mut control, SendFlags::empty()).map(drop)?)
+        sendmsg(&theirs, &[IoSlice::new(b"!")], &mut control, SendFlags::empty())?;
+        if screens_programs {
+            // `spawn` waits for a pipe that `execve` closes, and nobody would serve that call meanwhile.
+            // SAFETY: nothing that owns these descriptors runs again, unless `execve` fails and the child ends.
+            checked(unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) })?;
+            std::mem::forget(listener);
+        }
+        Ok(())
     };
     // SAFETY: the process has one thread, so its child may allocate.
     unsafe { command.pre_exec(confine) };

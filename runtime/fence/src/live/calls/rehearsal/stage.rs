@@ -16,7 +16,8 @@ use rustix::process::Pid;
 use super::super::super::caller::Caller;
 use super::super::super::filter::ARCHITECTURE;
 use super::super::super::listener::{Listener, Notification, Reply};
-use super::super::{At, table};
+use super::super::execution::Execve;
+use super::super::{At, Call, table};
 use super::overlay::Spot;
 use super::{Rehearsal, reads};
 use crate::launch::{Change, Observer};
@@ -87,7 +88,14 @@ impl<'a> Stage<'a> {
         self.untouched.take_if(|_| !matches!(read, Some(reads::Read::Status(..))));
         match read {
             Some(call) => self.read(call),
-            None => self.write(table::decode(nr, args).ok_or(Errno::NOSYS)?),
+            None => match table::decode(nr, args).ok_or(Errno::NOSYS)? {
+                Call::Execute(at, flags, lists) => {
+                    let allowed =
+                        self.observer.allows_program(&mut Execve { caller: &mut self.caller, at, flags, lists });
+                    if self.unless_failed(allowed)? { Ok(Reply::Continue) } else { Err(Errno::PERM) }
+                }
+                call => self.write(call),
+            },
         }
     }
 
