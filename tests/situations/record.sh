@@ -137,6 +137,17 @@ t_several_writers_of_one_file_are_all_the_agent() {
   must owner undo prod; as_before
 }
 
+t_commands_that_race_on_the_same_files_are_all_the_agent() {
+  local round job jobs
+  for round in 1 2 3 4 5 6; do
+    armed; jobs=()
+    for job in 'echo $i >> $f' 'echo $i > $f' 'chmod 6$((i % 8))0 $f' 'echo $i >> $f; touch $f'; do
+      script "for i in \$(seq 30); do for f in prod/a prod/b prod/tree/deep/c; do $job; done; done" & jobs+=($!)
+    done
+    wait "${jobs[@]}"; must owner undo prod; as_before; must owner disarm prod
+  done
+}
+
 t_a_file_that_was_opened_twice_is_the_owners_again_once_closed() {
   armed; start_job 'sh -c "echo agent" > prod/a 2>> prod/a; sleep 0.2' :; put prod/a mine; finish_job
   says undo prod; holds prod/a mine

@@ -30,4 +30,4 @@ pub use text::read_text;
 pub use trust::{Owners, TrustError, Trusted, open_trusted};
 pub use view::{Disk, Entry, FileId, Listed, NoDisk, RealDisk};
 pub use watch::Watch;
-pub use write::{Lock, create_directories, replace, survive_file_size_limit};
+pub use write::{Lock, create_directories, lock_within, replace, survive_file_size_limit};

@@ -69,16 +69,21 @@ impl Lock {
         let file = File::options().create(true).append(true).mode(0o600).open(path)?;
         // Whatever the umask, the next writer must be able to open it.
         file.set_permissions(Permissions::from_mode(0o600))?;
-        let start = Instant::now();
-        loop {
-            match file.try_lock() {
-                Ok(()) => return Ok(Lock(file)),
-                Err(TryLockError::Error(error)) => return Err(error),
-                Err(TryLockError::WouldBlock) if start.elapsed() > patience => {
-                    return Err(io::Error::new(io::ErrorKind::TimedOut, "another process keeps it locked"));
-                }
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(2)),
+        lock_within(&file, patience).map(|()| Lock(file))
+    }
+}
+
+/// Takes an exclusive lock, or fails with `TimedOut`.
+pub fn lock_within(file: &File, patience: Duration) -> io::Result<()> {
+    let start = Instant::now();
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(()),
+            Err(TryLockError::Error(error)) => return Err(error),
+            Err(TryLockError::WouldBlock) if start.elapsed() >= patience => {
+                return Err(io::Error::new(io::ErrorKind::TimedOut, "another process keeps it locked"));
             }
+            Err(TryLockError::WouldBlock) => std::thread::sleep(start.elapsed().min(Duration::from_millis(2))),
         }
     }
 }

@@ -63,7 +63,7 @@ pub struct Missed {
     pub loss: Loss,
 }
 
-/// A time during which a command had a file open for writing.
+/// A time during which a command was changing a path, or had it open for writing.
 struct Hold {
     grant: usize,
     supervisor: u32,
@@ -185,8 +185,8 @@ impl History {
             }
             Event::Held { supervisor } => holds.push(Hold { grant, supervisor, during_ns: time_ns..=u64::MAX }),
             Event::Released { supervisor } => {
-                if let Some(hold) = holds.iter_mut().rfind(|hold| (hold.grant, hold.supervisor) == (grant, supervisor))
-                {
+                let own = holds.iter_mut().rev().filter(|hold| (hold.grant, hold.supervisor) == (grant, supervisor));
+                for hold in own.take_while(|hold| *hold.during_ns.end() == u64::MAX) {
                     hold.during_ns = *hold.during_ns.start()..=time_ns;
                 }
             }

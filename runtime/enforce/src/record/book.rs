@@ -7,6 +7,7 @@ use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use lane_guard_disk::lock_within;
 use lane_guard_fence::best_effort;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -23,6 +24,8 @@ const MAX_DENSE: u64 = 1 << 20;
 const SIZE_LIFE: Duration = Duration::from_secs(1);
 /// Set aside for the journal, so that on a full disk it can still say what is lost.
 const RESERVE: u64 = 64 << 10;
+/// A fenced process can hold the journal's lock too, and must not stop anyone's work with it.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Book {
     pub grant: Grant,
@@ -34,6 +37,7 @@ pub struct Book {
     /// How much of the journal has been read.
     read: u64,
     reserved: u64,
+    has_waited_in_vain: bool,
     /// By the hash of a path: who changed it last, and what they left.
     latest: BTreeMap<u64, (u64, Left)>,
     /// The files whose contents must be kept before they go.
@@ -61,12 +65,34 @@ impl Book {
     pub fn open(shelf: Shelf, grant: Grant) -> io::Result<Book> {
         let folder = shelf.folder(&grant)?;
         let (journal, counter) = (folder.journal()?, folder.counter()?);
-        let (size_beside, read, reserved, latest, owed, unwritten) = Default::default();
-        Ok(Book { grant, shelf, folder, journal, counter, size_beside, read, reserved, latest, owed, unwritten })
+        let (size_beside, read, reserved, has_waited_in_vain, latest, owed, unwritten) = Default::default();
+        Ok(Book {
+            grant,
+            shelf,
+            folder,
+            journal,
+            counter,
+            size_beside,
+            read,
+            reserved,
+            has_waited_in_vain,
+            latest,
+            owed,
+            unwritten,
+        })
+    }
+
+    /// No other process announces a change meanwhile, so none spoils a file that is being saved.
+    pub fn in_turn(&mut self, announce: impl FnOnce(&mut Book) -> io::Result<()>) -> io::Result<()> {
+        let patience = if self.has_waited_in_vain { Duration::ZERO } else { PATIENCE };
+        self.has_waited_in_vain = lock_within(&self.journal, patience).is_err();
+        let outcome = self.catch_up().and_then(|()| announce(self));
+        best_effort(self.journal.unlock());
+        outcome
     }
 
     /// Reads what other processes have added.
-    pub fn catch_up(&mut self) -> io::Result<()> {
+    fn catch_up(&mut self) -> io::Result<()> {
         let metadata = self.journal.metadata()?;
         if metadata.nlink() == 0 {
             *self = Book::open(self.shelf.clone(), self.grant.clone())?;
@@ -149,8 +175,15 @@ impl Book {
         self.latest.contains_key(&key_of(path))
     }
 
-    /// Adds to `entries` what must be in the journal before a session changes a path that is in this state.
-    pub fn announce(&mut self, path: &Path, state: &Option<State>, lineage: &[String], entries: &mut Vec<Entry>) {
+    /// Adds to `entries` what must be in the journal before a session changes a path that was in this state at that time.
+    pub fn announce(
+        &mut self,
+        path: &Path,
+        state: &Option<State>,
+        time_ns: u64,
+        lineage: &[String],
+        entries: &mut Vec<Entry>,
+    ) {
         let key = key_of(path);
         let left = self.latest.get(&key).filter(|latest| latest.0 == author_of(lineage)).map(|latest| latest.1);
         let is_own_work = match left {
@@ -167,31 +200,32 @@ impl Book {
             (true, Some(_)) => self.learn(&Entry::now(path, Event::Again)),
             (true, None) => entries.push(Entry::now(path, Event::Again)),
             (false, earlier) => {
-                let before = Entry::now(path, Event::Before { lineage: lineage.into(), state: state.clone() });
+                let before = Entry::at(time_ns, path, Event::Before { lineage: lineage.into(), state: state.clone() });
                 self.learn(&before);
-                entries.extend(earlier.into_iter().chain([before]));
+                entries.extend(earlier.into_iter().chain(self.unwritten.remove(&!key)).chain([before]));
             }
         }
     }
 
-    /// It is in the journal by the next [`Book::flush`].
-    pub fn settle(&mut self, path: &Path, state: Option<State>) {
+    /// It is in the journal by the next [`Book::flush`]. The time must be taken before the state is read, so that of two
+    /// commands' entries the later one has seen the work of both.
+    pub fn settle(&mut self, path: &Path, state: Option<State>, time_ns: u64) {
         if let Some(file) = state.as_ref().filter(|state| state.is_file() && state.links > 1) {
             let (inode, look) = (file.inode, State::look(Some(file)));
             // Each time counts, since a file can come back to a look that it has had.
-            let shared = Entry::now(path, Event::Shared { inode, look });
+            let shared = Entry::at(time_ns, path, Event::Shared { inode, look });
             self.unwritten.insert(shared.time_ns ^ look, shared);
         }
-        let entry = Entry::now(path, Event::After(state));
+        let entry = Entry::at(time_ns, path, Event::After(state));
         self.learn(&entry);
         self.unwritten.insert(key_of(path), entry);
     }
 
     /// A file that is opened again before its release has been written stays held.
-    pub fn hold(&mut self, path: &Path) -> io::Result<()> {
+    pub fn hold(&mut self, path: &Path, since_ns: u64) -> io::Result<()> {
         match self.unwritten.remove(&!key_of(path)) {
             Some(_) => Ok(()),
-            None => self.append(&[Entry::now(path, Event::Held { supervisor: std::process::id() })]),
+            None => self.append(&[Entry::at(since_ns, path, Event::Held { supervisor: std::process::id() })]),
         }
     }
 

@@ -58,7 +58,7 @@ pub enum Event {
     Undone {
         since_ns: u64,
     },
-    /// A command of this supervisor has the file open for writing, whatever other commands leave there meanwhile.
+    /// A command of this supervisor is changing the path, whatever other commands leave there meanwhile.
     Held {
         supervisor: u32,
     },
@@ -84,9 +84,17 @@ impl From<&std::io::Error> for Loss {
     }
 }
 
+pub fn now_ns() -> u64 {
+    nanoseconds(SystemTime::now())
+}
+
 impl Entry {
     pub fn now(path: &Path, event: Event) -> Entry {
-        Entry { time_ns: nanoseconds(SystemTime::now()), path: path.as_os_str().as_bytes().into(), event }
+        Entry::at(now_ns(), path, event)
+    }
+
+    pub fn at(time_ns: u64, path: &Path, event: Event) -> Entry {
+        Entry { time_ns, path: path.as_os_str().as_bytes().into(), event }
     }
 
     pub fn path(&self) -> &Path {

@@ -10,7 +10,7 @@ use lane_guard_fence::best_effort;
 use lane_guard_state::user_directory;
 
 use super::book::{Book, unshare};
-use super::journal::{Entry, Event, Loss};
+use super::journal::{Entry, Event, Loss, now_ns};
 use super::shelf::Shelf;
 use super::state::{State, TreeReader};
 use super::writers::{Open, Writers};
@@ -43,12 +43,20 @@ pub struct Author<'a, 'j> {
 /// A change that has been announced.
 #[derive(Default)]
 pub struct Change {
-    paths: Vec<(Grant, ResolvedPath)>,
+    paths: Vec<Announced>,
     /// Copies that are hard links to a file which is about to be removed.
     links: Vec<PathBuf>,
     is_tree: bool,
     /// For a host's change: its file, and the sum of lines that it will leave there, if that can be told.
     by_host: Option<(ResolvedPath, Option<u64>)>,
+}
+
+struct Announced {
+    grant: Grant,
+    path: ResolvedPath,
+    time_ns: u64,
+    /// The journal knew the path, so another command may be at work on it too.
+    was_known: bool,
 }
 
 impl Change {
@@ -125,8 +133,10 @@ impl Recorder {
         change: &mut Change,
     ) {
         let announce = |book: &mut Book| {
-            book.catch_up()?;
-            let state = match state {
+            let (time_ns, was_known) = (now_ns(), book.has(path));
+            // Another command may have changed it while this one waited for its turn.
+            let again = was_known.then(|| State::read(path));
+            let state = match again.as_ref().map_or(state, Result::as_ref) {
                 Ok(state) => state,
                 Err(error) => {
                     let missed = Event::Missed { lineage: author.lineage.into(), loss: Loss::from(error) };
@@ -138,20 +148,27 @@ impl Recorder {
             if let Some(directory) = path.parent().filter(|directory| !book.has(directory))
                 && let Ok(around @ Some(_)) = State::read(directory)
             {
-                book.announce(directory, &around, author.lineage, &mut entries);
+                book.announce(directory, &around, time_ns, author.lineage, &mut entries);
                 entries.push(Entry::now(directory, Event::After(around)));
             }
-            book.announce(path, state, author.lineage, &mut entries);
+            book.announce(path, state, time_ns, author.lineage, &mut entries);
             if let Some(file) = state.as_ref().filter(|_| fate != Fate::Touched) {
                 change.links.extend(book.keep(path, file, fate == Fate::Unlinked && file.links == 1, &mut entries));
             }
             match &change.by_host {
                 Some((file, lines)) => entries.push(Entry::now(path, Event::Expected(lines.filter(|_| file == path)))),
-                None => change.paths.push((grant.clone(), path.clone())),
+                None => {
+                    change.paths.push(Announced {
+                        grant: grant.clone(),
+                        path: path.clone(),
+                        time_ns: now_ns(),
+                        was_known,
+                    });
+                }
             }
             book.append(&entries)
         };
-        if let Err(error) = self.book(author.judge, grant).and_then(announce) {
+        if let Err(error) = self.book(author.judge, grant).and_then(|book| book.in_turn(announce)) {
             self.known_book(grant).into_iter().for_each(|book| best_effort(book.note_gap()));
             self.fault = Some((grant.lane.clone(), error));
         }
@@ -181,7 +198,8 @@ impl Recorder {
             self.settle_closed();
         }
         let mut tree = change.is_tree.then(TreeReader::default);
-        for (grant, path) in change.paths {
+        for Announced { grant, path, time_ns: announced_ns, was_known } in change.paths {
+            let time_ns = now_ns();
             let Ok(state) = tree.as_mut().map_or_else(|| State::read(&path), |tree| tree.read(&path)) else { continue };
             if let Some(file) = state.as_ref().filter(|state| state.is_file()) {
                 if std::mem::take(&mut is_writing) {
@@ -191,11 +209,16 @@ impl Recorder {
                     self.known_book(&grant)
                         .filter(|_| is_new)
                         .into_iter()
-                        .for_each(|book| best_effort(book.hold(&path)));
+                        .for_each(|book| best_effort(book.hold(&path, announced_ns)));
                     continue;
                 }
             }
-            self.known_book(&grant).into_iter().for_each(|book| book.settle(&path, state.clone()));
+            let Some(book) = self.known_book(&grant) else { continue };
+            book.settle(&path, state, time_ns);
+            if was_known {
+                best_effort(book.hold(&path, announced_ns));
+                book.release(&path);
+            }
         }
     }
 
@@ -207,12 +230,13 @@ impl Recorder {
     fn settle(&mut self, files: Vec<Open>) {
         for Open { inode, names, .. } in files {
             for (grant, path) in names {
+                let time_ns = now_ns();
                 // Whatever took the name from it has been settled by itself.
                 if let Ok(state @ Some(_)) = State::read(&path)
                     && state.as_ref().is_some_and(|state| state.inode == inode)
                     && let Some(book) = self.known_book(&grant)
                 {
-                    book.settle(&path, state);
+                    book.settle(&path, state, time_ns);
                 }
                 self.known_book(&grant).into_iter().for_each(|book| book.release(&path));
             }

@@ -194,8 +194,7 @@ impl Counter {
         self.0.read_at(&mut bytes, 0).map(|_| u64::from_le_bytes(bytes))
     }
 
-    /// False if that would pass `most`. It takes no lock, which a fenced process could hold. So two supervisors that
-    /// count in the same microsecond can miss one file.
+    /// False if that would pass `most`.
     pub fn add(&self, bytes: u64, most: u64) -> io::Result<bool> {
         let total = self.read()?.saturating_add(bytes);
         if total <= most { self.0.write_all_at(&total.to_le_bytes(), 0).map(|()| true) } else { Ok(false) }
