@@ -29,6 +29,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Book {
     pub grant: Grant,
+    supervisor: u32,
     shelf: Shelf,
     folder: Folder,
     journal: File,
@@ -40,6 +41,8 @@ pub struct Book {
     has_waited_in_vain: bool,
     /// By the hash of a path: who changed it last, and what they left.
     latest: BTreeMap<u64, (u64, Left)>,
+    /// By the hash of a path and another supervisor: until when its commands were changing the path.
+    held_by_others: BTreeMap<(u64, u32), u64>,
     /// The files whose contents must be kept before they go.
     owed: BTreeSet<Inode>,
     /// `After` entries that can wait, by the hash of their path. A file that is opened in a loop then needs only one.
@@ -65,9 +68,11 @@ impl Book {
     pub fn open(shelf: Shelf, grant: Grant) -> io::Result<Book> {
         let folder = shelf.folder(&grant)?;
         let (journal, counter) = (folder.journal()?, folder.counter()?);
-        let (size_beside, read, reserved, has_waited_in_vain, latest, owed, unwritten) = Default::default();
+        let (size_beside, read, reserved, has_waited_in_vain, latest, held_by_others, owed, unwritten) =
+            Default::default();
         Ok(Book {
             grant,
+            supervisor: std::process::id(),
             shelf,
             folder,
             journal,
@@ -77,6 +82,7 @@ impl Book {
             reserved,
             has_waited_in_vain,
             latest,
+            held_by_others,
             owed,
             unwritten,
         })
@@ -133,6 +139,11 @@ impl Book {
             }
             Event::Undoing { .. } | Event::Undone { .. } => {
                 self.latest.remove(&key);
+                return;
+            }
+            Event::Held { supervisor } | Event::Released { supervisor } if *supervisor != self.supervisor => {
+                let until_ns = if matches!(entry.event, Event::Held { .. }) { u64::MAX } else { entry.time_ns };
+                self.held_by_others.insert((key, *supervisor), until_ns);
                 return;
             }
             Event::Missed { .. } | Event::Shared { .. } | Event::Held { .. } | Event::Released { .. } => return,
@@ -225,12 +236,18 @@ impl Book {
     pub fn hold(&mut self, path: &Path, since_ns: u64) -> io::Result<()> {
         match self.unwritten.remove(&!key_of(path)) {
             Some(_) => Ok(()),
-            None => self.append(&[Entry::at(since_ns, path, Event::Held { supervisor: std::process::id() })]),
+            None => self.append(&[Entry::at(since_ns, path, Event::Held { supervisor: self.supervisor })]),
         }
     }
 
     pub fn release(&mut self, path: &Path) {
-        self.unwritten.insert(!key_of(path), Entry::now(path, Event::Released { supervisor: std::process::id() }));
+        self.unwritten.insert(!key_of(path), Entry::now(path, Event::Released { supervisor: self.supervisor }));
+    }
+
+    pub fn was_held_by_another(&mut self, path: &Path, since_ns: u64) -> bool {
+        let key = key_of(path);
+        self.catch_up().is_err()
+            || self.held_by_others.range((key, 0)..=(key, u32::MAX)).any(|(_, until_ns)| *until_ns >= since_ns)
     }
 
     pub fn note_gap(&self) -> io::Result<()> {

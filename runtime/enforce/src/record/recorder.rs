@@ -203,7 +203,7 @@ impl Recorder {
             let Ok(state) = tree.as_mut().map_or_else(|| State::read(&path), |tree| tree.read(&path)) else { continue };
             if let Some(file) = state.as_ref().filter(|state| state.is_file()) {
                 if std::mem::take(&mut is_writing) {
-                    self.writers.add(file.inode, &path);
+                    self.writers.add(file.inode, &path, announced_ns);
                 }
                 if let Some(is_new) = self.writers.add_name(file.inode, &grant, &path) {
                     self.known_book(&grant)
@@ -223,23 +223,26 @@ impl Recorder {
     }
 
     pub fn settle_closed(&mut self) {
-        let closed = self.writers.take_closed();
-        self.settle(closed);
+        for file in self.writers.take_closed() {
+            // If another command opened it before our watch began, its closing has been counted as ours.
+            let is_in_doubt = file.names.iter().any(|(grant, path)| {
+                self.known_book(grant).is_some_and(|book| book.was_held_by_another(path, file.since_ns))
+            });
+            if is_in_doubt { self.writers.keep_to_the_end(file) } else { self.settle(file) }
+        }
     }
 
-    fn settle(&mut self, files: Vec<Open>) {
-        for Open { inode, names, .. } in files {
-            for (grant, path) in names {
-                let time_ns = now_ns();
-                // Whatever took the name from it has been settled by itself.
-                if let Ok(state @ Some(_)) = State::read(&path)
-                    && state.as_ref().is_some_and(|state| state.inode == inode)
-                    && let Some(book) = self.known_book(&grant)
-                {
-                    book.settle(&path, state, time_ns);
-                }
-                self.known_book(&grant).into_iter().for_each(|book| book.release(&path));
+    fn settle(&mut self, Open { inode, names, .. }: Open) {
+        for (grant, path) in names {
+            let Some(book) = self.known_book(&grant) else { continue };
+            let time_ns = now_ns();
+            // Whatever took the name from it has been settled by itself.
+            if let Ok(state @ Some(_)) = State::read(&path)
+                && state.as_ref().is_some_and(|state| state.inode == inode)
+            {
+                book.settle(&path, state, time_ns);
             }
+            book.release(&path);
         }
     }
 
@@ -261,8 +264,7 @@ impl Recorder {
     /// No process is left that could write.
     pub fn finish(&mut self) {
         self.settle_closed();
-        let open = self.writers.take_all();
-        self.settle(open);
+        self.writers.take_all().into_iter().for_each(|file| self.settle(file));
         self.flush();
     }
 

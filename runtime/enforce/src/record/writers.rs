@@ -21,6 +21,7 @@ pub struct Open {
     pub inode: Inode,
     /// The names that it has had since, each with the grant that it is recorded under.
     pub names: Vec<(Grant, ResolvedPath)>,
+    pub since_ns: u64,
     watch: Option<i32>,
     /// How often it is open. The kernel does not say who closes a file, so everyone's openings count.
     count: usize,
@@ -33,10 +34,10 @@ impl Writers {
         self.closings.clone()
     }
 
-    pub fn add(&mut self, inode: Inode, path: &Path) {
+    pub fn add(&mut self, inode: Inode, path: &Path, since_ns: u64) {
         if self.open.iter().all(|open| open.inode != inode) {
             let watch = self.watch(path);
-            self.open.push(Open { inode, names: Vec::new(), watch, count: 1, has_lost_writer: false });
+            self.open.push(Open { inode, names: Vec::new(), since_ns, watch, count: 1, has_lost_writer: false });
         }
     }
 
@@ -48,6 +49,11 @@ impl Writers {
             open.names.push((grant.clone(), path.clone()));
         }
         Some(is_new)
+    }
+
+    /// For a file whose count cannot be trusted.
+    pub fn keep_to_the_end(&mut self, file: Open) {
+        self.open.push(Open { watch: None, count: 1, ..file });
     }
 
     pub fn is_empty(&self) -> bool {
