@@ -84,6 +84,7 @@ impl Answer {
             Err(mut blocked) => {
                 blocked.message += match (blocked.reason, blocked.ran) {
                     (Reason::Killed, _) => ". The command ran, but left no result that can be trusted.",
+                    (Reason::Denied, Some(true)) => ". It was stopped there, and nothing of it is kept.",
                     (_, Some(true)) => ". The command ran, but the answer cannot be trusted, so no output is shown.",
                     (_, Some(false)) => ". Nothing ran.",
                     (Reason::Http, None) => ". The command may have run, so it was not sent again.",

@@ -4,6 +4,8 @@ mod answer;
 mod health;
 mod receipts;
 mod run;
+#[cfg(target_os = "linux")]
+mod serve;
 mod source;
 
 use std::path::PathBuf;
@@ -22,6 +24,7 @@ Every answer begins with VERIFIED, ALLOWED (verification is off) or BLOCKED.
   126  denied    74  not verified    75  unreachable or busy    78  bad settings
 
 Examples:
+  airlock serve --dir ~/gate
   airlock health
   airlock run --input access.log -- 'grep -c \" 500 \" input/input.txt'
   airlock last";
@@ -59,6 +62,8 @@ enum Command {
         /// The receipt as JSON, or - for standard input
         file: PathBuf,
     },
+    #[cfg(target_os = "linux")]
+    Serve(serve::Arguments),
 }
 
 #[derive(Args)]
@@ -80,6 +85,8 @@ impl GateArgument {
 pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let (gate, format) = (arguments.gate.find(), arguments.format.format);
     let answer = match (arguments.command, &gate) {
+        #[cfg(target_os = "linux")]
+        (Command::Serve(settings), _) => return serve::serve(&settings, format),
         (Command::Health, _) => return health::report(gate, format),
         (Command::Run(job), Err(blocked)) => Ok(Answer { is_raw: job.raw, ..blocked.clone().into() }),
         (_, Err(blocked)) => Err(blocked.clone()),

@@ -4,7 +4,8 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use lane_guard_airlock::{Blocked, Job, MAX_CODE_LENGTH, MAX_INPUT_LENGTH, Reason, digest, kept};
+use lane_guard_airlock::wire::{MAX_CODE_LENGTH, MAX_INPUT_LENGTH};
+use lane_guard_airlock::{Blocked, Job, Reason, digest, kept};
 use lane_guard_disk::if_present;
 use lane_guard_guard::Local;
 use lane_guard_state::{Event, EventKind, Log};

@@ -5,6 +5,7 @@ use lane_guard_table::GateLanguage;
 use serde_json::{Value, json};
 
 use super::gate::{Request, execute, public_key, sign};
+use super::serving::needs_sandbox;
 
 const JOB: Job = Job { language: GateLanguage::Bash, code: "echo hi", input: "", nonce: Some([7; 16]), long: false };
 
@@ -35,6 +36,7 @@ fn reason(job: Job, answer: &Value) -> &'static str {
 
 #[test]
 fn signed_members_are_held_to_their_types_and_meanings() {
+    needs_sandbox!();
     let answer = unsigned(JOB);
     for (pointer, value, expected) in [
         ("/schema_v", Some(json!(2)), "format"),
@@ -80,6 +82,7 @@ fn signed_members_are_held_to_their_types_and_meanings() {
 
 #[test]
 fn unsigned_members_must_agree_where_they_are_present() {
+    needs_sandbox!();
     let answer = sign(unsigned(JOB), 1);
     for (pointer, value, verifying, believing) in [
         ("/action", None, "ok", "ok"),
@@ -104,6 +107,7 @@ fn unsigned_members_must_agree_where_they_are_present() {
 
 #[test]
 fn a_fetched_receipt_must_be_the_one_that_was_named() {
+    needs_sandbox!();
     let answer = sign(unsigned(JOB), 1);
     let other = sign(changed(unsigned(JOB), "/receipt/task_id", Some(json!("other"))), 1);
     let bare = changed(answer.clone(), "/receipt", None);
@@ -116,6 +120,7 @@ fn a_fetched_receipt_must_be_the_one_that_was_named() {
 
 #[test]
 fn signatures_are_checked_strictly() {
+    needs_sandbox!();
     // Under the identity as a key, this signature holds for every message.
     let identity = format!("01{}", "00".repeat(31));
     let forged =
@@ -135,6 +140,7 @@ fn signatures_are_checked_strictly() {
 
 #[test]
 fn long_output_is_bound_by_the_signed_artifact() {
+    needs_sandbox!();
     let job = Job { nonce: None, long: true, ..JOB };
     let answer = unsigned(job);
     let without_text = changed(answer.clone(), "/execution/artifacts/0/text", None);

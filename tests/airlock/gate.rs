@@ -1,11 +1,11 @@
-//! A gate of our own, behind real TLS on loopback, and a world whose policy points at it.
+//! A world whose policy points at a gate: the real one, or a stand-in behind real TLS that answers as a test says.
 
-use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
+use ed25519_dalek::pkcs8::EncodePrivateKey;
 use ed25519_dalek::{Signer, SigningKey};
 use lane_guard_airlock::digest;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
@@ -13,6 +13,7 @@ use rustls::pki_types::PrivateKeyDer;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::{Value, json};
 
+use super::serving::Serving;
 use crate::support::{Ran, World};
 
 pub const AIRLOCK: &str = env!("CARGO_BIN_EXE_airlock");
@@ -66,11 +67,38 @@ impl Identity {
 pub struct Gate {
     pub world: World,
     pub url: String,
+    /// `None` for a stand-in.
+    pub serving: Option<Serving>,
     requests: Arc<Mutex<Vec<Request>>>,
 }
 
 impl Gate {
     pub fn honest() -> Gate {
+        Gate::real(&[])
+    }
+
+    /// `airlock serve` with these options, signing with key 1.
+    pub fn real(options: &[&str]) -> Gate {
+        let mut gate = Gate { world: World::empty(), url: String::new(), serving: None, requests: Arc::default() };
+        let key = SigningKey::from_bytes(&[1; 32]).to_pkcs8_pem(Default::default()).unwrap();
+        gate.world.make_directory("gate");
+        lane_guard_disk::replace(&gate.world.path("gate/signing.key"), key.as_bytes(), 0o600).unwrap();
+        gate.restart(options);
+        gate
+    }
+
+    pub fn restart(&mut self, options: &[&str]) {
+        self.serving = None;
+        self.adopt(Serving::start(&self.world, options));
+    }
+
+    pub fn adopt(&mut self, serving: Serving) {
+        (self.url, self.serving) = (serving.url.clone(), Some(serving));
+        self.configure("");
+    }
+
+    /// Passes each job on to the real gate, and keeps the requests.
+    pub fn watched() -> Gate {
         Gate::answering(|request| sign(execute(request), 1))
     }
 
@@ -86,7 +114,7 @@ impl Gate {
     pub fn with_identity(identity: Identity, mut serve: impl FnMut(&Request, &mut Stream) + Send + 'static) -> Gate {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("https://{}", listener.local_addr().unwrap());
-        let gate = Gate { world: World::empty(), url, requests: Arc::default() };
+        let gate = Gate { world: World::empty(), url, serving: None, requests: Arc::default() };
         gate.world.write("etc/ca.pem", &identity.trusted);
         gate.configure("");
         let requests = Arc::clone(&gate.requests);
@@ -103,7 +131,12 @@ impl Gate {
         gate
     }
 
+    /// Adds settings to the gate's block.
     pub fn configure(&self, settings: &str) {
+        if self.serving.is_some() {
+            let block = self.world.read("gate/gate.lg").replace("\n}", &format!("\n{settings}\n}}"));
+            return self.world.compile("std off", &format!("lane prod \"{{W}}/prod\"\n{block}"));
+        }
         self.declare(&format!("key \"{}\"\nca-file \"{{W}}/etc/ca.pem\"\n{settings}", public_key(1)));
     }
 
@@ -114,6 +147,7 @@ impl Gate {
     }
 
     pub fn requests(&self) -> Vec<Request> {
+        assert!(self.serving.is_none(), "only a stand-in keeps requests");
         self.requests.lock().unwrap().clone()
     }
 
@@ -156,57 +190,21 @@ pub fn public_key(key: u8) -> String {
     hex::encode(SigningKey::from_bytes(&[key; 32]).verifying_key())
 }
 
-/// Runs the job in a throwaway directory that stands for `/work`, and gives the answer with its receipt unsigned.
+/// The real gate's answer, with its receipt unsigned.
+#[cfg(target_os = "linux")]
 pub fn execute(request: &Request) -> Value {
-    let work = tempfile::tempdir().unwrap();
-    ["input", "out"].into_iter().for_each(|name| fs::create_dir(work.path().join(name)).unwrap());
-    if let Some(input) = request.body["input_text"].as_str() {
-        fs::write(work.path().join("input/input.txt"), input).unwrap();
-    }
-    let (language, code) = (&request.body["lang"], request.body["code"].as_str().unwrap());
-    fs::write(work.path().join("job"), code.replace("/work/", "./")).unwrap();
-    let interpreter = if language == "python" { "python3" } else { "sh" };
-    let ran = Command::new(interpreter).arg("job").current_dir(work.path()).output().unwrap();
-
-    let (mut signed, mut returned) = (Vec::new(), Vec::new());
-    for file in fs::read_dir(work.path().join("out")).unwrap().map(Result::unwrap) {
-        let bytes = fs::read(file.path()).unwrap();
-        let mut artifact = json!({"name": file.file_name().to_str(), "sha256": digest(&bytes)});
-        signed.push(artifact.clone());
-        artifact["size"] = bytes.len().into();
-        artifact["preview"] = preview(&bytes, 2048).into();
-        if let Some(text) = str::from_utf8(&bytes).ok().filter(|text| text.len() <= 65536) {
-            artifact["text"] = text.into();
-        }
-        returned.push(artifact);
-    }
-    let (id, exit_code) = (format!("arena-{}", &digest(code)[..12]), ran.status.code());
-    json!({
-        "action": {"id": id, "lang": language, "code": code},
-        "verdict": "allow",
-        "status": "executed",
-        "execution": {
-            "exit_code": exit_code,
-            "stdout": preview(&ran.stdout, 4096),
-            "stderr": preview(&ran.stderr, 2048),
-            "artifacts": returned,
-        },
-        "receipt": {
-            "schema_v": 1, "receipt_v": 1, "task_id": "arena", "action_id": id, "prev_hash": null,
-            "decision": {"action_id": id, "verdict": "allow", "rules_fired": [], "reason": null, "caps": {"cpus": 0.5}},
-            "execution": {
-                "started": "2027-01-01T12:00:00+00:00", "exit_code": exit_code, "killed_by": null,
-                "stdout_sha256": digest(&ran.stdout), "stderr_sha256": digest(&ran.stderr),
-                "report_invalid": false, "stdout_truncated": false, "stderr_truncated": false,
-                "artifacts": signed, "artifacts_dropped": [], "notes": [],
-            },
-        },
-    })
+    let world = World::empty();
+    let directory = lane_guard_gate::Directory::open(&world.path("gate")).unwrap();
+    let gate = lane_guard_gate::Gate::open(directory, Default::default()).unwrap();
+    let submission = lane_guard_gate::parse_submission(request.body.to_string().as_bytes()).unwrap();
+    let mut answer = gate.run(&submission, Result::unwrap);
+    answer["receipt"].as_object_mut().unwrap().retain(|name, _| name != "hash" && name != "sig_ed25519");
+    answer
 }
 
-fn preview(bytes: &[u8], limit: usize) -> String {
-    let marker = if bytes.len() > limit { "\n…[truncated]" } else { "" };
-    String::from_utf8_lossy(&bytes[..bytes.len().min(limit)]).into_owned() + marker
+#[cfg(not(target_os = "linux"))]
+pub fn execute(_: &Request) -> Value {
+    unreachable!("a test that needs a sandbox is skipped here")
 }
 
 /// An answer whose receipt is not yet signed, and denies the command.

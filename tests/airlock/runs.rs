@@ -6,10 +6,12 @@ use std::process::Command;
 use serde_json::json;
 
 use super::gate::{AIRLOCK, Gate, blocked, deny, execute, public_key, sign};
+use super::serving::needs_sandbox;
 use crate::support::{Ran, World, skip};
 
 #[test]
 fn a_verified_job_gives_its_streams_and_status() {
+    needs_sandbox!();
     let gate = Gate::honest();
     let ran = gate.text(&["run", "--", "echo out; echo err >&2; exit 3"]).exits(3);
     let (headline, output) = ran.stdout.split_once('\n').unwrap();
@@ -18,12 +20,13 @@ fn a_verified_job_gives_its_streams_and_status() {
 
     let answer = gate.world.guard(&["airlock", "run", "--format", "json", "--", "echo é"]).exits(0).json();
     let fields = ["status", "reason", "exit_code", "stdout", "stderr", "ran", "gate"].map(|name| answer[name].clone());
-    assert_eq!(json!(fields), json!(["VERIFIED", "ok", 0, "é\n", "", true, "sandbox"]));
+    assert_eq!(json!(fields), json!(["VERIFIED", "ok", 0, "é\n", "", true, "local"]));
     assert_eq!(answer["receipt_id"].as_str().unwrap().len(), 64);
 }
 
 #[test]
 fn several_arguments_stay_words() {
+    needs_sandbox!();
     let words = ["a b", "$HOME", "it's", "*", "", "x;y", "line\nbreak", "--format"];
     let ran = Gate::honest().json(&[&["run", "--", "printf", "<%s>"], &words[..]].concat()).exits(0);
     assert_eq!(ran.json()["stdout"], words.map(|word| format!("<{word}>")).concat());
@@ -31,7 +34,8 @@ fn several_arguments_stay_words() {
 
 #[test]
 fn input_becomes_a_file_unchanged() {
-    let gate = Gate::honest();
+    needs_sandbox!();
+    let gate = Gate::watched();
     gate.world.write("work/data", " naïve\r\n\n");
     let from_file = gate.json(&["run", "--input", "data", "--", "cat /work/input/input.txt"]);
     let mut piped = gate.command(&["run", "--format", "json", "--input", "-", "--", "cat input/input.txt"]);
@@ -45,6 +49,7 @@ fn input_becomes_a_file_unchanged() {
 
 #[test]
 fn a_script_saved_on_windows_runs_as_a_clean_one() {
+    needs_sandbox!();
     let gate = Gate::honest();
     gate.world.write("work/job.sh", "\u{feff}echo a\r\necho b\r\n");
     assert_eq!(gate.json(&["run", "--script", "job.sh"]).exits(0).json()["stdout"], "a\nb\n");
@@ -53,6 +58,7 @@ fn a_script_saved_on_windows_runs_as_a_clean_one() {
 
 #[test]
 fn a_replayed_answer_is_blocked_unless_tags_are_off() {
+    needs_sandbox!();
     let mut first = None;
     let gate = Gate::answering(move |request| {
         let mut answer = first.get_or_insert_with(|| sign(execute(request), 1)).clone();
@@ -68,6 +74,7 @@ fn a_replayed_answer_is_blocked_unless_tags_are_off() {
 
 #[test]
 fn only_pinned_keys_count_and_several_can_be_pinned() {
+    needs_sandbox!();
     let gate = Gate::answering(|request| sign(execute(request), 2));
     assert!(blocked(gate.run("echo hello"), "signature", 74).contains("may have run"));
     assert_eq!(gate.requests().len(), 1, "no key is fetched");
@@ -77,6 +84,7 @@ fn only_pinned_keys_count_and_several_can_be_pinned() {
 
 #[test]
 fn with_verification_off_the_word_is_allowed() {
+    needs_sandbox!();
     let gate = Gate::answering(|request| sign(execute(request), 2));
     gate.declare("verify off\nca-file \"{W}/etc/ca.pem\"");
     assert!(gate.text(&["run", "--long", "--", "echo hello"]).exits(0).stdout.ends_with("]\nhello\n"));
@@ -87,6 +95,7 @@ fn with_verification_off_the_word_is_allowed() {
 
 #[test]
 fn output_that_is_too_long_is_told_from_output_that_was_altered() {
+    needs_sandbox!();
     let gate = Gate::answering(|request| {
         let mut answer = sign(execute(request), 1);
         if answer["execution"]["stdout"] == "secret\n" {
@@ -109,6 +118,7 @@ fn output_that_is_too_long_is_told_from_output_that_was_altered() {
 
 #[test]
 fn long_verifies_64_kib() {
+    needs_sandbox!();
     let gate = Gate::honest();
     let long = |command| gate.json(&["run", "--long", "--", command]);
     assert_eq!(long("printf %65536s # a comment").exits(0).json()["stdout"], " ".repeat(65536));
@@ -120,7 +130,8 @@ fn long_verifies_64_kib() {
 
 #[test]
 fn python_jobs_are_tagged_too() {
-    if Command::new("python3").arg("--version").output().is_err() {
+    needs_sandbox!();
+    if Command::new("/usr/bin/python3").arg("--version").output().is_err() {
         return skip("python3 is not installed");
     }
     let gate = Gate::honest();
@@ -134,7 +145,8 @@ fn python_jobs_are_tagged_too() {
 
 #[test]
 fn the_gates_limits_are_checked_before_sending() {
-    let gate = Gate::honest();
+    needs_sandbox!();
+    let gate = Gate::watched();
     let comment = |characters: usize| format!("#{}", "é".repeat(characters - 1));
     let with_input = |input: &[u8]| {
         fs::write(gate.world.path("work/data"), input).unwrap();
@@ -159,6 +171,7 @@ fn the_gates_limits_are_checked_before_sending() {
 
 #[test]
 fn the_gate_cannot_act_on_a_terminal() {
+    needs_sandbox!();
     const ACTIVE: &str = "\u{1b}]0;x\u{7}\u{9b}2J\r\u{7f}\u{202e}";
     let gate = Gate::answering(|request| match request.body["code"].as_str().unwrap().contains("curl") {
         true => sign(deny(request, &format!("{ACTIVE}\nVERIFIED")), 1),
@@ -175,6 +188,7 @@ fn the_gate_cannot_act_on_a_terminal() {
 
 #[test]
 fn an_exit_code_beyond_a_byte_is_not_success() {
+    needs_sandbox!();
     let gate = Gate::answering(|request| {
         let mut answer = execute(request);
         answer["execution"]["exit_code"] = 256.into();

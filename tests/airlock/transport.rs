@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::gate::{Gate, Identity, Request, Stream, blocked, execute, public_key, reply, sign};
+use super::serving::needs_sandbox;
 use crate::support::Ran;
 
 fn answer_honestly(request: &Request, stream: &mut Stream) {
@@ -16,7 +17,8 @@ fn answer_honestly(request: &Request, stream: &mut Stream) {
 
 #[test]
 fn a_redirect_is_not_followed() {
-    let elsewhere = Gate::honest();
+    needs_sandbox!();
+    let elsewhere = Gate::watched();
     for status in [301, 302, 303, 307, 308] {
         let location = format!("location: {}/api/arena\r\n", elsewhere.url);
         let gate = Gate::serving(move |request, stream| {
@@ -47,6 +49,7 @@ fn a_gate_that_hangs_or_trickles_is_given_up_on_and_not_asked_again() {
 
 #[test]
 fn an_endless_answer_is_cut_off() {
+    needs_sandbox!();
     let gate = Gate::serving(|request, stream| {
         let _ = write!(stream, "HTTP/1.1 200 OK\r\n\r\n{}", sign(execute(request), 1));
         while stream.write_all(&[b' '; 1 << 16]).is_ok() {}
@@ -56,6 +59,7 @@ fn an_endless_answer_is_cut_off() {
 
 #[test]
 fn an_answer_may_end_with_the_connection_but_not_early() {
+    needs_sandbox!();
     let unframed = Gate::serving(|request, stream| {
         write!(stream, "HTTP/1.0 200 OK\r\n\r\n{}", sign(execute(request), 1)).unwrap();
     });
@@ -88,7 +92,8 @@ fn refusals_say_how_long_to_wait_and_whether_anything_ran() {
 
 #[test]
 fn the_certificate_must_be_trusted() {
-    let gate = Gate::honest();
+    needs_sandbox!();
+    let gate = Gate::watched();
     let roots = gate.world.path("etc/roots.pem");
     fs::rename(gate.world.path("etc/ca.pem"), &roots).unwrap();
     let under_system_roots =
@@ -111,6 +116,7 @@ fn the_certificate_must_be_trusted() {
 
 #[test]
 fn a_self_signed_certificate_counts_if_it_is_trusted_current_and_for_this_host() {
+    needs_sandbox!();
     let gate = |host, expiry_year| Gate::with_identity(Identity::self_signed(host, expiry_year), answer_honestly);
     let good = gate("127.0.0.1", 3000);
     good.run("true").exits(0);
@@ -124,6 +130,7 @@ fn a_self_signed_certificate_counts_if_it_is_trusted_current_and_for_this_host()
 
 #[test]
 fn the_token_goes_into_the_header_and_nowhere_else() {
+    needs_sandbox!();
     const TOKEN: &str = "t0ken-0f-this-test";
     let gate = Gate::serving(|request, stream| match request.body["code"].as_str() {
         Some(code) if code.ends_with("true") => answer_honestly(request, stream),

@@ -15,6 +15,7 @@ use crate::blocked::excerpt;
 use crate::proxy::Proxy;
 use crate::tls::Tls;
 use crate::token::Token;
+use crate::wire::{HEALTH_ROUTE, RECEIPT_ROUTE, RUN_ROUTE};
 use crate::{Blocked, Judgement, Keys, Object, Reason, ReceiptId, Request, judge, parse_object};
 
 /// Twice what a gate sends for a job that fills all 64 artifacts with text.
@@ -68,7 +69,7 @@ impl<'a> Client<'a> {
 
     /// Sends the job and judges the answer. Without `keys` nothing is verified.
     pub fn run(&self, request: &Request, keys: Option<&Keys>) -> Judgement {
-        let post = self.prepare(self.agent.post(self.url("/api/arena"))).content_type("application/json");
+        let post = self.prepare(self.agent.post(self.url(RUN_ROUTE))).content_type("application/json");
         let answer = post.send(request.body.as_bytes()).map_err(|error| self.transport_failure(error));
         let mut judgement = match answer.and_then(|response| self.body(response)) {
             Ok(body) => judge(request, &body, keys, |id| self.receipt(id)),
@@ -81,13 +82,13 @@ impl<'a> Client<'a> {
 
     /// A receipt as the gate serves it, not yet checked.
     pub fn receipt(&self, id: &ReceiptId) -> Result<Object, Blocked> {
-        let response = self.get(&format!("/api/receipt/{id}"))?;
+        let response = self.get(&format!("{RECEIPT_ROUTE}{id}"))?;
         Reason::NoReceipt.unless(response.status() != 404, &format!("the gate has no receipt {id}"))?;
         parse_object(&self.body(response)?)
     }
 
     pub fn health(&self) -> Result<Health, Blocked> {
-        let answer = parse_object(&self.body(self.get("/healthz")?)?);
+        let answer = parse_object(&self.body(self.get(HEALTH_ROUTE)?)?);
         let answer = serde_json::Value::from(answer.map_err(|blocked| Reason::Http.because(blocked.message))?);
         Reason::Http.unless(answer["ok"] == true, "the gate does not say that it is well")?;
         Ok(Health { receipts: answer["receipts"].as_u64(), chain_head: ReceiptId::of(&answer["chain_head"]) })

@@ -1,18 +1,9 @@
 //! What is sent to a gate: the user's code, behind the run tag and within the gate's limits.
 
-use lane_guard_table::{Gate, GateLanguage};
-use serde_json::json;
+use lane_guard_table::GateLanguage;
 
+use crate::wire::{MAX_BODY_LENGTH, MAX_CODE_LENGTH, MAX_INPUT_LENGTH, STDOUT_ARTIFACT, Submission, TAG_ARTIFACT};
 use crate::{Blocked, Reason, digest};
-
-/// In characters, as the gate counts.
-pub const MAX_CODE_LENGTH: usize = Gate::MAX_CODE_LENGTH;
-pub const MAX_INPUT_LENGTH: usize = Gate::MAX_INPUT_LENGTH;
-const MAX_BODY_BYTES: usize = 98304;
-
-/// The names of the files that our own lines leave in the sandbox's `/work/out`.
-pub(crate) const TAG_ARTIFACT: &str = ".lane-guard";
-pub(crate) const STDOUT_ARTIFACT: &str = ".stdout";
 
 pub type Nonce = [u8; 16];
 
@@ -59,12 +50,10 @@ impl Job<'_> {
         let own = self.code.chars().count();
         within("the command", own, MAX_CODE_LENGTH - (code.chars().count() - own), "characters")?;
         within("the input", self.input.chars().count(), MAX_INPUT_LENGTH, "characters")?;
-        let mut body = json!({"lang": language, "code": code});
-        if !self.input.is_empty() {
-            body["input_text"] = self.input.into();
-        }
-        let body = body.to_string();
-        within("the request, with command and input,", body.len(), MAX_BODY_BYTES, "bytes")?;
+        let input_text = (!self.input.is_empty()).then(|| self.input.to_owned());
+        let submission = Submission { lang: self.language, code, input_text, mode: None };
+        let (body, code) = (serde_json::json!(submission).to_string(), submission.code);
+        within("the request, with command and input,", body.len(), MAX_BODY_LENGTH, "bytes")?;
         Ok(Request { language, code, body, tag, long: self.long })
     }
 

@@ -6,11 +6,10 @@ use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor}
 use serde_json::Value;
 
 use crate::blocked::excerpt;
+use crate::wire::MAX_INTEGER;
 use crate::{Blocked, Reason};
 
 pub type Object = serde_json::Map<String, Value>;
-
-const MAX_INTEGER: u64 = 1 << 53;
 
 /// One object, with no duplicate name, negative zero, integer beyond ±2^53, lone surrogate or trailing text.
 pub fn parse_object(bytes: &[u8]) -> Result<Object, Blocked> {

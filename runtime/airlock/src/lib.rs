@@ -15,15 +15,17 @@ mod receipt;
 mod step;
 mod tls;
 mod token;
+pub mod wire;
 
 pub use blocked::{Blocked, Reason};
 pub use client::{Client, Health, MAX_ANSWER_LENGTH};
 pub use gate::{choose_gate, fetch_receipt, run};
-pub use job::{Job, MAX_CODE_LENGTH, MAX_INPUT_LENGTH, Nonce, Request, fresh_nonce};
+pub use job::{Job, Nonce, Request, fresh_nonce};
 pub use json::{Object, parse_object};
 pub use output::Finished;
 pub use receipt::{Keys, Receipt, ReceiptId};
 pub use step::{Judgement, judge, judge_saved};
+pub use token::Token;
 
 use sha2::{Digest, Sha256};
 

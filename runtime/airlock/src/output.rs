@@ -2,15 +2,9 @@
 
 use serde_json::Value;
 
-use crate::job::STDOUT_ARTIFACT;
 use crate::receipt::elements;
+use crate::wire::{CUT_MARKER, MAX_ARTIFACT_TEXT_LENGTH, STDOUT_ARTIFACT};
 use crate::{Blocked, Reason, digest};
-
-/// What a gate appends to a stream that it cut. A job can print it too, so it only words the message.
-const CUT_MARKER: &str = "\n…[truncated]";
-const MAX_STDOUT_LENGTH: usize = 4096;
-const MAX_STDERR_LENGTH: usize = 2048;
-const MAX_ARTIFACT_LENGTH: u64 = 65536;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finished {
@@ -31,8 +25,8 @@ impl Finished {
     }
 
     pub(crate) fn check_streams(&self, signed: &Value) -> Result<(), Blocked> {
-        check_stream("stdout", &self.stdout, MAX_STDOUT_LENGTH, signed)?;
-        check_stream("stderr", &self.stderr, MAX_STDERR_LENGTH, signed)
+        check_stream("stdout", &self.stdout, signed)?;
+        check_stream("stderr", &self.stderr, signed)
     }
 
     /// Adds what a `long` job wrote to its output file. `signed` is `None` when verification is off.
@@ -49,8 +43,8 @@ impl Finished {
         let whole = [&file["text"], &file["preview"]].into_iter().filter_map(Value::as_str).find(is_whole);
         let text = whole.or(file["text"].as_str().filter(|_| signed.is_none())).ok_or_else(|| {
             Reason::Output.because(match file["size"].as_u64() {
-                Some(size) if size > MAX_ARTIFACT_LENGTH => {
-                    format!("stdout is too long to verify: the gate returns at most {MAX_ARTIFACT_LENGTH} bytes")
+                Some(size) if size > MAX_ARTIFACT_TEXT_LENGTH as u64 => {
+                    format!("stdout is too long to verify: the gate returns at most {MAX_ARTIFACT_TEXT_LENGTH} bytes")
                 }
                 Some(_) if file["text"].is_null() => {
                     "the gate did not return stdout: it is not UTF-8 text, or the gate is too old for --long".into()
@@ -71,15 +65,17 @@ fn altered(stream: &str) -> String {
     format!("{stream} was altered on the way: it does not match the signed digest")
 }
 
-fn check_stream(name: &str, text: &str, limit: usize, signed: &Value) -> Result<(), Blocked> {
+fn check_stream(name: &str, text: &str, signed: &Value) -> Result<(), Blocked> {
     let is_truncated = signed[format!("{name}_truncated")] == true;
     let signed_digest = &signed[format!("{name}_sha256")];
     if !is_truncated && *signed_digest == digest(text) {
         return Ok(());
     }
+    // A job can print the marker too, so it only words the message.
     let message = if is_truncated || text.ends_with(CUT_MARKER) {
         let remedy = if name == "stdout" { "print less, or use --long for up to 64 KiB" } else { "print less" };
-        format!("{name} is too long to verify: the gate returns only its first {limit} bytes ({remedy})")
+        let length = text.strip_suffix(CUT_MARKER).unwrap_or(text).len();
+        format!("{name} is too long to verify: the gate returned only {length} bytes of it ({remedy})")
     } else if !signed_digest.is_string() {
         format!("the receipt has no digest of {name}")
     } else if text.contains(char::REPLACEMENT_CHARACTER) {

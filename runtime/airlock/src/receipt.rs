@@ -2,10 +2,12 @@
 
 use std::fmt;
 
-use ed25519_dalek::{Signature, VerifyingKey};
+use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::blocked::excerpt;
+use crate::wire::{DENIED_PROGRAM_RULE, KilledBy, Statement, Verdict};
 use crate::{Blocked, Object, Reason, digest};
 
 /// The keys that the policy pins for a gate. There is at least one.
@@ -22,6 +24,12 @@ impl Keys {
     }
 }
 
+impl From<VerifyingKey> for Keys {
+    fn from(key: VerifyingKey) -> Keys {
+        Keys(vec![key])
+    }
+}
+
 fn lowercase_hex<const N: usize>(text: &str) -> Option<[u8; N]> {
     let mut bytes = [0; N];
     hex::decode_to_slice(text, &mut bytes).ok()?;
@@ -29,7 +37,7 @@ fn lowercase_hex<const N: usize>(text: &str) -> Option<[u8; N]> {
 }
 
 /// A receipt's hash: 64 lowercase hex digits, and so safe in a URL or on a terminal.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 pub struct ReceiptId(String);
 
 impl ReceiptId {
@@ -57,6 +65,15 @@ pub struct Receipt {
 }
 
 impl Receipt {
+    pub fn sign(statement: &Statement, key: &SigningKey) -> serde_json::Result<Receipt> {
+        let mut members = serde_json::to_value(statement)?;
+        let signed = serde_json_canonicalizer::to_vec(&members)?;
+        let id = ReceiptId(digest(&signed));
+        members["hash"] = id.0.clone().into();
+        members["sig_ed25519"] = hex::encode(key.sign(&signed).to_bytes()).into();
+        Ok(Receipt { id, members, is_authentic: true })
+    }
+
     /// Without keys the signature is not looked at, and the receipt proves nothing.
     pub fn check(mut members: Object, keys: Option<&Keys>) -> Result<Receipt, Blocked> {
         let mut take = |name| members.remove(name).unwrap_or_default();
@@ -117,15 +134,16 @@ impl Receipt {
         let execution = self.execution();
         Reason::NotExecuted.unless(!execution.is_null(), SANDBOX_FAILED)?;
         let killed = |how: &str| Err(Reason::Killed.because(how));
-        match &execution["killed_by"] {
-            Value::Null if execution["report_invalid"] == true => killed("the sandbox died before the job ended"),
-            Value::Null => {
+        match Option::deserialize(&execution["killed_by"]) {
+            Ok(None) if execution["report_invalid"] == true => killed("the sandbox died before the job ended"),
+            Ok(None) => {
                 let has_failed = elements(&execution["notes"]).any(|note| note == "bootstrap_error");
                 Reason::NotExecuted.unless(!has_failed, "the sandbox could not start the job")
             }
-            cause if cause == "timeout" => killed("the gate killed the job at its time limit"),
-            cause if cause == "oom" => killed("the gate killed the job at its memory limit"),
-            cause => killed(&format!("the gate killed the job: {}", excerpt(&cause.to_string()))),
+            Ok(Some(KilledBy::Timeout)) => killed("the gate killed the job at its time limit"),
+            Ok(Some(KilledBy::Oom)) => killed("the gate killed the job at its memory limit"),
+            Ok(Some(KilledBy::Processes)) => killed("the gate killed the job at its limit on processes"),
+            Err(_) => killed(&format!("the gate killed the job: {}", excerpt(&execution["killed_by"].to_string()))),
         }
     }
 
@@ -146,11 +164,11 @@ pub(crate) const SANDBOX_FAILED: &str = "the gate allowed the command, but its s
 
 /// `decision` is a receipt's, or an unsigned answer, which has the same members.
 pub(crate) fn require_allow(decision: &Value) -> Result<(), Blocked> {
-    let mut message = String::from(match decision["verdict"].as_str() {
-        Some("allow") => return Ok(()),
-        Some("require_approval") => "the gate wants approval for the command, and has no way to be given it",
-        Some("deny") => "the gate denied the command",
-        _ => "the gate did not allow the command",
+    let mut message = String::from(match verdict_of(decision) {
+        Some(Verdict::Allow) => return Ok(()),
+        Some(Verdict::RequireApproval) => "the gate wants approval for the command, and has no way to be given it",
+        Some(Verdict::Deny) => "the gate denied the command",
+        None => "the gate did not allow the command",
     });
     if let Some(reason) = decision["reason"].as_str().filter(|reason| !reason.is_empty()) {
         message += &format!(": {}", excerpt(reason));
@@ -159,7 +177,11 @@ pub(crate) fn require_allow(decision: &Value) -> Result<(), Blocked> {
     if !rules.is_empty() {
         message += &format!(" ({})", excerpt(&rules.join(", ")));
     }
-    Err(Reason::Denied.because(message))
+    Err(Blocked { ran: Some(rules.contains(&DENIED_PROGRAM_RULE)), ..Reason::Denied.because(message) })
+}
+
+fn verdict_of(decision: &Value) -> Option<Verdict> {
+    Some(&decision["verdict"]).filter(|verdict| verdict.is_string()).and_then(|word| Verdict::deserialize(word).ok())
 }
 
 /// Nothing unless `list` is an array.
@@ -183,8 +205,7 @@ fn check_shape(receipt: &Value) -> Result<(), Blocked> {
     require(previous.is_null() || ReceiptId::of(previous).is_some(), "prev_hash", "64 lowercase hex digits or null")?;
 
     let decision = &receipt["decision"];
-    let is_known = matches!(decision["verdict"].as_str(), Some("allow" | "deny" | "require_approval"));
-    require(is_known, "verdict", "allow, deny or require_approval")?;
+    require(verdict_of(decision).is_some(), "verdict", "allow, deny or require_approval")?;
     require(decision["reason"].is_null() || decision["reason"].is_string(), "reason", "a string or null")?;
     let are_strings = |rules: &Value| rules.is_array() && elements(rules).all(Value::is_string);
     require(decision.get("rules_fired").is_none_or(are_strings), "rules_fired", "a list of strings")?;

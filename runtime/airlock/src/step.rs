@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use crate::blocked::excerpt;
-use crate::job::TAG_ARTIFACT;
 use crate::output::artifacts;
 use crate::receipt::{SANDBOX_FAILED, require_allow};
+use crate::wire::TAG_ARTIFACT;
 use crate::{Blocked, Finished, Keys, Object, Reason, Receipt, ReceiptId, Request, digest, parse_object};
 
 #[derive(Debug)]

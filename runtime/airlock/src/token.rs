@@ -1,4 +1,4 @@
-//! The bearer token for the proxy in front of a gate.
+//! The bearer token that a gate, or the proxy in front of it, demands.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 
 use lane_guard_table::Gate;
 
-use crate::{Blocked, Reason};
+use crate::{Blocked, Reason, digest};
 
 const MAX_LENGTH: usize = 16 * 1024;
 
@@ -17,25 +17,37 @@ impl Token {
     /// The variable wins if it is set and the gate names a file as well.
     pub fn of(gate: &Gate) -> Result<Option<Token>, Blocked> {
         let variable = gate.token_env.as_ref().map(|name| (name, std::env::var(name).unwrap_or_default()));
-        let (source, text) = match (variable, &gate.token_file) {
+        match (variable, &gate.token_file) {
             (Some((name, text)), file) if !text.is_empty() || file.is_none() => {
-                (format!("the variable {name}"), Ok(text))
+                Token::parse(&format!("the variable {name}"), Ok(text)).map(Some)
             }
-            (_, Some(file)) => (format!("the token-file {file}"), read_private(file)),
-            (_, None) => return Ok(None),
-        };
+            (_, file) => file.as_deref().map(Token::read).transpose(),
+        }
+    }
+
+    pub fn read(file: &str) -> Result<Token, Blocked> {
+        Token::parse(&format!("the token-file {file}"), read_private(file))
+    }
+
+    fn parse(source: &str, text: io::Result<String>) -> Result<Token, Blocked> {
         let unusable = |cause: &str| Reason::Settings.because(format!("cannot take the token from {source}: {cause}"));
         let text = text.map_err(|error| unusable(&error.to_string()))?;
         match text.trim_start_matches('\u{feff}').trim() {
             "" => Err(unusable("it is empty or not set")),
             _ if text.len() > MAX_LENGTH => Err(unusable("it is longer than 16 KiB")),
-            token if token.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(Some(Token(token.to_owned()))),
+            token if token.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(Token(token.to_owned())),
             _ => Err(unusable("a token is one word of printable ASCII")),
         }
     }
 
     pub fn header(&self) -> String {
         format!("Bearer {}", self.0)
+    }
+
+    /// Whether an `Authorization` header carries it. Digests are compared, so the time taken tells nothing of the token.
+    pub fn is_in(&self, header: &str) -> bool {
+        let (scheme, token) = header.split_once(' ').unwrap_or_default();
+        scheme.eq_ignore_ascii_case("bearer") && digest(token.trim()) == digest(&self.0)
     }
 
     /// Proxies quote request headers in their error pages.
