@@ -7,29 +7,9 @@ use serde_json::{Value, json};
 
 use crate::inputs::{fill, mixed_policy};
 use crate::measure::{Run, alone, race};
-use crate::report::{self, growth, time};
+use crate::report::{self, growth};
 use crate::site::Site;
-use crate::tools::{FLOOR, Tools};
-
-pub fn airlock(tools: &Tools) {
-    report::heading("A whole `airlock verify` process", &["policy", "ours", "/bin/true", "of floor (3×)"]);
-    let vectors =
-        include_str!("../tests/airlock/vectors.jsonl").lines().map(|line| serde_json::from_str(line).unwrap());
-    let vectors: Vec<Value> = vectors.filter(|vector: &Value| vector["expected"] == "VERIFIED").collect();
-    let gate = format!("gate sandbox {{\n  url \"https://127.0.0.1\"\n  key {}\n}}\n", vectors[0]["public_key_hex"]);
-    let answers = vectors.iter().map(|vector| serde_json::from_str::<Value>(vector["body"].as_str().unwrap()).unwrap());
-    let receipts: Vec<Value> = answers.map(|answer| answer["receipt"].clone()).filter(Value::is_object).collect();
-    for lanes in [3, 10_000] {
-        let site = Site::with_lanes(tools, lanes, &gate);
-        let verify = |receipt: &Value| {
-            site.guarded(&tools.airlock(), &["verify", "-"])
-                .reading(site.file(&receipt.to_string()))
-                .printing("VERIFIED", 1)
-        };
-        let [ours, floor] = race([&receipts.iter().map(verify).collect::<Vec<_>>(), &[site.run(FLOOR.as_ref(), &[])]]);
-        report::row(&[format!("{lanes} lanes"), time(ours), time(floor), report::times_floor(ours, floor, 3.0)]);
-    }
-}
+use crate::tools::Tools;
 
 pub fn commands(tools: &Tools) {
     report::heading("Other commands, each as a whole process", &report::GROWTH);

@@ -6,6 +6,7 @@
 //! cargo bench --profile dev -- --bin target/release --seed 7    # binaries that are built already
 //! ```
 
+mod airlock;
 mod compiling;
 mod everyday;
 mod fence;
@@ -34,6 +35,7 @@ enum Section {
     Record,
     Compile,
     Airlock,
+    Gate,
     Everyday,
     Large,
 }
@@ -80,7 +82,8 @@ fn main() {
             Section::Git => repository::git(&tools),
             Section::Record => repository::record(&tools),
             Section::Compile => compiling::check_and_compile(&tools),
-            Section::Airlock => everyday::airlock(&tools),
+            Section::Airlock => airlock::verify(&tools),
+            Section::Gate => airlock::jobs(&tools),
             Section::Everyday => everyday::commands(&tools),
             Section::Large => hook::large_calls(&tools),
         }

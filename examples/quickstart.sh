@@ -3,25 +3,14 @@
 # Give it a directory of binaries to use those instead of building.
 set -euo pipefail
 
-repository=$(cd "$(dirname "$0")/.." && pwd)
-if [ $# = 0 ]; then
-  (cd "$repository" && cargo build --bins)
-  set -- "$(cd "$repository" && cd "${CARGO_TARGET_DIR:-target}" && pwd)/debug"
-fi
-PATH=$(cd "$1" && pwd):$PATH
+# shellcheck source=examples/scratch.sh
+. "$(dirname "$0")/scratch.sh"
 
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-cd "$scratch"
-scratch=$(pwd -P)
 mkdir -p prod/tmp work
 echo 'version 1' >prod/app.txt
 echo 'echo "version 3" > ../prod/app.txt' >work/deploy.sh
 cp "$repository/examples/quickstart.lg" policy.lg
 [ "$(uname)" = Linux ] || sed -i.orig 's/\(fence  *\)on/\1off/' policy.lg
-
-step() { printf '\n== %s\n' "$*"; }
-show() { printf '$ %s\n' "$*" && "$@"; }
 
 # What an agent's gateway does with a command: it asks the hook, and runs only what the hook gives back.
 agent_runs() {

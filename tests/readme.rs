@@ -22,6 +22,32 @@ fn the_quickstart_refuses_fences_allows_and_undoes() {
 }
 
 #[test]
+fn the_airlock_example_verifies_denies_and_refuses_a_tampered_answer() {
+    crate::airlock::serving::needs_curl!();
+    let binaries = Path::new(LANE_GUARD).parent().unwrap().to_str().unwrap();
+    let ran =
+        Ran::of(&mut World::empty().command("bash", &[&format!("{ROOT}/examples/airlock.sh"), binaries])).exits(0);
+    let words = ran.stdout.split_whitespace().filter(|word| ["VERIFIED", "BLOCKED"].contains(word));
+    assert_eq!(Vec::from_iter(words), ["VERIFIED", "BLOCKED", "BLOCKED", "VERIFIED", "BLOCKED"]);
+    assert!(
+        ["]\napple\npear\n", "has denied", "stdout was altered"].iter().all(|text| ran.stdout.contains(text)),
+        "{ran:#?}"
+    );
+}
+
+#[test]
+fn systemd_accepts_the_gates_unit() {
+    let world = World::empty();
+    let unit = fs::read_to_string(format!("{ROOT}/examples/airlock-gate.service")).unwrap();
+    world.write("work/gate.service", &unit.replace("/usr/bin/airlock", crate::airlock::gate::AIRLOCK));
+    let mut verify = world.command("systemd-analyze", &["verify", "--recursive-errors=no", "./gate.service"]);
+    match verify.output() {
+        Ok(verified) => assert!(verified.status.success() && verified.stderr.is_empty(), "{verified:?}"),
+        Err(_) => skip("systemd is not installed"),
+    }
+}
+
+#[test]
 fn the_picture_shows_what_the_commands_print() {
     const WIDTH: usize = 108;
     let world = World::with("", "lane prod \"/srv/prod\"");

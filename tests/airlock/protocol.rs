@@ -6,18 +6,8 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 
 use super::gate::{Gate, blocked, public_key};
-use super::serving::{Serving, needs_sandbox};
+use super::serving::{Serving, needs_curl, needs_sandbox};
 use crate::support::{Ran, World, skip};
-
-macro_rules! needs_curl {
-    () => {
-        $crate::airlock::serving::needs_sandbox!();
-        if std::process::Command::new("curl").arg("--version").output().is_err() {
-            return $crate::support::skip("curl is not installed");
-        }
-    };
-}
-pub(crate) use needs_curl;
 
 /// The status, headers and body.
 fn curl_as(gate: &Gate, authorization: &str, route: &str, options: &[&str]) -> (u16, String, Value) {

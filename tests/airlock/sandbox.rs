@@ -10,8 +10,8 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::gate::{AIRLOCK, Gate, blocked};
-use super::protocol::{chain, needs_curl, step};
-use super::serving::{Serving, needs_sandbox};
+use super::protocol::{chain, step};
+use super::serving::{Serving, needs_curl, needs_sandbox};
 use crate::support::{Ran, World, skip};
 
 #[track_caller]

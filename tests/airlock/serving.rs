@@ -18,6 +18,16 @@ macro_rules! needs_sandbox {
 }
 pub(crate) use needs_sandbox;
 
+macro_rules! needs_curl {
+    () => {
+        $crate::airlock::serving::needs_sandbox!();
+        if std::process::Command::new("curl").arg("--version").output().is_err() {
+            return $crate::support::skip("curl is not installed");
+        }
+    };
+}
+pub(crate) use needs_curl;
+
 /// Asks bubblewrap itself, so that a fault of the gate cannot pass for a lack of it.
 pub fn why_no_sandbox() -> Option<&'static str> {
     let trial = "--unshare-all --ro-bind / / --proc /proc --dev /dev --size 4096 --tmpfs /tmp true";

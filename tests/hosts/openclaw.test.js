@@ -260,18 +260,19 @@ describe("OpenClaw", () => {
     const { world, agent } = host;
     const gate = await startGate(world);
     test.after(gate.stop);
-    world.compile({ rules: `${gate.rule}route awk via sandbox` });
+    world.compile({ rules: `${gate.rule}route awk via local` });
     assert.match(await agent.shell("echo 1 | awk '{ print }'"), /airlock_run/);
     const result = await agent.call("airlock_run", { command: "tr a-z A-Z < /work/input/input.txt", input: "héllo" });
     assert.match(result, /^VERIFIED.*exit code: 0.*HéLLO/s);
     const receipt = result.match(/[0-9a-f]{64}/)[0];
     for (const command of ["last", receipt]) assert.match(await agent.say(`/airlock ${command}`), /^VERIFIED/m);
-    assert.match(await agent.say("/airlock"), /sandbox/);
+    assert.match(await agent.say("/airlock"), /local/);
     assert.doesNotMatch(await host.guest().say("/airlock last"), /VERIFIED/);
 
-    gate.alter = () => "forged";
-    assert.match(await agent.call("airlock_run", { command: "echo true" }), /^BLOCKED(?!.*forged)/s);
-    gate.stop();
+    const otherKey = "11fc9547c8e1578fc684e74b95b1f33cc57a8e95ad7f4c68426adda5a85b6324";
+    world.compile({ rules: gate.rule.replace(/"[0-9a-f]{64}"/, `"${otherKey}"`) });
+    assert.match(await agent.call("airlock_run", { command: "echo for''ged" }), /^BLOCKED(?!.*forged)/s);
+    await gate.stop();
     assert.match(await agent.call("airlock_run", { command: `touch ${world.path("work/fell-back")}` }), /^BLOCKED/);
     assert(!world.has("work/fell-back"));
     world.compile();
