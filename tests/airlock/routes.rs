@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::json;
 
 use super::gate::Gate;
+use super::serving::needs_sandbox;
 use crate::support::{HOOK, Ran, World};
 
 /// A gate, beside another that is never asked, with routes to it and some local files.
@@ -12,7 +13,7 @@ fn routed(settings: &str) -> Gate {
     let gate = Gate::honest();
     gate.configure(settings);
     let policy = gate.world.read("etc/policy.lg");
-    let more = "gate other { url \"https://127.0.0.1:1\"; verify off }\nroute awk, python3, sort via sandbox\n";
+    let more = "gate other { url \"https://127.0.0.1:1\"; verify off }\nroute awk, python3, sort via local\n";
     gate.world.write("etc/policy.lg", &(policy.replace("std off", "") + more));
     gate.world.run(&["compile", "{W}/etc/policy.lg"]).exits(0);
     for (name, text) in [
@@ -68,6 +69,7 @@ fn assert_pasted(gate: &Gate, lines: &[&str]) {
 
 #[test]
 fn the_suggested_call_does_what_the_line_would_have_done() {
+    needs_sandbox!();
     let lines = [
         "awk 'BEGIN { print \"it'\\''s `here`\" }'",
         "awk '{ print $1 }' a.txt",
@@ -99,6 +101,7 @@ fn the_suggested_call_does_what_the_line_would_have_done() {
 
 #[test]
 fn a_gate_that_runs_python_is_sent_python() {
+    needs_sandbox!();
     let gate = routed("language python");
     let lines = [
         "python3 -c 'print(6 * 7)'",
@@ -116,6 +119,7 @@ fn a_gate_that_runs_python_is_sent_python() {
 
 #[test]
 fn where_no_call_can_work_the_refusal_says_why() {
+    needs_sandbox!();
     let gate = routed("");
     for (line, why) in [
         ("awk 1 binary", "`binary` is not UTF-8 text"),
@@ -133,6 +137,7 @@ fn where_no_call_can_work_the_refusal_says_why() {
 
 #[test]
 fn the_call_that_the_fence_suggests_can_stand_in_a_script() {
+    needs_sandbox!();
     let gate = routed("");
     let run = |script: &str| {
         gate.world.write("work/job.sh", &format!("cat a.txt | {script} | tr 3 x\n"));

@@ -89,13 +89,8 @@ fn nothing_is_left_of_a_job() {
     prints(&gate, &format!("touch a /tmp/a /dev/shm/a; setsid sleep {marker} & sleep 0.1; echo done"), "done\n");
     assert!(!is_running(&marker));
     prints(&gate, "ls a /tmp/a /dev/shm/a", "");
-    assert_eq!(
-        gate.run("kill -9 -1 1; kill -STOP 1; kill -9 $$").exits(137).json()["stderr"]
-            .as_str()
-            .unwrap()
-            .contains("Killed"),
-        false
-    );
+    let answer = gate.run("kill -9 -1 1; kill -STOP 1; kill -9 $$").exits(137).json();
+    assert!(!answer["stderr"].as_str().unwrap().contains("Killed"));
 }
 
 #[test]

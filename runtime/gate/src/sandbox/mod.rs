@@ -54,7 +54,7 @@ pub struct Run {
 impl Sandbox {
     /// Fails unless a trial job runs. No job can see `private`.
     pub fn new(settings: &Settings, private: &Path) -> anyhow::Result<Sandbox> {
-        command::withhold_inherited_descriptors().context("the sandbox needs Linux 5.11 or later")?;
+        command::withhold_inherited_descriptors().context("the sandbox needs Linux 5.14 or later")?;
         let (view, filter) = (View::new(&settings.exposed, private)?, filter::compile()?);
         let sandbox = Sandbox { limits: settings.limits, denied: settings.denied.clone(), view, filter };
         let trial = Submission { lang: GateLanguage::Bash, code: ":".into(), input_text: None, mode: None };
