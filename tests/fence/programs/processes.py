@@ -1,5 +1,6 @@
 """Plays the scenario named by $SCENARIO against a command that is started behind the given words, if any."""
 
+import atexit
 import os
 import pty
 import select
@@ -8,7 +9,8 @@ import subprocess
 import sys
 import time
 
-signal.alarm(60)
+signal.signal(signal.SIGALRM, lambda *_: sys.exit("the scenario is stuck"))
+signal.alarm(120)
 for inherited in (signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP):
     signal.signal(inherited, signal.SIG_DFL)
 
@@ -19,7 +21,10 @@ def words(code):
 
 def start(code, **options):
     options = options or {"preexec_fn": os.setpgrp}
-    return subprocess.Popen(words(code), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **options)
+    child = subprocess.Popen(words(code), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **options)
+    # Left behind by a failure, it would keep standard error open, and the test would wait for ever.
+    atexit.register(child.kill)
+    return child
 
 
 def run(code):
@@ -49,11 +54,10 @@ def signals():
             **options,
         )
         child.stdout.readline()
-        for send in (os.killpg, os.kill, os.killpg, os.killpg, os.kill):
-            for number in (counted, last, 1, 2, 10, 15, 28):
+        for send in (os.killpg, os.kill, os.killpg, os.killpg, os.kill) * 10:
+            for number in (last, counted, last, 1, 2, 10, 15, 28):
                 (send if number != last else os.kill)(child.pid, number)
                 assert int(child.stdout.readline()) == number
-                time.sleep(0.02)
         child.kill()
 
 

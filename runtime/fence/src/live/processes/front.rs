@@ -148,24 +148,34 @@ impl Front {
         }
     }
 
+    /// A witness is asked only about signals that arrived before it was replaced. One that arrives during the change
+    /// may have gone to either witness, so the next batch is held against both.
     fn pass_on_signals(&mut self) {
-        let earlier = std::mem::replace(&mut self.witness, Witness::start().ok());
-        let sent_to_group = earlier.and_then(|witness| witness.testimony().ok()).unwrap_or(0);
-        while let Some(arrival) = self.arrivals.next() {
-            let signal = arrival.ssi_signo as i32;
-            let is_our_own = [self.supervisor, getpid()].iter().any(|ours| ours.as_raw_pid() == arrival.ssi_pid as i32);
-            let is_from_a_child = signal == libc::SIGCHLD && arrival.ssi_code > 0;
-            let has_own_group = || leads_group(getpid().as_raw_pid()) && leads_group(self.command);
-            if signal == libc::SIGCONT && has_own_group() {
-                self.hand_terminal_over();
+        let (mut batch, mut seen_before) = (self.arrivals.all(), 0);
+        while !batch.is_empty() {
+            let earlier = std::mem::replace(&mut self.witness, Witness::start().ok());
+            let seen = earlier.and_then(|witness| witness.testimony().ok()).unwrap_or(0);
+            for arrival in std::mem::replace(&mut batch, self.arrivals.all()) {
+                self.pass_on(&arrival, seen | seen_before);
             }
-            match sent_to_group & 1 << (signal - 1) != 0 {
-                _ if is_our_own || is_from_a_child => {}
-                false => signals::send(self.command, signal),
-                // Without the fence, that group and ours would have been one.
-                true if has_own_group() => signals::send(-self.command, signal),
-                true => {}
-            }
+            seen_before = seen;
+        }
+    }
+
+    fn pass_on(&self, arrival: &libc::signalfd_siginfo, sent_to_group: u64) {
+        let signal = arrival.ssi_signo as i32;
+        let is_our_own = [self.supervisor, getpid()].iter().any(|ours| ours.as_raw_pid() == arrival.ssi_pid as i32);
+        let is_from_a_child = signal == libc::SIGCHLD && arrival.ssi_code > 0;
+        let has_own_group = || leads_group(getpid().as_raw_pid()) && leads_group(self.command);
+        if signal == libc::SIGCONT && has_own_group() {
+            self.hand_terminal_over();
+        }
+        match sent_to_group & 1 << (signal - 1) != 0 {
+            _ if is_our_own || is_from_a_child => {}
+            false => signals::send(self.command, signal),
+            // Without the fence, that group and ours would have been one.
+            true if has_own_group() => signals::send(-self.command, signal),
+            true => {}
         }
     }
 

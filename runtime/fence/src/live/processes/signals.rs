@@ -77,6 +77,10 @@ impl Arrivals {
         // SAFETY: the structure is all integers, and the kernel has filled it whole.
         rustix::io::read(&self.0, &mut bytes).is_ok().then(|| unsafe { std::mem::transmute(bytes) })
     }
+
+    pub fn all(&self) -> Vec<libc::signalfd_siginfo> {
+        std::iter::from_fn(|| self.next()).collect()
+    }
 }
 
 /// Sends any signal, real-time ones included, to a process or to the group with the negated id.
