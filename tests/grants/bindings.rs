@@ -132,3 +132,26 @@ fn a_reboot_ends_every_grant() {
     assert!(!may_write(&mut world.hook(), &["s1"], "prod"));
     assert_eq!(status(&world)["bindings"], json!([]));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_boot_without_an_id_is_never_the_same_boot() {
+    use crate::support::{LANE_GUARD, Ran, skip};
+    let world = World::standard();
+    let without_id = |arguments: &str| {
+        let script = format!(
+            "mount -t tmpfs none /proc/sys/kernel/random && {LANE_GUARD} {arguments} --table ../etc/policy.lgt"
+        );
+        Ran::of(&mut world.command("unshare", &["-cm", "--keep-caps", "sh", "-c", &script]))
+    };
+    if without_id("status").status != Some(0) {
+        return skip("namespaces are refused here");
+    }
+    assert!(without_id("arm prod 5m").exits(2).stderr.contains("boot_id"));
+
+    world.guard(&["arm", "prod", "5m"]).exits(0);
+    let mut grants: serde_json::Value = serde_json::from_str(&world.read("state/grants.json")).unwrap();
+    grants["boot"] = "".into();
+    world.write("state/grants.json", &grants.to_string());
+    assert!(without_id("explain write {W}/prod/a").exits(1).stdout.contains("boot_id"));
+}

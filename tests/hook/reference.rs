@@ -17,7 +17,7 @@ const NAMES: [&str; 9] = ["a", "b", "c", "ab", "ba", "cb", "ac", "cc", "é"];
 const SEGMENTS: [&str; 13] = ["a", "a", "b", "b", "ab", "é", "*", "a*", "*b", "?", "[ab]", "[!a]", "{a,ab}"];
 const SESSIONS: [&str; 3] = ["child", "parent", "other"];
 const BIND_TTL: u64 = 100;
-const NOW: Now = Now { wall_ms: 1_000_000, uptime_ms: 1_000_000, boot: "" };
+const NOW: Now = Now { wall_ms: 1_000_000, uptime_ms: 1_000_000, boot: "this" };
 
 struct Glob {
     text: String,
@@ -84,7 +84,7 @@ fn is_open(lane: &Lane, grants: &Grants, lineage: &[&str]) -> bool {
 }
 
 fn random_grants(random: &mut Rng, lanes: &[Lane]) -> Grants {
-    let mut grants = Grants::default();
+    let mut grants = Grants { boot: NOW.boot.into(), ..Grants::default() };
     for _ in 0..random.usize(..5) {
         let granted_at_ms = NOW.wall_ms - random.u64(..4) * 50_000;
         let term = Term { granted_at_ms, granted_at_uptime_ms: granted_at_ms, seconds: random.u64(1..5) * 50 };

@@ -7,6 +7,9 @@ use std::time::{Duration, SystemTime};
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
+#[cfg(target_os = "macos")]
+pub(crate) const BOOT_ID: &str = "kern.bootsessionuuid";
+#[cfg(not(target_os = "macos"))]
 pub(crate) const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,6 +31,11 @@ impl Now {
         let uptime_ms = uptime.tv_sec as u64 * 1000 + uptime.tv_nsec as u64 / 1_000_000;
         Ok(Now { wall_ms: wall_ms(), uptime_ms, boot: boot()? })
     }
+
+    /// Never, if this boot has no id: another boot that had none would pass for it.
+    pub fn is_in_boot(&self, boot: &str) -> bool {
+        !self.boot.is_empty() && self.boot == boot
+    }
 }
 
 /// A failure is not remembered, so a long-lived reader recovers from it.
@@ -36,11 +44,28 @@ fn boot() -> io::Result<&'static str> {
     if let Some(boot) = BOOT.get() {
         return Ok(boot);
     }
-    match std::fs::read_to_string(BOOT_ID) {
+    match read_boot_id() {
         Ok(id) => Ok(BOOT.get_or_init(|| id.trim_end().to_owned())),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(""),
         Err(error) => Err(io::Error::new(error.kind(), format!("cannot read {BOOT_ID}: {error}"))),
     }
+}
+
+#[cfg(not(target_os = "macos"))]
+fn read_boot_id() -> io::Result<String> {
+    std::fs::read_to_string(BOOT_ID)
+}
+
+#[cfg(target_os = "macos")]
+#[expect(unsafe_code, reason = "rustix does not wrap `sysctlbyname`")]
+fn read_boot_id() -> io::Result<String> {
+    let (name, mut id) = (std::ffi::CString::new(BOOT_ID)?, [0u8; 64]);
+    let mut length = id.len();
+    // SAFETY: the kernel fills at most `length` bytes, and is given nothing to set.
+    if unsafe { libc::sysctlbyname(name.as_ptr(), id.as_mut_ptr().cast(), &mut length, std::ptr::null_mut(), 0) } != 0 {
+        return Err(io::Error::last_os_error());
+    }
+    Ok(String::from_utf8_lossy(&id[..length]).trim_end_matches('\0').to_owned())
 }
 
 /// Since 1970.

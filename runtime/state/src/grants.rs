@@ -40,10 +40,10 @@ pub struct Binding {
 impl Grants {
     /// Not knowing is an error: to take them for lapsed would lift a binding that confines a session.
     pub fn are_from_this_boot(&self, now: Now) -> io::Result<bool> {
-        if now.boot.is_empty() && !self.boot.is_empty() {
+        if now.boot.is_empty() && !(self.arms.is_empty() && self.bindings.is_empty()) {
             return Err(io::Error::other(format!("the grants cannot be dated without {BOOT_ID}")));
         }
-        Ok(self.boot == now.boot)
+        Ok(now.is_in_boot(&self.boot))
     }
 
     /// Replaces any earlier arm of that lane for the same audience.

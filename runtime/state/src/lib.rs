@@ -6,7 +6,7 @@
 //! STATE/users/UID/changes.jsonl   grants, policy changes and installs, with changes.1.jsonl before it
 //! STATE/users/UID/seen.1/         the sessions that have called lately
 //! ```
-#![forbid(unsafe_code)]
+#![cfg_attr(not(target_os = "macos"), forbid(unsafe_code))]
 #![deny(unused_must_use, clippy::let_underscore_must_use, clippy::unused_result_ok, clippy::disallowed_methods)]
 
 mod access;

@@ -109,6 +109,8 @@ impl Store {
         let ((mut grants, old), now) = (self.read_and_keep()?, Now::read().map_err(failed)?);
         grants.prune(now).map_err(failed)?;
         let result = change(&mut grants, now);
+        // No grant is given that a reboot could not end.
+        grants.are_from_this_boot(now).map_err(failed)?;
         self.write(&grants)?;
         // Whoever could not get the lock may have ended grants in the file that has just been replaced.
         if let Some(old) = old

@@ -75,7 +75,7 @@ impl Shelf<'_> {
         let Some(bytes) = if_present(file, fs::read(file))? else { return Ok(None) };
         let Ok(stored) = serde_json::from_slice::<Stored<T>>(&bytes) else { return Ok(None) };
         let now = Now::read()?;
-        let is_live = stored.boot == now.boot && stored.term.remaining(now, self.life.as_secs()).is_some();
+        let is_live = now.is_in_boot(&stored.boot) && stored.term.remaining(now, self.life.as_secs()).is_some();
         Ok((stored.version == FORMAT_VERSION && is_live).then_some(stored.pass))
     }
 
