@@ -1,6 +1,6 @@
 //! Every system call that the filter does not simply let through, and how to read its arguments.
 
-use libc::{AT_FDCWD, AT_REMOVEDIR, AT_SYMLINK_NOFOLLOW, c_long};
+use libc::{AT_FDCWD, AT_SYMLINK_NOFOLLOW, c_long};
 
 use super::super::filter::Rule;
 use super::super::nesting::ASK;
@@ -192,7 +192,7 @@ const OLDER_ROWS: &[Row] = &[
     (libc::SYS_creat, Always, |a| Call::Open(here(a[0]), (WRITING & !libc::O_RDWR) as u32, a[1] as u32)),
     (libc::SYS_mkdir, Always, |a| Call::Make(here(a[0]), NewEntry::Directory { mode: a[1] as u32 })),
     (libc::SYS_unlink, Always, |a| Call::Remove(here(a[0]), 0)),
-    (libc::SYS_rmdir, Always, |a| Call::Remove(here(a[0]), AT_REMOVEDIR)),
+    (libc::SYS_rmdir, Always, |a| Call::Remove(here(a[0]), libc::AT_REMOVEDIR)),
     (libc::SYS_rename, Always, |a| Call::Rename(here(a[0]), here(a[1]), 0)),
     (libc::SYS_link, Always, |a| Call::Link(here(a[0]), here(a[1]), 0)),
     (libc::SYS_symlink, Always, |a| Call::Make(here(a[1]), NewEntry::Symlink { target: a[0] })),
