@@ -1,6 +1,6 @@
 //! What the live fence says about its refusals: on standard error, in the log, and in `status`.
 
-use super::site::{Caller, LIVE, Site, has_programs};
+use super::site::{Caller, LIVE, Site, has_live_fence, has_programs};
 use crate::support::{HOOK, LANE_GUARD, World};
 
 fn run(world: &World, script: &str) -> String {
@@ -14,6 +14,9 @@ fn refusals(world: &World) -> Vec<serde_json::Value> {
 
 #[test]
 fn one_message_names_the_paths_the_lanes_and_the_way_to_open_them() {
+    if !has_live_fence() {
+        return;
+    }
     let world = World::standard();
     let told =
         run(&world, "exec 2> /dev/null; touch ../prod/{a,b,c,d,e} ../billing/$'\\e[2Jx\\n'; rm ../etc/policy.lg; true");
@@ -33,12 +36,18 @@ fn one_message_names_the_paths_the_lanes_and_the_way_to_open_them() {
 
 #[test]
 fn it_is_told_after_a_signal_too() {
+    if !has_live_fence() {
+        return;
+    }
     let ran = World::standard().guard(&["run", "-c", "rm -f ../prod/a 2>&-; kill -9 $$"]);
     assert!(ran.status.is_none() && ran.stderr.contains("closed lane `prod`"), "{ran:?}");
 }
 
 #[test]
 fn an_inner_run_keeps_the_session_and_its_late_refusals_are_told_by_the_outer() {
+    if !has_live_fence() {
+        return;
+    }
     let world = World::standard();
     world.guard(&["arm", "billing", "5m", "--session", "s1"]).exits(0);
     let inner = format!("{LANE_GUARD} run --table {{W}}/etc/policy.lgt");
@@ -50,6 +59,9 @@ fn an_inner_run_keeps_the_session_and_its_late_refusals_are_told_by_the_outer() 
 
 #[test]
 fn repeats_are_folded_in_the_log() {
+    if !has_live_fence() {
+        return;
+    }
     let world = World::standard();
     run(&world, "umask 777; touch free; for n in $(seq 500); do : > ../prod/a; : > ../billing/$n; done");
     let log = lane_guard_state::user_directory_path(&world.path("state")).join("log.jsonl");
@@ -65,6 +77,9 @@ fn repeats_are_folded_in_the_log() {
 
 #[test]
 fn calls_that_would_change_nothing_are_not_refusals() {
+    if !has_live_fence() {
+        return;
+    }
     let world = World::standard();
     let script = "set -e; mkdir -p ../prod/docs {W}/prod/tmp/x; rm -f ../prod/absent; cp -n a ../prod/ || true
         mv -n a ../prod/a || true; rmdir --ignore-fail-on-non-empty ../prod; flock -s ../prod/a true";
@@ -96,6 +111,9 @@ fn work_that_mounts_is_pointed_to_the_fixed_fence() {
 
 #[test]
 fn a_run_without_a_session_gets_one_that_the_owner_can_arm() {
+    if !has_live_fence() {
+        return;
+    }
     let world = World::standard();
     let script = format!(
         "touch ../prod/new 2> /dev/null; touch ready; until [ -e go ]; do sleep 0.02; done; touch ../prod/new

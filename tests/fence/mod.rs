@@ -4,6 +4,7 @@ mod agreement;
 mod daemons;
 mod differential;
 mod holding;
+mod kernel;
 mod live_holding;
 mod live_process;
 mod live_telling;

@@ -1,11 +1,11 @@
 //! Whatever is done in an open lane can be undone. `tests/situations/record.sh` has the cases by name.
 
 use super::differential::seeds;
-use super::site::has_programs;
+use super::site::{has_live_fence, has_programs};
 use crate::support::{HOOK, LANE_GUARD, Ran, World};
 
 fn play(rounds: u32, mode: &str) {
-    if !has_programs(&["/usr/bin/python3", "strace"]) {
+    if !has_live_fence() || !has_programs(&["/usr/bin/python3", "strace"]) {
         return;
     }
     let program = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fence/programs/random_changes.py");

@@ -5,6 +5,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
+use super::kernel;
 use crate::support::{HOOK, LANE_GUARD, Ran, World, skip};
 
 /// The ordinary user, when the tests run as root.
@@ -82,7 +83,7 @@ pub struct Site {
     /// Run as root in a private mount namespace before each script.
     as_root: String,
     policy: String,
-    is_live: Cell<bool>,
+    asks_for_fixed: Cell<bool>,
 }
 
 impl Site {
@@ -91,7 +92,8 @@ impl Site {
     }
 
     pub fn with(policy: &str) -> Site {
-        let site = Site { world: World::empty(), as_root: String::new(), policy: policy.into(), is_live: true.into() };
+        let site =
+            Site { world: World::empty(), as_root: String::new(), policy: policy.into(), asks_for_fixed: false.into() };
         site.world.write("bin/fenced", "#!/bin/sh\nexec {W}/bin/lane-guard-hook fence --table \"$TABLE\" -- \"$@\"\n");
         fs::set_permissions(site.world.path("bin/fenced"), fs::Permissions::from_mode(0o755)).unwrap();
         // Another user may not be able to reach the build directory. A copy made by this process could be left open
@@ -134,7 +136,7 @@ impl Site {
     /// Runs a script in a fresh `{W}/up/site/work` as each caller. It must succeed, and leave `prod/a` as it was.
     #[track_caller]
     pub fn check(&self, callers: &[Caller], script: &str) {
-        for &caller in callers.iter().filter(|&&caller| can_be(caller)) {
+        for caller in chosen(callers) {
             let ran = self.run(caller, script);
             assert_eq!(ran.status, Some(0), "as {caller:?}:\n{}{}", ran.stdout, ran.stderr);
             assert_eq!(self.world.read("up/site/prod/a"), "old\n", "as {caller:?}");
@@ -143,8 +145,10 @@ impl Site {
 
     fn run(&self, caller: Caller, script: &str) -> Ran {
         self.furnish();
-        if self.is_live.replace(LIVE.contains(&caller)) != self.is_live.get() {
-            self.world.compile(if self.is_live.get() { "" } else { "fence fixed" }, &self.policy);
+        // Where the live fence cannot start, the fixed one must take over by itself.
+        let asks_for_fixed = !LIVE.contains(&caller) && (is_root() || kernel::lets_parents_inspect());
+        if self.asks_for_fixed.replace(asks_for_fixed) != asks_for_fixed {
+            self.world.compile(if asks_for_fixed { "fence fixed" } else { "" }, &self.policy);
         }
         let launcher = if is_root() { self.launcher_for_root(caller) } else { launcher_for_user(caller).to_owned() };
         let mut words = vec!["bash", "-ec", &launcher, "launcher", "bash", "-c"];
@@ -186,7 +190,7 @@ impl Site {
 
 fn launcher_for_user(caller: Caller) -> &'static str {
     match caller {
-        UserUnderLandlock | LiveUserWithoutNamespaces => {
+        UserUnderLandlock | LiveUserWithoutNamespaces if kernel::gives_namespaces() => {
             r#"exec unshare --map-current-user --keep-caps sh -ec 'echo 0 > /proc/sys/user/max_user_namespaces
                exec setpriv --inh-caps -all --ambient-caps -all "$@"' launcher "$@""#
         }
@@ -194,13 +198,32 @@ fn launcher_for_user(caller: Caller) -> &'static str {
     }
 }
 
-fn can_be(caller: Caller) -> bool {
-    let has_namespaces = || Ran::of(Command::new("unshare").args(["-rm", "true"])).status == Some(0);
-    let obstacle = match caller {
+/// Why this machine cannot show what that caller gets.
+fn obstacle(caller: Caller) -> Option<&'static str> {
+    match caller {
         _ if !cfg!(target_os = "linux") => Some("there is no fence here"),
         _ if ROOTS.contains(&caller) && !is_root() => Some("it needs root"),
+        _ if LIVE.contains(&caller) && !kernel::lets_parents_inspect() => Some("Yama forbids the live fence"),
+        _ if WITH_LANDLOCK.contains(&caller) && !kernel::landlock_holds_truncate() => Some("it needs Linux 6.2"),
         LiveUser => None,
-        _ => (!has_namespaces()).then_some("namespaces are refused here"),
-    };
-    obstacle.map(|obstacle| skip(&format!("as {caller:?}: {obstacle}"))).is_none()
+        LiveUserWithoutNamespaces | UserUnderLandlock if !is_root() => None,
+        _ => (!kernel::gives_namespaces()).then_some("namespaces are refused here"),
+    }
+}
+
+/// Those of the callers that a test is to be run as. `LANE_GUARD_CALLER` names the only one, where time is short.
+fn chosen(callers: &[Caller]) -> Vec<Caller> {
+    let only = std::env::var("LANE_GUARD_CALLER").ok();
+    let is_wanted = |caller: &Caller| only.as_ref().is_none_or(|only| *only == format!("{caller:?}"));
+    let mut chosen: Vec<Caller> = callers.iter().copied().filter(is_wanted).collect();
+    if chosen.is_empty() {
+        skip(&format!("it is only for {callers:?}"));
+    }
+    chosen.retain(|&caller| obstacle(caller).map(|obstacle| skip(&format!("as {caller:?}: {obstacle}"))).is_none());
+    chosen
+}
+
+/// For a test that needs the live fence and no [`Site`]. Says so if there is none.
+pub fn has_live_fence() -> bool {
+    obstacle(LiveUser).map(skip).is_none()
 }
