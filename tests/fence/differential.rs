@@ -3,7 +3,9 @@
 use super::site::{LIVE, Site, has_programs};
 
 pub fn seeds() -> u32 {
-    4 * std::env::var("LANE_GUARD_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap())
+    // One caller is named where time is short.
+    let usual = if std::env::var_os("LANE_GUARD_CALLER").is_some() { 1 } else { 4 };
+    usual * std::env::var("LANE_GUARD_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap())
 }
 
 #[test]
