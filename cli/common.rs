@@ -40,8 +40,10 @@ impl TableArgument {
         self.given.clone().unwrap_or_else(locations::default_table)
     }
 
-    /// The table, and who is trusted with the state that it points to.
+    /// The table, and who is trusted with the state that it points to. Warns of hosts that an upgrade has left behind.
     pub fn open(&self) -> anyhow::Result<(Table, Owners)> {
+        static WARNED: std::sync::Once = std::sync::Once::new();
+        WARNED.call_once(|| crate::output::warn(&lane_guard_deploy::install::upgrade::warnings(&self.path())));
         lane_guard_deploy::open_table(&self.path())
     }
 }

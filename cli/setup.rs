@@ -29,6 +29,9 @@ pub enum Command {
         #[command(flatten)]
         format: FormatArgument,
     },
+    /// Give this release's programs to the installed hosts; the Debian package runs this
+    #[command(hide = true)]
+    Refresh(TableArgument),
 }
 
 #[derive(Args)]
@@ -92,6 +95,10 @@ pub fn run(command: Command) -> anyhow::Result<Outcome> {
                 Format::Human => output::print(&for_human(&checks))?,
             }
             Ok(outcome(&checks))
+        }
+        Command::Refresh(table) => {
+            install::upgrade::refresh(&table.path())?.iter().for_each(|line| output::note(line));
+            Ok(Outcome::Success)
         }
     }
 }

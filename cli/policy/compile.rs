@@ -55,6 +55,7 @@ fn compile(policy: &Path, table: &Path, format: Format) -> anyhow::Result<Outcom
     let comparison = prepared.as_ref().map(|prepared| Comparison::with(table, prepared)).unwrap_or_default();
     if let Some(prepared) = &prepared {
         output::warn(&locked.publish(prepared, "compile")?);
+        output::warn(&lane_guard_deploy::install::upgrade::warnings(table));
     }
     let unused = prepared.as_ref().and_then(|_| unused_by_hosts(table, Some(policy)));
     match (format, &prepared) {

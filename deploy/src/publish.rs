@@ -110,7 +110,7 @@ impl LockedTable {
         Store::create(state.as_ref()).with_context(|| format!("cannot create the state directory {state}"))?;
         let unwritable = || format!("cannot write the table {}", self.path.display());
         let table = freeze(policy).with_context(unwritable)?;
-        let upgraded = upgrade::installed_programs(&self.path, policy);
+        let upgraded = upgrade::before_new_format(&self.path, policy);
         write(&table).with_context(unwritable)?;
 
         let grants = open_trusted(&self.path, Owners::RootOrMe).map(|table| Store::new(state, table.owners).read());

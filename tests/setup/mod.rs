@@ -4,6 +4,7 @@ mod aliases;
 mod doctor;
 mod install;
 mod settings;
+mod upgrade;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -13,7 +13,7 @@ use lane_guard_enforce::fence::InForce;
 use lane_guard_guard::Guard;
 use lane_guard_hosts::installer::{Direction, FileAction, Findings, Installation};
 
-use crate::install::{locate_table, programs, reinstall_command};
+use crate::install::{locate_table, programs, reinstall_command, upgrade};
 use crate::open_table;
 use crate::record::Record;
 
@@ -62,7 +62,15 @@ fn examine(table: &Path, findings: &mut Findings) -> anyhow::Result<()> {
         probe.check(&target, has_fence, findings);
     }
     for installation in &mut installations {
-        let fix = reinstall_command(installation);
+        let upgrade = upgrade::command_if_outdated(installation);
+        let fix = upgrade.clone().unwrap_or_else(|| reinstall_command(installation));
+        let host = installation.host.name();
+        if upgrade.is_some() {
+            findings.fault(host, "it runs another release of lane-guard than the one that is installed", &fix);
+        } else if let Some(process) = upgrade::replaced_hook(installation) {
+            let restart = format!("restart {}", installation.host.installer().title());
+            findings.fault(host, format!("process {process} still runs the hook from before the upgrade"), restart);
+        }
         installation.follow_policy(loaded.table.settings());
         check_installation(installation, &fix, findings);
         if installation.system && has_fence && installation.host.installer().sudoers_file().is_some() {

@@ -7,7 +7,7 @@ mod origin;
 mod places;
 pub(crate) mod programs;
 pub(crate) mod system;
-pub(crate) mod upgrade;
+pub mod upgrade;
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -106,6 +106,9 @@ pub fn install(request: &Request) -> anyhow::Result<Installed> {
     };
     first.extend(is_compiled.then(|| FileChange::compilation(&table)));
     first.append(&mut last);
+    if !request.dry_run {
+        report.warnings.extend(upgrade::warnings(&table));
+    }
     let checks = if request.dry_run { Findings::default() } else { doctor::limits(&installation) };
     let report = Report { changes: first, checks, source: origin.into_source(), ..report };
     log(request, &installation, "install", &report);

@@ -9,13 +9,34 @@ use anyhow::{Context, ensure};
 use lane_guard_compiler::escape;
 use lane_guard_disk::locations::{CLI_NAME, HOOK_NAME, PROGRAMS, SHELL_NAME};
 use lane_guard_fence::{Backend, Plan, survey};
-use lane_guard_hosts::Setup;
 use lane_guard_hosts::installer::{FileChange, Installation, system_program};
+use lane_guard_hosts::{Setup, outdated};
+
+use super::system;
 
 /// The program of that name beside the running one.
 pub fn original(name: &str) -> anyhow::Result<PathBuf> {
     let running = std::env::current_exe().context("cannot find the running program")?;
     Ok(if name == CLI_NAME { running } else { running.with_file_name(name) })
+}
+
+pub fn running_directory() -> anyhow::Result<PathBuf> {
+    Ok(original(CLI_NAME)?.parent().context("the running program is in no directory")?.to_owned())
+}
+
+/// Whether `install` put the programs in this directory.
+pub fn holds_copies(directory: &Path) -> bool {
+    directory.starts_with(system::LIBRARY) || directory.join(Setup::FILE_NAME).exists()
+}
+
+/// Where an upgrade will show: here, unless the place on record is as good, or this is only a copy.
+fn watched_originals(installation: &Installation) -> anyhow::Result<PathBuf> {
+    let running = running_directory()?;
+    let recorded = Setup::beside(&installation.hook()).ok().and_then(|setup| setup.originals);
+    let is_as_good = |recorded: &PathBuf| {
+        !holds_copies(recorded) && recorded.join(HOOK_NAME).exists() && !outdated::differ(&running, recorded)
+    };
+    Ok(recorded.filter(|recorded| holds_copies(&running) || is_as_good(recorded)).unwrap_or(running))
 }
 
 /// Globs for the originals, which the owner goes on running, also with sudo.
@@ -50,6 +71,7 @@ pub fn install(installation: &Installation) -> anyhow::Result<Vec<FileChange>> {
             .context("lane-guard runs commands with bash, which is in none of the system's directories")?,
         system: installation.system,
         prefix: host.installer().owners_prefix(installation),
+        originals: Some(watched_originals(installation)?),
     };
     let bin = folder.join("bin");
     let setup = FileChange::file(&bin.join(Setup::FILE_NAME), serde_json::to_string_pretty(&setup)? + "\n", 0o644);

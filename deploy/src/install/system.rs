@@ -13,6 +13,7 @@ use super::programs;
 
 pub const LIBRARY: &str = "/usr/local/lib/lane-guard";
 const LINKS: &str = "/usr/local/bin";
+const PACKAGED: &str = "/usr/bin/lane-guard";
 const APPARMOR: &str = "/etc/apparmor.d";
 /// Exists where the kernel lets only programs with a profile use user namespaces.
 pub const APPARMOR_RESTRICTION: &str = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns";
@@ -47,7 +48,11 @@ pub fn commands(direction: Direction) -> anyhow::Result<Vec<FileChange>> {
             changes.push(FileChange::link(&link, &cli));
         }
         let on_path = Path::new(LINKS).join(CLI_NAME);
-        changes.push(FileChange::link(&on_path, &cli).filter(|_| !on_path.exists()));
+        // The link would hide the package's program, and so each upgrade of it.
+        changes.push(match Path::new(PACKAGED).exists() {
+            true => FileChange::removal(&on_path).filter(|_| fs::read_link(&on_path).is_ok_and(|to| to == cli)),
+            false => FileChange::link(&on_path, &cli).filter(|_| !on_path.exists()),
+        });
     }
     Ok(changes.into_iter().flatten().chain(apparmor(direction, CLI_NAME, &bin)).collect())
 }

@@ -100,8 +100,12 @@ impl<'a> Parameters<'a> {
 
     /// All of them, with `command` replaced.
     pub fn with_command(&self, command: &str) -> Object {
-        let others = self.0.iter().filter(|(name, _)| name != "command");
-        Object(others.map(|(name, value)| (name.clone(), (*value).to_owned())).collect()).with("command", command)
+        self.replacing("command", command)
+    }
+
+    pub fn replacing(&self, replaced: &str, text: &str) -> Object {
+        let others = self.0.iter().filter(|(name, _)| name != replaced);
+        Object(others.map(|(name, value)| (name.clone(), (*value).to_owned())).collect()).with(replaced, text)
     }
 }
 

@@ -18,6 +18,7 @@ mod mcp;
 pub mod native;
 mod one_shot;
 mod options;
+pub mod outdated;
 mod parent;
 mod paths;
 mod question;

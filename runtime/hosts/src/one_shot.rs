@@ -12,7 +12,7 @@ use lane_guard_state::Session;
 use crate::call_context::CallContext;
 use crate::json::{Json, Object, Parameters};
 use crate::lines::{MAX_CALL_LENGTH, TooLong};
-use crate::{Outcome, fail_closed, json};
+use crate::{Outcome, fail_closed, json, outdated};
 
 pub struct Event<'a> {
     /// All of its fields, for those that only one host sends.
@@ -95,7 +95,7 @@ pub fn serve(protocol: &Protocol, mut guard: Guard, shell: Option<&Path>) -> io:
     let line = |json: Json| json.get().to_owned() + "\n";
     fail_closed::prepare(line((protocol.denial)(fail_closed::REASON)), 2);
     let print = |json| io::stdout().write_all(line(json).as_bytes());
-    let refusal = match fail_closed::in_time(|| reply(protocol, &mut guard, shell)) {
+    let refusal = match fail_closed::in_time(|| with_reminder(reply(protocol, &mut guard, shell), &mut guard)) {
         Reply::Neutral => return Ok(0),
         Reply::Output(json) => match print(json) {
             Ok(()) => return Ok(0),
@@ -107,6 +107,19 @@ pub fn serve(protocol: &Protocol, mut guard: Guard, shell: Option<&Path>) -> io:
     let _ = print((protocol.denial)(&refusal.reason));
     let _ = io::stderr().write_all((refusal.reason + "\n").as_bytes());
     Ok(2)
+}
+
+/// Each of these hosts shows `systemMessage` to the human, and not to the model.
+fn with_reminder(reply: Reply, guard: &mut Guard) -> Reply {
+    let answer = match &reply {
+        Reply::Neutral => "{}",
+        Reply::Output(json) => json.get(),
+        Reply::Deny(_) => return reply,
+    };
+    let reminded = outdated::reminder(guard).and_then(|text| {
+        Some(json::object::<Parameters>(answer.as_bytes(), "it").ok()?.replacing("systemMessage", &text))
+    });
+    reminded.map_or(reply, |answer| Reply::Output(json::of(&answer)))
 }
 
 fn reply(protocol: &Protocol, guard: &mut Guard, shell: Option<&Path>) -> Reply {

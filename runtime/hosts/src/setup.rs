@@ -19,6 +19,9 @@ pub struct Setup {
     /// The owner's own shell prefix, which ours replaced and now runs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prefix: Option<String>,
+    /// The directory that the programs were copied from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub originals: Option<PathBuf>,
 }
 
 impl Setup {

@@ -1,7 +1,7 @@
 // What lane-guard promises in every host, checked by looking at the disk.
 
 import assert from "node:assert/strict";
-import { chownSync, mkdtempSync, readdirSync, statSync } from "node:fs";
+import { chownSync, mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
 import { relative } from "node:path";
 import { it } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -195,6 +195,21 @@ export function keepsItsPromises(host) {
       });
     }
     await writeThreeWays(world, agent, "work", true);
+  });
+
+  it("is guarded as before while it is told of an upgrade", async () => {
+    const { world, agent } = host;
+    const reminded = world.path(`state/users/${world.user.uid ?? process.getuid()}`);
+    const isReminder = (name) => name.startsWith("release-checked-");
+    const forget = () => {
+      for (const name of readdirSync(reminded).filter(isReminder)) rmSync(`${reminded}/${name}`);
+    };
+    await world.whileReplaced("download/lane-guard-hook", "a later release", async () => {
+      forget();
+      assert.match(await agent.shell(world.script(fresh("prod"))), toldOf("prod"));
+      forget();
+      await writeThreeWays(world, agent, "work", true);
+    });
   });
 
   it("satisfies doctor", () => {

@@ -9,6 +9,7 @@ import { Installation } from "./installation.js";
 
 /** The last handler has the last word on a call's parameters and a command's environment. */
 const LAST = { priority: Number.MIN_SAFE_INTEGER };
+const WARNING_INTERVAL_MS = 15 * 60_000;
 
 /** For `lane-guard doctor`: is the plugin loaded, with a hook that can use its table? @param {Api} api */
 function registerProbe(api) {
@@ -22,6 +23,26 @@ function registerProbe(api) {
       response.end(`lane-guard: ${answer?.decision === "allow" ? "guarding" : "faulty"}\n`);
       return true;
     },
+  });
+}
+
+/** A gateway can run for months, so what `status` warns of, such as an upgrade, goes to its log. @param {Api} api */
+function registerWarnings(api) {
+  /** @type {NodeJS.Timeout | undefined} */
+  let timer;
+  const check = () =>
+    void Installation.of(api)
+      .run(["status"])
+      .then(({ stderr }) => stderr && api.logger.warn(stderr.trim()))
+      .catch(() => {});
+  api.registerService({
+    id: "lane-guard-warnings",
+    start() {
+      check();
+      clearInterval(timer);
+      timer = setInterval(check, WARNING_INTERVAL_MS).unref();
+    },
+    stop: () => clearInterval(timer),
   });
 }
 
@@ -44,6 +65,7 @@ const PARTS = [
   (api) => api.registerCommand(laneCommand(api)),
   (api) => api.registerCommand(airlockCommand(api)),
   registerProbe,
+  registerWarnings,
   // It watches the gateway's clients from the moment that it exists.
   Installation.of,
 ];

@@ -103,7 +103,7 @@ type HookOptions = { priority: number };
 
 export interface Api {
   rootDir: string;
-  logger: { error(message: string): void };
+  logger: { error(message: string): void; warn(message: string): void };
   runtime: {
     config: { current(): Config };
     state: { resolveStateDir(): string };

@@ -10,11 +10,12 @@ const PROGRAMS = join(import.meta.dirname, "bin");
 const SHELL = join(PROGRAMS, "lane-guard-shell");
 /** Longer than the hook's own deadline. */
 const TIMEOUT_MS = 10_000;
+const TOAST_MS = 30_000;
 /** With the hook out of reach, these still let the agent look around. */
 const HARMLESS = new Set(["glob", "grep", "question", "read", "todowrite", "webfetch", "websearch"]);
 
 /** A hook that is killed or missing gives no answer, and so this throws.
- * @param {object} event @returns {Promise<{ reason?: string, secret?: string }>} */
+ * @param {object} event @returns {Promise<{ reason?: string, secret?: string, systemMessage?: string }>} */
 async function askHook(event) {
   const { table } = JSON.parse(await readFile(join(PROGRAMS, "setup.json"), "utf8"));
   const answer = await new Promise((resolve, reject) => {
@@ -59,7 +60,11 @@ async function server({ client, directory }) {
     if (tool === "bash" && config.shell !== SHELL) throw new Error("something has replaced its shell");
     const [session_id, ...ancestor_ids] = await lineageOf(sessionID);
     const mcp_servers = Object.keys(config.mcp ?? {});
-    return askHook({ tool_name: tool, tool_input, session_id, ancestor_ids, cwd: directory, mcp_servers });
+    const call = { tool_name: tool, tool_input, session_id, ancestor_ids, cwd: directory, mcp_servers };
+    const answer = await askHook(call);
+    const message = answer.systemMessage;
+    if (message) client.tui.showToast({ body: { message, variant: "warning", duration: TOAST_MS } }).catch(() => {});
+    return answer;
   }
 
   return {

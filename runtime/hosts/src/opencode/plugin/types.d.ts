@@ -9,6 +9,7 @@ export interface Project {
   directory: string;
   client: {
     session: { get(options: { path: { id: string }; throwOnError: true }): Promise<{ data: { parentID?: string } }> };
+    tui: { showToast(options: { body: { message: string; variant: "warning"; duration: number } }): Promise<unknown> };
   };
 }
 
