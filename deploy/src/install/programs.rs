@@ -2,6 +2,7 @@
 //!
 //! They are copies because the originals may lie where an agent can write, or be gone tomorrow.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -39,15 +40,24 @@ fn watched_originals(installation: &Installation) -> anyhow::Result<PathBuf> {
     Ok(recorded.filter(|recorded| holds_copies(&running) || is_as_good(recorded)).unwrap_or(running))
 }
 
-/// Globs for the originals, which the owner goes on running, also with sudo.
+/// Globs for the originals, which the owner goes on running, also with sudo, and for links to them in `PATH`, as pipx makes.
 pub fn original_globs() -> anyhow::Result<Vec<String>> {
-    let running = original(CLI_NAME)?;
-    let directory = escape(&running.with_file_name("").to_string_lossy());
+    let running = running_directory()?;
     // The fixed fence on Landlock would freeze `~/.cargo` and its like, so there `**` leaves them to the others.
     let has_mounts = survey(&Plan::default()).is_ok_and(|survey| survey.backend == Backend::Mounts);
     let depth = if has_mounts { "" } else { "/**" };
-    let names = PROGRAMS.iter().filter(|name| running.with_file_name(name).exists());
-    Ok(names.map(|name| format!("{}{depth}/{name}", directory.trim_end_matches('/'))).collect())
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let searched = std::env::split_paths(&path).filter_map(|directory| directory.canonicalize().ok());
+    let mut globs = BTreeSet::new();
+    for directory in searched.chain([running.clone()]) {
+        let is_original = |name: &&&str| match directory.join(name).canonicalize() {
+            Ok(program) => directory == running || program.parent() == Some(&running),
+            Err(_) => false,
+        };
+        let literal = escape(directory.to_string_lossy().trim_end_matches('/'));
+        globs.extend(PROGRAMS.iter().filter(is_original).map(|name| format!("{literal}{depth}/{name}")));
+    }
+    Ok(Vec::from_iter(globs))
 }
 
 pub fn copy(name: &str, directory: &Path) -> anyhow::Result<Option<FileChange>> {
