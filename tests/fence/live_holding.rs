@@ -197,6 +197,22 @@ else:
 }
 
 #[test]
+fn a_file_is_not_cut_by_an_open_for_reading() {
+    // Landlock alone would not stop that before Linux 6.2, and the filter cannot see the flags of `openat2`.
+    let with_openat2 = if super::kernel::landlock_holds_truncate() { "EROFS" } else { "ENOSYS" };
+    let script = r#"
+        cut='import ctypes, errno, os, struct
+libc = ctypes.CDLL(None, use_errno=True)
+def told(result): print(errno.errorcode[ctypes.get_errno()] if result < 0 else result)
+told(libc.open(b"../prod/a", os.O_TRUNC)); told(libc.truncate(b"../prod/a", ctypes.c_long(0)))
+told(libc.syscall(437, ctypes.c_long(-100), b"../prod/a", struct.pack("3Q", os.O_TRUNC, 0, 0), ctypes.c_long(24)))'
+        same "$(fenced python3 -c "$cut" | xargs)" "EROFS EROFS $WITH_OPENAT2""#;
+    if has_programs(&["python3"]) {
+        Site::standard().check(LIVE, &format!("WITH_OPENAT2={with_openat2}{script}"));
+    }
+}
+
+#[test]
 fn a_lane_in_shared_memory_is_held_and_its_neighbours_work() {
     let directory = tempfile::tempdir_in("/dev/shm").unwrap();
     let shared = directory.path().display();

@@ -30,6 +30,7 @@ else:
     numbers = [56, 34, 35, 38, 276, 37, 36, 33, 45, 52, 53, 452, 55, 54, 88, 29, 5, 6, 7, 14, 15, 16]
     NUMBERS = dict(zip(NEWER, numbers, strict=True))
 NUMBERS["openat2"] = 437
+KERNEL = [int(number) for number in re.findall(r"\d+", platform.release())[:2]]
 CWD, NOFOLLOW, REMOVEDIR, FOLLOW, EMPTY_PATH = -100, 0x100, 0x200, 0x400, 0x1000
 NOW, OMIT = (1 << 30) - 1, (1 << 30) - 2
 GET_FLAGS, SET_FLAGS, NO_DUMP = 0x80086601, 0x40086602, 0x40
@@ -195,6 +196,9 @@ def bind(name):
 
 def one_call():
     name = pick([*NUMBERS, *["openat", "openat2", "mkdirat"] * 4, "bind", "umask"])
+    # There the fence has no `openat2`, so the results could not be compared.
+    if name == "openat2" and KERNEL < [6, 2] and not more_names:
+        name = "openat"
     if name == "umask":
         return name, os.umask(pick([0, 0o22, 0o77, 0o27]))
     if name == "bind":
@@ -215,6 +219,9 @@ def one_call():
         result = errno.errorcode[ctypes.get_errno()]
         # Nobody can remove or move a name in `/proc/self/fd`, but only the process itself is told why.
         if name.startswith(("un", "rm", "rename")) and any(re.match(rb"/proc/.*self/fd/", a) for a in paths):
+            result = "fails"
+        # Kernels differ in whether they look at the path or at the attribute's name first.
+        if name.endswith("removexattr") and not 0 < len(arguments[1]) < 256:
             result = "fails"
     elif name in ("open", "openat", "openat2", "creat"):
         result = opened(result)
