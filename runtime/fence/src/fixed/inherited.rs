@@ -8,7 +8,7 @@ use std::{env, fs, io};
 use rustix::fs::{FileType, Mode, OFlags, RawDir, SeekFrom, Stat, fcntl_getfl, fstat, open, seek, tell};
 use rustix::io::{FdFlags, fcntl_getfd, fcntl_setfd};
 
-use super::{Doing, Result};
+use super::{Context, Result};
 use crate::Plan;
 
 pub struct Inherited {
@@ -46,16 +46,16 @@ impl Inherited {
 
     pub fn reopen(self, plan: &Plan) -> Result<()> {
         if plan.governing(&self.directory).is_some() {
-            env::set_current_dir(&self.directory).doing("enter the working directory", &self.directory)?;
+            env::set_current_dir(&self.directory).context("enter the working directory", &self.directory)?;
         }
         for descriptor in &self.descriptors {
             let passed = match descriptor.is_directory() {
                 // Any directory leads by `..` to the whole of the old namespace. One that is out of reach was leaked.
-                true => descriptor.reopen().or_else(|_| descriptor.withhold()),
+                true => descriptor.reopen().or_else(|_| descriptor.close_on_exec()),
                 false if plan.closes(&descriptor.path) => descriptor.reopen(),
                 false => Ok(()),
             };
-            passed.doing("pass on the inherited descriptor of", &descriptor.path)?;
+            passed.context("pass on the inherited descriptor of", &descriptor.path)?;
         }
         Ok(())
     }
@@ -87,7 +87,7 @@ impl Descriptor {
         FileType::from_raw_mode(self.status.st_mode).is_dir()
     }
 
-    fn withhold(&self) -> io::Result<()> {
+    fn close_on_exec(&self) -> io::Result<()> {
         // SAFETY: it is still open, as in `examine`.
         Ok(fcntl_setfd(unsafe { BorrowedFd::borrow_raw(self.number) }, FdFlags::CLOEXEC)?)
     }

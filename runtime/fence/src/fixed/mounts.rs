@@ -16,11 +16,11 @@ use rustix::fs::{AtFlags, CWD, Mode, OFlags, StatxAttributes, StatxFlags, open, 
 use rustix::mount::{MountAttrFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, move_mount, open_tree};
 use rustix::process::{chroot, fchdir};
 
-use super::{Doing, Result, writability};
+use super::{Context, Result, writability};
 use crate::{Boundary, Plan};
 
 /// Bounds the descriptors that are open at once.
-const PINS_AT_ONCE: usize = 64;
+const MAX_OPEN_PINS: usize = 64;
 /// From this many boundaries on, [`Source::Snapshot`] repays its cost.
 const MANY_BOUNDARIES: usize = 24;
 
@@ -29,7 +29,7 @@ pub fn apply(plan: &Plan) -> Result<()> {
     let closed = || boundaries.iter().filter(|boundary| boundary.is_closed);
     let hiding_place = closed().rfind(|boundary| boundary.is_directory).map(|boundary| boundary.path.as_path());
     let source = match hiding_place.filter(|_| boundaries.len() >= MANY_BOUNDARIES) {
-        Some(place) => Source::snapshot(place).doing("close", place)?,
+        Some(place) => Source::snapshot(place).context("close", place)?,
         None => Source::Live,
     };
     let mut pins = Pins::default();
@@ -42,14 +42,14 @@ pub fn apply(plan: &Plan) -> Result<()> {
             let has_openings = boundaries.get(index + 1).is_some_and(|next| boundary.covers(&next.path));
             if has_openings {
                 let original = open(path, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty());
-                originals.push((boundary, original.doing("close", path)?));
+                originals.push((boundary, original.context("close", path)?));
             }
             let pinned = if boundary.is_directory { pins.above(path) } else { Vec::new() };
-            unless_gone(source.close(path, &pinned)).doing("close", path)?;
+            ignore_missing(source.close(path, &pinned)).context("close", path)?;
         } else if let Some((closed, original)) = originals.last() {
             // Copied from the original, so that what was read-only before stays so.
             let copied = copy(original, path.strip_prefix(&closed.path).unwrap_or(path));
-            unless_gone(copied.and_then(|copied| cover(path, &[], &copied))).doing("keep open", path)?;
+            ignore_missing(copied.and_then(|copied| cover(path, &[], &copied))).context("keep open", path)?;
             pins.seen.insert(path);
         }
     }
@@ -57,15 +57,15 @@ pub fn apply(plan: &Plan) -> Result<()> {
     // No directory can be mounted under a file, so a directory hides the pins of files too.
     let pinned: Vec<&Path> =
         closed().filter(|file| !file.is_directory).flat_map(|file| pins.above(&file.path)).collect();
-    for pinned in pinned.chunks(PINS_AT_ONCE) {
+    for pinned in pinned.chunks(MAX_OPEN_PINS) {
         let place = hiding_place.unwrap_or(pinned[0]);
-        source.copies(pinned).and_then(|hidden| hide(place, &hidden)).doing("pin", pinned[0])?;
+        source.copies(pinned).and_then(|hidden| hide(place, &hidden)).context("pin", pinned[0])?;
     }
     Ok(())
 }
 
-/// The fence holds what exists when it starts, and other processes go on removing things meanwhile.
-fn unless_gone(result: io::Result<()>) -> io::Result<()> {
+/// The fence closes what exists when it starts, and other processes go on removing things meanwhile.
+fn ignore_missing(result: io::Result<()>) -> io::Result<()> {
     result.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 

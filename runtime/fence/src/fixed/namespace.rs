@@ -17,15 +17,15 @@ use crate::kernel::{Privileges, ProbeChild};
 pub fn unshare_mounts() -> io::Result<()> {
     // SAFETY: the descriptor table, which is what makes `unshare` unsafe, stays shared.
     unsafe { unshare_unsafe(UnshareFlags::NEWNS) }?;
-    keep_mounts_inside()
+    stop_mount_propagation()
 }
 
 pub fn could_unshare_mounts() -> bool {
-    ProbeChild::run(libc::CLONE_NEWNS, keep_mounts_inside).is_ok()
+    ProbeChild::run(libc::CLONE_NEWNS, stop_mount_propagation).is_ok()
 }
 
 /// Also the proof that no security module, seccomp filter or old kernel stands in the way of mounting.
-fn keep_mounts_inside() -> io::Result<()> {
+fn stop_mount_propagation() -> io::Result<()> {
     mount_change(c"/", MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC)?;
     let root = open_tree(CWD, c"/", OpenTreeFlags::OPEN_TREE_CLOEXEC)?;
     mounts::set_attributes(&root, 0, 0)
@@ -58,7 +58,7 @@ impl UserNamespace {
                 maps.push(("/proc/self/uid_map", file(c"uid_map", OFlags::PATH)?));
                 maps.push(("/proc/self/gid_map", file(c"gid_map", OFlags::PATH)?));
             }
-            keep_mounts_inside()?;
+            stop_mount_propagation()?;
             let (user, mounts) = (file(c"ns/user", OFlags::RDONLY)?, file(c"ns/mnt", OFlags::RDONLY)?);
             let directory = open(c".", OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok();
             Ok((UserNamespace { user, mounts, directory }, maps))

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Mode, OFlags, openat};
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsmount, fsopen};
 
-use super::{Doing, Result, mounts};
+use super::{Context, Result, mounts};
 
 const SYSTEM_DIRECTORY: &str = "/etc/ssh";
 /// ssh's own limit on nested `Include` lines.
@@ -21,7 +21,7 @@ const MAX_DEPTH: usize = 16;
 pub struct SshSettings {
     seen: Vec<PathBuf>,
     /// The real path and the contents of each file that ssh accepts only because root owns it.
-    roots: Vec<(PathBuf, Vec<u8>)>,
+    root_owned: Vec<(PathBuf, Vec<u8>)>,
 }
 
 impl SshSettings {
@@ -49,7 +49,7 @@ impl SshSettings {
         let Ok(text) = fs::read(&real) else { return };
         self.follow_includes(&text, base, depth + 1);
         if metadata.uid() == 0 && metadata.mode() & 0o022 == 0 {
-            self.roots.push((real, text));
+            self.root_owned.push((real, text));
         }
     }
 
@@ -72,9 +72,9 @@ impl SshSettings {
         }
     }
 
-    pub fn show_as_own(self) -> Result<()> {
-        let Some(place) = self.roots.first().and_then(|(file, _)| file.parent()) else { return Ok(()) };
-        self.cover_with_copies(place).doing("copy the ssh settings in", place)
+    pub fn mount_own_copies(self) -> Result<()> {
+        let Some(place) = self.root_owned.first().and_then(|(file, _)| file.parent()) else { return Ok(()) };
+        self.cover_with_copies(place).context("copy the ssh settings in", place)
     }
 
     fn cover_with_copies(&self, place: &Path) -> io::Result<()> {
@@ -83,7 +83,7 @@ impl SshSettings {
         let store = [fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, MountAttrFlags::empty())?];
         // Before Linux 6.15, only what is in the namespace can be copied.
         mounts::hide(place, &store)?;
-        for (number, (file, text)) in self.roots.iter().enumerate() {
+        for (number, (file, text)) in self.root_owned.iter().enumerate() {
             let name = number.to_string();
             let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::CLOEXEC;
             File::from(openat(&store[0], &name, flags, Mode::from_raw_mode(0o644))?).write_all(text)?;

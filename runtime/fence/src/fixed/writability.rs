@@ -38,7 +38,7 @@ fn is_mine(path: &Path) -> bool {
 }
 
 /// The plan without the closed paths that this user cannot change anyway, since each freezes those above it.
-pub fn within_reach(plan: &Plan) -> Plan {
+pub fn without_unwritable(plan: &Plan) -> Plan {
     let mut with_writable_mounts = None;
     let is_needed = |boundary: &&Boundary| {
         let path = boundary.path.as_path();
