@@ -1,5 +1,6 @@
 //! A set of Landlock rules.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
@@ -14,20 +15,20 @@ use rustix::io::Errno;
 pub struct Rules {
     ruleset: RulesetCreated,
     handled: BitFlags<AccessFs>,
-    withheld: Vec<(u64, u64)>,
+    withheld: BTreeSet<(u64, u64)>,
 }
 
 impl Rules {
     /// Takes these rights away, wherever no rule gives them back. `None` if the kernel cannot.
     pub fn handling(handled: BitFlags<AccessFs>) -> Option<Self> {
         let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(handled).ok()?;
-        Some(Self { ruleset: ruleset.create().ok()?, handled, withheld: Vec::new() })
+        Some(Self { ruleset: ruleset.create().ok()?, handled, withheld: BTreeSet::new() })
     }
 
     /// Keeps any later rule from being put on this file or directory, under whatever name.
     pub fn withhold(&mut self, path: &Path) -> io::Result<()> {
         match lstat(path) {
-            Ok(status) => self.withheld.push(identity(&status)),
+            Ok(status) => self.withheld.extend([identity(&status)]),
             Err(Errno::NOENT | Errno::NOTDIR) => {}
             Err(error) => return Err(error.into()),
         }
