@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use lane_guard_deploy::signed::{self, Deployed, KeyPair};
-use lane_guard_deploy::{Prepared, pinned_key, read_policy, unused_by_hosts};
+use lane_guard_deploy::{Prepared, pinned_key_path, read_policy, unused_by_hosts};
 use serde_json::json;
 
 use crate::common::{Format, FormatArgument, Outcome, TableArgument};
@@ -56,7 +56,7 @@ pub fn run(command: Command) -> anyhow::Result<Outcome> {
 /// A machine's first deployment has a key pinned and no table yet, so the key tells where the table belongs.
 fn live_table(table: TableArgument) -> PathBuf {
     let system = lane_guard_disk::locations::system_table();
-    let is_pinned = pinned_key(&system).exists();
+    let is_pinned = pinned_key_path(&system).exists();
     if table.given.is_none() && is_pinned { system } else { table.path() }
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, ensure};
 use clap::Args;
-use lane_guard_deploy::{Comparison, LockedTable, Prepared, barring_key, unused_by_hosts};
+use lane_guard_deploy::{Comparison, LockedTable, Prepared, find_pinned_key, unused_by_hosts};
 use serde_json::json;
 
 use super::report::{Report, counted};
@@ -82,5 +82,5 @@ fn compile(policy: &Path, table: &Path, format: Format) -> anyhow::Result<Outcom
 pub fn bar_to_local_changes(table: &Path) -> anyhow::Result<Option<String>> {
     let fix = "change the policy where it is signed, then run `lane-guard deploy`; or add lanes with `lane-guard include FILE`";
     let reason = |key: PathBuf| format!("{} is pinned, so only signed tables are accepted here: {fix}", key.display());
-    Ok(barring_key(table)?.map(reason))
+    Ok(find_pinned_key(table)?.map(reason))
 }

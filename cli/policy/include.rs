@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context as _;
 use clap::Args;
 use lane_guard_compiler::{PROJECT_FILE_NAME, escape, name_fault, with_include};
-use lane_guard_deploy::{barring_key, read_policy, signed};
+use lane_guard_deploy::{find_pinned_key, read_policy, signed};
 use lane_guard_table::Policy;
 use serde_json::{Value, json};
 
@@ -41,7 +41,7 @@ pub fn run(Arguments { path, prefix, target }: Arguments) -> anyhow::Result<Outc
     if let Some((prefix, rule)) = prefix.and_then(|prefix| Some((prefix, name_fault(prefix)?))) {
         return refuse(&format!("`{prefix}` cannot be a prefix: {rule}"), format);
     }
-    if barring_key(&table)?.is_some() {
+    if find_pinned_key(&table)?.is_some() {
         return match signed::include_locally(&table, glob, prefix)? {
             Ok(deployed) => signing::confirm(&format!("included {file}, and deployed"), deployed, &table, format),
             Err(cause) => refuse(&format!("{file} is not included: {cause:#}"), format),

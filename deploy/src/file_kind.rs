@@ -7,11 +7,10 @@ use std::path::Path;
 use anyhow::{Context, bail, ensure};
 use lane_guard_disk::locations::{INSTALLED_NAME, PINNED_KEY_NAME};
 use lane_guard_disk::{if_present, read_text};
-use lane_guard_shell::quote;
 use lane_guard_table::{MAGIC, SIGNED_MAGIC};
 
 use crate::signed::{KEPT_COPY_NAME, PUBLIC_KEY_WORD, SECRET_KEY_WORD};
-use crate::table_file::{lock_file, real_path};
+use crate::table_file::{lock_file, quote_path, real_path};
 
 /// Enough for the mark of any of our formats, behind the comments that a key file may have.
 const HEAD_LENGTH: u64 = 64 << 10;
@@ -55,7 +54,7 @@ impl FileKind {
             Some(kind) if kind == self => Ok(()),
             Some(kind) => bail!("the {noun} would overwrite the {} {shown}: {advice}", kind.noun()),
             None => {
-                let removal = format!("rm {}", quote(&real.to_string_lossy()));
+                let removal = format!("rm {}", quote_path(&real));
                 bail!(
                     "{shown} is not a {noun}, so it is left alone: {advice}, or if it is a damaged one, run: {removal}"
                 )

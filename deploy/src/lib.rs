@@ -5,10 +5,10 @@ pub mod doctor;
 mod file_kind;
 pub mod install;
 mod live_table;
+mod manifest;
 mod old_bindings;
 mod policy_file;
 mod publish;
-mod record;
 pub mod signed;
 mod table_file;
 
@@ -17,4 +17,4 @@ pub use live_table::{Comparison, staleness, unused_by_hosts};
 pub use old_bindings::{Carried, carry_bindings};
 pub use policy_file::{read_policy, write_policy};
 pub use publish::{LockedTable, PolicyEdit, Prepared};
-pub use table_file::{barring_key, open_table, pinned_key};
+pub use table_file::{find_pinned_key, open_table, pinned_key_path};

@@ -9,8 +9,8 @@ use lane_guard_disk::{if_present, locations};
 use lane_guard_shell::quote;
 use lane_guard_table::{Policy, Table};
 
-use crate::record::Record;
-use crate::table_file::real_path;
+use crate::manifest::Manifest;
+use crate::table_file::{quote_path, real_path};
 
 /// A new policy beside the one in force.
 #[derive(Default)]
@@ -73,26 +73,26 @@ pub fn unused_by_hosts(table: &Path, policy: Option<&Path>) -> Option<String> {
     let real = |path: &Path| real_path(path).unwrap_or_else(|_| path.to_owned());
     let defaults = [Some(locations::system_table()), locations::user_config().map(|it| it.join(locations::TABLE_NAME))];
     let places = [table.to_owned()].into_iter().chain(defaults.into_iter().flatten());
-    // This is only advice, and `doctor` reports a record that cannot be read.
-    let hosts = places.filter_map(|place| Record::beside(&place).ok()).flat_map(|record| record.hosts.into_values());
+    // This is only advice, and `doctor` reports a manifest that cannot be read.
+    let hosts =
+        places.filter_map(|place| Manifest::beside(&place).ok()).flat_map(|manifest| manifest.hosts.into_values());
     let used: Vec<(&str, PathBuf)> = hosts.map(|installation| (installation.host.name(), installation.table)).collect();
     if used.iter().any(|(_, other)| real(other) == real(table)) {
         return None;
     }
-    let word = |path: &Path| quote(&path.to_string_lossy()).into_owned();
     let way = match (used.first(), policy) {
         (Some((host, other)), Some(policy)) => {
             format!(
                 "{host} uses {}: to add these lanes to that one, run `lane-guard include {}`",
                 other.display(),
-                word(policy)
+                quote_path(policy)
             )
         }
         (Some((host, other)), None) => format!("{host} uses {}", other.display()),
         (None, _) if real(table) == real(&locations::default_table()) => {
             "to guard one, run `lane-guard install HOST`".into()
         }
-        (None, _) => format!("to guard one, run `lane-guard install HOST --table {}`", word(table)),
+        (None, _) => format!("to guard one, run `lane-guard install HOST --table {}`", quote_path(table)),
     };
     Some(format!("no host is installed with this table; {way}"))
 }

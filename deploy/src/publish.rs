@@ -12,7 +12,7 @@ use lane_guard_state::{Event, EventKind, Log, Store};
 use lane_guard_table::{Policy, freeze};
 
 use crate::install::upgrade;
-use crate::record::Record;
+use crate::manifest::Manifest;
 use crate::table_file::lock_file;
 use crate::{FileKind, write_policy};
 
@@ -60,14 +60,14 @@ impl LockedTable {
     pub fn prepare(&self, source: &Source) -> anyhow::Result<Prepared> {
         let mut checked = check(source, &Context::here());
         if !checked.has_errors() {
-            checked.localise(source, Record::own_rules(&self.path)?)?;
+            checked.localise(source, Manifest::own_rules(&self.path)?)?;
         }
         Ok(checked.into())
     }
 
     /// Fits a policy whose text is not here.
     pub(crate) fn localise(&self, policy: &mut Policy) -> anyhow::Result<Vec<Finding>> {
-        Ok(localise(policy, &Spans::default(), Record::own_rules(&self.path)?)?)
+        Ok(localise(policy, &Spans::default(), Manifest::own_rules(&self.path)?)?)
     }
 
     /// Creates the state directory, replaces the table and logs the `change`. Gives warnings for the owner.

@@ -20,14 +20,14 @@ pub fn open_table(path: &Path) -> anyhow::Result<(Table, Owners)> {
 }
 
 /// The key that tables must be signed with, if this file exists.
-pub fn pinned_key(table: &Path) -> PathBuf {
+pub fn pinned_key_path(table: &Path) -> PathBuf {
     table.with_file_name(PINNED_KEY_NAME)
 }
 
 /// The pinned key, if there is one and so only signed tables may be put at `table`.
-pub fn barring_key(table: &Path) -> anyhow::Result<Option<PathBuf>> {
+pub fn find_pinned_key(table: &Path) -> anyhow::Result<Option<PathBuf>> {
     for key in std::iter::once(table.to_owned()).chain(if_present(table, table.canonicalize())?) {
-        let key = pinned_key(&key);
+        let key = pinned_key_path(&key);
         if if_present(&key, key.symlink_metadata())?.is_some() {
             return Ok(Some(key));
         }
@@ -37,6 +37,11 @@ pub fn barring_key(table: &Path) -> anyhow::Result<Option<PathBuf>> {
 
 pub fn lock_file(table: &Path) -> PathBuf {
     table.with_file_name(format!(".{}.lock", table.file_name().unwrap_or_default().display()))
+}
+
+/// For a command that the owner is told to run.
+pub fn quote_path(path: &Path) -> String {
+    lane_guard_shell::quote(&path.to_string_lossy()).into_owned()
 }
 
 /// Absolute and free of symlinks, as far as it exists.

@@ -9,22 +9,18 @@ use lane_guard_enforce::judging::{JudgeError, Loaded, missing_lanes, walk_closed
 use lane_guard_guard::Guard;
 use lane_guard_hosts::Setup;
 use lane_guard_hosts::installer::{Findings, Installation};
-use lane_guard_shell::quote;
 use lane_guard_state::{Access, Session, Store, user_directory};
 
 use super::listed;
+use crate::table_file::quote_path;
 use crate::{read_policy, staleness};
 
 const MAX_FILES: usize = 2_000_000;
 const MAX_LINKS_SHOWN: usize = 5;
 
-fn shell_word(path: &Path) -> String {
-    quote(&path.to_string_lossy()).into_owned()
-}
-
 pub fn check_table<'a>(guard: &'a mut Guard, findings: &mut Findings) -> Option<&'a Loaded> {
     let path = guard.table_path().to_owned();
-    let compile = |policy: &Path| format!("lane-guard compile {} -o {}", shell_word(policy), shell_word(&path));
+    let compile = |policy: &Path| format!("lane-guard compile {} -o {}", quote_path(policy), quote_path(&path));
     let loaded =
         guard.load().and_then(|loaded| Ok((loaded.table.verify().and_then(|()| loaded.table.origin())?, loaded)));
     let (origin, loaded) = match loaded {
@@ -65,9 +61,9 @@ pub fn check_table<'a>(guard: &'a mut Guard, findings: &mut Findings) -> Option<
 
 fn fix_for(fault: &TrustError, owners: Owners) -> String {
     match fault {
-        TrustError::Writable(path) => format!("chmod go-w {}", shell_word(path)),
+        TrustError::Writable(path) => format!("chmod go-w {}", quote_path(path)),
         TrustError::Owner { path, .. } => {
-            format!("sudo chown {} {}", if owners == Owners::Root { "root" } else { "$USER" }, shell_word(path))
+            format!("sudo chown {} {}", if owners == Owners::Root { "root" } else { "$USER" }, quote_path(path))
         }
         _ => "install again".to_owned(),
     }
@@ -79,7 +75,7 @@ pub fn check_state(loaded: &Loaded, findings: &mut Findings) {
         (Err(fault), _) => {
             let fix = match &fault {
                 lane_guard_state::StateError::Untrusted(fault) => fix_for(fault, loaded.owners),
-                _ => format!("rm {}", shell_word(&state.join("grants.json"))),
+                _ => format!("rm {}", quote_path(&state.join("grants.json"))),
             };
             findings.fault("state", format!("every lane is closed, because {fault}"), fix);
         }
@@ -114,7 +110,7 @@ pub fn check_ownership(installation: &Installation, findings: &mut Findings) {
     faults.retain(|fault| match fault {
         // A user's own umask decides who shares the host's settings.
         TrustError::Writable(path) if !installation.system && installation.settings.starts_with(path) => {
-            is_for_all(path)
+            is_world_writable(path)
         }
         _ => matches!(fault, TrustError::Owner { .. } | TrustError::Writable(_)),
     });
@@ -122,7 +118,7 @@ pub fn check_ownership(installation: &Installation, findings: &mut Findings) {
     faults.iter().for_each(|fault| findings.fault(installation.host.name(), fault.to_string(), fix_for(fault, owners)));
 }
 
-fn is_for_all(path: &Path) -> bool {
+fn is_world_writable(path: &Path) -> bool {
     std::fs::metadata(path).is_ok_and(|found| std::os::unix::fs::MetadataExt::mode(&found) & 0o002 != 0)
 }
 
@@ -150,7 +146,7 @@ pub fn check_hard_links(loaded: &Loaded, findings: &mut Findings) -> anyhow::Res
     let mut linked: Vec<PathBuf> = unseen.into_values().filter(|(left, _)| *left > 0).map(|(_, path)| path).collect();
     linked.sort();
     for path in linked.iter().take(MAX_LINKS_SHOWN) {
-        let file = shell_word(path);
+        let file = quote_path(path);
         let problem =
             format!("{} has a hard link outside the closed lanes, through which a script can write it", path.display());
         findings.fault(

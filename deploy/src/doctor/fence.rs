@@ -34,7 +34,7 @@ pub fn describe(table: &Path, setting: FenceSetting, findings: &mut Findings) ->
             match survey_fixed(table) {
                 Ok(survey) => report_backend(&survey, findings),
                 Err(fault) => {
-                    findings.fault("fence", format!("no command can run: {fault}"), way_to_namespaces());
+                    findings.fault("fence", format!("no command can run: {fault}"), how_to_allow_namespaces());
                     return InForce::Off;
                 }
             }
@@ -63,10 +63,10 @@ fn report_backend(survey: &Survey, findings: &mut Findings) {
             ", and it freezes these directories, so that no command can create or remove a name directly in them: ";
         limit += &listed(&frozen);
     }
-    findings.note("fence", limit, way_to_namespaces());
+    findings.note("fence", limit, how_to_allow_namespaces());
 }
 
-fn way_to_namespaces() -> &'static str {
+fn how_to_allow_namespaces() -> &'static str {
     match std::fs::read_to_string(APPARMOR_RESTRICTION).is_ok_and(|restricted| restricted.trim() == "1") {
         true => "sudo lane-guard install HOST --system, which adds the AppArmor profile that user namespaces need",
         false => "allow user namespaces: sysctl user.max_user_namespaces, or the container's seccomp profile",

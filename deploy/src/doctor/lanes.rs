@@ -6,26 +6,28 @@ use lane_guard_compiler::PROJECT_FILE_NAME;
 use lane_guard_disk::{if_present, locations};
 use lane_guard_enforce::fence::InForce;
 use lane_guard_hosts::installer::Findings;
-use lane_guard_shell::quote;
 use lane_guard_table::{Lane, LaneKind, Table};
 
 use super::listed;
+use crate::table_file::quote_path;
 
 /// Looks in the working directory and above it.
 pub fn check_projects(table: &Table, path: &Path, findings: &mut Findings) -> anyhow::Result<()> {
     let Ok(directory) = std::env::current_dir() else { return Ok(()) };
     let compiled: Vec<String> =
         table.included()?.into_iter().map(|file| file.path).chain([table.origin()?.path]).collect();
-    let word = |path: &Path| quote(&path.to_string_lossy()).into_owned();
     for file in directory.ancestors().map(|directory| directory.join(PROJECT_FILE_NAME)) {
         let Some(real) = if_present(&file, file.canonicalize())? else { continue };
         if compiled.iter().any(|other| Path::new(other).canonicalize().is_ok_and(|other| other == real)) {
             findings.ok("project", format!("{} is included", file.display()));
         } else {
-            let table =
-                if path == locations::default_table() { String::new() } else { format!(" --table {}", word(path)) };
+            let table = if path == locations::default_table() {
+                String::new()
+            } else {
+                format!(" --table {}", quote_path(path))
+            };
             let problem = format!("{} is not included, so its lanes are open", file.display());
-            findings.fault("project", problem, format!("lane-guard include {}{table}", word(&file)));
+            findings.fault("project", problem, format!("lane-guard include {}{table}", quote_path(&file)));
         }
     }
     Ok(())

@@ -14,8 +14,8 @@ use lane_guard_guard::Guard;
 use lane_guard_hosts::installer::{Direction, FileAction, Findings, Installation};
 
 use crate::install::{locate_table, programs, reinstall_command, upgrade};
+use crate::manifest::Manifest;
 use crate::open_table;
-use crate::record::Record;
 
 /// Examines the guard that uses this table, or the default one.
 pub fn run(table: Option<&Path>) -> anyhow::Result<Findings> {
@@ -40,8 +40,8 @@ fn examine(table: &Path, findings: &mut Findings) -> anyhow::Result<()> {
     let has_fence = in_force != InForce::Off;
     let target = probe::closed_directory(loaded)?.unwrap_or_else(|| loaded.state_directory().to_owned());
 
-    let mut installations: Vec<Installation> = match Record::beside(table) {
-        Ok(record) => record.hosts.into_values().filter(|installation| installation.table == table).collect(),
+    let mut installations: Vec<Installation> = match Manifest::beside(table) {
+        Ok(manifest) => manifest.hosts.into_values().filter(|installation| installation.table == table).collect(),
         Err(fault) => {
             findings.fault("hosts", format!("{fault:#}"), "run `lane-guard install HOST`");
             return Ok(());

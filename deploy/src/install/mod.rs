@@ -3,10 +3,10 @@
 //! Going in, a host's settings change last; going out, first. So after a crash they never name what is not there.
 
 pub mod delegation;
-mod origin;
 mod places;
 pub(crate) mod programs;
 pub(crate) mod system;
+mod table_source;
 pub mod upgrade;
 
 use std::os::unix::fs::MetadataExt;
@@ -19,11 +19,12 @@ use lane_guard_hosts::{Host, Setup};
 use lane_guard_state::{Event, EventKind, Log};
 use rustix::process::geteuid;
 
-use origin::Origin;
 pub(crate) use places::locate_table;
 use places::{check_places, describe, own_globs};
+use table_source::TableSource;
 
-use crate::record::Record;
+use crate::manifest::Manifest;
+use crate::table_file::quote_path;
 use crate::{FileKind, LockedTable, doctor, open_table};
 
 pub struct Request {
@@ -60,23 +61,23 @@ pub enum Installed {
 pub fn install(request: &Request) -> anyhow::Result<Installed> {
     let (mut installation, home) = describe(request)?;
     let table = installation.table.clone();
-    let found = match Origin::of(&table)? {
-        None if request.system && request.table.is_none() => Origin::adopted(&table, &home)?,
-        found => found.map(|origin| (origin, None)),
+    let found = match TableSource::of(&table)? {
+        None if request.system && request.table.is_none() => TableSource::adopted(&table, &home)?,
+        found => found.map(|source| (source, None)),
     };
-    let Some((origin, adoption)) = found else { return Ok(Installed::NoPolicy(table.with_extension("lg"))) };
+    let Some((source, adoption)) = found else { return Ok(Installed::NoPolicy(table.with_extension("lg"))) };
     let mut report = Report::default();
-    let settings = match origin.check() {
+    let settings = match source.check() {
         Ok(settings) => settings,
         Err(policy_findings) => {
-            return Ok(Installed::BadPolicy(Report { source: origin.into_source(), policy_findings, ..report }));
+            return Ok(Installed::BadPolicy(Report { source: source.into_source(), policy_findings, ..report }));
         }
     };
     check_places(&installation)?;
 
     let locked = lock(request, &table)?;
-    let mut record = Record::beside(&table)?;
-    let earlier = record.take(|other| other.settings == installation.settings);
+    let mut manifest = Manifest::beside(&table)?;
+    let earlier = manifest.take(|other| other.settings == installation.settings);
     installation.replaced = earlier.as_ref().map(|earlier| earlier.replaced.clone()).unwrap_or_default();
     installation.opened = earlier.as_ref().and_then(|earlier| earlier.opened.clone());
     installation.follow_policy(&settings);
@@ -88,16 +89,16 @@ pub fn install(request: &Request) -> anyhow::Result<Installed> {
         let user = gateway_user(request, &installation).filter(|_| settings.fence.is_on());
         first.extend(system_files(Direction::Install, &installation, user.as_deref())?);
     }
-    record.add(installation.clone());
-    first.extend(record.change(&table)?);
-    let moved_from = earlier.filter(|earlier| !record.hosts.values().any(|other| other.folder == earlier.folder));
+    manifest.add(installation.clone());
+    first.extend(manifest.change(&table)?);
+    let moved_from = earlier.filter(|earlier| !manifest.hosts.values().any(|other| other.folder == earlier.folder));
     last.extend(moved_from.iter().flat_map(programs::uninstall));
 
     let is_compiled = match &locked {
-        None => !first.is_empty() || !origin.is_in_force(&table),
+        None => !first.is_empty() || !source.is_in_force(&table),
         Some(locked) => {
             first.iter().try_for_each(FileChange::make)?;
-            let is_compiled = origin.publish(locked, &table, "install", &mut report)?;
+            let is_compiled = source.publish(locked, &table, "install", &mut report)?;
             last.iter().try_for_each(FileChange::make)?;
             moved_from.iter().for_each(programs::remove_empty_directories);
             system::load_profiles(&first)?;
@@ -110,7 +111,7 @@ pub fn install(request: &Request) -> anyhow::Result<Installed> {
         report.warnings.extend(upgrade::warnings(&table));
     }
     let checks = if request.dry_run { Findings::default() } else { doctor::limits(&installation) };
-    let report = Report { changes: first, checks, source: origin.into_source(), ..report };
+    let report = Report { changes: first, checks, source: source.into_source(), ..report };
     log(request, &installation, "install", &report);
     Ok(Installed::Done(report))
 }
@@ -127,35 +128,37 @@ pub fn uninstall(request: &Request) -> anyhow::Result<Report> {
     if let Ok((open, _)) = open_table(&table) {
         expected.follow_policy(open.settings());
     }
-    let mut record = Record::beside(&table)?;
-    // Without a record, what a default install leaves is still found and taken out.
-    let by_folder = |record: &mut Record| record.take(|other| request.dir.is_some() && other.folder == expected.folder);
-    let recorded = record.take(|other| other.settings == expected.settings).or_else(|| by_folder(&mut record));
+    let mut manifest = Manifest::beside(&table)?;
+    // Without a manifest, what a default install leaves is still found and taken out.
+    let by_folder =
+        |manifest: &mut Manifest| manifest.take(|other| request.dir.is_some() && other.folder == expected.folder);
+    let recorded = manifest.take(|other| other.settings == expected.settings).or_else(|| by_folder(&mut manifest));
     let mut installation = recorded.unwrap_or(expected);
     let mut changes = installation.host.installer().edit(Direction::Uninstall, &mut installation)?;
-    if !record.hosts.values().any(|other| other.folder == installation.folder) {
+    if !manifest.hosts.values().any(|other| other.folder == installation.folder) {
         changes.extend(programs::uninstall(&installation));
     }
     if installation.system {
         changes.extend(system_files(Direction::Uninstall, &installation, None)?);
-        if !record.hosts.values().any(|other| other.system) {
+        if !manifest.hosts.values().any(|other| other.system) {
             changes.extend(system::commands(Direction::Uninstall)?);
         }
     }
-    changes.extend(record.change(&table)?);
+    changes.extend(manifest.change(&table)?);
     if !request.dry_run {
         changes.iter().try_for_each(FileChange::make)?;
         programs::remove_empty_directories(&installation);
     }
     // This opens the host's settings again. Edits to the policy that wait to be compiled are not for us to put in force.
-    let origin = Origin::of(&table).ok().flatten().filter(|origin| !changes.is_empty() && origin.is_in_force(&table));
+    let source =
+        TableSource::of(&table).ok().flatten().filter(|source| !changes.is_empty() && source.is_in_force(&table));
     let mut report = Report::default();
-    if let Some((origin, locked)) = origin.as_ref().zip(locked.as_ref())
-        && origin.publish(locked, &table, "uninstall", &mut report)?
+    if let Some((source, locked)) = source.as_ref().zip(locked.as_ref())
+        && source.publish(locked, &table, "uninstall", &mut report)?
     {
         changes.push(FileChange::compilation(&table));
     }
-    for other in record.hosts.values().filter(|other| other.host == installation.host) {
+    for other in manifest.hosts.values().filter(|other| other.host == installation.host) {
         let fix = if other.system {
             "uninstall with sudo and --system"
         } else {
@@ -163,16 +166,16 @@ pub fn uninstall(request: &Request) -> anyhow::Result<Report> {
         };
         report.checks.note(other.host.name(), format!("the guard is still in {}", other.settings.display()), fix);
     }
-    let report = Report { changes, source: origin.and_then(Origin::into_source), ..report };
+    let report = Report { changes, source: source.and_then(TableSource::into_source), ..report };
     log(request, &installation, "uninstall", &report);
     Ok(report)
 }
 
 /// The command that puts an installation right.
 pub(crate) fn reinstall_command(installation: &Installation) -> String {
-    let quote = |path: &Path| lane_guard_shell::quote(&path.to_string_lossy()).into_owned();
     let (sudo, system) = if installation.system { ("sudo ", " --system") } else { ("", "") };
-    let (host, table, folder) = (installation.host.name(), quote(&installation.table), quote(&installation.folder));
+    let (host, table, folder) =
+        (installation.host.name(), quote_path(&installation.table), quote_path(&installation.folder));
     format!("{sudo}lane-guard install {host}{system} --table {table} --dir {folder}")
 }
 

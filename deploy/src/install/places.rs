@@ -27,7 +27,7 @@ pub fn describe(request: &Request) -> anyhow::Result<(Installation, PathBuf)> {
         host,
         system,
         table: locate_table(request.table.as_deref(), system)?,
-        folder: settled(&request.dir.clone().unwrap_or_else(|| library.join(host.name())))?,
+        folder: path_for_settings(&request.dir.clone().unwrap_or_else(|| library.join(host.name())))?,
         settings: std::path::absolute(host.installer().settings_file(system, &home))?,
         own: Vec::new(),
         replaced: Default::default(),
@@ -53,14 +53,14 @@ pub fn check_places(installation: &Installation) -> anyhow::Result<()> {
 /// The table's path as every host will be given it.
 pub fn locate_table(given: Option<&Path>, system: bool) -> anyhow::Result<PathBuf> {
     let default = if system { locations::system_table } else { locations::default_table };
-    let path = settled(&given.map_or_else(default, Path::to_owned))?;
+    let path = path_for_settings(&given.map_or_else(default, Path::to_owned))?;
     let advice = "--table names the compiled policy, such as";
     ensure!(path.extension().is_none_or(|found| found != "lg"), "{advice} {}", path.with_extension("lgt").display());
     Ok(path)
 }
 
 /// The real path, if it is fit for a settings file.
-fn settled(path: &Path) -> anyhow::Result<PathBuf> {
+fn path_for_settings(path: &Path) -> anyhow::Result<PathBuf> {
     let real = real_path(path)?;
     let is_text = real.to_str().is_some_and(|text| !text.contains(char::is_control));
     ensure!(is_text, "the path {} cannot be written in a host's settings", path.display());

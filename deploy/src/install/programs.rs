@@ -26,18 +26,18 @@ pub fn running_directory() -> anyhow::Result<PathBuf> {
 }
 
 /// Whether `install` put the programs in this directory.
-pub fn holds_copies(directory: &Path) -> bool {
+pub fn is_install_folder(directory: &Path) -> bool {
     directory.starts_with(system::LIBRARY) || directory.join(Setup::FILE_NAME).exists()
 }
 
-/// Where an upgrade will show: here, unless the place on record is as good, or this is only a copy.
+/// Where an upgrade will show: here, unless the recorded place is as good, or this is only a copy.
 fn watched_originals(installation: &Installation) -> anyhow::Result<PathBuf> {
     let running = running_directory()?;
     let recorded = Setup::beside(&installation.hook()).ok().and_then(|setup| setup.originals);
     let is_as_good = |recorded: &PathBuf| {
-        !holds_copies(recorded) && recorded.join(HOOK_NAME).exists() && !outdated::differ(&running, recorded)
+        !is_install_folder(recorded) && recorded.join(HOOK_NAME).exists() && !outdated::differ(&running, recorded)
     };
-    Ok(recorded.filter(|recorded| holds_copies(&running) || is_as_good(recorded)).unwrap_or(running))
+    Ok(recorded.filter(|recorded| is_install_folder(&running) || is_as_good(recorded)).unwrap_or(running))
 }
 
 /// Globs for the originals, which the owner goes on running, also with sudo, and for links to them in `PATH`, as pipx makes.

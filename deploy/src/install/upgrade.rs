@@ -11,7 +11,7 @@ use lane_guard_table::Policy;
 use rustix::process::geteuid;
 
 use super::{programs, reinstall_command, system};
-use crate::record::Record;
+use crate::manifest::Manifest;
 use crate::table_file::real_path;
 use crate::{LockedTable, open_table};
 
@@ -25,14 +25,14 @@ pub fn warnings(table: &Path) -> Vec<String> {
         replaced_hook(installation)
             .map(|process| format!("{host} still runs the old hook (process {process}): restart it"))
     };
-    // `doctor` reports a record that cannot be read.
+    // `doctor` reports a manifest that cannot be read.
     installed_with(table).unwrap_or_default().iter().filter_map(warning).collect()
 }
 
 /// This program may itself be an old copy, so the programs that the host's were copied from are asked first.
 pub(crate) fn command_if_outdated(installation: &Installation) -> Option<String> {
     let (setup, copies) = (Setup::beside(&installation.hook()).ok()?, installation.folder.join("bin"));
-    let running = programs::running_directory().ok().filter(|running| !programs::holds_copies(running));
+    let running = programs::running_directory().ok().filter(|running| !programs::is_install_folder(running));
     let originals = setup.originals.iter().chain(&running).find(|originals| outdated::differ(&copies, originals))?;
     Some(outdated::install_command(&setup, &copies, originals))
 }
@@ -96,13 +96,13 @@ fn upgrade(installation: &Installation, reason: &str, otherwise: &str) -> Option
 
 fn installed_with(table: &Path) -> anyhow::Result<Vec<Installation>> {
     let table = real_path(table)?;
-    Ok(Record::beside(&table)?.hosts.into_values().filter(|installation| installation.table == table).collect())
+    Ok(Manifest::beside(&table)?.hosts.into_values().filter(|installation| installation.table == table).collect())
 }
 
 /// False if they are this release's already.
 fn replace_programs(installation: &Installation) -> anyhow::Result<bool> {
     let mut changes = programs::install(installation)?;
-    // The record may be a user's, and must not tell root where to write.
+    // The manifest may be a user's, and must not tell root where to write.
     let is_mine = |path: &Path| path.symlink_metadata().is_ok_and(|found| found.uid() == geteuid().as_raw());
     ensure!(
         changes.is_empty() || is_mine(&installation.hook()) && is_mine(&installation.table),

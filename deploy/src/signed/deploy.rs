@@ -13,7 +13,7 @@ use lane_guard_table::{Policy, Table, TableError};
 
 use super::envelope::Envelope;
 use super::keys;
-use crate::{Comparison, FileKind, LockedTable, pinned_key, write_policy};
+use crate::{Comparison, FileKind, LockedTable, pinned_key_path, write_policy};
 
 pub const KEPT_COPY_NAME: &str = "deployed.lgs";
 /// Beside the table: the `include` lines that this machine adds to every signed table.
@@ -54,14 +54,14 @@ fn deploy_with(
     let envelope = File::open(signed).and_then(Envelope::read);
     let envelope = envelope.with_context(|| format!("cannot read {}", signed.display()))?;
     FileKind::Table.check_output(table)?;
-    if pinned_key(table).symlink_metadata().is_err() {
-        return Ok(Err(anyhow!("no key is pinned: put the public key at {}", pinned_key(table).display())));
+    if pinned_key_path(table).symlink_metadata().is_err() {
+        return Ok(Err(anyhow!("no key is pinned: put the public key at {}", pinned_key_path(table).display())));
     }
     let locked = LockedTable::acquire(table)?;
     let in_force = serial_in_force(table)?;
-    let admitted = envelope.and_then(|envelope| Ok((admit(&envelope, table, in_force)?, envelope)));
-    let ((policy, serial), envelope) = match admitted {
-        Ok(admitted) => admitted,
+    let verified = envelope.and_then(|envelope| Ok((verify(&envelope, table, in_force)?, envelope)));
+    let ((policy, serial), envelope) = match verified {
+        Ok(verified) => verified,
         Err(cause) => return Ok(Err(cause)),
     };
 
@@ -79,8 +79,12 @@ fn deploy_with(
         }
     };
     let beside = std::path::absolute(table)?.with_file_name(".").canonicalize()?.join(TABLE_NAME);
-    let trusted_files =
-        [pinned_key(table).canonicalize()?, pinned_key(&beside), kept_copy(&beside), beside.with_file_name(LOCAL_NAME)];
+    let trusted_files = [
+        pinned_key_path(table).canonicalize()?,
+        pinned_key_path(&beside),
+        kept_copy(&beside),
+        beside.with_file_name(LOCAL_NAME),
+    ];
     policy.own.extend(BTreeSet::from(trusted_files).iter().map(|file| literal_rule(file)));
     let comparison = Comparison::with(table, &policy);
     if local.text() != written.text() {
@@ -123,12 +127,12 @@ fn fit(locked: &LockedTable, signed: Policy, local: &Source) -> anyhow::Result<F
 }
 
 /// The policy and its serial, if a pinned key signed it and it is no step back.
-fn admit(envelope: &Envelope, table: &Path, in_force: Option<u64>) -> anyhow::Result<(Policy, u64)> {
-    let pinned = keys::read_pinned(&pinned_key(table))?;
+fn verify(envelope: &Envelope, table: &Path, in_force: Option<u64>) -> anyhow::Result<(Policy, u64)> {
+    let pinned = keys::read_pinned(&pinned_key_path(table))?;
     ensure!(
         envelope.is_signed_by(&pinned),
         "it was altered, or not signed by a key in {}",
-        pinned_key(table).display()
+        pinned_key_path(table).display()
     );
     let policy = envelope.table()?.thaw()?;
     let serial = policy.origin.serial.context("it has no serial")?;

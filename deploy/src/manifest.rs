@@ -16,23 +16,23 @@ use serde::{Deserialize, Serialize};
 const VERSION: u64 = 1;
 
 #[derive(Serialize, Deserialize)]
-pub struct Record<Entry = Installation> {
+pub struct Manifest<Entry = Installation> {
     version: u64,
     pub hosts: BTreeMap<String, Entry>,
 }
 
 /// As much of an entry as a table needs, so that a host which this release does not know stays closed too.
 #[derive(Deserialize)]
-struct Closed {
+struct OwnGlobs {
     own: Vec<String>,
 }
 
-impl<Entry: DeserializeOwned> Record<Entry> {
+impl<Entry: DeserializeOwned> Manifest<Entry> {
     fn read(table: &Path) -> anyhow::Result<Self> {
         let path = table.with_file_name(INSTALLED_NAME);
         let unusable = || format!("cannot use {} (fix: delete it, and install each host again)", path.display());
         let Some(bytes) = if_present(&path, fs::read(&path))? else {
-            return Ok(Record { version: VERSION, hosts: BTreeMap::new() });
+            return Ok(Manifest { version: VERSION, hosts: BTreeMap::new() });
         };
         // A later release may give its entries another shape.
         let version = serde_json::from_slice::<serde_json::Value>(&bytes).with_context(unusable)?["version"].as_u64();
@@ -45,21 +45,21 @@ impl<Entry: DeserializeOwned> Record<Entry> {
     }
 }
 
-impl Record {
-    pub fn beside(table: &Path) -> anyhow::Result<Record> {
-        Record::read(table)
+impl Manifest {
+    pub fn beside(table: &Path) -> anyhow::Result<Manifest> {
+        Manifest::read(table)
     }
 
-    /// What the hosts that are installed with a table close, and the record itself.
+    /// What the hosts that are installed with a table close, and the manifest itself.
     pub fn own_rules(table: &Path) -> anyhow::Result<Vec<PathRule>> {
         let table = std::path::absolute(table)?;
         let path = table.parent().unwrap_or(&table).canonicalize()?.join(INSTALLED_NAME);
-        let record = Record::<Closed>::read(&path)?;
+        let manifest = Manifest::<OwnGlobs>::read(&path)?;
         let rule = |glob: &String| {
             absolute_glob(glob).map_err(|cause| anyhow!("cannot use {}: {glob}: {cause}", path.display()))
         };
-        let itself = (!record.hosts.is_empty()).then(|| Ok(literal_rule(&path)));
-        itself.into_iter().chain(record.hosts.values().flat_map(|host| &host.own).map(rule)).collect()
+        let itself = (!manifest.hosts.is_empty()).then(|| Ok(literal_rule(&path)));
+        itself.into_iter().chain(manifest.hosts.values().flat_map(|host| &host.own).map(rule)).collect()
     }
 
     pub fn take(&mut self, is_wanted: impl Fn(&Installation) -> bool) -> Option<Installation> {

@@ -1,4 +1,4 @@
-//! The table that an install stands on, and the policy that it is compiled from.
+//! What `install` makes the table from: a policy, or a signed table that was deployed.
 
 use std::path::{Path, PathBuf};
 
@@ -9,9 +9,9 @@ use lane_guard_hosts::installer::FileChange;
 use lane_guard_table::{Policy, Settings, Table, freeze};
 
 use super::Report;
-use crate::{LockedTable, barring_key, open_table, read_policy, staleness};
+use crate::{LockedTable, find_pinned_key, open_table, read_policy, staleness};
 
-pub enum Origin {
+pub enum TableSource {
     Policy(Source),
     /// With a key pinned there is no policy here, only the table that `deploy` put in force.
     Deployed(Box<Policy>),
@@ -28,17 +28,17 @@ fn policy_of(table: &Path) -> Option<PathBuf> {
     last.into_iter().chain(beside).find(|policy| policy.is_absolute() && policy.exists() && policy != table)
 }
 
-impl Origin {
-    pub fn of(table: &Path) -> anyhow::Result<Option<Origin>> {
-        if barring_key(table)?.is_some() {
+impl TableSource {
+    pub fn of(table: &Path) -> anyhow::Result<Option<TableSource>> {
+        if find_pinned_key(table)?.is_some() {
             let deployed = open(table).context("a key is pinned here, so run `lane-guard deploy` first")?;
-            return Ok(Some(Origin::Deployed(deployed.thaw()?.into())));
+            return Ok(Some(TableSource::Deployed(deployed.thaw()?.into())));
         }
-        policy_of(table).map(|policy| read_policy(&policy).map(Origin::Policy)).transpose()
+        policy_of(table).map(|policy| read_policy(&policy).map(TableSource::Policy)).transpose()
     }
 
     /// For a system that has no policy yet: a copy of the user's, and the change that makes it.
-    pub fn adopted(table: &Path, home: &Path) -> anyhow::Result<Option<(Origin, Option<FileChange>)>> {
+    pub fn adopted(table: &Path, home: &Path) -> anyhow::Result<Option<(TableSource, Option<FileChange>)>> {
         let in_home = home.join(".config").join(locations::OWN_DIRECTORY_NAME);
         let mut places =
             locations::user_config().into_iter().chain([in_home]).map(|place| place.join(locations::POLICY_NAME));
@@ -51,14 +51,14 @@ impl Origin {
             bail!("{} has relative paths: make them absolute in a copy at {}", users.display(), destination.display());
         }
         let change = FileChange::file(&destination, original.text(), 0o644);
-        Ok(Some((Origin::Policy(copy), change)))
+        Ok(Some((TableSource::Policy(copy), change)))
     }
 
     /// The settings, or the findings of a policy that has errors.
     pub fn check(&self) -> Result<Settings, Findings> {
         match self {
-            Origin::Deployed(policy) => Ok(policy.settings.clone()),
-            Origin::Policy(source) => {
+            TableSource::Deployed(policy) => Ok(policy.settings.clone()),
+            TableSource::Policy(source) => {
                 let mut checked = check(source, &Context::here());
                 if checked.has_errors() { Err(checked.take_findings()) } else { Ok(checked.policy.settings) }
             }
@@ -66,12 +66,12 @@ impl Origin {
     }
 
     pub fn into_source(self) -> Option<Source> {
-        if let Origin::Policy(source) = self { Some(source) } else { None }
+        if let TableSource::Policy(source) = self { Some(source) } else { None }
     }
 
     /// Whether the table is sound, and was compiled from this very text.
     pub fn is_in_force(&self, table: &Path) -> bool {
-        let Origin::Policy(source) = self else { return true };
+        let TableSource::Policy(source) = self else { return true };
         let is_current = |table: Table| {
             table.verify().and_then(|()| Ok(table.origin()?.digest == source.digest() && staleness(&table)?.is_none()))
         };
@@ -81,7 +81,7 @@ impl Origin {
     /// Brings the table up to date with the policy and `installed.json`. Says whether that changed it.
     pub fn publish(&self, locked: &LockedTable, table: &Path, why: &str, report: &mut Report) -> anyhow::Result<bool> {
         let policy = match self {
-            Origin::Policy(source) => {
+            TableSource::Policy(source) => {
                 let prepared = locked.prepare(source)?;
                 let errors = prepared.findings.all.iter().filter(|finding| finding.is_error());
                 let errors: Vec<String> = errors.map(|error| error.message.clone()).collect();
@@ -90,7 +90,7 @@ impl Origin {
                     .policy
                     .with_context(|| format!("the policy does not fit this machine: {}", errors.join("; ")))?
             }
-            Origin::Deployed(policy) => {
+            TableSource::Deployed(policy) => {
                 let mut local = Policy::clone(policy);
                 locked.localise(&mut local)?;
                 // `deploy` closes files of its own, which must stay closed.
