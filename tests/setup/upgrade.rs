@@ -81,6 +81,14 @@ fn the_owners_commands_warn_even_from_an_old_copy() {
 }
 
 #[test]
+fn doctor_says_when_it_has_no_programs_to_compare_with() {
+    let world = installed("claude");
+    fs::remove_file(world.path("package/lane-guard-hook")).unwrap();
+    let told = packaged(&world, "doctor").exits(1).stdout;
+    assert!(told.contains("its programs cannot be checked: cannot read"), "{told}");
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_gateway_is_reported_until_its_old_hook_has_ended() {
     let world = installed("openclaw");
@@ -104,7 +112,8 @@ fn a_package_refreshes_only_the_hosts_that_it_installed_and_compiles_nothing() {
     world.write("etc/policy.lg", "lane unfinished");
     let table = fs::read(world.table()).unwrap();
     let told = packaged(&world, "refresh").exits(0).stderr;
-    assert!(told.contains("Claude Code runs were upgraded") && !told.contains("Codex"), "{told}");
+    assert!(told.contains("Claude Code runs were upgraded"), "{told}");
+    assert!(told.contains("Codex runs another release"), "{told}");
     shell(&world, &format!("cmp ../package/lane-guard-hook {COPIES}/claude/bin/lane-guard-hook")).exits(0);
     shell(&world, &format!("cmp {HOOK} {COPIES}/codex/bin/lane-guard-hook")).exits(0);
     assert_eq!(fs::read(world.table()).unwrap(), table);

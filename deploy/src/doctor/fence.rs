@@ -11,6 +11,7 @@ use lane_guard_table::FenceSetting;
 use super::listed;
 use crate::install::system::APPARMOR_RESTRICTION;
 
+const DEBIAN_RESTRICTION: &str = "/proc/sys/kernel/unprivileged_userns_clone";
 const FIXED_LIMITS: &str = "It closes what exists when a command starts: a running job keeps an ended grant, \
                             a script can create a lane that is absent, and refusals are not explained or logged";
 
@@ -67,8 +68,12 @@ fn report_backend(survey: &Survey, findings: &mut Findings) {
 }
 
 fn how_to_allow_namespaces() -> &'static str {
-    match std::fs::read_to_string(APPARMOR_RESTRICTION).is_ok_and(|restricted| restricted.trim() == "1") {
-        true => "sudo lane-guard install HOST --system, which adds the AppArmor profile that user namespaces need",
-        false => "allow user namespaces: sysctl user.max_user_namespaces, or the container's seccomp profile",
+    let is = |setting: &str, value: &str| std::fs::read_to_string(setting).is_ok_and(|found| found.trim() == value);
+    if is(DEBIAN_RESTRICTION, "0") {
+        "allow user namespaces: sudo sysctl kernel.unprivileged_userns_clone=1"
+    } else if is(APPARMOR_RESTRICTION, "1") {
+        "sudo lane-guard install HOST --system, which adds the AppArmor profile that user namespaces need"
+    } else {
+        "allow user namespaces: sysctl user.max_user_namespaces, or the container's seccomp profile"
     }
 }

@@ -73,6 +73,9 @@ fn examine(table: &Path, findings: &mut Findings) -> anyhow::Result<()> {
         }
         installation.follow_policy(loaded.table.settings());
         check_installation(installation, &fix, findings);
+        if upgrade.is_none() {
+            check_programs(installation, &fix, findings);
+        }
         if installation.system && has_fence && installation.host.installer().sudoers_file().is_some() {
             sudoers::check(installation, &fix, findings);
         }
@@ -110,7 +113,7 @@ fn listed(names: &[String]) -> String {
     shown.join(", ") + &if more.is_empty() { String::new() } else { format!(", and {} more", more.len()) }
 }
 
-/// The settings and the folder are right if installing again would leave them alone.
+/// The settings are right if installing again would leave them alone.
 fn check_installation(installation: &mut Installation, fix: &str, findings: &mut Findings) {
     let host = installation.host.name();
     match installation.host.installer().edit(Direction::Install, installation) {
@@ -130,7 +133,19 @@ fn check_installation(installation: &mut Installation, fix: &str, findings: &mut
         }
     }
     disk::check_ownership(installation, findings);
-    for change in programs::install(installation).unwrap_or_default() {
+}
+
+fn check_programs(installation: &Installation, fix: &str, findings: &mut Findings) {
+    let host = installation.host.name();
+    let changes = programs::install(installation).unwrap_or_else(|fault| {
+        findings.fault(
+            host,
+            format!("its programs cannot be checked: {fault:#}"),
+            format!("fix that, then run: {fix}"),
+        );
+        Vec::new()
+    });
+    for change in changes {
         match change.action {
             FileAction::Create => findings.fault(host, format!("{} is missing", change.path.display()), fix),
             _ => findings.fault(host, format!("{} is not what this release installs", change.path.display()), fix),

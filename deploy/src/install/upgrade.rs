@@ -17,16 +17,16 @@ use crate::{LockedTable, open_table};
 
 /// One warning for each host that uses this table and does not run the installed release.
 pub fn warnings(table: &Path) -> Vec<String> {
-    let warning = |installation: &Installation| {
-        let host = installation.host.installer().title();
-        if let Some(command) = command_if_outdated(installation) {
-            return Some(format!("{host} runs another release of lane-guard: run `{command}`, and restart {host}"));
-        }
-        replaced_hook(installation)
-            .map(|process| format!("{host} still runs the old hook (process {process}): restart it"))
-    };
     // `doctor` reports a manifest that cannot be read.
     installed_with(table).unwrap_or_default().iter().filter_map(warning).collect()
+}
+
+fn warning(installation: &Installation) -> Option<String> {
+    let host = installation.host.installer().title();
+    if let Some(command) = command_if_outdated(installation) {
+        return Some(format!("{host} runs another release of lane-guard: run `{command}`, and restart {host}"));
+    }
+    replaced_hook(installation).map(|process| format!("{host} still runs the old hook (process {process}): restart it"))
 }
 
 /// This program may itself be an old copy, so the programs that the host's were copied from are asked first.
@@ -63,10 +63,12 @@ pub fn refresh(table: &Path) -> anyhow::Result<Vec<String>> {
         return Ok(Vec::new());
     }
     let _locked = LockedTable::acquire(table)?;
-    let installations = installed_with(table)?.into_iter().filter(is_from_here);
-    Ok(installations
-        .filter_map(|installation| upgrade(&installation, "lane-guard was upgraded", "runs the old hook"))
-        .collect())
+    let refresh = |installation| match is_from_here(installation) {
+        true => upgrade(installation, "lane-guard was upgraded", "runs the old hook"),
+        // Its link in `/usr/local/bin` may hide this program, so no later command would say so.
+        false => warning(installation),
+    };
+    Ok(installed_with(table)?.iter().filter_map(refresh).collect())
 }
 
 /// Before a table is replaced by one of a later format, or with more features, gives the hosts that read it this
