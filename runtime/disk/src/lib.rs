@@ -27,7 +27,7 @@ pub use resolve::{LastLink, ResolveError, Resolved, ResolvedPath, is_within, res
 pub use sorted::sorted;
 pub use stamp::{DirectoryStamp, Stamp};
 pub use text::read_text;
-pub use trust::{Owners, TrustError, Trusted, open_trusted};
+pub use trust::{Owners, TrustError, Trusted, no_follow, open_trusted};
 pub use view::{Disk, Entry, FileId, Listed, NoDisk, RealDisk};
 pub use watch::Watch;
 pub use write::{Lock, create_directories, lock_within, replace, survive_file_size_limit};

@@ -1,6 +1,6 @@
 //! The one door through which tables and grants are read.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File, Metadata, OpenOptions};
 use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -74,9 +74,7 @@ pub fn open_trusted(path: &Path, owners: Owners) -> Result<Trusted, TrustError> 
         _ => return Err(TrustError::NotAFile(path.to_owned())),
     }
 
-    let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32;
-    let file = File::options().read(true).custom_flags(flags).open(&*resolved.path);
-    let file = file.map_err(|cause| io_error(path, cause))?;
+    let file = no_follow().read(true).open(&*resolved.path).map_err(|cause| io_error(path, cause))?;
     // Ask the handle: the name may already point elsewhere.
     let metadata = file.metadata().map_err(|cause| io_error(path, cause))?;
     vet(path, &metadata, owners, me)?;
@@ -87,6 +85,13 @@ pub fn open_trusted(path: &Path, owners: Owners) -> Result<Trusted, TrustError> 
     let owners = if metadata.uid() == 0 || is_unmapped { Owners::Root } else { Owners::RootOrMe };
     let links = resolved.links.into_iter().map(|(link, _)| link).collect();
     Ok(Trusted { file, path: resolved.path, links, owners })
+}
+
+/// Options with which a symlink or a pipe in a file's place neither redirects nor stalls us. A new file is private.
+pub fn no_follow() -> OpenOptions {
+    let mut options = File::options();
+    options.mode(0o600).custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32);
+    options
 }
 
 fn vet(path: &Path, metadata: &Metadata, owners: Owners, me: u32) -> Result<(), TrustError> {

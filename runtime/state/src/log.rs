@@ -4,11 +4,10 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, Read, Seek, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use lane_guard_disk::if_present;
-use rustix::fs::OFlags;
+use lane_guard_disk::{if_present, no_follow};
 use serde::{Deserialize, Serialize};
 
 use crate::{clock, user_directory, users};
@@ -141,7 +140,7 @@ impl Log {
             Location::Directory(directory) => directory.clone(),
         };
         let [path, previous] = names.map(|name| directory.join(name));
-        let open = || File::options().create(true).append(true).mode(0o600).custom_flags(cautious()).open(&path);
+        let open = || no_follow().create(true).append(true).open(&path);
         let file = open()?;
         let metadata = file.metadata()?;
         if metadata.len() < Self::FILE_LIMIT {
@@ -218,7 +217,7 @@ impl LogReader {
 }
 
 fn open_to_read(path: &Path) -> io::Result<Option<io::Take<File>>> {
-    let file = if_present(path, File::options().read(true).custom_flags(cautious()).open(path))?;
+    let file = if_present(path, no_follow().read(true).open(path))?;
     Ok(file.map(|file| file.take(Log::FILE_LIMIT * 16)))
 }
 
@@ -247,9 +246,4 @@ fn holds_changes(path: &Path) -> io::Result<bool> {
         }
     }
     Ok(false)
-}
-
-/// A symlink or a pipe in a file's place must neither redirect nor stall us.
-pub(crate) fn cautious() -> i32 {
-    (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32
 }

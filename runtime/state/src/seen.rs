@@ -2,16 +2,14 @@
 //!
 //! Each has a file, whose time is that of its last call, give or take a minute.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use lane_guard_disk::if_present;
+use lane_guard_disk::{if_present, no_follow};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::log::cautious;
 use crate::{user_directory, user_directory_path};
 
 /// Another format needs another name. A file holds the key, a NUL, and the directory.
@@ -52,8 +50,7 @@ impl SeenSessions {
             return Ok(());
         }
         lane_guard_disk::create_directories(&user_directory(state)?.join(DIRECTORY), 0o700)?;
-        let mut file =
-            File::options().write(true).create(true).truncate(true).mode(0o600).custom_flags(cautious()).open(path)?;
+        let mut file = no_follow().write(true).create(true).truncate(true).open(path)?;
         file.write_all([session, directory].join("\0").as_bytes())
     }
 
@@ -61,7 +58,7 @@ impl SeenSessions {
     pub fn read(user: &Path) -> io::Result<Vec<Seen>> {
         let mut seen = Vec::new();
         for path in files_in(&user.join(DIRECTORY))? {
-            let Some(file) = if_present(&path, File::options().read(true).custom_flags(cautious()).open(&path))? else {
+            let Some(file) = if_present(&path, no_follow().read(true).open(&path))? else {
                 continue;
             };
             let (time, mut bytes) = (file.metadata()?.modified()?, Vec::new());

@@ -2,18 +2,17 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Seek};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
 use lane_guard_disk::{
-    Lock, Owners, Stamp, TrustError, create_directories, open_trusted, replace, survive_file_size_limit,
+    Lock, Owners, Stamp, TrustError, create_directories, no_follow, open_trusted, replace, survive_file_size_limit,
 };
 use rustix::process::geteuid;
 use serde::{Deserialize, Serialize};
 
-use crate::log::cautious;
 use crate::{Ended, Ending, Grants, Now, in_place, users};
 
 const FORMAT_VERSION: u32 = 1;
@@ -175,7 +174,7 @@ impl Store {
     }
 
     fn open_to_overwrite(&self) -> io::Result<File> {
-        let open = |may_write| File::options().read(true).write(may_write).custom_flags(cautious()).open(&self.file);
+        let open = |may_write| no_follow().read(true).write(may_write).open(&self.file);
         match open(true) {
             // Its owner may have made it read-only, and can undo that.
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {

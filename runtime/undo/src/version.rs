@@ -2,11 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
+use lane_guard_disk::no_follow;
 use lane_guard_enforce::record::{Kind, Loss, MAX_TEXT_LENGTH, State};
-use rustix::fs::OFlags;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Contents {
@@ -42,11 +41,7 @@ impl Version {
     /// `None` if there is nothing to read.
     pub fn open(&self) -> io::Result<Option<File>> {
         match (&self.contents, &self.state) {
-            (Contents::Kept(copy), _) => File::options()
-                .read(true)
-                .custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32)
-                .open(copy)
-                .map(Some),
+            (Contents::Kept(copy), _) => no_follow().read(true).open(copy).map(Some),
             (Contents::Live(path), Some(file)) => file.open(path).map(Some),
             _ => Ok(None),
         }

@@ -50,11 +50,10 @@ pub fn open_for_writing(is_wanted: &mut dyn FnMut(&Path) -> bool) -> io::Result<
 
 /// The live fence's supervisor stays an ancestor of all that it fences. The fixed fence only marks its processes.
 fn is_fenced(mut process: Process) -> io::Result<bool> {
-    let mark = |process: Process| process.field("limits", "Max file locks");
     if process.field("status", "NoNewPrivs:")?.as_deref() != Some("1") {
         return Ok(false);
     }
-    if mark(process)? != mark(Process(std::process::id()))? {
+    if process.mark()? != Process(std::process::id()).mark()? {
         return Ok(true);
     }
     while let Some(parent) = process.parent()? {

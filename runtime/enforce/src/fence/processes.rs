@@ -42,6 +42,11 @@ impl Process {
         Ok(text.lines().find_map(|line| line.strip_prefix(title)?.split_whitespace().next()).map(String::from))
     }
 
+    /// The limit by which fences mark their processes, and a supervisor tells its scopes apart.
+    pub fn mark(self) -> io::Result<Option<String>> {
+        self.field("limits", "Max file locks")
+    }
+
     pub fn parent(self) -> io::Result<Option<Process>> {
         Ok(self.field("status", "PPid:")?.and_then(|id| id.parse().ok()).filter(|id| *id != 0).map(Process))
     }

@@ -2,12 +2,12 @@
 //! This decides no verdict: all of these are refused all the same.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs;
 use std::io::Read;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use lane_guard_disk::locations::HOOK_NAME;
+use lane_guard_disk::no_follow;
 use lane_guard_fence::live::Operation;
 
 use super::live_judge::path_in;
@@ -63,7 +63,7 @@ fn is_git_reading(thread: u32) -> bool {
 fn is_sqlite(path: &Path) -> bool {
     const START: [u8; 16] = *b"SQLite format 3\0";
     let mut start = [0; START.len()];
-    let file = File::options().read(true).custom_flags(rustix::fs::OFlags::NONBLOCK.bits() as i32).open(path);
+    let file = no_follow().read(true).open(path);
     let name = path.as_os_str().as_encoded_bytes();
     name.ends_with(b"-wal")
         || name.ends_with(b"-shm")

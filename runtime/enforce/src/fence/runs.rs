@@ -4,14 +4,12 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use lane_guard_disk::if_present;
+use lane_guard_disk::{if_present, no_follow};
 use lane_guard_fence::best_effort;
 use lane_guard_state::{Log, user_directory, wall_ms};
-use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
 use super::layer::Layer;
@@ -85,9 +83,7 @@ pub fn running(state: &Path) -> io::Result<Vec<Run>> {
 }
 
 fn read(path: &Path, is_ours: bool) -> io::Result<Option<Run>> {
-    let cautious = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32;
-    let opened = if_present(path, File::options().read(true).custom_flags(cautious).open(path));
-    let Some(file) = opened.map_err(io::Error::other)? else { return Ok(None) };
+    let Some(file) = if_present(path, no_follow().read(true).open(path))? else { return Ok(None) };
     let mut bytes = Vec::new();
     (&file).take(MAX_FILE_SIZE).read_to_end(&mut bytes)?;
     // One that is still being written is not locked yet either.

@@ -1,14 +1,13 @@
 //! One user's record on disk: a folder for each grant, kept within the policy's limits.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Read};
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use lane_guard_disk::{if_present, sorted};
+use lane_guard_disk::{if_present, no_follow, sorted};
 use lane_guard_table::RecordLimits;
-use rustix::fs::OFlags;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::judging::Grant;
@@ -64,7 +63,7 @@ impl Shelf {
         if folder.lane()?.is_none() {
             self.sweep()?;
             make_private(&folder.kept())?;
-            let lane = folder.open(LANE, File::options().write(true).create(true))?;
+            let lane = folder.open(LANE, no_follow().write(true).create(true))?;
             lane.write_all_at(grant.lane.as_bytes(), 0).or_else(|error| folder.note_gap().and(Err(error)))?;
         }
         Ok(folder)
@@ -129,7 +128,7 @@ impl Shelf {
     pub(super) fn make_room_for(&self, own: &Folder) -> io::Result<bool> {
         for folder in self.folders()?.iter().filter(|folder| *folder != own) {
             if folder.size()? > 0 {
-                folder.open(SIZE, File::options().write(true))?.set_len(0)?;
+                folder.open(SIZE, no_follow().write(true))?.set_len(0)?;
                 for copy in fs::read_dir(folder.kept())? {
                     let copy = copy?.path();
                     if_present(&copy, fs::remove_file(&copy))?;
@@ -142,13 +141,13 @@ impl Shelf {
 }
 
 impl Folder {
-    fn open(&self, name: &str, options: &mut fs::OpenOptions) -> io::Result<File> {
-        options.mode(0o600).custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32).open(self.path.join(name))
+    fn open(&self, name: &str, options: &OpenOptions) -> io::Result<File> {
+        options.open(self.path.join(name))
     }
 
     /// `None` while the folder is being made or removed.
     pub fn lane(&self) -> io::Result<Option<String>> {
-        let file = if_present(&self.path, self.open(LANE, File::options().read(true)))?;
+        let file = if_present(&self.path, self.open(LANE, no_follow().read(true)))?;
         Ok(file.map(|file| io::read_to_string(file.take(4096))).transpose()?.filter(|lane| !lane.is_empty()))
     }
 
@@ -159,12 +158,12 @@ impl Folder {
 
     /// For reading and appending.
     pub fn journal(&self) -> io::Result<File> {
-        self.open(JOURNAL, File::options().read(true).append(true).create(true))
+        self.open(JOURNAL, no_follow().read(true).append(true).create(true))
     }
 
     /// An empty file can be made on a disk that has no room for another entry.
     pub(super) fn note_gap(&self) -> io::Result<()> {
-        self.open(GAPS, File::options().write(true).create(true)).map(drop)
+        self.open(GAPS, no_follow().write(true).create(true)).map(drop)
     }
 
     /// Whether some change is missing from the journal.
@@ -177,11 +176,11 @@ impl Folder {
     }
 
     pub(super) fn counter(&self) -> io::Result<Counter> {
-        self.open(SIZE, File::options().read(true).write(true).create(true)).map(Counter)
+        self.open(SIZE, no_follow().read(true).write(true).create(true)).map(Counter)
     }
 
     fn size(&self) -> io::Result<u64> {
-        if_present(&self.path, self.open(SIZE, File::options().read(true)))?.map_or(Ok(0), |file| Counter(file).read())
+        if_present(&self.path, self.open(SIZE, no_follow().read(true)))?.map_or(Ok(0), |file| Counter(file).read())
     }
 }
 

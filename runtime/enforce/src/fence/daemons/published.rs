@@ -32,7 +32,7 @@ pub enum Standing {
 impl Published {
     pub fn add(&mut self, origin: Origin, layers: impl FnOnce() -> Vec<Layer>) -> io::Result<()> {
         if !self.scopes.contains(&origin.scope) {
-            let Some(mark) = mark_of(Process(origin.thread))? else { return Ok(()) };
+            let Some(mark) = Process(origin.thread).mark()? else { return Ok(()) };
             let file = match self.file.take() {
                 Some(file) => file,
                 None => memfd_create(FILE_NAME, MemfdFlags::CLOEXEC)?.into(),
@@ -44,14 +44,9 @@ impl Published {
     }
 }
 
-/// How a supervisor tells its scopes apart.
-fn mark_of(process: Process) -> io::Result<Option<String>> {
-    process.field("limits", "Max file locks")
-}
-
 /// A fenced process can make such a file too, but its own supervisor is further up and has the last word.
 pub fn standing(server: Process, ours: &[Layer]) -> io::Result<Standing> {
-    let (mark, link) = (mark_of(server)?, format!("/memfd:{FILE_NAME} (deleted)"));
+    let (mark, link) = (server.mark()?, format!("/memfd:{FILE_NAME} (deleted)"));
     let (mut standing, mut process) = (Standing::Outside, server);
     while let Some(parent) = process.parent()? {
         process = parent;
