@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 #![deny(unused_must_use, clippy::let_underscore_must_use, clippy::unused_result_ok, clippy::disallowed_methods)]
 
+mod block_devices;
 mod error;
 mod impatient;
 mod letter_case;
@@ -18,6 +19,7 @@ mod volume;
 mod watch;
 mod write;
 
+pub use block_devices::mount_points_on;
 pub use error::{DiskError, if_present, unless_barred};
 pub use impatient::ImpatientDisk;
 pub use letter_case::{fold_name, fold_text, ignores_case};

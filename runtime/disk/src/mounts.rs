@@ -3,15 +3,16 @@
 use std::cell::Cell;
 use std::cmp::Reverse;
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::ffi::OsStringExt;
-use std::path::Path;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
-use crate::{DiskError, ResolvedPath, if_present, is_within, sorted};
+use crate::{DiskError, ResolvedPath, if_present, is_within, sorted, unless_barred};
 
 const MOUNTINFO: &str = "/proc/self/mountinfo";
 /// How the names of the file systems begin that wait for another machine or process.
@@ -34,8 +35,23 @@ struct Line<'a> {
     parent: &'a [u8],
     device: &'a [u8],
     kind: &'a [u8],
+    source: &'a [u8],
     root: OsString,
     point: OsString,
+}
+
+impl Line<'_> {
+    fn all_in(text: &[u8]) -> Option<Vec<Line<'_>>> {
+        let mut lines = Vec::new();
+        for line in text.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()) {
+            let mut fields = line.split(|&byte| byte == b' ');
+            let [id, parent, device, root, point] = std::array::from_fn(|_| fields.next());
+            let (kind, source) = (fields.by_ref().skip_while(|field| field != b"-").nth(1)?, fields.next()?);
+            let (root, point) = (unescape_mount_path(root?), unescape_mount_path(point?));
+            lines.push(Line { id: id?, parent: parent?, device: device?, kind, source, root, point });
+        }
+        Some(lines)
+    }
 }
 
 /// The mounts that can be reached. There are none where the kernel does not list them.
@@ -72,18 +88,7 @@ impl Mounts {
     }
 
     fn parse(text: &[u8]) -> Option<Mounts> {
-        let mut lines = Vec::new();
-        for line in text.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()) {
-            let mut fields = line.split(|&byte| byte == b' ');
-            let [id, parent, device, root, point] = std::array::from_fn(|_| fields.next());
-            let (kind, root, point) = (
-                fields.skip_while(|field| field != b"-").nth(1)?,
-                unescape_mount_path(root?),
-                unescape_mount_path(point?),
-            );
-            lines.push(Line { id: id?, parent: parent?, device: device?, kind, root, point });
-        }
-        let lines = sorted(lines);
+        let lines = sorted(Line::all_in(text)?);
         let taken = sorted(lines.iter().map(|line| (line.parent, &*line.point)));
         let is_taken = |parent, point: &OsStr| point != "/" && taken.binary_search(&(parent, point)).is_ok();
         let parent_of = |line: &Line| {
@@ -166,8 +171,25 @@ impl Mounts {
     }
 }
 
+/// Where the file systems on these block devices are mounted.
+pub(crate) fn points_of(devices: &[u64]) -> Result<Vec<ResolvedPath>, DiskError> {
+    let path = Path::new(MOUNTINFO);
+    let text = if_present(path, fs::read(path))?.unwrap_or_default();
+    let mut points = Vec::new();
+    for line in Line::all_in(&text).ok_or_else(|| DiskError::new(path, Errno::BADMSG))? {
+        // Btrfs numbers its volumes by itself, so only the source tells their device.
+        let source = Some(PathBuf::from(unescape_mount_path(line.source))).filter(|source| source.starts_with("/dev"));
+        let node = source.map_or(Ok(None), |source| unless_barred(if_present(&source, source.metadata())))?.flatten();
+        let by_source = node.filter(|node| node.file_type().is_block_device()).map(|node| node.rdev());
+        if [device_number(line.device), by_source].iter().flatten().any(|device| devices.contains(device)) {
+            points.push(ResolvedPath::from_kernel(line.point.into()));
+        }
+    }
+    Ok(points)
+}
+
 /// From `MAJOR:MINOR` to what `stat` gives.
-fn device_number(field: &[u8]) -> Option<u64> {
+pub(crate) fn device_number(field: &[u8]) -> Option<u64> {
     let (major, minor) = str::from_utf8(field).ok()?.split_once(':')?;
     Some(rustix::fs::makedev(major.parse().ok()?, minor.parse().ok()?) as _)
 }

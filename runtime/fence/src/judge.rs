@@ -47,6 +47,8 @@ pub enum Operation<'a> {
     Append(&'a Existing),
     /// Sets a mode, owner, time, flag or extended attribute.
     SetAttribute(&'a Existing),
+    /// Opens a block device for writing, which can change anything in the file system that is mounted here.
+    WriteVolume(&'a ResolvedPath),
     /// Gives a file one more name.
     Link(&'a Existing),
     Remove {

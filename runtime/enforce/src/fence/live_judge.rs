@@ -265,6 +265,7 @@ pub fn first_hit(reach: Reach, operation: Operation, links: &[ResolvedPath]) -> 
             Existing { path: None, entry: Entry::File { id, .. } } => return reach.hit_of_inode(*id),
             Existing { path: None, .. } => Ok(()),
         },
+        Operation::WriteVolume(top) => reach.hits(&at(top, &Entry::Directory), WriteKind::NameAndBelow, None, found),
         Operation::Remove { path, entry } => reach.hits(&at(path, entry), WriteKind::Name, Some(path), found),
         Operation::Move { from, to, entry, replaced } => reach.hits_of_move(&at(from, entry), &at(to, replaced), found),
     }?;
@@ -274,9 +275,10 @@ pub fn first_hit(reach: Reach, operation: Operation, links: &[ResolvedPath]) -> 
 /// The path that the program asked for.
 pub fn path_in<'a>(operation: Operation<'a>) -> Option<&'a ResolvedPath> {
     match operation {
-        Operation::Create { path, .. } | Operation::Remove { path, .. } | Operation::Move { to: path, .. } => {
-            Some(path)
-        }
+        Operation::Create { path, .. }
+        | Operation::Remove { path, .. }
+        | Operation::Move { to: path, .. }
+        | Operation::WriteVolume(path) => Some(path),
         Operation::Write { file, .. }
         | Operation::Append(file)
         | Operation::SetAttribute(file)

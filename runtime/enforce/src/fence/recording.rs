@@ -57,6 +57,8 @@ impl Recording {
                 name_in_lane(file).iter().for_each(|path| record(path, Fate::Touched));
             }
             Operation::Remove { path, .. } => record(path, Fate::Unlinked),
+            // What changes below the file system cannot be told by path.
+            Operation::WriteVolume(_) => {}
             Operation::Move { from, to, .. } => {
                 record(from, Fate::Moved(to));
                 record(to, Fate::Unlinked);

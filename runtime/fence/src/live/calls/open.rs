@@ -1,7 +1,7 @@
 //! `open` for writing, and `truncate`.
 
-use lane_guard_disk::{Entry, FileId};
-use rustix::fs::{AtFlags, FileType, Mode, OFlags, ResolveFlags, openat, openat2, unlinkat};
+use lane_guard_disk::{Entry, FileId, mount_points_on};
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, ResolveFlags, fstat, openat, openat2, unlinkat};
 use rustix::io::{Errno, Result};
 use rustix::path::DecInt;
 use rustix::process::{Resource, Signal, kill_process};
@@ -124,6 +124,10 @@ impl Server {
             return Err(Errno::ACCESS);
         }
         let existing = self.naming()?.describe(held)?;
+        if kind == FileType::BlockDevice && flags.intersects(WRITE_ACCESS) {
+            let points = mount_points_on(fstat(&held.handle)?.st_rdev).map_err(|error| error.errno)?;
+            points.iter().try_for_each(|point| self.check(Operation::WriteVolume(point)))?;
+        }
         let is_callers_own = match &existing {
             Some(file) if kind == FileType::RegularFile => {
                 if flags.intersects(WRITE_ACCESS | OFlags::TRUNC) {
@@ -131,7 +135,7 @@ impl Server {
                 }
                 held.is_in_proc()?
             }
-            // Using a device, a pipe or a socket changes no file.
+            // Using any other device, a pipe or a socket changes no file.
             Some(special) => {
                 kind == FileType::CharacterDevice
                     && special.path.as_ref().is_none_or(|path| self.shared.rights.devices.include(path))

@@ -17,6 +17,10 @@ const SYS_OPEN_TREE_ATTR: c_long = 467;
 const SYS_FILE_SETATTR: c_long = 469;
 pub const WRITING: i32 = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC;
 
+/// These type into a terminal, where the owner's shell would run the keys outside the fence. They fail as on a kernel
+/// with `dev.tty.legacy_tiocsti=0`.
+const TYPING_REQUESTS: [u32; 2] = [libc::TIOCSTI as u32, libc::TIOCLINUX as u32];
+
 /// Calls that could write unseen. Programs fall back on older ones.
 const ABSENT: [c_long; 9] = [
     libc::SYS_io_uring_setup,
@@ -231,6 +235,7 @@ fn fcntl(command: Command) -> Rule {
 fn ioctl(command: Command) -> Rule {
     let rest =
         if_guarding_appends(command, Rule::if_among(1, &BLOCK_REQUESTS, Rule::fail(libc::ENOTTY), Rule::allow()));
+    let rest = Rule::if_among(1, &TYPING_REQUESTS, Rule::fail(libc::EIO), rest);
     let others = Rule::if_among(1, &UNJUDGED_REQUESTS, Rule::fail(libc::ENOTTY), rest);
     Rule::if_among(1, &FLAG_REQUESTS.map(|(request, _)| request), Rule::notify(), others)
 }
