@@ -257,3 +257,10 @@ t_a_lane_that_moves_with_its_parent_is_undone() {
   put up/prod/a; policy "lane prod \"$P/up/prod\""; must owner arm prod 10m
   must script 'mv up away'; must owner undo prod; intact up/prod/a
 }
+
+t_a_command_that_leaves_the_fence_is_recorded_by_its_words() {
+  armed 'unfenced rm, cp'; put other changed
+  must agent 'rm -r prod/tree'; must agent 'cp other prod/a'; must agent 'cp other prod/new'
+  says changes; told 'removed +tree/'; told 'changed +a$'; told 'created +new$'
+  must owner undo prod; as_before
+}

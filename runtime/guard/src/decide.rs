@@ -7,7 +7,7 @@ use lane_guard_enforce::judging::creations::Expected;
 use lane_guard_enforce::judging::{Excused, Hit, Judge, JudgeError, Reach};
 use lane_guard_table::{OnClosed, TableError, WriteKind};
 
-use crate::recording::ToolWrite;
+use crate::recording::UnfencedWrite;
 use crate::refusal::shown;
 use crate::{Action, Call, Cause, Decision, Refusal, Surroundings, Target, exec, patch};
 
@@ -18,8 +18,8 @@ pub type Claim = (Excused, Expected);
 #[derive(Default)]
 pub struct Consequences {
     pub claims: Vec<Claim>,
-    /// Those of a file tool that may be in an open lane.
-    pub writes: Vec<ToolWrite>,
+    /// Those that may be in an open lane, and that no supervisor will record.
+    pub writes: Vec<UnfencedWrite>,
 }
 
 /// A denial that ends the deciding early.

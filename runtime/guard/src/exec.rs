@@ -7,6 +7,7 @@ use lane_guard_shell::{Context, ShellError, analyse};
 use lane_guard_table::FenceSetting;
 
 use crate::decide::{Case, Outcome};
+use crate::recording::UnfencedWrite;
 use crate::routed::check_routes;
 use crate::seen_writes::check_seen_writes;
 use crate::unknown_writes::{Holder, check_unknown_writes};
@@ -61,7 +62,13 @@ fn decide_with<'j>(case: &mut Case<'_, 'j>, exec: Exec, quick: &Judge<'j>) -> Ou
         Some(command) if case.call.owner => Ok(Decision::Ask(Refusal::administers(command, true))),
         Some(command) => Err(Refusal::administers(command, false)),
         None if stays_for_preflight => Ok(Decision::Fenced),
-        None if fenced => leave::decide(case, exec, &cwd, &analysis),
+        None if fenced => {
+            let decision = leave::decide(case, exec, &cwd, &analysis)?;
+            if decision != Decision::Fenced && case.judge.has_any_grant() {
+                case.consequences.writes = analysis.writes.into_iter().filter_map(UnfencedWrite::of_command).collect();
+            }
+            Ok(decision)
+        }
         None => Ok(Decision::Allow),
     }
 }

@@ -9,7 +9,7 @@ use lane_guard_shell::last_link;
 use lane_guard_table::WriteKind;
 
 use crate::decide::{Case, Outcome};
-use crate::recording::ToolWrite;
+use crate::recording::UnfencedWrite;
 use crate::refusal::shown;
 use crate::{Cause, Decision, Edit, Refusal, Target};
 
@@ -45,7 +45,7 @@ impl Case<'_, '_> {
             }
             let is_plain = matches!(target.kind, WriteKind::Contents | WriteKind::Name | WriteKind::NewName);
             if self.judge.has_met_grant() || !is_plain && self.judge.has_any_grant() {
-                self.consequences.writes.push(ToolWrite::new(resolved, target, self.call.action));
+                self.consequences.writes.push(UnfencedWrite::of_file_tool(resolved, target, self.call.action));
             }
         }
         Ok(Decision::Allow)

@@ -1,14 +1,15 @@
-//! Saves what a host's file tool is about to change in an open lane. The host writes later, and by itself.
+//! Saves what a file tool, or a command that leaves the fence, is about to change in an open lane.
 
 use lane_guard_disk::{Disk, Entry, RealDisk, Resolved, ResolvedPath};
 use lane_guard_enforce::judging::Judge;
 use lane_guard_enforce::record::{Author, Change, Fate, MAX_TEXT_LENGTH, Recorder, sum_of_lines};
+use lane_guard_shell::Write;
 use lane_guard_table::WriteKind;
 
 use crate::{Action, Call, Edit, Target};
 
-/// A write of a file tool that has been allowed.
-pub struct ToolWrite {
+/// A write that has been allowed, and will happen later and unseen.
+pub struct UnfencedWrite {
     path: ResolvedPath,
     is_new: bool,
     kind: WriteKind,
@@ -16,8 +17,14 @@ pub struct ToolWrite {
     lines: Option<u64>,
 }
 
-impl ToolWrite {
-    pub fn new(Resolved { path, entry, .. }: Resolved, target: &Target, action: Action) -> ToolWrite {
+impl UnfencedWrite {
+    /// `None` if it does not say which paths it changes.
+    pub fn of_command(Write { target, kind, .. }: Write) -> Option<UnfencedWrite> {
+        let is_named = kind != WriteKind::Inside && !target.path.as_bytes().contains(&0);
+        is_named.then(|| UnfencedWrite { is_new: target.entry == Entry::Missing, path: target.path, kind, lines: None })
+    }
+
+    pub fn of_file_tool(Resolved { path, entry, .. }: Resolved, target: &Target, action: Action) -> UnfencedWrite {
         let edit = if let Action::Edit(_, edit) = action { &edit() } else { &target.edit };
         let text = || RealDisk.read(&path, MAX_TEXT_LENGTH).unwrap_or_default();
         let sum = |text: String| sum_of_lines(text.as_bytes());
@@ -30,15 +37,15 @@ impl ToolWrite {
             (_, Some(change)) => text().map(|text| sum(text).wrapping_add(change)),
             (_, None) => None,
         };
-        ToolWrite { path, is_new: entry == Entry::Missing, kind: target.kind, lines }
+        UnfencedWrite { path, is_new: entry == Entry::Missing, kind: target.kind, lines }
     }
 }
 
 /// Gives what the user must be told.
-pub fn record(recorder: &mut Recorder, judge: &Judge, call: &Call, writes: Vec<ToolWrite>) -> Option<String> {
+pub fn record(recorder: &mut Recorder, judge: &Judge, call: &Call, writes: Vec<UnfencedWrite>) -> Option<String> {
     let lineage: Vec<String> = call.session.lineage().map(String::from).collect();
     let author = Author { judge, lineage: &lineage };
-    for ToolWrite { path, is_new, kind, lines } in writes {
+    for UnfencedWrite { path, is_new, kind, lines } in writes {
         let mut change = Change::by_host(path.clone(), lines);
         // Hosts make the directories that are missing.
         let above = std::iter::successors(path.directory(), ResolvedPath::directory);
