@@ -129,6 +129,7 @@ pub fn apply(table: &TableArgument, request: Request, format: Format) -> anyhow:
             "expires_at": expires_at,
             "changes": aftermath.as_ref().map(|aftermath| &aftermath.changes),
             "writers": aftermath.as_ref().map(|aftermath| &aftermath.writers),
+            "containers": aftermath.as_ref().map(|aftermath| &aftermath.containers),
         }))?,
     }
     Ok(Outcome::Success)

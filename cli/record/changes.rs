@@ -7,7 +7,7 @@ use clap::Args;
 use lane_guard_undo::{Change, ChangeKind, GrantChanges, History};
 use serde_json::{Value, json};
 
-use super::wording::{Progress, common_directory, loss, name_of, paths, type_of};
+use super::wording::{Progress, common_directory, gaps, loss, name_of, paths, type_of};
 use super::{Common, blind_spot, diff, in_each_record};
 use crate::common::{Format, Outcome};
 use crate::grants::{known_lane, timestamp};
@@ -44,11 +44,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
             if history.damaged > 0 {
                 output::note(&format!("damaged entries left out of the record of {lane}: {}", history.damaged));
             }
-            if !history.gaps.is_empty() {
-                output::note(&format!(
-                    "some changes in {lane} could not be recorded, since the disk or the record was full"
-                ));
-            }
+            gaps(&lane, history.gaps.iter().map(|(_, gap)| gap)).iter().for_each(|note| output::note(note));
             for grant in history.changes(filter) {
                 let mut progress = Progress::new("comparing", grant.changes.len());
                 let wanted = grant.changes.iter().filter(|_| arguments.diff).inspect(|_| progress.advance());

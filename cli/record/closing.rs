@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use lane_guard_disk::locations;
 use lane_guard_enforce::judging::CurrentTable;
+use lane_guard_enforce::record::Container;
 use lane_guard_state::{Access, Arm, Binding, Ended, Session};
 use lane_guard_table::Table;
-use lane_guard_undo::{Filter, History, open_for_writing};
+use lane_guard_undo::{Filter, Gap, History, open_for_writing};
 use serde::Serialize;
 
-use super::wording::paths;
+use super::wording::{paths, some_of};
 use super::{in_each_record, lanes_at};
 use crate::grants::known_lane;
 use crate::output;
@@ -24,6 +25,15 @@ pub struct Aftermath {
     /// The same under the other grants that are over, such as an arm that was renewed.
     earlier: BTreeMap<String, usize>,
     pub writers: Vec<Writer>,
+    /// Those that still run, and got a lane's files under a grant that is over.
+    pub containers: Vec<RunningContainer>,
+}
+
+#[derive(Serialize)]
+pub struct RunningContainer {
+    #[serde(flatten)]
+    container: Container,
+    lane: String,
 }
 
 #[derive(Serialize)]
@@ -54,6 +64,17 @@ fn grants_among<'a>(arms: &'a [Arm], bindings: impl Iterator<Item = &'a Binding>
     arms.chain(bindings.map(|binding| (&binding.lane, binding.term.granted_at_ms))).collect()
 }
 
+/// Those that no grant which goes on accounts for.
+fn containers_left_behind(history: &History, goes_on: impl Fn(u64) -> bool) -> Vec<Container> {
+    let mut is_granted = BTreeMap::new();
+    for (given_ms, gap) in &history.gaps {
+        if let Gap::Container(container) = gap {
+            *is_granted.entry(container).or_insert(false) |= goes_on(*given_ms);
+        }
+    }
+    is_granted.into_iter().filter(|(_, is_granted)| !is_granted).map(|(container, _)| container.clone()).collect()
+}
+
 impl Aftermath {
     /// `lanes` are those that were to be closed, whether or not a grant was left to end.
     pub fn of(
@@ -75,6 +96,7 @@ impl Aftermath {
 
         let (mut counts, mut authors) =
             (BTreeMap::<_, BTreeMap<u64, usize>>::new(), BTreeMap::<_, Vec<Session>>::new());
+        let mut containers = Vec::new();
         in_each_record(table, |shelf| {
             for lane in History::lanes(shelf)?.iter().filter_map(|lane| lanes.get(lane)) {
                 let history = History::read(shelf, lane)?;
@@ -83,6 +105,11 @@ impl Aftermath {
                         *counts.entry(lane).or_default().entry(grant.given_ms).or_default() += grant.changes.len();
                     }
                 }
+                for container in
+                    Container::running(containers_left_behind(&history, |given| going_on.contains(&(lane, given))))?
+                {
+                    containers.push(RunningContainer { container, lane: lane.clone() });
+                }
                 for path in writers.iter().flat_map(|writer| &writer.paths) {
                     authors.entry(path).or_default().extend(history.authors_of(path).last().cloned());
                 }
@@ -90,7 +117,7 @@ impl Aftermath {
             Ok(())
         })?;
 
-        let mut aftermath = Aftermath::default();
+        let mut aftermath = Aftermath { containers, ..Aftermath::default() };
         for lane in lanes {
             let mut counts = counts.remove(lane).unwrap_or_default();
             let latest = match was_open(lane) {
@@ -162,9 +189,7 @@ impl Aftermath {
             }
         });
         let writing = self.writers.iter().map(|Writer { process, program, paths, standing, killed, lane }| {
-            let more =
-                paths.len().checked_sub(MAX_PATHS).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-            let files = paths[..paths.len().min(MAX_PATHS)].join(", ") + &more.unwrap_or_default();
+            let files = some_of(paths, MAX_PATHS);
             let advice = match standing {
                 _ if *killed => {
                     return format!("ended process {process} ({program}), which had {files} open for writing");
@@ -175,6 +200,12 @@ impl Aftermath {
             };
             format!("process {process} ({program}) still has {files} open for writing; {advice}")
         });
-        changed.chain(writing).collect()
+        let running = self.containers.iter().map(|RunningContainer { container: Container { name, .. }, lane }| {
+            format!(
+                "the container {name} can still write {lane}; `docker stop {}` ends it",
+                lane_guard_shell::quote(name)
+            )
+        });
+        changed.chain(writing).chain(running).collect()
     }
 }

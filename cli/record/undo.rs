@@ -9,10 +9,10 @@ use lane_guard_disk::{FileId, Lock, RealDisk};
 use lane_guard_enforce::judging::{CurrentTable, Reach};
 use lane_guard_enforce::record::{Shelf, State};
 use lane_guard_state::{Access, Event, EventKind, Log, Session};
-use lane_guard_undo::{History, Obstacle, Plan, Selection, restore};
+use lane_guard_undo::{Gap, History, Obstacle, Plan, Selection, restore};
 use serde::Serialize;
 
-use super::wording::{Progress, loss, name_of, paths};
+use super::wording::{Progress, gaps, loss, name_of, paths};
 use super::{Common, blind_spot, in_each_record, lanes_at, refuse_inside_a_fence};
 use crate::common::{Format, Outcome};
 use crate::grants::{known_lane, timestamp};
@@ -39,8 +39,6 @@ pub struct Arguments {
     common: Common,
 }
 
-const GAPS: &str = "some changes could not be recorded, since the disk or the record was full, and are not undone";
-
 #[derive(Default, Serialize)]
 struct Report {
     /// The lane is as it was, or with `dry_run` would be.
@@ -53,6 +51,8 @@ struct Report {
     left: Vec<Left>,
     /// Some changes could not be recorded.
     has_gaps: bool,
+    #[serde(skip)]
+    gaps: Vec<Gap>,
     /// Where the replaced files are.
     saved_in: Vec<String>,
 }
@@ -88,7 +88,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
             let history = History::read(shelf, name)?;
             let changed = history.changes(filter).into_iter().map(|grant| (grant.last_ns, grant.given_ms));
             // An earlier grant is not taken back in place of one whose changes are missing.
-            Ok(changed.chain(history.gaps.iter().map(|given| (given.saturating_mul(1_000_000), *given))).max())
+            Ok(changed.chain(history.gaps.iter().map(|(given, _)| (given.saturating_mul(1_000_000), *given))).max())
         })?;
         let latest = latest.into_iter().flatten().max();
         if latest.is_none() && !is_whole {
@@ -100,6 +100,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let mut report = Report { lane: name.into(), dry_run: arguments.dry_run, granted_at, ..Report::default() };
     let table_path = arguments.common.table.path();
     let (_, is_whole) = in_each_record(&table, |shelf| undo_in(shelf, &table_path, selection, &mut report))?;
+    report.has_gaps = !report.gaps.is_empty();
     report.ok = is_whole && report.left.is_empty() && !report.has_gaps;
     blind_spot(&table, Some(&lane)).iter().for_each(|note| output::note(note));
 
@@ -154,7 +155,7 @@ fn undo_in(shelf: &Shelf, table: &Path, selection: Selection, report: &mut Repor
             };
             let mut progress = Progress::new("undoing", undone.len());
             let mut restored = restore(&plan, &replaced, &other_name, &mut || progress.advance()).map_err(|error| {
-                io::Error::new(error.kind(), format!("{error}; nothing is lost, so mend that and run this again"))
+                io::Error::new(error.kind(), format!("{error}; nothing is lost, so fix that and run this again"))
             })?;
             undone.retain(|path, _| !restored.failures.contains_key(path));
             obstacles.append(&mut restored.failures);
@@ -170,7 +171,8 @@ fn undo_in(shelf: &Shelf, table: &Path, selection: Selection, report: &mut Repor
     report.undone.extend(undone.into_values());
     let left = obstacles.iter().chain(&disowned);
     report.left.extend(left.map(|(path, it)| Left { path: path.to_string_lossy().into(), why: why(it) }));
-    report.has_gaps |= gaps.iter().any(|given| selection.given_ms.is_none_or(|chosen| *given == chosen));
+    let chosen = gaps.into_iter().filter(|(given, _)| selection.given_ms.is_none_or(|chosen| *given == chosen));
+    report.gaps.extend(chosen.map(|(_, gap)| gap));
     Ok(())
 }
 
@@ -190,7 +192,7 @@ fn why(obstacle: &Obstacle) -> String {
             format!("put back, but giving it to its owner takes `sudo chown {user}:{group}`")
         }
         Obstacle::NotKept(contents) => format!("cannot be restored: {}", loss(contents).unwrap_or_default()),
-        Obstacle::Failed(error) => format!("failed: {error}; mend that and run this again"),
+        Obstacle::Failed(error) => format!("failed: {error}; fix that and run this again"),
     }
 }
 
@@ -220,7 +222,7 @@ impl Report {
         undone
             .chain(left)
             .chain([self.summary()])
-            .chain(self.has_gaps.then(|| GAPS.into()))
+            .chain(gaps(&self.lane, self.gaps.iter()))
             .chain(saved)
             .map(|line| format!("{}\n", terminal::line(&line)))
             .collect()

@@ -1,11 +1,13 @@
 //! How paths, counts and losses are put in `changes` and `undo`.
 
+use std::borrow::Borrow;
+use std::collections::BTreeSet;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use lane_guard_enforce::record::{Kind, Loss};
-use lane_guard_undo::{Contents, Version};
+use lane_guard_undo::{Contents, Gap, Version};
 
 use crate::terminal;
 
@@ -49,6 +51,35 @@ pub fn loss(contents: &Contents) -> Option<String> {
         Contents::Dropped => "its copy has made room for later ones (record-max)".into(),
         Contents::Gone => "someone else has since replaced or removed the file".into(),
     })
+}
+
+/// A line for each reason why a lane's record may lack changes.
+pub fn gaps<'a>(lane: &str, gaps: impl Iterator<Item = &'a Gap>) -> Vec<String> {
+    const MAX_NAMES: usize = 5;
+    let (mut lines, mut names) = (Vec::new(), Vec::new());
+    for gap in BTreeSet::from_iter(gaps) {
+        match gap {
+            Gap::NoRoom => {
+                lines.push(format!(
+                    "some changes in {lane} could not be recorded, since the disk or the record was full"
+                ));
+            }
+            Gap::Container(container) => names.push(&*container.name),
+        }
+    }
+    names.dedup();
+    if !names.is_empty() {
+        lines.push(format!("changes that containers made in {lane} are not recorded: {}", some_of(&names, MAX_NAMES)));
+    }
+    lines
+}
+
+/// The first few, and how many more there are.
+pub fn some_of(names: &[impl Borrow<str>], most: usize) -> String {
+    match names.split_at_checked(most) {
+        Some((first, more @ [_, ..])) => format!("{} and {} more", first.join(", "), more.len()),
+        _ => names.join(", "),
+    }
 }
 
 /// A count on standard error, if that is a terminal and the work takes a while.

@@ -261,3 +261,25 @@ t_without_the_live_fence_the_hook_refuses() {
     must agent "$RUN -v $P:/app:ro box cat /app/data/a"; told original
   done
 }
+
+t_the_owner_is_told_of_containers_that_could_write_an_open_lane() {
+  start_docker; a_lane; mkdir elsewhere
+  local job="docker run -d --network none" idle='box /bin/sleep 100'
+  must agent "$job --name older -v $P:/app $idle"
+  must owner arm data 5m
+  must agent "$job --name service -v $P:/app $idle"; must agent "$job --name reader -v $P:/app:ro $idle"
+  must agent "$job --name apart -v $P/elsewhere:/app $idle"; must agent 'docker exec older cat /app/data/a'
+  must agent "$RUN --name once -v $P/data:/app/data box /bin/sh -c 'echo changed > /app/data/a'"
+  SAID=$(owner disarm data 2>&1); told 'container service can still write data; .docker stop service'
+  [ "$(grep -c container <<< "$SAID")" = 1 ] || fail "only one container can write: $SAID"
+  SAID=$(owner changes 2>&1); told 'containers made in data are not recorded: once, service$'
+  SAID=$(owner undo data 2>&1) && fail 'the lane is not as it was'; told 'not recorded: once, service$'
+  must docker kill service; sleep 1
+  [ "$(owner disarm data --format json | jq -c .containers)" = '[]' ] || fail 'it has stopped'
+}
+
+t_a_checkpoint_stays_in_the_daemons_directory() {
+  start_docker; a_lane; must agent 'docker run -d --network none --name box box /bin/sleep 100'
+  denied "$(api) -d '{\"CheckpointID\":\"c\",\"CheckpointDir\":\"$P/data\"}' http://d/containers/box/checkpoints" checkpoint-dir
+  denied "$(api) -X DELETE 'http://d/containers/box/checkpoints/data?dir=$P'" checkpoint-dir; intact data/a
+}

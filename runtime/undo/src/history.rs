@@ -6,7 +6,9 @@ use std::ops::RangeInclusive;
 use std::path::{Component, Path, PathBuf};
 
 use lane_guard_disk::{if_present, unless_barred};
-use lane_guard_enforce::record::{Entry, Event, Folder, Inode, Loss, Shelf, State, entries_in, sum_of_lines};
+use lane_guard_enforce::record::{
+    Container, Entry, Event, Folder, Inode, Loss, Shelf, State, entries_in, sum_of_lines,
+};
 use lane_guard_state::Session;
 use rustix::io::Errno;
 
@@ -79,6 +81,13 @@ pub struct Trail {
     holds: Vec<Hold>,
 }
 
+/// Why changes may be missing from a journal.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Gap {
+    NoRoom,
+    Container(Container),
+}
+
 #[derive(Default)]
 pub struct History {
     pub(crate) grants: Vec<Folder>,
@@ -86,8 +95,8 @@ pub struct History {
     pub(crate) missed: Vec<Missed>,
     /// What was left in files with several names: when, by each look.
     linked: HashMap<(Inode, u64), Vec<u64>>,
-    /// When the grants were given under which some change could not be recorded.
-    pub gaps: Vec<u64>,
+    /// Each with the time at which its grant was given.
+    pub gaps: Vec<(u64, Gap)>,
     /// Entries that could not be read.
     pub damaged: usize,
 }
@@ -119,7 +128,9 @@ impl History {
                     Some(entry) => history.add(entry),
                 }
             }
-            history.gaps.extend(folder.has_gaps()?.then_some(folder.given_ms));
+            let containers = folder.containers()?.into_iter().map(Gap::Container);
+            let gaps = folder.has_gaps()?.then_some(Gap::NoRoom).into_iter().chain(containers);
+            history.gaps.extend(gaps.map(|gap| (folder.given_ms, gap)));
             history.grants.push(folder);
         }
         let live = history.look_at_the_disk();

@@ -12,7 +12,7 @@ mod version;
 mod writers;
 
 pub use changes::{Change, ChangeKind, Filter, GrantChanges};
-pub use history::History;
+pub use history::{Gap, History};
 pub use plan::{Obstacle, Plan, Selection};
 pub use restore::{Restored, restore};
 pub use users::for_each_user;

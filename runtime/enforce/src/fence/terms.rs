@@ -1,6 +1,6 @@
 //! The terms of a process whose connection is relayed, and what they close below a directory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,14 +9,15 @@ use lane_guard_disk::{
     DirectoryStamp, Disk, Entry, LastLink, RealDisk, Resolved, ResolvedPath, is_within, resolve, unless_barred,
 };
 use lane_guard_fence::best_effort;
-use lane_guard_state::{Event, Log};
+use lane_guard_state::{Access, Event, Log, Session};
 use lane_guard_table::WriteKind;
 use serde::{Deserialize, Serialize};
 
 use super::layer::{Layer, access};
 use super::live_judge::load;
 use super::refusals::{Refused, event_for, event_for_daemon};
-use crate::judging::{self, CurrentTable, Hit, JudgeError, Reach, Via};
+use crate::judging::{self, CurrentTable, Grant, Hit, JudgeError, Reach, Verdict, Via};
+use crate::record::{Container, Shelf};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Protocol {
@@ -148,6 +149,40 @@ impl Terms {
             })
         })?;
         Ok(first)
+    }
+
+    /// Notes a container under each grant that opens something in one of its sources. `is_shown` says whether the
+    /// container can write a path there through that mount.
+    pub fn record_container(
+        &mut self,
+        container: &Container,
+        source: &Resolved,
+        is_shown: impl Fn(&Path) -> bool,
+    ) -> Result<(), String> {
+        for layer in &self.layers {
+            let loaded = load(&mut self.tables, layer, false)?;
+            let (granted, nobody) = (access(loaded, layer.session.as_ref()), Session::default());
+            if granted.grants().is_ok_and(|grants| grants.arms.is_empty() && grants.bindings.is_empty()) {
+                continue;
+            }
+            let (without_grants, mut grants) = (|| Access::without_grants(&nobody), BTreeSet::new());
+            let judge = loaded.judge(&without_grants).without_allowances();
+            let mut note = |hit: Hit| {
+                if let Verdict::Closed(lane, ..) = hit.verdict
+                    && let Ok((_, Some(term))) = granted.opens_by(&lane)
+                    && is_shown(&hit.path)
+                {
+                    grants.insert(Grant { given_ms: term.granted_at_ms, lane: lane.name });
+                }
+                true
+            };
+            Reach { judge: &judge, disk: &RealDisk }
+                .hits(source, WriteKind::ContentsAndBelow, None, &mut note)
+                .map_err(|fault| fault.to_string())?;
+            let add = |grant| Shelf::own(loaded.table.settings())?.folder(grant)?.add_container(container);
+            grants.iter().try_for_each(add).map_err(|cause| cause.to_string())?;
+        }
+        Ok(())
     }
 
     /// Host settings are closed in every project, and missing from most.

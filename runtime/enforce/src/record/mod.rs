@@ -6,12 +6,14 @@
 //!                               /kept/     earlier contents
 //!                               /size      how many bytes those take
 //!                               /gaps      there if some change is missing from the journal
+//!                               /containers   those that could write the lane, a line each
 //!                         /undone-TIME/    what one `undo` replaced
 //! ```
 //!
 //! Nothing here can refuse a write. What cannot be saved is noted, so that nobody counts on getting it back.
 
 mod book;
+mod containers;
 mod copying;
 mod journal;
 mod recorder;
@@ -19,6 +21,7 @@ mod shelf;
 mod state;
 mod writers;
 
+pub use containers::Container;
 pub use copying::copy_file;
 pub use journal::{Entry, Event, Loss, entries_in};
 pub use recorder::{Author, Change, Fate, Recorder};

@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use lane_guard_disk::{Disk, RealDisk, ResolvedPath};
 use lane_guard_fence::best_effort;
-use lane_guard_state::user_directory;
 
 use super::book::{Book, unshare};
 use super::journal::{Entry, Event, Loss, now_ns};
@@ -181,8 +180,7 @@ impl Recorder {
         if self.books.len() == MAX_BOOKS {
             self.books.remove(0).flush()?;
         }
-        let settings = judge.table.settings();
-        let shelf = Shelf::new(&user_directory(settings.state_dir.as_ref())?, settings.record);
+        let shelf = Shelf::own(judge.table.settings())?;
         Ok(self.books.push_mut(Book::open(shelf, grant.clone())?))
     }
 

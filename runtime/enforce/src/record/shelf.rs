@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use lane_guard_disk::{if_present, no_follow, sorted};
-use lane_guard_table::RecordLimits;
+use lane_guard_state::user_directory;
+use lane_guard_table::{RecordLimits, Settings};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::judging::Grant;
@@ -47,6 +48,11 @@ impl Shelf {
         Shelf { directory: user.join(DIRECTORY), limits }
     }
 
+    /// This user's.
+    pub(crate) fn own(settings: &Settings) -> io::Result<Shelf> {
+        Ok(Shelf::new(&user_directory(settings.state_dir.as_ref())?, settings.record))
+    }
+
     pub fn directory(&self) -> &Path {
         &self.directory
     }
@@ -57,7 +63,7 @@ impl Shelf {
     }
 
     /// Made if need be.
-    pub(super) fn folder(&self, grant: &Grant) -> io::Result<Folder> {
+    pub(crate) fn folder(&self, grant: &Grant) -> io::Result<Folder> {
         let name = format!("{}{}", grant.given_ms, suffix_of(&grant.lane));
         let folder = Folder { given_ms: grant.given_ms, path: self.directory.join(name) };
         if folder.lane()?.is_none() {
@@ -141,7 +147,11 @@ impl Shelf {
 }
 
 impl Folder {
-    fn open(&self, name: &str, options: &OpenOptions) -> io::Result<File> {
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn open(&self, name: &str, options: &OpenOptions) -> io::Result<File> {
         options.open(self.path.join(name))
     }
 

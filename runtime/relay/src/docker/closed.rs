@@ -26,7 +26,7 @@ pub fn refusal(boundaries: &Boundaries, path: &Path) -> Option<Refused> {
 }
 
 pub struct ClosedPaths {
-    terms: Terms,
+    pub terms: Terms,
     /// By directory. The sources of guards lie in the one that they guard, which is searched only once.
     known: Vec<(ResolvedPath, Boundaries)>,
 }

@@ -13,8 +13,9 @@ const UNDOING_CAPABILITIES: [&str; 5] = ["ALL", "SYS_ADMIN", "DAC_READ_SEARCH", 
 
 #[derive(Default)]
 pub struct Container {
-    /// If it exists.
+    /// Both are empty unless it exists.
     pub name: String,
+    pub id: String,
     pub mounts: Vec<Mount>,
     pub can_remount: bool,
     /// `host`, or `container:NAME`. Each of those processes leads to all the files that it has, through `/proc`.
@@ -81,6 +82,7 @@ impl Container {
     pub fn existing(details: &Value, daemon: &mut Daemon) -> Result<Container, Denial> {
         let mut container = Container::with_settings(details.at("HostConfig")?)?;
         container.name = details.text("Name")?.trim_start_matches('/').into();
+        container.id = details.text("Id")?.into();
         container.mounts.extend(mounts_of(details, daemon)?);
         let file = PathBuf::from(format!("/proc/{}/mountinfo", details.at("State.Pid")?.as_u64().unwrap_or(0)));
         let table = unless_barred(if_present(&file, std::fs::read(&file)))?.flatten().unwrap_or_default();

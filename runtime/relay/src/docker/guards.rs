@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 
 use lane_guard_disk::{Entry, Mounts, Resolved, is_within, resolve_on_disk};
 use lane_guard_enforce::fence::{Orders, Refused};
+use lane_guard_enforce::record;
 
 use super::Denial;
 use super::closed::{Boundaries, ClosedPaths, refusal};
 use super::container::{Container, Mount};
 use super::ways_out::{Sockets, is_in_proc, is_way_out, way_out};
+use crate::tell;
 
 pub const MAX_GUARDS: usize = 2000;
 
@@ -98,6 +100,23 @@ impl<'a> Survey<'a> {
             }
         }
         Ok(guards)
+    }
+
+    /// Puts the container into the record of each lane that it can write only because of a grant.
+    pub fn record(&mut self, container: &Container) -> Result<(), Denial> {
+        let named = record::Container { name: container.name.clone(), id: container.id.clone() };
+        for mount in container.mounts.iter().filter(|mount| mount.is_writable) {
+            let Some(source) = self.closed.locate(mount)? else { continue };
+            let is_shown = |path: &Path| {
+                let below = path.strip_prefix(&*source.path).unwrap_or(Path::new(""));
+                !is_covered(container, mount, &mount.target.join(below))
+            };
+            // As for any write in an open lane, a record that cannot be kept stops nothing.
+            if let Err(cause) = self.closed.terms.record_container(&named, &source, is_shown) {
+                tell(&format!("lane-guard: the record cannot say that a container may write an open lane: {cause}"));
+            }
+        }
+        Ok(())
     }
 
     /// Refuses what no guard can make safe.

@@ -13,6 +13,7 @@ use super::rewrite::apply;
 use super::{Daemon, Denial};
 
 const MAX_NEIGHBOURS: usize = 16;
+const OWN_CHECKPOINTS: &str = "the daemon would write a directory of your choice, so leave out `--checkpoint-dir`";
 const UNUSED_VOLUMES: &str = "/volumes?filters=%7B%22dangling%22%3A%7B%22true%22%3Atrue%7D%7D";
 
 #[derive(PartialEq)]
@@ -29,6 +30,8 @@ pub enum Concern {
     Watch(String),
     Exec(String),
     StartExec(String),
+    /// With `CheckpointDir`, the daemon writes wherever it is told.
+    Checkpoint,
     Service,
     EnablePlugin(String),
     RemoveVolume(String),
@@ -63,13 +66,16 @@ impl Concern {
             names.remove(0);
         }
         // The daemon also takes parameters from a form in the body.
-        let has_input = request.framing != Framing::Length(0) || asks_for_input(query);
+        let has_input = request.framing != Framing::Length(0) || has_parameter(query, "stdin");
         let only_reads = matches!(&*request.method, "GET" | "HEAD");
         match &names[..] {
             // Older daemons feed a WebSocket's input to the container unasked.
             ["containers", name @ .., "attach", "ws"] => Concern::Use(name.join("/")),
             ["containers", name @ .., "logs"] => Concern::Watch(name.join("/")),
             ["volumes", name @ ..] if request.method == "DELETE" => Concern::RemoveVolume(name.join("/")),
+            ["containers", .., "checkpoints", _] if request.method == "DELETE" && has_parameter(query, "dir") => {
+                Concern::Unknown(OWN_CHECKPOINTS)
+            }
             _ if only_reads || request.method == "DELETE" => Concern::None,
             ["containers", "create"] => Concern::Create,
             ["containers", name @ .., "start"] => Concern::Start(name.join("/")),
@@ -78,6 +84,7 @@ impl Concern {
             ["containers", name @ .., "unpause" | "archive"] => Concern::Use(name.join("/")),
             ["containers", name @ .., "attach"] if has_input => Concern::Use(name.join("/")),
             ["containers", name @ .., "attach"] => Concern::Watch(name.join("/")),
+            ["containers", .., "checkpoints"] => Concern::Checkpoint,
             ["exec", name @ .., "start"] => Concern::StartExec(name.join("/")),
             ["services", "create"] | ["services", .., "update"] => Concern::Service,
             ["plugins", name @ .., "enable"] => Concern::EnablePlugin(name.join("/")),
@@ -88,7 +95,7 @@ impl Concern {
     }
 
     pub fn is_in_body(&self) -> bool {
-        matches!(self, Concern::Create | Concern::Start(_) | Concern::Exec(_) | Concern::Service)
+        matches!(self, Concern::Create | Concern::Start(_) | Concern::Exec(_) | Concern::Checkpoint | Concern::Service)
     }
 
     pub fn check(&self, orders: &Orders, daemon: &mut Daemon, body: Option<Vec<u8>>) -> Result<Passed, Denial> {
@@ -103,6 +110,8 @@ impl Concern {
         match self {
             Concern::None => {}
             Concern::Unknown(reason) => return Err(reason.into()),
+            Concern::Checkpoint if !json.text("CheckpointDir")?.is_empty() => return Err(OWN_CHECKPOINTS.into()),
+            Concern::Checkpoint => {}
             Concern::Create => {
                 let container = Container::to_create(&json, daemon)?;
                 check_neighbours(&mut survey, daemon, &container)?;
@@ -165,7 +174,8 @@ fn check_existing(
     let deed =
         format!("only a new container gets closed lanes read-only, so create `{name}` again. As it is, it can write");
     survey.refuse_unguarded(&container, &deed)?;
-    check_neighbours(survey, daemon, &container).map(|()| Some(container))
+    check_neighbours(survey, daemon, &container)?;
+    survey.record(&container).map(|()| Some(container))
 }
 
 /// A container can write whatever those can whose processes it sees.
@@ -193,10 +203,10 @@ fn check_removal(orders: &Orders, volumes: &[Value]) -> Result<(), Denial> {
     Ok(())
 }
 
-fn asks_for_input(query: &str) -> bool {
+/// With a value that is neither empty nor false.
+fn has_parameter(query: &str, wanted: &str) -> bool {
     let decoded = |text| percent_decode_str(text).decode_utf8_lossy().to_lowercase();
     let mut parameters = query.split(['&', ';']).filter_map(|parameter| parameter.split_once('='));
-    parameters.any(|(name, value)| {
-        decoded(name) == "stdin" && !matches!(&*decoded(value), "" | "0" | "no" | "false" | "none")
-    })
+    parameters
+        .any(|(name, value)| decoded(name) == wanted && !matches!(&*decoded(value), "" | "0" | "no" | "false" | "none"))
 }
