@@ -2,6 +2,7 @@
 
 pub mod airlock;
 mod aliases;
+mod columns;
 pub mod common;
 pub mod grants;
 mod leading_options;
@@ -13,6 +14,7 @@ mod run;
 mod setup;
 pub mod signing;
 pub mod terminal;
+mod time;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

@@ -12,10 +12,11 @@ use lane_guard_state::{Ended, Ending, Event, EventKind, Log, StateError, Store, 
 use lane_guard_table::Table;
 use serde_json::json;
 
+use super::audience;
 use super::lanes::{known_lane, unknown_lane};
-use super::wording::{audience, expiry};
 use crate::common::{Format, Outcome, TableArgument};
 use crate::record::{Aftermath, blind_spot};
+use crate::time::expiry;
 use crate::{output, terminal};
 
 pub enum Request {

@@ -15,9 +15,9 @@ use lane_guard_state::{ClosedReason, Opening, Session};
 use lane_guard_table::{SourceLine, Table};
 use serde::Serialize;
 
-use super::wording::{audience, time_left};
-use super::{Common, SessionArguments};
+use super::{Common, SessionArguments, audience};
 use crate::common::{Format, Outcome};
+use crate::time::time_left;
 use crate::{output, terminal};
 
 const EXAMPLES: &str = "\

@@ -1,22 +1,21 @@
 //! `log`: every readable user's events and this user's Airlock runs, in order of time.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use jiff::tz::TimeZone;
 use lane_guard_grammar::parse_duration;
 use lane_guard_state::{Event, EventKind, Log, LogReader};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::Serialize;
 
 use super::Common;
-use super::wording::{columns, timestamp};
+use crate::columns::Columns;
 use crate::common::{Format, Outcome};
-use crate::{output, terminal};
+use crate::{output, terminal, time};
 
 const KINDS: [(&str, EventKind); 10] = [
     ("deny", EventKind::Deny),
@@ -30,6 +29,9 @@ const KINDS: [(&str, EventKind); 10] = [
     ("install", EventKind::Install),
     ("airlock", EventKind::Airlock),
 ];
+
+/// For the cells of [`row`], when the rows are yet to come. A session's key is often a UUID.
+const USUAL_WIDTHS: [usize; 8] = [0, 0, 7, 12, 36, 5, 11, 0];
 
 /// Show denials, grants, policy changes and Airlock runs, oldest first
 #[derive(Args)]
@@ -74,11 +76,12 @@ struct Entry {
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let (table, _) = arguments.common.table.open()?;
-    let earliest =
-        arguments.since.map_or(0, |seconds| lane_guard_state::wall_ms().saturating_sub(seconds.saturating_mul(1000)));
+    let earliest = arguments.since.map_or(0, time::ago);
+    let (mut users, mut columns) = (HashSet::new(), Columns(if arguments.follow { USUAL_WIDTHS } else { [0; _] }));
     let (mut logs, mut last) = (Logs { will_return: arguments.follow, readers: HashMap::new() }, arguments.last);
     loop {
         let mut events = logs.gather(Path::new(&table.settings().state_dir))?;
+        users.extend(events.iter().map(|(user, _)| *user));
         events.retain(|(_, event)| {
             event.time_ms >= earliest
                 && (arguments.kinds.is_empty() || arguments.kinds.contains(&event.kind))
@@ -87,7 +90,13 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
         });
         events.sort_by_key(|(_, event)| event.time_ms);
         events.drain(..events.len().saturating_sub(last.take().unwrap_or(usize::MAX)));
-        output::print(&text_of(events, arguments.common.format.format)?)?;
+        output::print(&match arguments.common.format.format {
+            Format::Json => json_lines(events)?,
+            Format::Human => {
+                let rows = events.into_iter().map(|(user, event)| row(user.filter(|_| users.len() > 1), event));
+                columns.text(&rows.collect::<Vec<_>>())
+            }
+        })?;
         if !arguments.follow || has_reader_left() {
             return Ok(Outcome::Success);
         }
@@ -100,15 +109,10 @@ fn has_reader_left() -> bool {
     poll(&mut [PollFd::new(&io::stdout(), PollFlags::empty())], Some(&PAUSE)).is_ok_and(|ready| ready > 0)
 }
 
-fn text_of(events: Vec<(Option<u32>, Event)>, format: Format) -> anyhow::Result<String> {
-    if format == Format::Human {
-        let (zone, has_several_users) = (TimeZone::system(), events.iter().any(|(user, _)| *user != events[0].0));
-        let rows = events.into_iter().map(|(user, event)| row(user.filter(|_| has_several_users), event, &zone));
-        return Ok(columns(&rows.collect::<Vec<_>>()));
-    }
+fn json_lines(events: Vec<(Option<u32>, Event)>) -> anyhow::Result<String> {
     let mut text = String::new();
     for (user, event) in events {
-        let entry = Entry { time: timestamp(event.time_ms).to_string(), user, event };
+        let entry = Entry { time: time::exact_utc(event.time_ms), user, event };
         text += &terminal::json(&serde_json::to_string(&entry)?);
         text.push('\n');
     }
@@ -157,21 +161,23 @@ impl Logs {
     }
 }
 
-fn row(user: Option<u32>, event: Event, zone: &TimeZone) -> [String; 6] {
-    let time = timestamp(event.time_ms);
+/// The path comes last, since it may be of any length.
+fn row(user: Option<u32>, event: Event) -> [String; 8] {
+    let or_dash = |cell: Option<String>| cell.filter(|text| !text.is_empty()).unwrap_or_else(|| "-".into());
     let repeats = event.count.filter(|count| *count > 1).map(|count| format!("({count} times)"));
-    let what =
-        [event.tool, event.path, Some(event.detail), event.reason.map(|reason| format!("reason: {reason}")), repeats]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join("  ");
+    let notes = event.reason.map(|reason| format!("reason: {reason}")).into_iter().chain(repeats);
+    let mut cells = [or_dash(Some(event.detail)), event.path.unwrap_or_default()];
+    let last = usize::from(!cells[1].is_empty());
+    notes.for_each(|note| cells[last].extend(["  ", &note]));
+    let [detail, path] = cells;
     [
-        format!("{:.0}", time.display_with_offset(zone.to_offset(time))),
+        time::utc(event.time_ms),
         user.map(|user| format!("uid {user}")).unwrap_or_default(),
         KINDS.iter().find(|kind| kind.1 == event.kind).map_or("", |kind| kind.0).to_owned(),
-        event.lane.unwrap_or_default(),
-        event.session.unwrap_or_default(),
-        what,
+        or_dash(event.lane),
+        or_dash(event.session),
+        or_dash(event.tool),
+        detail,
+        path,
     ]
 }

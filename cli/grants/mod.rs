@@ -5,14 +5,12 @@ mod explain;
 mod lanes;
 mod log;
 mod status;
-mod wording;
 
 use clap::{Args, Subcommand};
 
 use crate::common::{FormatArgument, Outcome, TableArgument};
 use change::{Request, apply};
 pub use lanes::known_lane;
-pub use wording::timestamp;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -104,6 +102,10 @@ impl From<SessionArguments> for lane_guard_state::Session {
     fn from(arguments: SessionArguments) -> Self {
         Self { key: arguments.session.unwrap_or_default(), ancestors: arguments.ancestors }
     }
+}
+
+fn audience(session: Option<&str>) -> String {
+    session.map_or("everyone".to_owned(), |session| format!("session {session}"))
 }
 
 pub fn run(command: Command) -> anyhow::Result<Outcome> {

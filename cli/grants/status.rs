@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::io::ErrorKind;
 use std::path::Path;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use clap::Args;
 use lane_guard_enforce::fence::{FixedBecause, InForce, Run, running};
@@ -14,10 +14,11 @@ use lane_guard_state::{Access, Grants, Log, Now, Seen, SeenSessions, Session, St
 use lane_guard_table::Lane;
 use serde::Serialize;
 
-use super::wording::{audience, columns, expiry, timestamp, whole_seconds};
-use super::{Common, SessionArguments};
+use super::{Common, SessionArguments, audience};
+use crate::columns::aligned;
 use crate::common::{Format, Outcome};
 use crate::output;
+use crate::time::{expiry, utc, whole_seconds};
 
 /// Show what is open, to whom, and for how long
 #[derive(Args)]
@@ -153,7 +154,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
 fn runs(state: &Path) -> Vec<Running> {
     let runs = running(state).inspect_err(|fault| output::note(&format!("cannot list what is running: {fault}")));
     let shown = |run: Run| Running {
-        started_at: format!("{:.0}", timestamp(run.started_ms)),
+        started_at: utc(run.started_ms),
         session: run.session,
         program: run.program,
         process: run.process,
@@ -179,7 +180,7 @@ fn seen(state: &Path) -> Vec<SeenLately> {
     let shown = |Seen { session, directory, time }| SeenLately {
         session,
         directory,
-        seen_at: format!("{:.0}", jiff::Timestamp::try_from(time).unwrap_or_default()),
+        seen_at: utc(time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64),
     };
     seen.into_iter().map(shown).collect()
 }
@@ -248,7 +249,7 @@ impl Status<'_> {
             [] => row(lane, "closed", String::new()),
             words => row(lane, &format!("closed, allows {}", words.join(" and ")), String::new()),
         }));
-        format!("{}\n{}{}", columns(&heading), columns(&rows), self.sessions())
+        format!("{}\n{}{}", aligned(&heading), aligned(&rows), self.sessions())
     }
 
     fn sessions(&self) -> String {
@@ -261,6 +262,6 @@ impl Status<'_> {
         rows.extend(listed.map(|seen| [&seen.session, &seen.seen_at, &seen.directory].map(String::clone)));
         let more = self.seen.len().checked_sub(MAX_LISTED).filter(|more| *more > 0);
         let more = more.map(|more| format!("and {more} more, which --format json lists\n"));
-        format!("\n{}{}", columns(&rows), more.unwrap_or_default())
+        format!("\n{}{}", aligned(&rows), more.unwrap_or_default())
     }
 }

@@ -7,11 +7,9 @@ use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::shown::Shown;
+use crate::columns::aligned;
 use crate::common::{Format, FormatArgument, Outcome};
-use crate::{output, terminal};
-
-/// A longer name does not push the other rows' notes to the right.
-const WIDEST_COLUMN: usize = 56;
+use crate::output;
 
 const SEVERAL_HOLDERS: &str = "A lane with `**`, or of another file, also holds what is shown as open below it.";
 
@@ -114,22 +112,18 @@ impl Mark<'_> {
 fn drawing(marks: &[Mark]) -> String {
     let mut rows = Vec::new();
     add_rows(marks, 0, ["", ""], &mut rows);
-    let widths = rows.iter().filter(|(_, note)| !note.is_empty()).map(|(name, _)| name.chars().count());
-    let width = widths.filter(|width| *width <= WIDEST_COLUMN).max().unwrap_or(0);
-    rows.iter()
-        .map(|(name, note)| terminal::line(format!("{name:width$}  {note}").trim_end()).into_owned() + "\n")
-        .collect()
+    aligned(&rows)
 }
 
 /// Draws marks that share their first `depth` segments, under what more they share. `prefixes` start the first
 /// row and the others.
-fn add_rows(marks: &[Mark], depth: usize, prefixes: [&str; 2], rows: &mut Vec<(String, String)>) {
+fn add_rows(marks: &[Mark], depth: usize, prefixes: [&str; 2], rows: &mut Vec<[String; 2]>) {
     let (Some(first), Some(last)) = (marks.first(), marks.last()) else { return };
     let shared = first.segments.iter().zip(last.segments).take_while(|(one, other)| one == other).count();
     let (here, below) = marks.split_at(marks.partition_point(|mark| mark.segments.len() == shared));
     let name = written(&first.segments[depth..shared]);
     let name = if prefixes[0].is_empty() { &name } else { &name[1..] };
-    rows.push((format!("{}{name}", prefixes[0]), here.iter().map(Mark::note).collect::<Vec<_>>().join("; ")));
+    rows.push([format!("{}{name}", prefixes[0]), here.iter().map(Mark::note).collect::<Vec<_>>().join("; ")]);
     let mut groups = below.chunk_by(|one, next| one.segments[shared] == next.segments[shared]).peekable();
     while let Some(group) = groups.next() {
         let branches = if groups.peek().is_some() { ["├── ", "│   "] } else { ["└── ", "    "] };

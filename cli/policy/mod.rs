@@ -17,6 +17,7 @@ mod map;
 pub mod opened;
 mod render;
 pub mod report;
+mod sarif;
 mod shown;
 
 use std::path::{Path, PathBuf};

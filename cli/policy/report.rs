@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::render::render;
-use super::say;
+use super::{sarif, say};
 use crate::common::{Format, Outcome};
 use crate::{output, terminal};
 
@@ -56,7 +56,7 @@ impl ReportFormat {
                 }
                 output::print_json(&Document { findings: reports.iter().flat_map(Report::json).collect() })
             }
-            Self::Sarif => output::print_json(&sarif(reports)),
+            Self::Sarif => output::print_json(&sarif::log(reports)),
             Self::Github => output::print(&reports.iter().flat_map(Report::annotations).collect::<String>()),
         }
     }
@@ -132,15 +132,15 @@ impl Report<'_> {
         })
     }
 
-    fn file(&self, label: &Label) -> &Source {
+    pub fn file(&self, label: &Label) -> &Source {
         self.source.or_included(&self.findings.included, label.site)
     }
 
-    fn start(&self, label: &Label) -> (u32, usize) {
+    pub fn start(&self, label: &Label) -> (u32, usize) {
         self.file(label).line_and_column(self.file(label).span(label.site).start)
     }
 
-    fn end(&self, label: &Label) -> (u32, usize) {
+    pub fn end(&self, label: &Label) -> (u32, usize) {
         self.file(label).line_and_column(self.file(label).span(label.site).end)
     }
 
@@ -160,28 +160,6 @@ impl Report<'_> {
             format!("::{severity} file={file},line={line},col={column},endColumn={end},title={code}::{}\n", data(&text))
         })
     }
-
-    fn sarif_result(&self, finding: &Finding) -> Value {
-        let physical = |label: &Label| {
-            let ((line, column), (end_line, end_column)) = (self.start(label), self.end(label));
-            json!({
-                "artifactLocation": {"uri": uri(&self.file(label).name)},
-                "region": {"startLine": line, "startColumn": column, "endLine": end_line, "endColumn": end_column},
-            })
-        };
-        let related = finding.related.iter().enumerate().map(
-            |(id, label)| json!({"id": id, "physicalLocation": physical(label), "message": sarif_message(&label.text)}),
-        );
-        json!({
-            "ruleId": finding.code,
-            "ruleIndex": finding.code as usize,
-            "level": finding.code.severity(),
-            "message": sarif_message(&full_message(finding)),
-            "locations": [{"physicalLocation": physical(&finding.label)}],
-            "relatedLocations": related.collect::<Vec<_>>(),
-            "properties": {"witness": finding.witness},
-        })
-    }
 }
 
 /// "1 lane", "2 lanes".
@@ -194,30 +172,6 @@ pub fn full_message(finding: &Finding) -> String {
     let witness = finding.witness.as_ref().map(|witness| format!("witness: {witness}"));
     let help = finding.help.as_ref().map(|help| format!("help: {help}"));
     [Some(finding.message.clone()), witness, help].into_iter().flatten().collect::<Vec<_>>().join("\n")
-}
-
-fn sarif(reports: &[Report]) -> Value {
-    let rule = |code: &Code| json!({"id": code, "shortDescription": {"text": code.summary()}, "defaultConfiguration": {"level": code.severity()}});
-    let results =
-        reports.iter().flat_map(|report| report.findings.all.iter().map(|finding| report.sarif_result(finding)));
-    json!({
-        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-        "version": "2.1.0",
-        "runs": [{
-            "tool": {"driver": {
-                "name": "lane-guard",
-                "version": env!("CARGO_PKG_VERSION"),
-                "rules": Code::ALL.iter().map(rule).collect::<Vec<_>>(),
-            }},
-            "columnKind": "unicodeCodePoints",
-            "results": results.collect::<Vec<_>>(),
-        }],
-    })
-}
-
-/// SARIF reads single braces as placeholders.
-fn sarif_message(text: &str) -> Value {
-    json!({"text": text.replace('{', "{{").replace('}', "}}")})
 }
 
 pub fn uri(path: &str) -> String {

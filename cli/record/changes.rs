@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use super::wording::{Progress, common_directory, gaps, loss, name_of, paths, type_of};
 use super::{Common, blind_spot, diff, in_each_record};
 use crate::common::{Format, Outcome};
-use crate::grants::{known_lane, timestamp};
+use crate::grants::known_lane;
+use crate::time::utc;
 use crate::{output, terminal};
 
 /// Show what agents created, changed, moved or removed in protected lanes while those were open
@@ -84,22 +85,18 @@ fn source_of(change: &Change) -> Option<&Path> {
     if let ChangeKind::Moved(from) = &change.kind { Some(from) } else { None }
 }
 
-fn time(nanoseconds: u64) -> String {
-    format!("{:.0}", timestamp(nanoseconds / 1_000_000))
-}
-
 impl Section {
     fn json(&self) -> impl Iterator<Item = Value> {
         self.grant.changes.iter().enumerate().map(|(at, change)| {
             json!({
                 "lane": self.lane,
-                "granted_at": time(self.grant.given_ms.saturating_mul(1_000_000)),
+                "granted_at": utc(self.grant.given_ms),
                 "change": word_for(&change.kind),
                 "path": change.path.to_string_lossy(),
                 "from": source_of(change).map(Path::to_string_lossy),
                 "type": type_of(&change.after).or(type_of(&change.before)),
                 "sessions": change.sessions,
-                "time": time(change.time_ns),
+                "time": utc(change.time_ns / 1_000_000),
                 "changed_since": change.is_overtaken,
                 "restorable": change.before.is_restorable(),
                 "lost_because": loss(&change.before.contents),
@@ -116,7 +113,7 @@ impl Section {
             if change.sessions.is_empty() { String::new() } else { format!("by {}", change.sessions.join(", ")) }
         };
         let sole_author = changes.first().map(by).filter(|first| changes.iter().all(|change| by(change) == *first));
-        let mut heading = format!("{}, opened {}:", self.lane, time(given_ms.saturating_mul(1_000_000)));
+        let mut heading = format!("{}, opened {}:", self.lane, utc(*given_ms));
         if !changes.is_empty() {
             heading += format!(
                 " {} in {} {}",

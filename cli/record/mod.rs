@@ -21,7 +21,7 @@ use lane_guard_table::{Lane, Table};
 use lane_guard_undo::{Filter, for_each_user};
 
 use crate::common::{FormatArgument, Outcome, TableArgument};
-use crate::output;
+use crate::{output, time};
 pub use closing::Aftermath;
 
 #[derive(Subcommand)]
@@ -53,8 +53,7 @@ struct Common {
 
 impl Common {
     fn filter(&self) -> Filter<'_> {
-        let since_ms = |seconds: u64| lane_guard_state::wall_ms().saturating_sub(seconds * 1000);
-        Filter { session: self.session.as_deref(), since_ns: self.since.map(|seconds| since_ms(seconds) * 1_000_000) }
+        Filter { session: self.session.as_deref(), since_ns: self.since.map(|seconds| time::ago(seconds) * 1_000_000) }
     }
 }
 

@@ -15,7 +15,8 @@ use serde::Serialize;
 use super::wording::{Progress, gaps, loss, name_of, paths};
 use super::{Common, blind_spot, in_each_record, lanes_at, refuse_inside_a_fence};
 use crate::common::{Format, Outcome};
-use crate::grants::{known_lane, timestamp};
+use crate::grants::known_lane;
+use crate::time::utc;
 use crate::{output, terminal};
 
 /// Put a lane back as it was before the latest grant under which anything changed
@@ -96,7 +97,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
         }
         selection.given_ms = Some(latest.map_or(0, |(_, given_ms)| given_ms));
     }
-    let granted_at = selection.given_ms.filter(|given| *given != 0).map(|given| format!("{:.0}", timestamp(given)));
+    let granted_at = selection.given_ms.filter(|given| *given != 0).map(utc);
     let mut report = Report { lane: name.into(), dry_run: arguments.dry_run, granted_at, ..Report::default() };
     let table_path = arguments.common.table.path();
     let (_, is_whole) = in_each_record(&table, |shelf| undo_in(shelf, &table_path, selection, &mut report))?;

@@ -2,73 +2,8 @@
 
 use lane_guard_grammar::{Span, SyntaxError};
 use lane_guard_table::SourceLine;
-use serde::Serialize;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    Error,
-    Warning,
-}
-
-macro_rules! codes {
-    ($($code:ident $word:literal $severity:ident $summary:literal;)+) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-        pub enum Code {
-            $(#[doc = $summary] #[serde(rename = $word)] $code,)+
-        }
-
-        impl Code {
-            pub const ALL: &[Code] = &[$(Code::$code),+];
-
-            pub fn word(self) -> &'static str {
-                match self { $(Code::$code => $word),+ }
-            }
-
-            pub fn severity(self) -> Severity {
-                match self { $(Code::$code => Severity::$severity),+ }
-            }
-
-            pub fn summary(self) -> &'static str {
-                match self { $(Code::$code => $summary),+ }
-            }
-        }
-    };
-}
-
-codes! {
-    Syntax "syntax" Error "A line cannot be read.";
-    BadValue "bad-value" Error "A name, duration or choice is not valid, or a setting is given twice.";
-    BadPath "bad-path" Error "A path or glob is malformed, or does not mean what it seems to.";
-    BadRule "bad-rule" Error "A command or tool rule is malformed.";
-    BadGate "bad-gate" Error "A gate's origin or key is unusable, or a route leads to no gate.";
-    DuplicateName "duplicate-name" Error "Two lanes or two gates have one name.";
-    Overlap "overlap" Error "Two lanes can be rooted at one directory, and neither is narrower.";
-    ShadowedLane "shadowed-lane" Error "A lane, or one of its paths, owns nothing.";
-    HollowLane "hollow-lane" Warning "Everything inside a protected lane is excluded.";
-    UselessExclusion "useless-exclusion" Warning "An exclusion or an except touches no lane, or others already cover it.";
-    ShadowedRule "shadowed-rule" Warning "Other rules make a command rule or route redundant or unreachable.";
-    UnsafeReadOnly "unsafe-read-only" Error "A read-only rule admits a command that is known to write or run.";
-    UnsafeUnfenced "unsafe-unfenced" Warning "An unfenced program runs whatever it is given.";
-    ExpectFailed "expect-failed" Error "An expect line does not hold.";
-    TooComplex "too-complex" Error "The globs are too intricate to check exactly.";
-    LaneInOwnFiles "lane-in-own-files" Warning "A lane lies within the guard's own files, which nothing opens.";
-    MissingLane "missing-lane" Warning "A lane does not exist on this machine.";
-    UnfollowedLink "unfollowed-link" Warning "A symlink is not followed, since that would open a lane.";
-    NothingProtected "nothing-protected" Warning "The policy has no protected lane.";
-    NoFence "no-fence" Error "The fence is on, but this system has none.";
-    BadInclude "bad-include" Error "An included file cannot be read, or has more than lanes, exclusions and expect lines.";
-    EmptyInclude "empty-include" Warning "The glob of an include line matches no file.";
-}
-
-impl Severity {
-    pub fn word(self) -> &'static str {
-        match self {
-            Severity::Error => "error",
-            Severity::Warning => "warning",
-        }
-    }
-}
+use crate::{Code, Severity};
 
 /// A place in the policy, or in a file that it includes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

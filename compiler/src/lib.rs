@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod checks;
+mod code;
 mod diff;
 mod edit;
 mod finding;
@@ -19,9 +20,10 @@ mod usual;
 mod witness;
 
 pub use checks::{Checked, Findings, check};
+pub use code::{Code, Severity};
 pub use diff::{Diff, Difference, Direction, Subject, diff, diff_of_tables};
 pub use edit::{glob_for_argument, is_same_glob, lane_statement, with_protection, with_statement};
-pub use finding::{Code, Finding, Label, Severity, Site};
+pub use finding::{Finding, Label, Site};
 pub use import::{Imported, LiveBinding, Whereabouts, import, live_bindings};
 pub use include::{PROJECT_FILE_NAME, default_prefix, only_includes, with_include};
 pub use lane_edit::{Edited, LaneEdit, NewLane};

@@ -49,4 +49,8 @@ jobs:
           old=$RUNNER_TEMP/base/$POLICY
           # A policy that is new is compared with an empty one.
           [ -e "$old" ] || old=/dev/null
-          lane-guard diff "$old" "$POLICY" --format markdown >> "$GITHUB_STEP_SUMMARY" || "$ACCEPTED"
+          status=0
+          lane-guard diff "$old" "$POLICY" --format markdown >> "$GITHUB_STEP_SUMMARY" || status=$?
+          # The label accepts only status 1. Any other failure means that the comparison could not run.
+          if [ "$status" = 1 ] && [ "$ACCEPTED" = true ]; then status=0; fi
+          exit "$status"

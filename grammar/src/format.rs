@@ -1,10 +1,12 @@
 //! Lays a policy out. Only white space and needless `;` change, so comments and meaning cannot.
 
+use unicode_width::UnicodeWidthStr;
+
 use crate::{SyntaxError, Token, TokenKind, line_ending, parse, tokens};
 
 const INDENT: usize = 2;
 /// A cell wider than this does not push its neighbours' columns out.
-const WIDEST_ALIGNED: usize = 32;
+const MAX_ALIGNED_WIDTH: usize = 32;
 
 /// One line of output. Neighbours of one shape have their cells aligned.
 #[derive(Default)]
@@ -136,10 +138,9 @@ fn cells(words: &[&str], breaks: &[usize]) -> Vec<String> {
 }
 
 fn align(run: &[Row]) -> Vec<String> {
-    let width = |text: &str| text.chars().count();
     let column = |at: usize| {
-        let padded = run.iter().filter(|row| at + 1 < row.cells.len()).map(|row| width(&row.cells[at]));
-        padded.filter(|width| *width <= WIDEST_ALIGNED).max().unwrap_or(0)
+        let padded = run.iter().filter(|row| at + 1 < row.cells.len()).map(|row| row.cells[at].width());
+        padded.filter(|width| *width <= MAX_ALIGNED_WIDTH).max().unwrap_or(0)
     };
     let columns = [column(0), column(1)];
     let line = |row: &Row| {
@@ -147,7 +148,7 @@ fn align(run: &[Row]) -> Vec<String> {
         for (at, cell) in row.cells.iter().enumerate() {
             line.push_str(cell);
             if at + 1 < row.cells.len() {
-                line.push_str(&" ".repeat(columns[at].saturating_sub(width(cell)) + 1));
+                line.push_str(&" ".repeat(columns[at].saturating_sub(cell.width()) + 1));
             }
         }
         if let Some(comment) = row.comment {

@@ -7,7 +7,7 @@ use lane_guard_state::{Event, EventKind, Log};
 use serde_json::Value;
 
 use super::may_write;
-use crate::support::{LANE_GUARD, World};
+use crate::support::{LANE_GUARD, Ran, World};
 
 /// The kind and lane of each event but the compiler's.
 fn events(world: &World, filters: &[&str]) -> Vec<String> {
@@ -38,7 +38,36 @@ fn the_log_shows_and_filters_denials_and_grants() {
     world.guard(&["log", "--event", "denial"]).exits(2);
     let text = world.guard(&["log", "--event", "deny", "-n", "1"]).exits(0).stdout;
     let words: Vec<&str> = text.split_whitespace().skip(1).collect();
-    assert_eq!(words, ["deny", "prod", "s1", "write", &world.expand("{W}/prod/a"), "closed-lane"]);
+    assert_eq!(words, ["deny", "prod", "s1", "write", "closed-lane", &world.expand("{W}/prod/a")]);
+}
+
+#[test]
+fn columns_line_up_and_times_are_in_utc() {
+    let world = World::standard();
+    let denial = |lane: &str, session: &str, tool: &str, detail: &str| Event {
+        time_ms: 1_500,
+        lane: Some(lane.into()),
+        session: Some(session.into()),
+        tool: Some(tool.into()),
+        path: Some("/p".into()),
+        ..Event::now(EventKind::Deny, detail)
+    };
+    let arm = Event { time_ms: 2_000, reason: Some("fix".into()), ..Event::now(EventKind::Arm, "armed for everyone") };
+    let (mut log, long) = (Log::new(world.path("state")), "s".repeat(60));
+    for event in [denial("本番", "a\tb", "exec", "routed"), denial("prod1", &long, "write", "closed-lane"), arm] {
+        log.append(event).unwrap();
+    }
+    let shown = |format| {
+        let words = ["log", "--table", "{W}/etc/policy.lgt", "--event", "deny,arm", "--format", format];
+        Ran::of(world.command(LANE_GUARD, &words).env("TZ", "JST-9")).exits(0).stdout
+    };
+    let expected = [
+        format!("1970-01-01T00:00:01Z  deny  本番   {:60}  exec   routed       /p\n", "a\\tb"),
+        format!("1970-01-01T00:00:01Z  deny  prod1  {long}  write  closed-lane  /p\n"),
+        format!("1970-01-01T00:00:02Z  arm   -      {:60}  -      armed for everyone  reason: fix\n", "-"),
+    ];
+    assert_eq!(shown("human"), expected.concat());
+    assert!(shown("json").contains(r#""time":"1970-01-01T00:00:02.000Z""#));
 }
 
 #[test]

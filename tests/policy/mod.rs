@@ -13,6 +13,7 @@ mod language;
 mod links;
 mod reports;
 mod rules;
+mod workflow;
 
 use serde_json::Value;
 

@@ -1,5 +1,9 @@
 -- Drives the language server through Neovim's own client, and prints what came back as JSON.
-local results = {}
+local results = { deprecated = {} }
+
+vim.deprecate = function(name)
+  table.insert(results.deprecated, name)
+end
 
 local function ask(method, line, character)
   local parameters = {
@@ -37,9 +41,10 @@ local function complete(lines)
 end
 
 local succeeded, failure = pcall(function()
+  vim.cmd.edit(vim.env.POLICY)
   results.opened = diagnostics(1)
   vim.api.nvim_buf_set_lines(0, 1, 2, true, { 'lane   docs "../prod/docs" unprotected' })
-  results.mended = #diagnostics(0)
+  results.fixed = #diagnostics(0)
   results.hovers = { hover(0, 14), hover(1, 16), hover(2, 12), hover(0, 1) }
   results.settings = complete({ 'lane a "/a" {', "  " })
   results.choices = complete({ "settings { fence " })
@@ -47,6 +52,9 @@ local succeeded, failure = pcall(function()
   results.paths = complete({ 'exclude "../prod/' })
   vim.lsp.util.apply_text_edits(ask("formatting", 0, 0), vim.api.nvim_get_current_buf(), "utf-16")
   results.formatted = vim.api.nvim_buf_get_lines(0, 0, -1, true)
+  results.omnifunc = vim.bo.omnifunc
+  vim.cmd("new other.lg")
+  results.servers = #vim.lsp.get_clients()
 end)
 io.stdout:write(succeeded and vim.json.encode(results) or failure)
 vim.cmd("qall!")

@@ -1,6 +1,7 @@
 //! `check`'s formats, `map` and `fmt`.
 
 use serde_json::json;
+use unicode_width::UnicodeWidthStr;
 
 use super::snapshot;
 use crate::support::{LANE_GUARD, Ran, World};
@@ -32,6 +33,11 @@ fn findings_for_machines() {
     let (run, result) = (&sarif["runs"][0], &sarif["runs"][0]["results"][0]);
     assert_eq!(sarif["version"], "2.1.0");
     assert_eq!(run["tool"]["driver"]["rules"][result["ruleIndex"].as_u64().unwrap() as usize]["id"], result["ruleId"]);
+    for rule in run["tool"]["driver"]["rules"].as_array().unwrap() {
+        // GitHub requires each, and limits the descriptions to 1,024 characters.
+        let texts = ["shortDescription", "fullDescription", "help"].map(|field| rule[field]["text"].as_str().unwrap());
+        assert!(texts.iter().all(|text| (1..=1024).contains(&text.len())) && texts[0] != texts[1], "{rule}");
+    }
     snapshot(&world, "format_sarif", &format!("{:#}", run["results"]));
 }
 
@@ -71,6 +77,17 @@ fn fmt_lays_a_policy_out() {
     world.write("work/policy.lg", "lane   a /a");
     assert!(world.run(&["fmt", "policy.lg"]).exits(1).stderr.contains("error[syntax]"));
     assert_eq!(world.read("work/policy.lg"), "lane   a /a");
+}
+
+#[test]
+fn columns_count_cells_on_the_terminal() {
+    let world = World::empty();
+    world.write("work/policy.lg", "lane 本番 \"/s/本番\"\nlane other \"/s/cafe\u{301}s\"\n");
+    world.run(&["fmt", "policy.lg"]).exits(0);
+    assert_eq!(world.read("work/policy.lg"), "lane 本番  \"/s/本番\"\nlane other \"/s/cafe\u{301}s\"\n");
+    let drawn = world.run(&["map", "policy.lg"]).exits(0).stdout;
+    let starts: Vec<usize> = drawn.lines().filter_map(|row| Some(row[..row.find("closed")?].width())).collect();
+    assert_eq!(starts, [starts[0]; 3], "{drawn}");
 }
 
 #[test]
