@@ -38,10 +38,10 @@ struct Section {
 pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let (table, _) = arguments.common.table.open()?;
     let (filter, format) = (arguments.common.filter(), arguments.common.format.format);
-    let (sections, is_whole) = in_each_record(&table, |shelf| {
+    let (sections, is_whole) = in_each_record(&table, |store| {
         let mut sections = Vec::new();
-        for lane in arguments.lane.clone().map_or_else(|| History::lanes(shelf), |lane| Ok(vec![lane]))? {
-            let history = History::read(shelf, &lane)?;
+        for lane in arguments.lane.clone().map_or_else(|| History::lanes(store), |lane| Ok(vec![lane]))? {
+            let history = History::read(store, &lane)?;
             if history.damaged > 0 {
                 output::note(&format!("damaged entries left out of the record of {lane}: {}", history.damaged));
             }

@@ -97,9 +97,9 @@ impl Aftermath {
         let (mut counts, mut authors) =
             (BTreeMap::<_, BTreeMap<u64, usize>>::new(), BTreeMap::<_, Vec<Session>>::new());
         let mut containers = Vec::new();
-        in_each_record(table, |shelf| {
-            for lane in History::lanes(shelf)?.iter().filter_map(|lane| lanes.get(lane)) {
-                let history = History::read(shelf, lane)?;
+        in_each_record(table, |store| {
+            for lane in History::lanes(store)?.iter().filter_map(|lane| lanes.get(lane)) {
+                let history = History::read(store, lane)?;
                 for grant in history.changes(Filter::default()) {
                     if !going_on.contains(&(lane, grant.given_ms)) {
                         *counts.entry(lane).or_default().entry(grant.given_ms).or_default() += grant.changes.len();

@@ -14,7 +14,7 @@ use clap::{Args, Subcommand};
 use lane_guard_disk::ResolvedPath;
 use lane_guard_enforce::fence::{InForce, enclosing_session};
 use lane_guard_enforce::judging::{Judge, Verdict};
-use lane_guard_enforce::record::Shelf;
+use lane_guard_enforce::record::RecordStore;
 use lane_guard_grammar::parse_duration;
 use lane_guard_state::{Log, user_directory_path};
 use lane_guard_table::{Lane, Table};
@@ -60,14 +60,14 @@ impl Common {
 /// What `work` makes of each user's record, and whether all could be read. One that cannot must not hide the others.
 fn in_each_record<T: Send>(
     table: &Table,
-    mut work: impl FnMut(&Shelf) -> io::Result<T> + Send,
+    mut work: impl FnMut(&RecordStore) -> io::Result<T> + Send,
 ) -> anyhow::Result<(Vec<T>, bool)> {
     let (state, limits) = (Path::new(&table.settings().state_dir), table.settings().record);
     let outcomes = for_each_user(state, |user| {
-        let shelf = Shelf::new(user, limits);
+        let store = RecordStore::new(user, limits);
         // Inside a fence the record can only be read.
-        drop(shelf.sweep());
-        work(&shelf)
+        drop(store.sweep());
+        work(&store)
     });
     let (mut results, mut is_whole) = (Vec::new(), true);
     for (user, outcome) in outcomes.with_context(|| format!("cannot list the records in {}", state.display()))? {

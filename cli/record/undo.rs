@@ -7,7 +7,7 @@ use std::path::Path;
 use clap::Args;
 use lane_guard_disk::{FileId, Lock, RealDisk};
 use lane_guard_enforce::judging::{CurrentTable, Reach};
-use lane_guard_enforce::record::{Shelf, State};
+use lane_guard_enforce::record::{RecordStore, State};
 use lane_guard_state::{Access, Event, EventKind, Log, Session};
 use lane_guard_undo::{Gap, History, Obstacle, Plan, Selection, restore};
 use serde::Serialize;
@@ -85,8 +85,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     }
     let mut selection = Selection { filter, given_ms: None, is_forced: arguments.force };
     if filter.session.is_none() && filter.since_ns.is_none() {
-        let (latest, is_whole) = in_each_record(&table, |shelf| {
-            let history = History::read(shelf, name)?;
+        let (latest, is_whole) = in_each_record(&table, |store| {
+            let history = History::read(store, name)?;
             let changed = history.changes(filter).into_iter().map(|grant| (grant.last_ns, grant.given_ms));
             // An earlier grant is not taken back in place of one whose changes are missing.
             Ok(changed.chain(history.gaps.iter().map(|(given, _)| (given.saturating_mul(1_000_000), *given))).max())
@@ -100,7 +100,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let granted_at = selection.given_ms.filter(|given| *given != 0).map(utc);
     let mut report = Report { lane: name.into(), dry_run: arguments.dry_run, granted_at, ..Report::default() };
     let table_path = arguments.common.table.path();
-    let (_, is_whole) = in_each_record(&table, |shelf| undo_in(shelf, &table_path, selection, &mut report))?;
+    let (_, is_whole) = in_each_record(&table, |store| undo_in(store, &table_path, selection, &mut report))?;
     report.has_gaps = !report.gaps.is_empty();
     report.ok = is_whole && report.left.is_empty() && !report.has_gaps;
     blind_spot(&table, Some(&lane)).iter().for_each(|note| output::note(note));
@@ -128,20 +128,20 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
 }
 
 /// Runs with the rights of the record's user.
-fn undo_in(shelf: &Shelf, table: &Path, selection: Selection, report: &mut Report) -> io::Result<()> {
-    if !shelf.folders()?.iter().any(|folder| folder.is_of(&report.lane)) {
+fn undo_in(store: &RecordStore, table: &Path, selection: Selection, report: &mut Report) -> io::Result<()> {
+    if !store.folders()?.iter().any(|folder| folder.is_of(&report.lane)) {
         return Ok(());
     }
-    let _lock = (!report.dry_run).then(|| Lock::acquire(&shelf.directory().join("undo.lock"))).transpose()?;
+    let _lock = (!report.dry_run).then(|| Lock::acquire(&store.directory().join("undo.lock"))).transpose()?;
     let (mut table, nobody) = (CurrentTable::new(table), Session::default());
     let loaded = table.load().map_err(io::Error::other)?;
     let access = || Access::without_grants(&nobody);
     let judge = loaded.judge(&access);
-    let (replaced, mut has_saved) = (shelf.place_for_replaced(), false);
+    let (replaced, mut has_saved) = (store.place_for_replaced(), false);
     let (mut undone, mut disowned, mut unseen_before) = (BTreeMap::new(), BTreeMap::new(), usize::MAX);
     // What lies in a directory that an agent has made unreadable can be seen only once a round has opened that.
     let (obstacles, gaps) = loop {
-        let history = History::read(shelf, &report.lane)?;
+        let history = History::read(store, &report.lane)?;
         let mut plan = Plan::new(&history, selection, &|path| lanes_at(&judge, path).contains(&report.lane));
         let mut obstacles = std::mem::take(&mut plan.obstacles);
         for (path, now, target) in plan.changes() {

@@ -125,19 +125,19 @@ impl Mounts {
         Some(mounts)
     }
 
-    fn holding(&self, path: &Path) -> Option<&Mount> {
+    fn containing(&self, path: &Path) -> Option<&Mount> {
         self.all.iter().find(|mount| is_within(path, &mount.point))
     }
 
     /// The other mounts of the path's file system, each with the path as that file system has it.
-    fn twins(&self, path: &ResolvedPath) -> Option<(ResolvedPath, impl Iterator<Item = &Mount> + use<'_>)> {
-        let own = self.holding(path).filter(|mount| self.volumes[mount.volume].len() > 1)?;
+    fn other_mounts(&self, path: &ResolvedPath) -> Option<(ResolvedPath, impl Iterator<Item = &Mount> + use<'_>)> {
+        let own = self.containing(path).filter(|mount| self.volumes[mount.volume].len() > 1)?;
         let all = self.volumes[own.volume].iter().map(|&index| &self.all[index]);
         Some((path.moved(&own.point, &own.root)?, all.filter(move |other| !std::ptr::eq(*other, own))))
     }
 
     pub fn other_names(&self, path: &ResolvedPath) -> Vec<ResolvedPath> {
-        let Some((inner, others)) = self.twins(path) else { return Vec::new() };
+        let Some((inner, others)) = self.other_mounts(path) else { return Vec::new() };
         others.filter_map(|other| inner.moved(&other.root, &other.point)).filter(|name| name != path).collect()
     }
 
@@ -145,7 +145,7 @@ impl Mounts {
     pub fn other_names_within(&self, directory: &ResolvedPath) -> Vec<(ResolvedPath, ResolvedPath)> {
         let mut names = Vec::new();
         for top in std::iter::once(directory).chain(self.points_below(directory)) {
-            let Some((inner, others)) = self.twins(top) else { continue };
+            let Some((inner, others)) = self.other_mounts(top) else { continue };
             names.extend(others.filter_map(|other| match inner.moved(&other.root, &other.point) {
                 Some(name) => Some((top.clone(), name)),
                 None => Some((other.root.moved(&inner, top)?, other.point.clone())),
@@ -167,7 +167,7 @@ impl Mounts {
     }
 
     pub fn is_on_fuse(&self, path: &Path) -> bool {
-        self.holding(path).is_some_and(|mount| mount.is_fuse)
+        self.containing(path).is_some_and(|mount| mount.is_fuse)
     }
 }
 

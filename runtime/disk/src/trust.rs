@@ -58,7 +58,7 @@ pub fn open_trusted(path: &Path, owners: Owners) -> Result<Trusted, TrustError> 
     let mut fault = None;
     let vetted_entry = |step: &Path| {
         let Some(metadata) = if_present(step, fs::symlink_metadata(step))? else { return Ok(Entry::Missing) };
-        fault = fault.take().or(vet(step, &metadata, owners, me).err());
+        fault = fault.take().or(check_owner_and_mode(step, &metadata, owners, me).err());
         Entry::of(step, &metadata)
     };
     let absolute = std::path::absolute(path).map_err(|cause| io_error(path, cause))?;
@@ -77,7 +77,7 @@ pub fn open_trusted(path: &Path, owners: Owners) -> Result<Trusted, TrustError> 
     let file = no_follow().read(true).open(&*resolved.path).map_err(|cause| io_error(path, cause))?;
     // Ask the handle: the name may already point elsewhere.
     let metadata = file.metadata().map_err(|cause| io_error(path, cause))?;
-    vet(path, &metadata, owners, me)?;
+    check_owner_and_mode(path, &metadata, owners, me)?;
     let is_unmapped = metadata.uid() == UNMAPPED && me != UNMAPPED;
     if is_unmapped && !rustix::fs::fstatvfs(&file).is_ok_and(|fs| fs.f_flag.contains(StatVfsMountFlags::RDONLY)) {
         return Err(TrustError::Owner { path: path.to_owned(), owner: UNMAPPED });
@@ -94,7 +94,7 @@ pub fn no_follow() -> OpenOptions {
     options
 }
 
-fn vet(path: &Path, metadata: &Metadata, owners: Owners, me: u32) -> Result<(), TrustError> {
+fn check_owner_and_mode(path: &Path, metadata: &Metadata, owners: Owners, me: u32) -> Result<(), TrustError> {
     let (owner, mode) = (metadata.uid(), metadata.mode());
     let is_mine = owner == me && owners == Owners::RootOrMe;
     if !(owner == 0 || is_mine || owner == UNMAPPED && root_is_unmapped()) {

@@ -124,7 +124,7 @@ pub trait Judge {
     fn note_refused_program(&mut self, origin: Origin, process: &mut dyn Waiting);
 
     /// Whether [`Judge::admit`] is to be asked about a program with this file name. Every `execve` waits for this.
-    fn holds_program(&mut self, name: &OsStr) -> bool;
+    fn pauses_program(&mut self, name: &OsStr) -> bool;
 
     /// It may take its time: other calls are served meanwhile.
     fn admit(&mut self, origin: Origin, launch: &Launch, process: &mut dyn Waiting) -> Admission;

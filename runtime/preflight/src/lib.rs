@@ -3,26 +3,26 @@
 //! This runs outside the fence, on words that the agent has chosen. So it starts programs only in a rehearsal or in a
 //! fence, and writes nothing itself.
 
+mod checker;
 mod git;
 mod packages;
-mod watch;
 
 use std::io;
 use std::path::Path;
 
 use lane_guard_disk::if_present;
-use lane_guard_enforce::fence::preflight::{Held, Inquiry};
+use lane_guard_enforce::fence::preflight::{Held, JudgeClient};
 
 pub fn main() -> io::Result<()> {
-    let (mut inquiry, task) = Inquiry::open()?;
+    let (mut client, task) = JudgeClient::open()?;
     let outcome = match Held::of(&task.launch) {
-        Some(Held::Git { command, start, rest }) => git::Git::new(&task, command, start, rest).check(&mut inquiry),
+        Some(Held::Git { command, start, rest }) => git::Git::new(&task, command, start, rest).check(&mut client),
         Some(Held::Packages { manager, command, rest }) => {
-            packages::check(&task.launch, manager, command, rest, &mut inquiry)
+            packages::check(&task.launch, manager, command, rest, &mut client)
         }
         None => Ok(()),
     };
-    inquiry.end(outcome)
+    client.end(outcome)
 }
 
 /// `None` unless there is a regular file.

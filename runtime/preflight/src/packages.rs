@@ -8,10 +8,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use lane_guard_disk::{Entry, if_present, resolve_on_disk};
-use lane_guard_enforce::fence::preflight::Inquiry;
+use lane_guard_enforce::fence::preflight::JudgeClient;
 use lane_guard_fence::live::{Change, Launch, NewName, Rehearsal};
 
-use crate::watch::Watch;
+use crate::checker::ChangeChecker;
 
 /// Each list has spaces between its items.
 struct Manager {
@@ -194,18 +194,18 @@ impl Line {
     }
 }
 
-pub fn check(launch: &Launch, manager: &str, command: &str, rest: usize, inquiry: &mut Inquiry) -> io::Result<()> {
+pub fn check(launch: &Launch, manager: &str, command: &str, rest: usize, client: &mut JudgeClient) -> io::Result<()> {
     let changes = changes(launch, manager, command, rest)?;
     // `go mod tidy` mostly changes nothing. go runs no code of the packages, and keeps no tree of them in the project.
-    if manager == "go" && changes.iter().any(|change| inquiry.allows(change.clone()).is_ok_and(|allows| !allows)) {
-        let mut watch = Watch::new(inquiry, manager);
-        let rehearsed = Rehearsal::new().and_then(|mut rehearsal| rehearsal.run(launch.command(), &mut watch));
+    if manager == "go" && changes.iter().any(|change| client.allows(change.clone()).is_ok_and(|allows| !allows)) {
+        let mut checker = ChangeChecker::new(client, manager);
+        let rehearsed = Rehearsal::new().and_then(|mut rehearsal| rehearsal.run(launch.command(), &mut checker));
         if matches!(rehearsed, Ok(Some(_))) {
-            let closed = watch.closed;
-            return inquiry.require(closed);
+            let closed = checker.closed;
+            return client.require(closed);
         }
     }
-    inquiry.require(changes)
+    client.require(changes)
 }
 
 fn changes(launch: &Launch, manager: &str, command: &str, rest: usize) -> io::Result<Vec<Change>> {

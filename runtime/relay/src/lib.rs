@@ -14,23 +14,24 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
 use anyhow::Context;
-use lane_guard_enforce::fence::{ONLY_ON_FAILURE, Orders, Protocol};
+use lane_guard_enforce::fence::{ONLY_ON_FAILURE, Protocol, RelayConfig};
 use lane_guard_fence::best_effort;
 
 /// Returns when the connection has ended.
 pub fn main() -> anyhow::Result<()> {
-    let orders = std::env::var(Orders::VARIABLE).context("only the fence starts a relay")?;
-    let orders: Orders = serde_json::from_str(&orders).context("the relay is of another release than the fence")?;
+    let config = std::env::var(RelayConfig::VARIABLE).context("only the fence starts a relay")?;
+    let config: RelayConfig =
+        serde_json::from_str(&config).context("the relay is of another release than the fence")?;
     // Nothing that is asked of these differs for TCP.
     let client = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let daemon = UnixStream::from(io::stdout().as_fd().try_clone_to_owned()?);
-    let relayed = match orders.protocol {
-        Protocol::Docker => docker::relay(&orders, &client, &daemon),
-        Protocol::DBus => dbus::relay(&orders, &client, &daemon),
+    let relayed = match config.protocol {
+        Protocol::Docker => docker::relay(&config, &client, &daemon),
+        Protocol::DBus => dbus::relay(&config, &client, &daemon),
     };
     match relayed {
         Err(cause) if cause.kind() == io::ErrorKind::InvalidData => {
-            Err(cause).with_context(|| format!("the fence ended a connection to {}", orders.socket.escape_debug()))
+            Err(cause).with_context(|| format!("the fence ended a connection to {}", config.socket.escape_debug()))
         }
         // One side has gone, which the other sees for itself.
         _ => Ok(()),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use lane_guard_enforce::record::{Inode, State};
 use lane_guard_state::Session;
 
-use crate::history::{History, Progress, Step, Trail};
+use crate::history::{History, PathHistory, Progress, Step};
 use crate::version::{Contents, Version};
 
 #[derive(Clone, Copy, Default)]
@@ -59,16 +59,16 @@ impl History {
     pub fn changes(&self, filter: Filter) -> Vec<GrantChanges> {
         let new = |given_ms| GrantChanges { given_ms, changes: Vec::new(), undone: 0, last_ns: 0 };
         let mut grants: Vec<GrantChanges> = self.grants.iter().map(|folder| new(folder.given_ms)).collect();
-        for (path, trail) in &self.trails {
+        for (path, of_path) in &self.by_path {
             let mut by_grant = BTreeMap::<usize, Vec<&Step>>::new();
-            for step in trail.steps.iter().filter(|step| filter.admits(&step.session, step.last_ns)) {
+            for step in of_path.steps.iter().filter(|step| filter.admits(&step.session, step.last_ns)) {
                 by_grant.entry(step.grant).or_default().push(step);
             }
             for (grant, mut steps) in by_grant {
                 let (grant, last_ns) = (&mut grants[grant], steps[steps.len() - 1].last_ns);
                 let undone = steps.extract_if(.., |step| step.progress == Progress::Undone);
                 let was_undone = undone.filter(|step| !step.seems_idle()).count() > 0;
-                let change = self.fold(path, trail, &steps);
+                let change = self.fold(path, of_path, &steps);
                 if was_undone || change.is_some() {
                     grant.last_ns = grant.last_ns.max(last_ns);
                 }
@@ -96,14 +96,14 @@ impl History {
     }
 
     /// `None` if the steps add up to nothing.
-    pub(crate) fn fold(&self, path: &Path, trail: &Trail, steps: &[&Step]) -> Option<Change> {
+    pub(crate) fn fold(&self, path: &Path, of_path: &PathHistory, steps: &[&Step]) -> Option<Change> {
         let (first, last) = (steps.first()?, steps.last()?);
-        let next = trail.steps.iter().find(|step| step.began_ns > last.began_ns && step.progress != Progress::Undone);
-        let (after, found_ns) = next.map_or((&trail.now, u64::MAX), |next| (&next.before, next.began_ns));
-        let is_overtaken = !self.is_work_of(trail, last, after, found_ns);
+        let next = of_path.steps.iter().find(|step| step.began_ns > last.began_ns && step.progress != Progress::Undone);
+        let (after, found_ns) = next.map_or((&of_path.now, u64::MAX), |next| (&next.before, next.began_ns));
+        let is_overtaken = !self.is_work_of(of_path, last, after, found_ns);
         let is_interrupted = last.progress == Progress::Undoing;
         let left = if (is_overtaken || is_interrupted) && last.is_known() { &last.settled } else { &after.state };
-        let is_idle = match is_overtaken || is_interrupted || trail.fault.is_some() {
+        let is_idle = match is_overtaken || is_interrupted || of_path.fault.is_some() {
             true => steps.iter().all(|step| step.seems_idle()) || first.before.state.is_none() && left.is_none(),
             false => {
                 first.before.is_same_as(after)

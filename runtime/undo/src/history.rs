@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use lane_guard_disk::{if_present, unless_barred};
 use lane_guard_enforce::record::{
-    Container, Entry, Event, Folder, Inode, Loss, Shelf, State, entries_in, sum_of_lines,
+    Container, Entry, Event, GrantFolder, Inode, Loss, RecordStore, State, entries_in, sum_of_lines,
 };
 use lane_guard_state::Session;
 use rustix::io::Errno;
@@ -52,7 +52,7 @@ impl Step {
 
     /// As for the directory in which a name changed, or a temporary file.
     pub fn seems_idle(&self) -> bool {
-        self.is_known() && State::look(self.before.state.as_ref()) == State::look(self.settled.as_ref())
+        self.is_known() && State::fingerprint(self.before.state.as_ref()) == State::fingerprint(self.settled.as_ref())
     }
 }
 
@@ -72,7 +72,7 @@ struct Hold {
     during_ns: RangeInclusive<u64>,
 }
 
-pub struct Trail {
+pub struct PathHistory {
     /// Oldest first.
     pub steps: Vec<Step>,
     pub now: Version,
@@ -90,8 +90,8 @@ pub enum Gap {
 
 #[derive(Default)]
 pub struct History {
-    pub(crate) grants: Vec<Folder>,
-    pub(crate) trails: BTreeMap<PathBuf, Trail>,
+    pub(crate) grants: Vec<GrantFolder>,
+    pub(crate) by_path: BTreeMap<PathBuf, PathHistory>,
     pub(crate) missed: Vec<Missed>,
     /// What was left in files with several names: when, by each look.
     linked: HashMap<(Inode, u64), Vec<u64>>,
@@ -103,22 +103,22 @@ pub struct History {
 
 impl History {
     /// The lanes that the record knows.
-    pub fn lanes(shelf: &Shelf) -> io::Result<Vec<String>> {
+    pub fn lanes(store: &RecordStore) -> io::Result<Vec<String>> {
         let mut lanes = Vec::new();
-        for folder in shelf.folders()? {
+        for folder in store.folders()? {
             lanes.extend(folder.lane()?.filter(|lane| !lanes.contains(lane)));
         }
         Ok(lanes)
     }
 
-    pub fn read(shelf: &Shelf, lane: &str) -> io::Result<History> {
+    pub fn read(store: &RecordStore, lane: &str) -> io::Result<History> {
         let (mut history, mut copies) = (History::default(), HashMap::<Inode, Vec<(u64, Contents)>>::new());
-        for folder in shelf.folders()? {
+        for folder in store.folders()? {
             if !folder.is_of(lane) {
                 continue;
             }
             let mut journal = Vec::new();
-            folder.journal()?.take(shelf.room_for_journals().max(1 << 30)).read_to_end(&mut journal)?;
+            folder.journal()?.take(store.room_for_journals().max(1 << 30)).read_to_end(&mut journal)?;
             for entry in entries_in(&mut journal) {
                 match entry.filter(|entry| is_plain(entry.path())) {
                     None => history.damaged += 1,
@@ -134,7 +134,7 @@ impl History {
             history.grants.push(folder);
         }
         let live = history.look_at_the_disk();
-        for step in history.trails.values_mut().flat_map(|trail| &mut trail.steps) {
+        for step in history.by_path.values_mut().flat_map(|of_path| &mut of_path.steps) {
             let Some(file) = step.before.file() else { continue };
             let later = copies.get(&file.inode).into_iter().flatten().filter(|(time, _)| *time >= step.began_ns);
             step.before.contents = match (later.min_by_key(|(time, _)| *time), live.get(&file.inode)) {
@@ -149,16 +149,16 @@ impl History {
     /// Gives a name for each file.
     fn look_at_the_disk(&mut self) -> HashMap<Inode, PathBuf> {
         let mut live = HashMap::new();
-        for (path, trail) in &mut self.trails {
-            trail.steps.sort_by_key(|step| step.began_ns);
+        for (path, of_path) in &mut self.by_path {
+            of_path.steps.sort_by_key(|step| step.began_ns);
             match state_without_links(path) {
-                Ok(state) => trail.now.state = state,
-                Err(fault) => trail.fault = Some(fault),
+                Ok(state) => of_path.now.state = state,
+                Err(fault) => of_path.fault = Some(fault),
             }
-            if let Some(file) = trail.now.file() {
-                trail.now.contents = Contents::Live(live.entry(file.inode).or_insert_with(|| path.clone()).clone());
+            if let Some(file) = of_path.now.file() {
+                of_path.now.contents = Contents::Live(live.entry(file.inode).or_insert_with(|| path.clone()).clone());
             }
-            let interrupted = trail.steps.iter().filter(|step| step.progress == Progress::Undoing);
+            let interrupted = of_path.steps.iter().filter(|step| step.progress == Progress::Undoing);
             for file in interrupted.filter_map(|step| step.before.file()) {
                 let waiting = path.ancestors().map(|directory| crate::restore::waiting_place(directory, file.inode));
                 let is_it =
@@ -178,12 +178,12 @@ impl History {
         if let Event::Missed { lineage, loss } = entry.event {
             return self.missed.push(Missed { grant, path, session: session(lineage), time_ns, loss });
         }
-        if let Event::Shared { inode, look } = entry.event {
-            return self.linked.entry((inode, look)).or_default().push(time_ns);
+        if let Event::Shared { inode, fingerprint } = entry.event {
+            return self.linked.entry((inode, fingerprint)).or_default().push(time_ns);
         }
         let version = |state| Version { state, contents: Contents::None };
-        let new = || Trail { steps: Vec::new(), now: version(None), fault: None, holds: Vec::new() };
-        let Trail { steps, holds, .. } = self.trails.entry(path).or_insert_with(new);
+        let new = || PathHistory { steps: Vec::new(), now: version(None), fault: None, holds: Vec::new() };
+        let PathHistory { steps, holds, .. } = self.by_path.entry(path).or_insert_with(new);
         let mut mark = |since_ns, progress| {
             let marked = steps.iter_mut().filter(|step| step.grant == grant && step.began_ns >= since_ns);
             marked.filter(|step| step.progress != Progress::Undone).for_each(|step| step.progress = progress);
@@ -229,8 +229,8 @@ impl History {
     }
 
     /// Whether what was found at the step's path, at a later time, is the step's own work and nobody else's.
-    pub(crate) fn is_work_of(&self, trail: &Trail, step: &Step, found: &Version, found_ns: u64) -> bool {
-        let look = State::look(found.state.as_ref());
+    pub(crate) fn is_work_of(&self, of_path: &PathHistory, step: &Step, found: &Version, found_ns: u64) -> bool {
+        let fingerprint = State::fingerprint(found.state.as_ref());
         let is_expected = |&(time_ns, lines): &(u64, Option<u64>)| match (lines, found.file()) {
             (Some(lines), Some(_)) => {
                 found.read().is_ok_and(|text| text.is_some_and(|text| sum_of_lines(&text) == lines))
@@ -241,25 +241,25 @@ impl History {
             }
         };
         let is_by_other_name = |file: &State| {
-            let mut left = self.linked.get(&(file.inode, look)).into_iter().flatten();
+            let mut left = self.linked.get(&(file.inode, fingerprint)).into_iter().flatten();
             step.settled.as_ref().is_some_and(|settled| settled.inode == file.inode)
                 && left.any(|time_ns| (step.began_ns..=found_ns).contains(time_ns))
         };
         step.is_unsettled
-            || trail.holds.iter().any(|hold| hold.grant == step.grant && hold.during_ns.contains(&found_ns))
-            || look == State::look(step.settled.as_ref())
+            || of_path.holds.iter().any(|hold| hold.grant == step.grant && hold.during_ns.contains(&found_ns))
+            || fingerprint == State::fingerprint(step.settled.as_ref())
             || step.expected.iter().rev().take(2).any(is_expected)
             || found.file().is_some_and(is_by_other_name)
     }
 
     /// The paths that cannot be looked at.
     pub fn unseen(&self) -> impl Iterator<Item = &Path> {
-        self.trails.iter().filter(|(_, trail)| trail.fault.is_some()).map(|(path, _)| &**path)
+        self.by_path.iter().filter(|(_, of_path)| of_path.fault.is_some()).map(|(path, _)| &**path)
     }
 
     /// The sessions that have changed this path.
     pub fn authors_of(&self, path: &Path) -> impl Iterator<Item = &Session> {
-        self.trails.get(path).into_iter().flat_map(|trail| &trail.steps).map(|step| &step.session)
+        self.by_path.get(path).into_iter().flat_map(|of_path| &of_path.steps).map(|step| &step.session)
     }
 }
 
@@ -278,7 +278,7 @@ fn is_plain(path: &Path) -> bool {
     path.is_absolute() && path.components().skip(1).all(|component| matches!(component, Component::Normal(_)))
 }
 
-fn contents_of(folder: &Folder, copy: Result<String, Loss>) -> io::Result<Contents> {
+fn contents_of(folder: &GrantFolder, copy: Result<String, Loss>) -> io::Result<Contents> {
     Ok(match copy {
         Err(loss) => Contents::Lost(loss),
         Ok(name) if name.is_empty() => Contents::None,

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use lane_guard_enforce::record::{Inode, State};
 
 use crate::changes::Filter;
-use crate::history::{History, Progress, Step, Trail};
+use crate::history::{History, PathHistory, Progress, Step};
 use crate::version::{Contents, Version};
 
 #[derive(Clone, Copy)]
@@ -66,12 +66,12 @@ impl<'h> Plan<'h> {
     pub fn new(history: &'h History, selection: Selection, is_in_lane: &dyn Fn(&Path) -> bool) -> Plan<'h> {
         let mut plan = Plan { history, restorations: BTreeMap::new(), obstacles: BTreeMap::new() };
         let is_of_grant = |grant: usize| selection.given_ms.is_none_or(|given| history.grants[grant].given_ms == given);
-        for (path, trail) in &history.trails {
+        for (path, of_path) in &history.by_path {
             let is_asked_for = |step: &Step| {
                 step.progress == Progress::Undoing
                     || is_of_grant(step.grant) && selection.filter.admits(&step.session, step.last_ns)
             };
-            plan.add(path, trail, selection, &is_asked_for, is_in_lane);
+            plan.add(path, of_path, selection, &is_asked_for, is_in_lane);
         }
         for missed in &history.missed {
             if is_of_grant(missed.grant) && selection.filter.admits(&missed.session, missed.time_ns) {
@@ -86,54 +86,55 @@ impl<'h> Plan<'h> {
     fn add(
         &mut self,
         path: &'h Path,
-        trail: &'h Trail,
+        of_path: &'h PathHistory,
         selection: Selection,
         is_asked_for: &dyn Fn(&Step) -> bool,
         is_in_lane: &dyn Fn(&Path) -> bool,
     ) {
         let history = self.history;
         let counts = |step: &&Step| step.progress != Progress::Undone && (is_asked_for(step) || !step.seems_idle());
-        let mut earlier: Vec<&Step> = trail.steps.iter().filter(counts).collect();
+        let mut earlier: Vec<&Step> = of_path.steps.iter().filter(counts).collect();
         let is_forced = |earlier: &[&Step]| selection.is_forced && earlier.iter().any(|step| is_asked_for(step));
-        let (mut first, mut found, mut found_ns) = (None, &trail.now, u64::MAX);
+        let (mut first, mut found, mut found_ns) = (None, &of_path.now, u64::MAX);
         let stays_removed = |directory: &Path| {
-            history.trails.get(directory).is_some_and(|trail| trail.now.state.is_none() && trail.fault.is_none())
+            history.by_path.get(directory).is_some_and(|of_path| of_path.now.state.is_none() && of_path.fault.is_none())
                 && !self.restorations.contains_key(directory)
                 && is_in_lane(directory)
         };
-        let mut obstacle = match &trail.fault {
+        let mut obstacle = match &of_path.fault {
             _ if !earlier.iter().any(|step| is_asked_for(step)) => return,
             Some(fault) => Some(Obstacle::Failed(io::Error::new(fault.kind(), fault.to_string()))),
             None if !is_in_lane(path) => Some(Obstacle::NotInLane),
             None => (!selection.is_forced && path.parent().is_some_and(stays_removed)).then_some(Obstacle::Overtaken),
         };
         while let Some(&step) = earlier.last().filter(|_| obstacle.is_none()) {
-            let is_resumed = step.progress == Progress::Undoing && (first.is_some() || is_half_undone(trail));
+            let is_resumed = step.progress == Progress::Undoing && (first.is_some() || is_half_undone(of_path));
             let is_too_early = selection.filter.since_ns.is_some_and(|since| step.began_ns < since);
             if is_too_early && is_asked_for(step) && step.progress == Progress::Standing {
                 obstacle = Some(Obstacle::ChangedEarlier);
             } else if is_resumed
                 || is_forced(&earlier)
-                || is_asked_for(step) && history.is_work_of(trail, step, found, found_ns)
+                || is_asked_for(step) && history.is_work_of(of_path, step, found, found_ns)
             {
                 (found, found_ns) = (&step.before, step.began_ns);
                 first = earlier.pop();
             } else {
-                obstacle = Some(if found.is_same_as(&trail.now) { Obstacle::Overtaken } else { Obstacle::Interleaved });
+                obstacle =
+                    Some(if found.is_same_as(&of_path.now) { Obstacle::Overtaken } else { Obstacle::Interleaved });
             }
         }
         earlier.retain(|step| is_asked_for(step));
         // As after the `undo` of another lane that holds it too.
         let is_back = || {
-            trail.fault.is_none()
+            of_path.fault.is_none()
                 && first.is_none()
                 && earlier.first().is_some_and(|step| step.before.is_same_as(found))
         };
-        if let Some(obstacle) = obstacle.filter(|_| !is_back() && history.fold(path, trail, &earlier).is_some()) {
+        if let Some(obstacle) = obstacle.filter(|_| !is_back() && history.fold(path, of_path, &earlier).is_some()) {
             self.obstacles.insert(path.into(), obstacle);
         }
         if let Some(first) = first {
-            self.restorations.insert(path, Restoration { target: found, now: &trail.now, first });
+            self.restorations.insert(path, Restoration { target: found, now: &of_path.now, first });
         }
     }
 
@@ -160,7 +161,7 @@ impl<'h> Plan<'h> {
             for (&path, restoration) in &self.restorations {
                 match &restoration.target.contents {
                     Contents::Live(holder)
-                        if self.history.trails.contains_key(holder) && !self.restorations.contains_key(&**holder) =>
+                        if self.history.by_path.contains_key(holder) && !self.restorations.contains_key(&**holder) =>
                     {
                         left.push((path, Obstacle::Moved(holder.clone())));
                     }
@@ -171,7 +172,7 @@ impl<'h> Plan<'h> {
                 }
             }
             for path in self.obstacles.keys().filter(|path| !self.restorations.contains_key(&***path)) {
-                let steps = self.history.trails.get(path).into_iter().flat_map(|trail| &trail.steps);
+                let steps = self.history.by_path.get(path).into_iter().flat_map(|of_path| &of_path.steps);
                 for step in steps.filter(|step| step.progress != Progress::Undone) {
                     if let Contents::Live(holder) = &step.before.contents
                         && let Some((&holder, restoration)) = self.restorations.get_key_value(&**holder)
@@ -199,11 +200,12 @@ impl<'h> Plan<'h> {
 }
 
 /// Whether an `undo` that was cut short could have left what is there now.
-fn is_half_undone(trail: &Trail) -> bool {
-    let mut targets = trail.steps.iter().filter(|step| step.progress == Progress::Undoing).map(|step| &step.before);
-    trail.now.state.as_ref().is_none_or(|now| {
-        let is_reached =
-            |target: &State| target.inode == now.inode || State::look(Some(target)) == State::look(Some(now));
+fn is_half_undone(of_path: &PathHistory) -> bool {
+    let mut targets = of_path.steps.iter().filter(|step| step.progress == Progress::Undoing).map(|step| &step.before);
+    of_path.now.state.as_ref().is_none_or(|now| {
+        let is_reached = |target: &State| {
+            target.inode == now.inode || State::fingerprint(Some(target)) == State::fingerprint(Some(now))
+        };
         now.is_directory()
             || now.is_file() && now.links > 1
             || targets.any(|target| target.state.as_ref().is_some_and(is_reached))

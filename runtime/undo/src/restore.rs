@@ -131,7 +131,7 @@ impl<'a, 'h> Restorer<'a, 'h> {
         for (path, restoration) in self.plan.restorations.iter().filter(|(path, _)| !unfinished.contains(**path)) {
             // With later steps that were not asked for, but changed nothing.
             let since_ns = restoration.first.began_ns;
-            let steps = self.plan.history.trails[*path].steps.iter().filter(|step| step.began_ns >= since_ns);
+            let steps = self.plan.history.by_path[*path].steps.iter().filter(|step| step.began_ns >= since_ns);
             for grant in BTreeSet::from_iter(steps.map(|step| step.grant)) {
                 Entry::now(path, event(since_ns)).encode_onto(&mut journals[grant]);
             }
@@ -165,8 +165,9 @@ impl<'a, 'h> Restorer<'a, 'h> {
             let is_it = |place: &PathBuf| matches!(State::read(place), Ok(Some(found)) if found.inode == file.inode);
             let waiting = path.ancestors().skip(1).map(|directory| waiting_place(directory, file.inode)).find(is_it);
             self.waiting_rooms.extend(waiting.as_ref().and_then(|place| place.parent()).map(PathBuf::from));
-            let is_unchanged =
-                |name: &PathBuf| State::read(name).is_ok_and(|it| State::look(it.as_ref()) == State::look(Some(file)));
+            let is_unchanged = |name: &PathBuf| {
+                State::read(name).is_ok_and(|it| State::fingerprint(it.as_ref()) == State::fingerprint(Some(file)))
+            };
             let elsewhere = || (file.links > 1).then(|| other_name(file).filter(is_unchanged)).flatten();
             let holder = waiting.or_else(|| names.get(&file.inode).map(|name| name.1.into())).or_else(elsewhere);
             self.holders.extend(holder.map(|holder| (file.inode, holder)));

@@ -60,7 +60,8 @@ impl Version {
 
     /// A program can put a file's time back, so that alone does not say.
     pub fn is_same_as(&self, other: &Version) -> bool {
-        State::look(self.state.as_ref()) == State::look(other.state.as_ref()) && self.has_contents_of(other)
+        State::fingerprint(self.state.as_ref()) == State::fingerprint(other.state.as_ref())
+            && self.has_contents_of(other)
     }
 
     /// Contents that cannot be read are judged by the file's identity, size and time.

@@ -110,7 +110,7 @@ impl LiveJudge {
         if !is_second_half {
             self.excused.clear();
         }
-        if matches!(operation, Operation::Create { .. } | Operation::Move { .. }) && self.neighbours.have_news() {
+        if matches!(operation, Operation::Create { .. } | Operation::Move { .. }) && self.neighbours.have_changed() {
             self.end_leases();
         }
         let linked = match operation {
@@ -297,13 +297,15 @@ impl live::Judge for LiveJudge {
 
     fn note_refused(&mut self, origin: Origin, operation: Operation) {
         if let Some(refused) = self.refused.take() {
-            let weight = quiet::weigh(origin.thread, operation, &self.supervision.state);
-            locked(&self.supervision.refusals).add(origin.scope, refused, weight);
+            let level = quiet::report_level(origin.thread, operation, &self.supervision.state);
+            locked(&self.supervision.refusals).add(origin.scope, refused, level);
         }
     }
 
     fn may_have_closed_below(&mut self, origin: Origin, path: &ResolvedPath) -> bool {
-        let ask = |reach: Reach| Ok((reach.may_have_closed_below(path)? || reach.is_choosy_below(path)?).then_some(()));
+        let ask = |reach: Reach| {
+            Ok((reach.may_have_closed_below(path)? || reach.depends_on_names_below(path)?).then_some(()))
+        };
         self.ask_each(origin.scope, None, ask).is_some()
     }
 
@@ -354,7 +356,7 @@ impl live::Judge for LiveJudge {
         self.stopped.take().into_iter().for_each(|stopped| self.supervision.tell_stopped(origin, stopped, process));
     }
 
-    fn holds_program(&mut self, name: &OsStr) -> bool {
+    fn pauses_program(&mut self, name: &OsStr) -> bool {
         preflight::is_held(name)
     }
 

@@ -15,19 +15,19 @@ mod processes;
 mod quiet;
 mod recording;
 mod refusals;
+mod relay_judge;
 mod requests;
 mod routing;
 mod runs;
 mod start;
-mod terms;
 
 #[cfg(target_os = "linux")]
 pub use daemons::is_daemon;
 pub use in_force::{FixedBecause, InForce};
 pub use processes::{Process, if_visible};
 pub use refusals::{Blocker, Explain, ONLY_ON_FAILURE, Refused, Report};
+pub use relay_judge::{Edge, Protocol, RelayConfig, RelayJudge};
 pub use requests::{enclosing_session, log_through_supervisor};
 pub use routing::Stopped;
 pub use runs::{Run, running};
 pub use start::{CANNOT_RUN, Fence, NotStarted, Whose};
-pub use terms::{Edge, Orders, Protocol, Terms};

@@ -25,7 +25,7 @@ impl Neighbours {
         self.directory.iter().for_each(|directory| best_effort(directory.set_modified(SystemTime::now())));
     }
 
-    pub fn have_news(&mut self) -> bool {
+    pub fn have_changed(&mut self) -> bool {
         let Some(directory) = &self.directory else { return false };
         let now = directory.metadata().and_then(|status| status.modified()).ok();
         std::mem::replace(&mut self.last_seen, now) != now || now.is_none()

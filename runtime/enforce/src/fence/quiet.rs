@@ -21,31 +21,31 @@ const NEEDED_CACHES: [&str; 5] = [".mypy_cache", ".ruff_cache", ".hypothesis", "
 const GIT_READERS: [&[u8]; 3] = [b"status", b"diff", b"describe"];
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Weight {
+pub enum ReportLevel {
     Quiet,
     /// Told only if the command fails.
     Doubtful,
     Told,
 }
 
-pub fn weigh(thread: u32, operation: Operation, state: &Path) -> Weight {
-    let Some(path) = path_in(operation) else { return Weight::Told };
+pub fn report_level(thread: u32, operation: Operation, state: &Path) -> ReportLevel {
+    let Some(path) = path_in(operation) else { return ReportLevel::Told };
     let is_in = |starts: &[&str]| {
         path.iter().any(|name| starts.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes())))
     };
     match operation {
         // A hook inside the fence finds its own state closed.
-        _ if path.starts_with(state) && runs(thread, HOOK_NAME) => Weight::Quiet,
-        Operation::Create { .. } if is_in(&IDLE_CACHES) => Weight::Quiet,
-        Operation::Create { .. } if path.ends_with("index.lock") && is_git_reading(thread) => Weight::Quiet,
-        Operation::Create { .. } | Operation::Write { .. } if is_in(&NEEDED_CACHES) => Weight::Doubtful,
+        _ if path.starts_with(state) && runs(thread, HOOK_NAME) => ReportLevel::Quiet,
+        Operation::Create { .. } if is_in(&IDLE_CACHES) => ReportLevel::Quiet,
+        Operation::Create { .. } if path.ends_with("index.lock") && is_git_reading(thread) => ReportLevel::Quiet,
+        Operation::Create { .. } | Operation::Write { .. } if is_in(&NEEDED_CACHES) => ReportLevel::Doubtful,
         // `git clone` links objects if it can, and else copies them.
-        Operation::Link(_) if path.iter().any(|name| name == "objects") => Weight::Quiet,
+        Operation::Link(_) if path.iter().any(|name| name == "objects") => ReportLevel::Quiet,
         // git touches an object that it has already, and if it cannot, goes on as for a new one.
-        Operation::SetAttribute(_) if path.iter().any(|name| name == "objects") => Weight::Doubtful,
+        Operation::SetAttribute(_) if path.iter().any(|name| name == "objects") => ReportLevel::Doubtful,
         // SQLite opens each database for writing first.
-        Operation::Write { may_only_read: true, .. } if is_sqlite(path) => Weight::Doubtful,
-        _ => Weight::Told,
+        Operation::Write { may_only_read: true, .. } if is_sqlite(path) => ReportLevel::Doubtful,
+        _ => ReportLevel::Told,
     }
 }
 

@@ -23,7 +23,7 @@ const PAUSE: Duration = Duration::from_millis(2);
 pub struct Recording {
     recorder: Mutex<Recorder>,
     /// Started by the first change that is recorded.
-    clerk: OnceLock<Option<Thread>>,
+    flusher: OnceLock<Option<Thread>>,
     has_news: AtomicBool,
 }
 
@@ -69,14 +69,17 @@ impl Recording {
     pub fn after(&'static self, change: Change, is_writing: bool) {
         locked(&self.recorder).after(change, is_writing);
         if !self.has_news.swap(true, SeqCst) {
-            let start = || thread::Builder::new().stack_size(256 << 10).spawn(|| self.keep_up());
+            let start = || thread::Builder::new().stack_size(256 << 10).spawn(|| self.flush_periodically());
             // Without it the journal is brought up to date when the command ends.
-            self.clerk.get_or_init(|| start().ok().map(|clerk| clerk.thread().clone())).iter().for_each(Thread::unpark);
+            self.flusher
+                .get_or_init(|| start().ok().map(|flusher| flusher.thread().clone()))
+                .iter()
+                .for_each(Thread::unpark);
         }
     }
 
     /// Notes what is closed, and writes what has waited. It has the signals blocked that its worker has.
-    fn keep_up(&self) {
+    fn flush_periodically(&self) {
         let mut flushed = Instant::now();
         loop {
             let mut recorder = locked(&self.recorder);

@@ -12,7 +12,7 @@ use lane_guard_state::{ClosedReason, Event, EventKind, Log, Session};
 use lane_guard_table::Lane;
 
 use super::layer::Layer;
-use super::quiet::Weight;
+use super::quiet::ReportLevel;
 use super::routing::Stopped;
 
 const MAX_CAUSES_TOLD: usize = 5;
@@ -130,11 +130,11 @@ impl Refusals {
         Refusals { pending: BTreeMap::new(), log: Log::new(state), folded: Vec::new(), window_start: Instant::now() }
     }
 
-    pub fn add(&mut self, scope: Scope, refused: Refused, weight: Weight) {
-        match weight {
-            Weight::Quiet => {}
-            Weight::Doubtful => self.pending(scope).doubtful.add(refused),
-            Weight::Told => {
+    pub fn add(&mut self, scope: Scope, refused: Refused, level: ReportLevel) {
+        match level {
+            ReportLevel::Quiet => {}
+            ReportLevel::Doubtful => self.pending(scope).doubtful.add(refused),
+            ReportLevel::Told => {
                 self.fold(event_for(&refused));
                 self.pending(scope).told.add(refused);
             }

@@ -6,7 +6,7 @@ use std::path::{Component, Path};
 use lane_guard_disk::{Disk, Entry, FileId, LastLink, ResolveError, Resolved, ResolvedPath, resolve, unless_barred};
 use lane_guard_table::{LaneKind, Place, WriteKind};
 
-use super::allowances::Deed;
+use super::allowances::PathWrite;
 use super::any_depth::{Match, Search, example_below};
 use super::error::Result;
 use super::hard_links::Linked;
@@ -51,7 +51,7 @@ struct Tree<'a> {
     /// So does one that begins with `**`: the survey would not find the link that leads to it.
     is_new_link: bool,
     /// What is done to each path in it.
-    deed: Deed,
+    write: PathWrite,
 }
 
 /// Answers whether to go on.
@@ -72,12 +72,12 @@ impl Reach<'_, '_> {
 
     /// For a write that only adds to the end of a file, or makes it if it is missing.
     pub fn hits_of_append(&self, target: &Resolved, found: &mut Report) -> Result<()> {
-        self.hits_of_deed(target, Deed::Append, true, found).map(drop)
+        self.hits_of_write(target, PathWrite::Append, true, found).map(drop)
     }
 
     /// For a call that fails if the name is taken, so that it does not matter whether it is.
     pub fn hits_of_new_name(&self, target: &Resolved, found: &mut Report) -> Result<()> {
-        self.hits_of_deed(target, Deed::Create, false, found).map(drop)
+        self.hits_of_write(target, PathWrite::Create, false, found).map(drop)
     }
 
     /// For a rename. An exchange is one in each direction.
@@ -92,7 +92,10 @@ impl Reach<'_, '_> {
         match &from.entry {
             Entry::Directory => {
                 let (top, source) = (&to.path, &from.path);
-                self.below(Tree { top, source, counts_absent: false, is_new_link: false, deed: Deed::Write }, found)
+                self.below(
+                    Tree { top, source, counts_absent: false, is_new_link: false, write: PathWrite::Write },
+                    found,
+                )
             }
             Entry::Symlink(text) => self.behind_link(&to.path, text, found),
             _ => Ok(true),
@@ -102,7 +105,7 @@ impl Reach<'_, '_> {
 
     /// For a new symlink, which puts what it points to wherever a lane or own file is expected behind it.
     pub fn hits_of_symlink(&self, name: &Resolved, text: &Path, found: &mut Report) -> Result<()> {
-        if self.hits_of_deed(name, Deed::Create, false, found)? {
+        if self.hits_of_write(name, PathWrite::Create, false, found)? {
             self.behind_link(&name.path, text, found)?;
         }
         Ok(())
@@ -110,11 +113,11 @@ impl Reach<'_, '_> {
 
     /// For a file that is known only by its inode.
     pub fn hit_of_inode(&self, id: FileId) -> Result<Option<Hit>> {
-        self.hard_link(id, None, Deed::Alter)
+        self.hard_link(id, None, PathWrite::Alter)
     }
 
     /// Whether it matters what a directory holds that is moved here, even where [`Self::may_have_closed_below`] is false.
-    pub fn is_choosy_below(&self, path: &ResolvedPath) -> Result<bool> {
+    pub fn depends_on_names_below(&self, path: &ResolvedPath) -> Result<bool> {
         let table = self.judge.table;
         if !table.has_any_depth_lanes() && !table.allows().create {
             return Ok(false);
@@ -132,7 +135,7 @@ impl Reach<'_, '_> {
     /// Lanes that are open now do not.
     pub fn may_close_any_name_below(&self, path: &ResolvedPath, is_new: bool) -> Result<bool> {
         let has_any_depth =
-            || Result::Ok(self.is_choosy_below(path)? || self.judge.rules().place(path)?.is_within_any_depth());
+            || Result::Ok(self.depends_on_names_below(path)? || self.judge.rules().place(path)?.is_within_any_depth());
         let table = self.judge.table;
         let has_closed_roots = |place: &Place| {
             if table.has_any_depth_lanes() {
@@ -176,34 +179,40 @@ impl Reach<'_, '_> {
             return Ok(true);
         }
         let changes_contents = matches!(touch, WriteKind::Contents | WriteKind::ContentsAndBelow);
-        let deed = match touch {
-            WriteKind::Inside => Deed::Fill,
-            WriteKind::ContentsAndBelow if source.is_some() => Deed::Enter,
-            WriteKind::Contents | WriteKind::NewName => Deed::Write,
-            WriteKind::NameAndBelow if source.is_some_and(|source| *source != target.path) => Deed::Write,
-            _ => Deed::Alter,
+        let write = match touch {
+            WriteKind::Inside => PathWrite::Fill,
+            WriteKind::ContentsAndBelow if source.is_some() => PathWrite::Enter,
+            WriteKind::Contents | WriteKind::NewName => PathWrite::Write,
+            WriteKind::NameAndBelow if source.is_some_and(|source| *source != target.path) => PathWrite::Write,
+            _ => PathWrite::Alter,
         };
-        if !self.hits_of_deed(target, deed, changes_contents, found)? {
+        if !self.hits_of_write(target, write, changes_contents, found)? {
             return Ok(false);
         }
         // A symlink on the way to a lane stands for the directory that it leads to.
         let reaches_below = matches!(touch, WriteKind::NameAndBelow | WriteKind::ContentsAndBelow | WriteKind::Inside)
             || touch == WriteKind::Name && matches!(target.entry, Entry::Symlink(_));
         let (top, counts_absent) = (&target.path, source.is_none());
-        let tree = Tree { top, source: source.unwrap_or(top), counts_absent, is_new_link: false, deed };
+        let tree = Tree { top, source: source.unwrap_or(top), counts_absent, is_new_link: false, write };
         if reaches_below { self.below(tree, found) } else { Ok(true) }
     }
 
     /// At the path alone, by each of its names.
-    fn hits_of_deed(&self, target: &Resolved, deed: Deed, changes_contents: bool, found: &mut Report) -> Result<bool> {
-        let verdicts = self.weigh(&target.path, Some(&target.entry), deed)?;
+    fn hits_of_write(
+        &self,
+        target: &Resolved,
+        write: PathWrite,
+        changes_contents: bool,
+        found: &mut Report,
+    ) -> Result<bool> {
+        let verdicts = self.verdicts_for_write(&target.path, Some(&target.entry), write)?;
         let is_outside = verdicts.is_empty();
         let mut hits = self.note(&target.path, verdicts, &Via::Direct);
         if hits.is_empty() {
-            hits = self.as_written(target, is_outside, deed)?;
+            hits = self.as_written(target, is_outside, write)?;
         }
         if let (true, Entry::File { id, links: 2.. }) = (changes_contents && hits.is_empty(), &target.entry) {
-            hits.extend(self.hard_link(*id, Some(&target.path), deed)?);
+            hits.extend(self.hard_link(*id, Some(&target.path), write)?);
         }
         Ok(hits.into_iter().all(found))
     }
@@ -221,7 +230,7 @@ impl Reach<'_, '_> {
 
     /// The survey knows neither the links behind a `**` nor those that a command has yet to make.
     /// Where the real path has an owner, only a lane that adds to any owner counts.
-    fn as_written(&self, target: &Resolved, is_outside: bool, deed: Deed) -> Result<Vec<Hit>> {
+    fn as_written(&self, target: &Resolved, is_outside: bool, write: PathWrite) -> Result<Vec<Hit>> {
         let has_news = is_outside || self.judge.table.has_any_depth_lanes();
         for (link, rest) in target.links.iter().filter(|_| has_news) {
             let Some(written) = join_plainly(link, rest) else { continue };
@@ -231,7 +240,7 @@ impl Reach<'_, '_> {
                 let adds = matches!(verdict, Verdict::Closed(_, hit, _) if hit.kind == LaneKind::AnyDepth);
                 (is_outside || adds) && verdict.closes_behind(link, &place)
             });
-            let mut verdicts = self.excuse(verdicts, &target.path, Some(&target.entry), deed)?;
+            let mut verdicts = self.apply_allowances(verdicts, &target.path, Some(&target.entry), write)?;
             verdicts.retain(Verdict::is_closed);
             if !verdicts.is_empty() {
                 return Ok(self.note(&written, verdicts, &Via::Direct));
@@ -240,9 +249,10 @@ impl Reach<'_, '_> {
         Ok(Vec::new())
     }
 
-    fn hard_link(&self, id: FileId, name: Option<&ResolvedPath>, deed: Deed) -> Result<Option<Hit>> {
+    fn hard_link(&self, id: FileId, name: Option<&ResolvedPath>, write: PathWrite) -> Result<Option<Hit>> {
         let Some(machine) = self.judge.machine else { return Ok(None) };
-        let closing = |path: &ResolvedPath| Ok(self.weigh(path, None, deed)?.into_iter().find(Verdict::is_closed));
+        let closing =
+            |path: &ResolvedPath| Ok(self.verdicts_for_write(path, None, write)?.into_iter().find(Verdict::is_closed));
         let (path, verdict, via): (_, _, fn(_) -> _) =
             match machine.hard_links.closed_name(self.judge, id, name, &closing)? {
                 Linked::No => return Ok(None),
@@ -258,7 +268,7 @@ impl Reach<'_, '_> {
         }
         let target = self.directory_at(&at.directory().unwrap_or_else(ResolvedPath::root), text)?;
         let source = target.as_ref().unwrap_or(at);
-        self.below(Tree { top: at, source, counts_absent: true, is_new_link: true, deed: Deed::Unknown }, found)
+        self.below(Tree { top: at, source, counts_absent: true, is_new_link: true, write: PathWrite::Unknown }, found)
     }
 
     fn below(&self, tree: Tree, found: &mut Report) -> Result<bool> {
@@ -270,9 +280,11 @@ impl Reach<'_, '_> {
                 if !seen.insert(path.clone()) {
                     continue;
                 }
-                let verdicts = self.weigh(&path, None, tree.deed)?;
+                let verdicts = self.verdicts_for_write(&path, None, tree.write)?;
                 // A lane that allows this much of a directory has not said so of what is in it.
-                if verdicts.iter().any(|verdict| matches!(verdict, Verdict::Allowed(..))) && tree.deed != Deed::Fill {
+                if verdicts.iter().any(|verdict| matches!(verdict, Verdict::Allowed(..)))
+                    && tree.write != PathWrite::Fill
+                {
                     let source = path.moved(tree.top, tree.source).unwrap_or_else(|| path.clone());
                     if self.disk.entry(&source)? == Entry::Directory {
                         let names = self.disk.list(&source, usize::MAX)?.into_iter().flatten();

@@ -9,7 +9,7 @@ use super::{Judge, Reach, Verdict, creations};
 
 /// What a write does to one path.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Deed {
+pub(super) enum PathWrite {
     /// Gives it contents or makes it, whichever is needed.
     Write,
     Append,
@@ -54,20 +54,25 @@ impl Judge<'_> {
 impl Reach<'_, '_> {
     /// The verdicts on a deed, in which a closed lane that allows it has become [`Verdict::Allowed`].
     /// `entry` is what the path leads to, if the caller holds that.
-    pub(super) fn weigh(&self, path: &ResolvedPath, entry: Option<&Entry>, deed: Deed) -> Result<Vec<Verdict>> {
+    pub(super) fn verdicts_for_write(
+        &self,
+        path: &ResolvedPath,
+        entry: Option<&Entry>,
+        write: PathWrite,
+    ) -> Result<Vec<Verdict>> {
         let verdicts = self.judge.verdicts(path)?;
         self.judge.remember_grants(path, &verdicts);
-        self.excuse(verdicts, path, entry, deed)
+        self.apply_allowances(verdicts, path, entry, write)
     }
 
-    pub(super) fn excuse(
+    pub(super) fn apply_allowances(
         &self,
         verdicts: Vec<Verdict>,
         path: &ResolvedPath,
         entry: Option<&Entry>,
-        deed: Deed,
+        write: PathWrite,
     ) -> Result<Vec<Verdict>> {
-        let excuse = |verdict| {
+        let apply_allowances = |verdict| {
             let (lane, hit) = match &verdict {
                 // Corrupt grants, and a binding to one lane only, leave nothing open.
                 Verdict::Closed(lane, hit, ClosedReason::Protected) if lane.allows.anything() => (lane.clone(), *hit),
@@ -75,7 +80,7 @@ impl Reach<'_, '_> {
                 Verdict::Fresh(hit) if self.judge.table.allows().create => (self.judge.table.lane(hit.lane)?, *hit),
                 _ => return Ok(verdict),
             };
-            let Some(allowance) = self.allowance(&lane, path, entry, deed)? else { return Ok(verdict) };
+            let Some(allowance) = self.allowance(&lane, path, entry, write)? else { return Ok(verdict) };
             if matches!(allowance, Allowance::NewName | Allowance::Created) {
                 let (path, is_new) = (path.clone(), allowance == Allowance::NewName);
                 let mut excused = self.judge.excused.borrow_mut();
@@ -87,7 +92,7 @@ impl Reach<'_, '_> {
             }
             Ok(Verdict::Allowed(lane, hit, allowance))
         };
-        verdicts.into_iter().map(excuse).collect()
+        verdicts.into_iter().map(apply_allowances).collect()
     }
 
     fn allowance(
@@ -95,24 +100,24 @@ impl Reach<'_, '_> {
         lane: &Lane,
         path: &ResolvedPath,
         entry: Option<&Entry>,
-        deed: Deed,
+        write: PathWrite,
     ) -> Result<Option<Allowance>> {
-        if !lane.allows.anything() || deed == Deed::Unknown || self.judge.ignores_allowances {
+        if !lane.allows.anything() || write == PathWrite::Unknown || self.judge.ignores_allowances {
             return Ok(None);
         }
         // The analysis of a command puts a NUL where it cannot tell a name.
-        if deed == Deed::Fill || path.as_bytes().contains(&0) {
+        if write == PathWrite::Fill || path.as_bytes().contains(&0) {
             return Ok(self.judge.has_fence_behind.get().then_some(Allowance::Inside));
         }
-        let on_disk = if deed == Deed::Create { Entry::Missing } else { self.disk.entry(path)? };
+        let on_disk = if write == PathWrite::Create { Entry::Missing } else { self.disk.entry(path)? };
         let is_complete = self.disk.is_complete();
-        Ok(match (deed, on_disk) {
-            (Deed::Append, Entry::File { .. }) if lane.allows.append => Some(Allowance::Appended),
-            (Deed::Append, Entry::Missing) if lane.allows.append && !is_complete => Some(Allowance::Appended),
-            (Deed::Enter, Entry::Directory) => Some(Allowance::Inside),
+        Ok(match (write, on_disk) {
+            (PathWrite::Append, Entry::File { .. }) if lane.allows.append => Some(Allowance::Appended),
+            (PathWrite::Append, Entry::Missing) if lane.allows.append && !is_complete => Some(Allowance::Appended),
+            (PathWrite::Enter, Entry::Directory) => Some(Allowance::Inside),
             _ if !lane.allows.create => None,
             // What is to be removed must be there, whether or not this view can see it.
-            (Deed::Alter, Entry::Missing) if !is_complete => None,
+            (PathWrite::Alter, Entry::Missing) if !is_complete => None,
             (_, Entry::Missing) => Some(Allowance::NewName),
             _ if self.judge.machine.is_none() => None,
             _ => {

@@ -34,11 +34,11 @@ pub(super) struct Search<'a, 'j> {
     /// The tree is going somewhere else, where a symlink in it may complete a match.
     is_moving: bool,
     /// The last reason found to look into a directory, which will mostly do for the next.
-    sought: Option<Sought>,
+    sought: Option<ClosedLaneBelow>,
 }
 
 /// A closed lane that can begin below a node.
-struct Sought {
+struct ClosedLaneBelow {
     node: u32,
     lane: u32,
     file: u32,
@@ -98,8 +98,8 @@ impl<'a, 'j> Search<'a, 'j> {
         Ok(true)
     }
 
-    fn seek(&mut self, place: &Place) -> Result<Option<&Sought>> {
-        let still_counts = |sought: &Sought| {
+    fn seek(&mut self, place: &Place) -> Result<Option<&ClosedLaneBelow>> {
+        let still_counts = |sought: &ClosedLaneBelow| {
             place.any_depth_nodes().any(|node| node == sought.node) && !place.lifts(sought.lane, sought.file)
         };
         if self.sought.as_ref().is_some_and(still_counts) {
@@ -110,7 +110,12 @@ impl<'a, 'j> Search<'a, 'j> {
                 let (index, rest) = past?;
                 let lane = self.judge.table.lane(index)?;
                 if !place.lifts(index, lane.line.file) && self.judge.access().opens(&lane).is_err() {
-                    return Ok(Some(self.sought.insert(Sought { node, lane: index, file: lane.line.file, rest })));
+                    return Ok(Some(self.sought.insert(ClosedLaneBelow {
+                        node,
+                        lane: index,
+                        file: lane.line.file,
+                        rest,
+                    })));
                 }
             }
         }

@@ -26,14 +26,14 @@ const FILE_NAME: &str = "survey.1";
 const WORTH_SAVING: usize = 64;
 
 /// What a node matched in a directory, as far as that can lead to a symlink.
-type Looks = BTreeMap<(OsString, u32), (DirectoryStamp, Vec<Child>)>;
+type Listings = BTreeMap<(OsString, u32), (DirectoryStamp, Vec<Child>)>;
 
 #[derive(Default)]
 pub struct Survey {
     pub links: Rc<Links>,
     /// Every directory that the links depend on. Empty before the first walk.
     stamps: BTreeMap<OsString, Option<DirectoryStamp>>,
-    looks: Looks,
+    looks: Listings,
     /// How many names have been found since the file was read or written.
     unsaved: usize,
     has_unsaved_links: bool,
@@ -42,7 +42,7 @@ pub struct Survey {
 #[derive(Serialize, Deserialize)]
 struct Saved {
     table: u64,
-    looks: Looks,
+    looks: Listings,
     /// Written path, target and hops.
     links: Vec<(OsString, OsString, Vec<OsString>)>,
 }

@@ -34,13 +34,13 @@ pub fn digest(parts: &[&[u8]]) -> String {
     hex::encode(parts.iter().fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0])).finalize())
 }
 
-pub struct Shelf<'a> {
+pub struct ExpiringFiles<'a> {
     pub state: &'a Path,
     pub name: &'static str,
     pub life: Duration,
 }
 
-impl Shelf<'_> {
+impl ExpiringFiles<'_> {
     /// Makes nothing, so that it works where the state is read-only.
     fn directory(&self) -> io::Result<Option<PathBuf>> {
         Ok(existing_user_directory(self.state)?.map(|directory| directory.join(self.name)))

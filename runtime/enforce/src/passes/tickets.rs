@@ -11,7 +11,7 @@ use std::time::Duration;
 use lane_guard_state::Session;
 use serde::{Deserialize, Serialize};
 
-use super::stored::{Shelf, digest, remove};
+use super::stored::{ExpiringFiles, digest, remove};
 
 /// Between the hook and the wrapper, the host may be waiting for a human.
 const LIFE: Duration = Duration::from_secs(10 * 60);
@@ -50,13 +50,16 @@ pub enum Subject<'a> {
 
 /// One session's tickets, each in a file named by three hashes: `SESSION-SUBJECT-RUN`.
 pub struct Tickets<'a> {
-    shelf: Shelf<'a>,
+    files: ExpiringFiles<'a>,
     session: String,
 }
 
 impl<'a> Tickets<'a> {
     pub fn of(state: &'a Path, session: &Session) -> Self {
-        Tickets { shelf: Shelf { state, name: "tickets", life: LIFE }, session: digest(&[session.key.as_bytes()]) }
+        Tickets {
+            files: ExpiringFiles { state, name: "tickets", life: LIFE },
+            session: digest(&[session.key.as_bytes()]),
+        }
     }
 
     fn name_up_to_run(&self, subject: Subject) -> String {
@@ -68,17 +71,17 @@ impl<'a> Tickets<'a> {
     }
 
     pub fn issue(&self, subject: Subject, run: &Run, permit: &Permit) -> io::Result<()> {
-        self.shelf.remove_expired()?;
-        self.shelf.put(&(self.name_up_to_run(subject) + &run.digest()?), permit)
+        self.files.remove_expired()?;
+        self.files.put(&(self.name_up_to_run(subject) + &run.digest()?), permit)
     }
 
     /// Without a subject, all of the session's.
     pub fn withdraw(&self, subject: Option<Subject>) -> io::Result<()> {
         let start = subject.map_or_else(|| self.session.clone(), |subject| self.name_up_to_run(subject));
-        for file in self.shelf.files(|name| name.starts_with(&start))? {
+        for file in self.files.files(|name| name.starts_with(&start))? {
             // One that has expired may stay, as it must where the state is read-only.
             if let Err(cause) = remove(&file)
-                && self.shelf.read::<Permit>(&file)?.is_some()
+                && self.files.read::<Permit>(&file)?.is_some()
             {
                 return Err(cause);
             }
@@ -88,7 +91,7 @@ impl<'a> Tickets<'a> {
 
     /// Takes the ticket. Only whoever removes it may use it, which nothing inside the fence can.
     pub fn redeem(&self, run: &Run) -> io::Result<Option<Permit>> {
-        let files = self.shelf.files(|name| name.starts_with(&self.session))?;
+        let files = self.files.files(|name| name.starts_with(&self.session))?;
         if files.is_empty() {
             return Ok(None);
         }
@@ -96,7 +99,7 @@ impl<'a> Tickets<'a> {
         let Some(file) = files.iter().find(|file| file.as_os_str().as_bytes().ends_with(run.as_bytes())) else {
             return Ok(None);
         };
-        let permit = self.shelf.read(file)?;
+        let permit = self.files.read(file)?;
         Ok(if remove(file)? { permit } else { None })
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::stored::{Shelf, digest, secret};
+use super::stored::{ExpiringFiles, digest, secret};
 use crate::fence::enclosing_session;
 
 pub const TOKEN_LIFE: Duration = Duration::from_secs(2 * 60 * 60);
@@ -20,15 +20,15 @@ pub struct Bearer {
     pub host_files: Vec<PathBuf>,
 }
 
-fn shelf(state: &Path) -> Shelf<'_> {
-    Shelf { state, name: "tokens", life: TOKEN_LIFE }
+fn files(state: &Path) -> ExpiringFiles<'_> {
+    ExpiringFiles { state, name: "tokens", life: TOKEN_LIFE }
 }
 
 impl Bearer {
     /// Makes a token, of which only a hash is kept.
     pub fn issue(&self, state: &Path) -> io::Result<String> {
         let token = secret()?;
-        shelf(state).put(&digest(&[token.as_bytes()]), self).map(|()| token)
+        files(state).put(&digest(&[token.as_bytes()]), self).map(|()| token)
     }
 
     /// The token for a host that runs inside the fence, where none can be stored. It is the bearer itself, which anyone
@@ -41,11 +41,11 @@ impl Bearer {
         if let Ok(inline) = serde_json::from_str(token) {
             return Ok(enclosing_session()?.and(Some(inline)));
         }
-        let shelf = shelf(state);
-        shelf.file(&digest(&[token.as_bytes()]))?.map_or(Ok(None), |file| shelf.read(&file))
+        let files = files(state);
+        files.file(&digest(&[token.as_bytes()]))?.map_or(Ok(None), |file| files.read(&file))
     }
 
     pub fn remove_expired(state: &Path) -> io::Result<()> {
-        shelf(state).remove_expired()
+        files(state).remove_expired()
     }
 }

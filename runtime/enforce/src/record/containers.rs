@@ -6,7 +6,7 @@ use std::io::{self, Read, Write};
 use lane_guard_disk::{if_present, no_follow};
 use serde::Serialize;
 
-use super::shelf::Folder;
+use super::store::GrantFolder;
 use crate::fence::{Process, if_visible};
 
 const FILE: &str = "containers";
@@ -32,7 +32,7 @@ impl Container {
     }
 }
 
-impl Folder {
+impl GrantFolder {
     pub fn containers(&self) -> io::Result<Vec<Container>> {
         let file = if_present(self.path(), self.open(FILE, no_follow().read(true)))?;
         let text = file.map(|file| io::read_to_string(file.take(MAX_FILE_BYTES))).transpose()?.unwrap_or_default();

@@ -36,7 +36,7 @@ pub enum Event {
     /// It has left a file so that has other names too, under which that is now no surprise.
     Shared {
         inode: Inode,
-        look: u64,
+        fingerprint: u64,
     },
     /// A host will change it at some time. If it is known, this is the file's sum of lines afterwards.
     Expected(Option<u64>),

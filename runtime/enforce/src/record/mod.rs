@@ -12,18 +12,18 @@
 //!
 //! Nothing here can refuse a write. What cannot be saved is noted, so that nobody counts on getting it back.
 
-mod book;
 mod containers;
 mod copying;
 mod journal;
+mod journal_writer;
 mod recorder;
-mod shelf;
 mod state;
+mod store;
 mod writers;
 
 pub use containers::Container;
 pub use copying::copy_file;
 pub use journal::{Entry, Event, Loss, entries_in};
 pub use recorder::{Author, Change, Fate, Recorder};
-pub use shelf::{Folder, Shelf};
 pub use state::{Inode, Kind, MAX_TEXT_LENGTH, State, Time, sum_of_lines};
+pub use store::{GrantFolder, RecordStore};

@@ -8,15 +8,15 @@ use std::sync::Arc;
 use lane_guard_disk::{Disk, RealDisk, ResolvedPath};
 use lane_guard_fence::best_effort;
 
-use super::book::{Book, unshare};
 use super::journal::{Entry, Event, Loss, now_ns};
-use super::shelf::Shelf;
+use super::journal_writer::{JournalWriter, unshare};
 use super::state::{State, TreeReader};
+use super::store::RecordStore;
 use super::writers::{Open, Writers};
 use crate::judging::{Grant, Judge, Reach};
 
 /// How many grants' journals stay open.
-const MAX_BOOKS: usize = 16;
+const MAX_OPEN_JOURNALS: usize = 16;
 
 /// What a change does to what is at a path.
 #[derive(Clone, Copy, PartialEq)]
@@ -71,7 +71,7 @@ impl Change {
 
 #[derive(Default)]
 pub struct Recorder {
-    books: Vec<Book>,
+    journals: Vec<JournalWriter>,
     writers: Writers,
     /// A lane in which something could not even be noted, and why.
     fault: Option<(String, io::Error)>,
@@ -104,7 +104,7 @@ impl Recorder {
             }
             let matters_below = |path: &ResolvedPath, grants: &[Grant]| {
                 let reach = Reach { judge: author.judge, disk: &RealDisk };
-                let answers = [reach.may_have_closed_below(path), reach.is_choosy_below(path)];
+                let answers = [reach.may_have_closed_below(path), reach.depends_on_names_below(path)];
                 !grants.is_empty() || answers.into_iter().any(|answer| answer.unwrap_or(true))
             };
             if matches!(fate, Fate::Moved(_) | Fate::Unknown)
@@ -131,28 +131,28 @@ impl Recorder {
         fate: Fate,
         change: &mut Change,
     ) {
-        let announce = |book: &mut Book| {
-            let (time_ns, was_known) = (now_ns(), book.has(path));
+        let announce = |journal: &mut JournalWriter| {
+            let (time_ns, was_known) = (now_ns(), journal.has(path));
             // Another command may have changed it while this one waited for its turn.
             let again = was_known.then(|| State::read(path));
             let state = match again.as_ref().map_or(state, Result::as_ref) {
                 Ok(state) => state,
                 Err(error) => {
                     let missed = Event::Missed { lineage: author.lineage.into(), loss: Loss::from(error) };
-                    return book.append(&[Entry::now(path, missed)]);
+                    return journal.append(&[Entry::now(path, missed)]);
                 }
             };
             let mut entries = Vec::new();
             // A change of names changes their directory's time.
-            if let Some(directory) = path.parent().filter(|directory| !book.has(directory))
+            if let Some(directory) = path.parent().filter(|directory| !journal.has(directory))
                 && let Ok(around @ Some(_)) = State::read(directory)
             {
-                book.announce(directory, &around, time_ns, author.lineage, &mut entries);
+                journal.announce(directory, &around, time_ns, author.lineage, &mut entries);
                 entries.push(Entry::now(directory, Event::After(around)));
             }
-            book.announce(path, state, time_ns, author.lineage, &mut entries);
+            journal.announce(path, state, time_ns, author.lineage, &mut entries);
             if let Some(file) = state.as_ref().filter(|_| fate != Fate::Touched) {
-                change.links.extend(book.keep(path, file, fate == Fate::Unlinked && file.links == 1, &mut entries));
+                change.links.extend(journal.keep(path, file, fate == Fate::Unlinked && file.links == 1, &mut entries));
             }
             match &change.by_host {
                 Some((file, lines)) => entries.push(Entry::now(path, Event::Expected(lines.filter(|_| file == path)))),
@@ -165,27 +165,27 @@ impl Recorder {
                     });
                 }
             }
-            book.append(&entries)
+            journal.append(&entries)
         };
-        if let Err(error) = self.book(author.judge, grant).and_then(|book| book.in_turn(announce)) {
-            self.known_book(grant).into_iter().for_each(|book| best_effort(book.note_gap()));
+        if let Err(error) = self.journal(author.judge, grant).and_then(|journal| journal.with_lock(announce)) {
+            self.open_journal_of(grant).into_iter().for_each(|journal| best_effort(journal.note_gap()));
             self.fault = Some((grant.lane.clone(), error));
         }
     }
 
-    fn book(&mut self, judge: &Judge, grant: &Grant) -> io::Result<&mut Book> {
-        if let Some(at) = self.books.iter().position(|book| book.grant == *grant) {
-            return Ok(&mut self.books[at]);
+    fn journal(&mut self, judge: &Judge, grant: &Grant) -> io::Result<&mut JournalWriter> {
+        if let Some(at) = self.journals.iter().position(|journal| journal.grant == *grant) {
+            return Ok(&mut self.journals[at]);
         }
-        if self.books.len() == MAX_BOOKS {
-            self.books.remove(0).flush()?;
+        if self.journals.len() == MAX_OPEN_JOURNALS {
+            self.journals.remove(0).flush()?;
         }
-        let shelf = Shelf::own(judge.table.settings())?;
-        Ok(self.books.push_mut(Book::open(shelf, grant.clone())?))
+        let store = RecordStore::own(judge.table.settings())?;
+        Ok(self.journals.push_mut(JournalWriter::open(store, grant.clone())?))
     }
 
-    fn known_book(&mut self, grant: &Grant) -> Option<&mut Book> {
-        self.books.iter_mut().find(|book| book.grant == *grant)
+    fn open_journal_of(&mut self, grant: &Grant) -> Option<&mut JournalWriter> {
+        self.journals.iter_mut().find(|journal| journal.grant == *grant)
     }
 
     /// The supervisor has tried the change. `is_writing` if it has opened the file for a command to write.
@@ -204,18 +204,18 @@ impl Recorder {
                     self.writers.add(file.inode, &path, announced_ns);
                 }
                 if let Some(is_new) = self.writers.add_name(file.inode, &grant, &path) {
-                    self.known_book(&grant)
+                    self.open_journal_of(&grant)
                         .filter(|_| is_new)
                         .into_iter()
-                        .for_each(|book| best_effort(book.hold(&path, announced_ns)));
+                        .for_each(|journal| best_effort(journal.hold(&path, announced_ns)));
                     continue;
                 }
             }
-            let Some(book) = self.known_book(&grant) else { continue };
-            book.settle(&path, state, time_ns);
+            let Some(journal) = self.open_journal_of(&grant) else { continue };
+            journal.settle(&path, state, time_ns);
             if was_known {
-                best_effort(book.hold(&path, announced_ns));
-                book.release(&path);
+                best_effort(journal.hold(&path, announced_ns));
+                journal.release(&path);
             }
         }
     }
@@ -224,7 +224,7 @@ impl Recorder {
         for file in self.writers.take_closed() {
             // If another command opened it before our watch began, its closing has been counted as ours.
             let is_in_doubt = file.names.iter().any(|(grant, path)| {
-                self.known_book(grant).is_some_and(|book| book.was_held_by_another(path, file.since_ns))
+                self.open_journal_of(grant).is_some_and(|journal| journal.was_held_by_another(path, file.since_ns))
             });
             if is_in_doubt { self.writers.keep_to_the_end(file) } else { self.settle(file) }
         }
@@ -232,15 +232,15 @@ impl Recorder {
 
     fn settle(&mut self, Open { inode, names, .. }: Open) {
         for (grant, path) in names {
-            let Some(book) = self.known_book(&grant) else { continue };
+            let Some(journal) = self.open_journal_of(&grant) else { continue };
             let time_ns = now_ns();
             // Whatever took the name from it has been settled by itself.
             if let Ok(state @ Some(_)) = State::read(&path)
                 && state.as_ref().is_some_and(|state| state.inode == inode)
             {
-                book.settle(&path, state, time_ns);
+                journal.settle(&path, state, time_ns);
             }
-            book.release(&path);
+            journal.release(&path);
         }
     }
 
@@ -250,13 +250,13 @@ impl Recorder {
     }
 
     pub fn has_unwritten(&self) -> bool {
-        self.books.iter().any(Book::has_unwritten)
+        self.journals.iter().any(JournalWriter::has_unwritten)
     }
 
     pub fn flush(&mut self) {
         self.settle_closed();
         // Without these, whatever is found later counts as the session's work.
-        self.books.iter_mut().for_each(|book| best_effort(book.flush()));
+        self.journals.iter_mut().for_each(|journal| best_effort(journal.flush()));
     }
 
     /// No process is left that could write.

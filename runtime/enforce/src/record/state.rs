@@ -92,7 +92,7 @@ impl State {
     }
 
     /// Equal for two states that nobody could tell apart without reading. A directory's time only follows its names.
-    pub fn look(state: Option<&State>) -> u64 {
+    pub fn fingerprint(state: Option<&State>) -> u64 {
         let Some(state) = state else { return 0 };
         let modified = if state.is_directory() { (0, 0) } else { state.modified };
         let (inode, links, accessed) = (Inode { device: 0, number: 0, born_ns: 0 }, 0, (0, 0));

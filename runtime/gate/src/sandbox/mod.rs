@@ -20,7 +20,7 @@ use crate::{Limits, Settings};
 use artifacts::Artifacts;
 use command::Bubblewrap;
 use pipes::Captured;
-use running::{Remains, Running};
+use running::{LeftoverFiles, Running};
 use view::View;
 
 pub struct Sandbox {
@@ -48,7 +48,7 @@ pub struct Run {
     pub stdout: Captured,
     pub stderr: Captured,
     pub artifacts: Artifacts,
-    _remains: Remains,
+    _leftovers: LeftoverFiles,
 }
 
 impl Sandbox {

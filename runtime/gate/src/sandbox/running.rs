@@ -29,11 +29,11 @@ pub struct Running {
     first_process: OwnedFd,
     go: PipeWriter,
     pipes: Pipes,
-    remains: Remains,
+    leftovers: LeftoverFiles,
 }
 
 /// The sandbox's files, which stay readable after its processes have ended, and go with this.
-pub struct Remains {
+pub struct LeftoverFiles {
     root: File,
     _mounts: File,
 }
@@ -47,7 +47,7 @@ impl Drop for Reaped {
     }
 }
 
-impl Remains {
+impl LeftoverFiles {
     fn root(&self) -> PathBuf {
         format!("/proc/self/fd/{}", self.root.as_raw_fd()).into()
     }
@@ -67,8 +67,14 @@ impl Running {
             let pid = info["child-pid"].as_i64().and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
             let pid = pid.context("bwrap names no process")?;
             let open = |name| File::open(format!("/proc/{pid}/{name}")).context("the gate cannot look into it");
-            let remains = Remains { root: open("root")?, _mounts: open("ns/mnt")? };
-            anyhow::Ok(Running { bubblewrap, first_process: pidfd_open(pid, PidfdFlags::empty())?, go, pipes, remains })
+            let leftovers = LeftoverFiles { root: open("root")?, _mounts: open("ns/mnt")? };
+            anyhow::Ok(Running {
+                bubblewrap,
+                first_process: pidfd_open(pid, PidfdFlags::empty())?,
+                go,
+                pipes,
+                leftovers,
+            })
         };
         start().context("the sandbox cannot start")
     }
@@ -90,8 +96,11 @@ impl Running {
         }
         let own_exit_code = status.code().filter(|_| killed_by.is_none());
         let is_complete = own_exit_code.is_some();
-        let artifacts =
-            if is_complete { Artifacts::collect(&self.remains.root().join("work/out")) } else { Artifacts::default() };
+        let artifacts = if is_complete {
+            Artifacts::collect(&self.leftovers.root().join("work/out"))
+        } else {
+            Artifacts::default()
+        };
         Ok(Outcome::Ran(Box::new(Run {
             started,
             ended,
@@ -102,7 +111,7 @@ impl Running {
             stdout: self.pipes.stdout.captured,
             stderr: self.pipes.stderr.captured,
             artifacts,
-            _remains: self.remains,
+            _leftovers: self.leftovers,
         })))
     }
 
@@ -117,7 +126,7 @@ impl Running {
             if measured.elapsed() < MEASURING_INTERVAL {
                 continue;
             }
-            let usage = Usage::measure(&self.remains.root(), limits.memory)?;
+            let usage = Usage::measure(&self.leftovers.root(), limits.memory)?;
             (*peak, measured) = (Some(usage.memory).max(*peak), Instant::now());
             match () {
                 () if denied::reported(&self.pipes.report.captured.text(), denied).is_some() => return Ok(None),

@@ -8,8 +8,8 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use lane_guard_fence::live::{Launch, Rehearsal};
 
 use super::{Git, as_path};
+use crate::checker::ChangeChecker;
 use crate::contents_of;
-use crate::watch::Watch;
 
 const SETTINGS: [&str; 9] = [
     "core.hooksPath=/dev/null",
@@ -44,11 +44,11 @@ const INPUTS: &str = "/lane-guard-input-";
 
 impl Git<'_> {
     /// The command and its arguments.
-    pub(super) fn stand_in(&self, rehearsal: &mut Rehearsal, watch: &mut Watch) -> io::Result<Vec<OsString>> {
+    pub(super) fn stand_in(&self, rehearsal: &mut Rehearsal, checker: &mut ChangeChecker) -> io::Result<Vec<OsString>> {
         let commits = matches!(self.command, "am" | "cherry-pick" | "merge" | "pull" | "rebase" | "revert");
         let goes_on = |word: &OsString| word.as_bytes().starts_with(b"--con") || word.as_bytes().starts_with(b"--sk");
         if commits && self.arguments.iter().any(goes_on) {
-            self.trim_plans(rehearsal, watch)?;
+            self.trim_plans(rehearsal, checker)?;
         }
         let mut words = vec![OsString::from(self.command)];
         words.extend((self.command == "clone").then(|| "--depth=1".into()));
@@ -65,7 +65,7 @@ impl Git<'_> {
                 }
                 _ if let Some((option, descriptor)) = descriptor_in(argument) => {
                     let path = format!("{INPUTS}{descriptor}");
-                    rehearsal.provide(path.as_ref(), &watch.input_from(descriptor)?)?;
+                    rehearsal.provide(path.as_ref(), &checker.input_from(descriptor)?)?;
                     [option, path.as_bytes()].concat()
                 }
                 _ => argument.to_vec(),
@@ -74,8 +74,8 @@ impl Git<'_> {
         Ok(words)
     }
 
-    fn trim_plans(&self, rehearsal: &mut Rehearsal, watch: &mut Watch) -> io::Result<()> {
-        let Some(directory) = self.rev_parse(&["--absolute-git-dir"], watch)? else { return Ok(()) };
+    fn trim_plans(&self, rehearsal: &mut Rehearsal, checker: &mut ChangeChecker) -> io::Result<()> {
+        let Some(directory) = self.rev_parse(&["--absolute-git-dir"], checker)? else { return Ok(()) };
         for (name, unwanted) in PLANS {
             let path = as_path(&directory).join(name);
             let Some(plan) = contents_of(&path)? else { continue };

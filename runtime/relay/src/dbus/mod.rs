@@ -10,7 +10,7 @@ use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::sync::{Mutex, PoisonError};
 
-use lane_guard_enforce::fence::Orders;
+use lane_guard_enforce::fence::RelayConfig;
 use lane_guard_fence::best_effort;
 use rustix::io::ioctl_fionread;
 
@@ -21,7 +21,7 @@ use message::Message;
 /// As in dbus-daemon.
 const MAX_LINE_LENGTH: usize = 16 << 10;
 
-pub fn relay(orders: &Orders, client: &UnixStream, daemon: &UnixStream) -> io::Result<()> {
+pub fn relay(config: &RelayConfig, client: &UnixStream, daemon: &UnixStream) -> io::Result<()> {
     authenticate(client, daemon)?;
     let writer = Mutex::new(client);
     let answer = |message: Message| message.send(&writer.lock().unwrap_or_else(PoisonError::into_inner));
@@ -30,14 +30,14 @@ pub fn relay(orders: &Orders, client: &UnixStream, daemon: &UnixStream) -> io::R
             answer(Message::receive(daemon)?)?;
         }
     };
-    let (services, mut own_unit) = (OwnServices::of(orders.process), None);
+    let (services, mut own_unit) = (OwnServices::of(config.process), None);
     let mut pass_calls = || loop {
         let mut message = Message::receive(client)?;
         let header = message.header()?;
         let started = header.body.clone().string().filter(|_| header.member == "StartServiceByName");
         let own_service = started.filter(|name| services.include(name)).map(not_activated);
         if let Some(reason) = systemd::refusal(&header).or(own_service) {
-            orders.log_refusal();
+            config.log_refusal();
             tell(&reason);
             if header.expects_reply {
                 answer(Message::access_denied(header.serial, &reason))?;

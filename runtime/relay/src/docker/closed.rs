@@ -7,11 +7,11 @@ use lane_guard_disk::{
     Disk, Entry, LastLink, RealDisk, ResolveError, Resolved, ResolvedPath, is_within, resolve, resolve_on_disk,
     unless_barred,
 };
-use lane_guard_enforce::fence::{Edge, Refused, Terms};
+use lane_guard_enforce::fence::{Edge, Refused, RelayJudge};
 
 use super::Denial;
 use super::container::Mount;
-use super::guards::MAX_GUARDS;
+use super::extra_mounts::MAX_EXTRA_MOUNTS;
 use super::open_part::{self, OpenPart};
 
 /// No glob but `*` would match it.
@@ -26,14 +26,14 @@ pub fn refusal(boundaries: &Boundaries, path: &Path) -> Option<Refused> {
 }
 
 pub struct ClosedPaths {
-    pub terms: Terms,
+    pub judge: RelayJudge,
     /// By directory. The sources of guards lie in the one that they guard, which is searched only once.
     known: Vec<(ResolvedPath, Boundaries)>,
 }
 
 impl ClosedPaths {
-    pub fn new(terms: Terms) -> Self {
-        ClosedPaths { terms, known: Vec::new() }
+    pub fn new(judge: RelayJudge) -> Self {
+        ClosedPaths { judge, known: Vec::new() }
     }
 
     /// The place that a mount shows, unless nothing closed can be written through it.
@@ -53,15 +53,15 @@ impl ClosedPaths {
     /// `/var`, does not count: no container runs without the daemon writing there.
     pub fn stored_lane(&mut self, store: &Path) -> Result<Option<Refused>, Denial> {
         let volumes = resolve_unseen(store.ancestors().nth(2).unwrap_or(store))?;
-        if self.terms.refusal(&volumes.path, &volumes.entry)?.is_some() {
+        if self.judge.refusal(&volumes.path, &volumes.entry)?.is_some() {
             return Ok(None);
         }
         Ok(self.boundaries(&resolve_unseen(store)?)?.into_values().flatten().next())
     }
 
-    pub fn refuse_any(&mut self, source: &Resolved, deed: &str) -> Result<(), Denial> {
+    pub fn refuse_any(&mut self, source: &Resolved, action: &str) -> Result<(), Denial> {
         let first = self.boundaries(source)?.into_values().flatten().next();
-        first.map_or(Ok(()), |refused| Err(Denial::Closed(deed.into(), refused.into())))
+        first.map_or(Ok(()), |refused| Err(Denial::Closed(action.into(), refused.into())))
     }
 
     /// Adds what only a walk of the whole tree shows, such as a closed file under another name.
@@ -69,7 +69,7 @@ impl ClosedPaths {
         let OpenPart { directories, linked } = open_part::search(boundaries, points)?;
         self.close_full_globs(boundaries, directories)?;
         for (path, entry) in linked {
-            if let Some(refused) = self.terms.refusal(&ResolvedPath::from_kernel(path.clone()), &entry)? {
+            if let Some(refused) = self.judge.refusal(&ResolvedPath::from_kernel(path.clone()), &entry)? {
                 boundaries.insert(path, Some(refused));
             }
         }
@@ -81,7 +81,7 @@ impl ClosedPaths {
         for directory in directories {
             let any_name = ResolvedPath::from_kernel(directory.join(UNLIKELY_NAME));
             if refusal(boundaries, &directory).is_none()
-                && let Some(refused) = self.terms.refusal(&any_name, &Entry::Missing)?
+                && let Some(refused) = self.judge.refusal(&any_name, &Entry::Missing)?
             {
                 boundaries.insert(directory.clone(), Some(Refused { paths: vec![directory], ..refused }));
             }
@@ -94,7 +94,7 @@ impl ClosedPaths {
             if RealDisk.entry(&directory)? != Entry::Missing {
                 break;
             }
-            if let Some(refused) = self.terms.refusal(&directory, &Entry::Missing)? {
+            if let Some(refused) = self.judge.refusal(&directory, &Entry::Missing)? {
                 return Err(Denial::Closed("to mount it, Docker would create".into(), refused.into()));
             }
         }
@@ -112,7 +112,7 @@ impl ClosedPaths {
             return Ok(within);
         }
         let (mut boundaries, mut unmountable) = (Boundaries::new(), Vec::new());
-        for (path, Edge { entry, refused }) in self.terms.edges(source)? {
+        for (path, Edge { entry, refused }) in self.judge.edges(source)? {
             match (entry, refused) {
                 (Entry::Missing | Entry::Symlink(_), Some(refused)) if path != **top => {
                     unmountable.push((path, refused))
@@ -127,7 +127,7 @@ impl ClosedPaths {
         let directories = directories.into_iter().map(PathBuf::from).collect();
         self.close_full_globs(&mut boundaries, directories)?;
         for (path, refused) in unmountable {
-            if is_in_settings_directory(&path, top)? || !self.terms.is_absent_host_setting(&path)? {
+            if is_in_settings_directory(&path, top)? || !self.judge.is_absent_host_setting(&path)? {
                 freeze(&mut boundaries, top, &path, refused)?;
             }
         }
@@ -166,9 +166,9 @@ fn freeze(boundaries: &mut Boundaries, top: &Path, path: &Path, refused: Refused
         return Ok(());
     }
     boundaries.insert(directory.into(), Some(refused));
-    let listed = unless_barred(RealDisk.list(directory, MAX_GUARDS))?.unwrap_or(Some(Vec::new()));
+    let listed = unless_barred(RealDisk.list(directory, MAX_EXTRA_MOUNTS))?.unwrap_or(Some(Vec::new()));
     let too_many =
-        || format!("{} has over {MAX_GUARDS} names beside a closed one that is missing", directory.display());
+        || format!("{} has over {MAX_EXTRA_MOUNTS} names beside a closed one that is missing", directory.display());
     for name in listed.ok_or_else(too_many)?.into_iter().filter(|name| !name.is_symlink) {
         boundaries.entry(directory.join(name.name)).or_insert(None);
     }

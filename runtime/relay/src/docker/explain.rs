@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use lane_guard_disk::{Disk, Entry, RealDisk};
-use lane_guard_enforce::fence::Orders;
+use lane_guard_enforce::fence::RelayConfig;
 use lane_guard_fence::best_effort;
 use lane_guard_guard::explain_refused;
 use memchr::memmem;
@@ -20,7 +20,7 @@ const SYMPTOMS: [&[u8]; 2] = [b"ead-only file system", b"esource busy"];
 /// The way to the client, for a response that may hold a container's output.
 pub struct Watched<'a, W> {
     pub client: W,
-    pub orders: &'a Orders,
+    pub config: &'a RelayConfig,
     /// `None` once there is nothing to explain.
     pub container: Option<Container>,
 }
@@ -30,7 +30,7 @@ impl<W: Write> Write for Watched<'_, W> {
         let has_symptom = |_: &mut _| SYMPTOMS.iter().any(|symptom| memmem::find(bytes, symptom).is_some());
         // First, since the command may end as soon as the client has these bytes.
         if let Some(container) = self.container.take_if(has_symptom) {
-            best_effort(explain(self.orders, &container));
+            best_effort(explain(self.config, &container));
         }
         self.client.write(bytes)
     }
@@ -40,8 +40,8 @@ impl<W: Write> Write for Watched<'_, W> {
     }
 }
 
-fn explain(orders: &Orders, container: &Container) -> Result<(), Denial> {
-    let (mut closed, mut told) = (ClosedPaths::new(orders.terms()), Vec::new());
+fn explain(config: &RelayConfig, container: &Container) -> Result<(), Denial> {
+    let (mut closed, mut told) = (ClosedPaths::new(config.judge()), Vec::new());
     for mount in container.mounts.iter().filter(|mount| !mount.is_writable) {
         let Some(source) = closed.locate(mount)? else { continue };
         let refused = refusal(&closed.boundaries(&source)?, &source.path);
@@ -49,14 +49,14 @@ fn explain(orders: &Orders, container: &Container) -> Result<(), Denial> {
         let target = mount.target.to_string_lossy();
         let target = target.escape_debug();
         let is_missing = |path: &PathBuf| RealDisk.entry(path).is_ok_and(|entry| entry == Entry::Missing);
-        let deed = match refused.paths.iter().any(is_missing) {
+        let action = match refused.paths.iter().any(is_missing) {
             true => format!(
                 "the container cannot add or remove names in {target}, because a missing path cannot be mounted \
                  read-only. Mount a subdirectory instead, or ask the owner to create"
             ),
             false => format!("the container has {target} read-only until it is created again, so that it cannot write"),
         };
-        tell(&explain_refused(&deed, &refused));
+        tell(&explain_refused(&action, &refused));
         told.push(refused.blocker);
     }
     Ok(())

@@ -3,7 +3,7 @@
 mod closed;
 mod container;
 mod explain;
-mod guards;
+mod extra_mounts;
 mod http;
 mod json;
 mod open_part;
@@ -16,7 +16,7 @@ use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::thread::ScopedJoinHandle;
 
-use lane_guard_enforce::fence::{Orders, Refused};
+use lane_guard_enforce::fence::{Refused, RelayConfig};
 use lane_guard_fence::best_effort;
 use lane_guard_guard::explain_refused;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -26,7 +26,7 @@ use crate::{invalid, tell};
 use container::Container;
 use explain::Watched;
 use http::{Framing, Request, Response};
-use requests::{Concern, Passed};
+use requests::{Passed, RequestKind};
 
 const BUFFER_BYTES: usize = 128 << 10;
 const MAX_JSON_BYTES: u64 = 16 << 20;
@@ -46,14 +46,14 @@ impl<T: std::fmt::Display> From<T> for Denial {
 
 impl Denial {
     /// Logs and tells it, and gives the daemon's kind of answer.
-    fn report(self, orders: &Orders) -> String {
+    fn report(self, config: &RelayConfig) -> String {
         let reason = match self {
-            Denial::Closed(deed, refused) => {
-                orders.log_refused_write(&refused);
-                explain_refused(&deed, &refused)
+            Denial::Closed(action, refused) => {
+                config.log_refused_write(&refused);
+                explain_refused(&action, &refused)
             }
             Denial::Other(cause) => {
-                orders.log_refusal();
+                config.log_refusal();
                 format!(
                     "lane-guard: the fence refused a request to Docker: {}.",
                     cause.replace(char::is_control, "\u{fffd}")
@@ -111,29 +111,29 @@ impl Daemon<'_> {
     }
 }
 
-pub fn relay(orders: &Orders, mut client: &UnixStream, socket: &UnixStream) -> io::Result<()> {
+pub fn relay(config: &RelayConfig, mut client: &UnixStream, socket: &UnixStream) -> io::Result<()> {
     let mut requests = BufReader::with_capacity(BUFFER_BYTES, client);
     let mut daemon = Daemon(BufReader::with_capacity(BUFFER_BYTES, socket));
     loop {
         let mut request = Request::read(&mut requests)?;
-        let concern = Concern::of(&request);
-        let mut output = Watched { client, orders, container: None };
-        if concern != Concern::None {
+        let kind = RequestKind::of(&request);
+        let mut output = Watched { client, config, container: None };
+        if kind != RequestKind::None {
             let mut body = None;
-            if concern.is_in_body() {
+            if kind.is_in_body() {
                 if request.expects_continue {
                     client.write_all(b"HTTP/1.1 100 Continue\r\n\r\n")?;
                 }
                 body = Some(request.framing.contents(&mut requests, MAX_JSON_BYTES)?);
                 request.framing = Framing::Length(0);
             }
-            match concern.check(orders, &mut daemon, body) {
+            match kind.check(config, &mut daemon, body) {
                 Ok(Passed { body, container }) => {
                     request.head = body.map(|body| request.with_body(&body)).unwrap_or(request.head);
                     output.container = container;
                 }
                 Err(denial) => {
-                    let answer = denial.report(orders);
+                    let answer = denial.report(config);
                     // Most clients read nothing until they have sent it all.
                     if !request.expects_continue {
                         request.framing.pass(&mut requests, &mut io::sink())?;

@@ -1,12 +1,12 @@
 //! Which requests could have the daemon write a lane, and what becomes of them.
 
-use lane_guard_enforce::fence::Orders;
+use lane_guard_enforce::fence::RelayConfig;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::closed::ClosedPaths;
 use super::container::{Container, stored_at};
-use super::guards::Survey;
+use super::extra_mounts::MountPlanner;
 use super::http::{Framing, Request};
 use super::json::Fields;
 use super::rewrite::apply;
@@ -17,7 +17,7 @@ const OWN_CHECKPOINTS: &str = "the daemon would write a directory of your choice
 const UNUSED_VOLUMES: &str = "/volumes?filters=%7B%22dangling%22%3A%7B%22true%22%3Atrue%7D%7D";
 
 #[derive(PartialEq)]
-pub enum Concern {
+pub enum RequestKind {
     None,
     Create,
     /// Until version 1.24 of the API, its body could bring new mounts.
@@ -48,8 +48,8 @@ pub struct Passed {
     pub container: Option<Container>,
 }
 
-impl Concern {
-    pub fn of(request: &Request) -> Concern {
+impl RequestKind {
+    pub fn of(request: &Request) -> RequestKind {
         let (path, query) = request.target.split_once('?').unwrap_or((&request.target, ""));
         // A request may name its host, as to a proxy.
         let path = match path.split_once(':').filter(|_| !path.starts_with('/')) {
@@ -70,35 +70,42 @@ impl Concern {
         let only_reads = matches!(&*request.method, "GET" | "HEAD");
         match &names[..] {
             // Older daemons feed a WebSocket's input to the container unasked.
-            ["containers", name @ .., "attach", "ws"] => Concern::Use(name.join("/")),
-            ["containers", name @ .., "logs"] => Concern::Watch(name.join("/")),
-            ["volumes", name @ ..] if request.method == "DELETE" => Concern::RemoveVolume(name.join("/")),
+            ["containers", name @ .., "attach", "ws"] => RequestKind::Use(name.join("/")),
+            ["containers", name @ .., "logs"] => RequestKind::Watch(name.join("/")),
+            ["volumes", name @ ..] if request.method == "DELETE" => RequestKind::RemoveVolume(name.join("/")),
             ["containers", .., "checkpoints", _] if request.method == "DELETE" && has_parameter(query, "dir") => {
-                Concern::Unknown(OWN_CHECKPOINTS)
+                RequestKind::Unknown(OWN_CHECKPOINTS)
             }
-            _ if only_reads || request.method == "DELETE" => Concern::None,
-            ["containers", "create"] => Concern::Create,
-            ["containers", name @ .., "start"] => Concern::Start(name.join("/")),
-            ["containers", name @ .., "exec"] => Concern::Exec(name.join("/")),
-            ["containers", name @ .., "restart"] => Concern::Restart(name.join("/")),
-            ["containers", name @ .., "unpause" | "archive"] => Concern::Use(name.join("/")),
-            ["containers", name @ .., "attach"] if has_input => Concern::Use(name.join("/")),
-            ["containers", name @ .., "attach"] => Concern::Watch(name.join("/")),
-            ["containers", .., "checkpoints"] => Concern::Checkpoint,
-            ["exec", name @ .., "start"] => Concern::StartExec(name.join("/")),
-            ["services", "create"] | ["services", .., "update"] => Concern::Service,
-            ["plugins", name @ .., "enable"] => Concern::EnablePlugin(name.join("/")),
-            ["volumes", "prune"] => Concern::PruneVolumes,
-            ["libpod", ..] => Concern::Unknown("Podman's own API cannot be checked, so use a client of Docker's"),
-            _ => Concern::None,
+            _ if only_reads || request.method == "DELETE" => RequestKind::None,
+            ["containers", "create"] => RequestKind::Create,
+            ["containers", name @ .., "start"] => RequestKind::Start(name.join("/")),
+            ["containers", name @ .., "exec"] => RequestKind::Exec(name.join("/")),
+            ["containers", name @ .., "restart"] => RequestKind::Restart(name.join("/")),
+            ["containers", name @ .., "unpause" | "archive"] => RequestKind::Use(name.join("/")),
+            ["containers", name @ .., "attach"] if has_input => RequestKind::Use(name.join("/")),
+            ["containers", name @ .., "attach"] => RequestKind::Watch(name.join("/")),
+            ["containers", .., "checkpoints"] => RequestKind::Checkpoint,
+            ["exec", name @ .., "start"] => RequestKind::StartExec(name.join("/")),
+            ["services", "create"] | ["services", .., "update"] => RequestKind::Service,
+            ["plugins", name @ .., "enable"] => RequestKind::EnablePlugin(name.join("/")),
+            ["volumes", "prune"] => RequestKind::PruneVolumes,
+            ["libpod", ..] => RequestKind::Unknown("Podman's own API cannot be checked, so use a client of Docker's"),
+            _ => RequestKind::None,
         }
     }
 
     pub fn is_in_body(&self) -> bool {
-        matches!(self, Concern::Create | Concern::Start(_) | Concern::Exec(_) | Concern::Checkpoint | Concern::Service)
+        matches!(
+            self,
+            RequestKind::Create
+                | RequestKind::Start(_)
+                | RequestKind::Exec(_)
+                | RequestKind::Checkpoint
+                | RequestKind::Service
+        )
     }
 
-    pub fn check(&self, orders: &Orders, daemon: &mut Daemon, body: Option<Vec<u8>>) -> Result<Passed, Denial> {
+    pub fn check(&self, config: &RelayConfig, daemon: &mut Daemon, body: Option<Vec<u8>>) -> Result<Passed, Denial> {
         let is_empty = body.as_deref().unwrap_or_default().trim_ascii().is_empty();
         let mut json = match &body {
             Some(body) if !is_empty => {
@@ -106,53 +113,55 @@ impl Concern {
             }
             _ => Value::Null,
         };
-        let (mut survey, mut used) = (Survey::new(orders), None);
+        let (mut planner, mut used) = (MountPlanner::new(config), None);
         match self {
-            Concern::None => {}
-            Concern::Unknown(reason) => return Err(reason.into()),
-            Concern::Checkpoint if !json.text("CheckpointDir")?.is_empty() => return Err(OWN_CHECKPOINTS.into()),
-            Concern::Checkpoint => {}
-            Concern::Create => {
+            RequestKind::None => {}
+            RequestKind::Unknown(reason) => return Err(reason.into()),
+            RequestKind::Checkpoint if !json.text("CheckpointDir")?.is_empty() => return Err(OWN_CHECKPOINTS.into()),
+            RequestKind::Checkpoint => {}
+            RequestKind::Create => {
                 let container = Container::to_create(&json, daemon)?;
-                check_neighbours(&mut survey, daemon, &container)?;
-                let guards = survey.guards(&container)?;
-                apply(&mut json, &container, &guards)?;
+                check_neighbours(&mut planner, daemon, &container)?;
+                let extra_mounts = planner.extra_mounts(&container)?;
+                apply(&mut json, &container, &extra_mounts)?;
             }
-            Concern::Start(_) if json.as_object().is_some_and(|settings| !settings.is_empty()) => {
+            RequestKind::Start(_) if json.as_object().is_some_and(|settings| !settings.is_empty()) => {
                 return Err("it changes a container as it starts, so give those settings when you create one".into());
             }
-            Concern::Start(name) | Concern::Use(name) => used = check_existing(&mut survey, daemon, name, |_| {})?,
-            Concern::Restart(name) => {
-                used = check_existing(&mut survey, daemon, name, |container| container.live_targets.clear())?;
+            RequestKind::Start(name) | RequestKind::Use(name) => {
+                used = check_existing(&mut planner, daemon, name, |_| {})?
+            }
+            RequestKind::Restart(name) => {
+                used = check_existing(&mut planner, daemon, name, |container| container.live_targets.clear())?;
             }
             // Only an explanation is lost, so nothing stops this request.
-            Concern::Watch(name) => used = daemon.container(name).unwrap_or_default(),
-            Concern::Exec(name) => {
+            RequestKind::Watch(name) => used = daemon.container(name).unwrap_or_default(),
+            RequestKind::Exec(name) => {
                 let is_privileged = json.flag("Privileged")?;
-                check_existing(&mut survey, daemon, name, |container| container.can_remount |= is_privileged)?;
+                check_existing(&mut planner, daemon, name, |container| container.can_remount |= is_privileged)?;
             }
-            Concern::StartExec(name) => {
+            RequestKind::StartExec(name) => {
                 if let Some(exec) = daemon.inspect("exec", name, "/json")? {
                     let (name, is_privileged) = (exec.text("ContainerID")?, exec.flag("ProcessConfig.privileged")?);
                     used =
-                        check_existing(&mut survey, daemon, name, |container| container.can_remount |= is_privileged)?;
+                        check_existing(&mut planner, daemon, name, |container| container.can_remount |= is_privileged)?;
                 }
             }
-            Concern::EnablePlugin(name) => {
+            RequestKind::EnablePlugin(name) => {
                 let container = Container::of_plugin(&daemon.inspect("plugins", name, "/json")?.unwrap_or_default())?;
-                survey
+                planner
                     .refuse_unguarded(&container, "a plugin is not given closed lanes read-only, so it could write")?;
             }
-            Concern::RemoveVolume(name) => {
-                check_removal(orders, daemon.inspect("volumes", name, "")?.as_slice())?;
+            RequestKind::RemoveVolume(name) => {
+                check_removal(config, daemon.inspect("volumes", name, "")?.as_slice())?;
             }
             // Which of the unused ones go depends on filters, and on the daemon's version.
-            Concern::PruneVolumes => {
-                check_removal(orders, daemon.get(UNUSED_VOLUMES)?.unwrap_or_default().list("Volumes")?)?
+            RequestKind::PruneVolumes => {
+                check_removal(config, daemon.get(UNUSED_VOLUMES)?.unwrap_or_default().list("Volumes")?)?
             }
-            Concern::Service => {
+            RequestKind::Service => {
                 let container = Container::of_service(&json, daemon)?;
-                survey
+                planner
                     .refuse_unguarded(&container, "a service is not given closed lanes read-only, so it could write")?;
             }
         }
@@ -163,7 +172,7 @@ impl Concern {
 /// A container's mounts are fixed, but where they lead, and what is closed there, may have changed since it was made.
 /// `change` is what the request does to it.
 fn check_existing(
-    survey: &mut Survey,
+    planner: &mut MountPlanner,
     daemon: &mut Daemon,
     name: &str,
     change: impl FnOnce(&mut Container),
@@ -171,33 +180,33 @@ fn check_existing(
     let Some(mut container) = daemon.container(name)? else { return Ok(None) };
     change(&mut container);
     let name = container.name.escape_debug();
-    let deed =
+    let action =
         format!("only a new container gets closed lanes read-only, so create `{name}` again. As it is, it can write");
-    survey.refuse_unguarded(&container, &deed)?;
-    check_neighbours(survey, daemon, &container)?;
-    survey.record(&container).map(|()| Some(container))
+    planner.refuse_unguarded(&container, &action)?;
+    check_neighbours(planner, daemon, &container)?;
+    planner.record(&container).map(|()| Some(container))
 }
 
 /// A container can write whatever those can whose processes it sees.
-fn check_neighbours(survey: &mut Survey, daemon: &mut Daemon, container: &Container) -> Result<(), Denial> {
+fn check_neighbours(planner: &mut MountPlanner, daemon: &mut Daemon, container: &Container) -> Result<(), Denial> {
     let mut pid_mode = container.pid_mode.clone();
     for _ in 0..MAX_NEIGHBOURS {
         let Some(name) = pid_mode.strip_prefix("container:") else { return Ok(()) };
         let mut neighbour = daemon.container(name)?.unwrap_or_default();
         neighbour.can_remount |= container.can_remount;
-        survey.refuse_unguarded(&neighbour, "through the processes of that other container, it could write")?;
+        planner.refuse_unguarded(&neighbour, "through the processes of that other container, it could write")?;
         pid_mode = neighbour.pid_mode;
     }
     Err(format!("it shares its processes through more than {MAX_NEIGHBOURS} containers").into())
 }
 
-fn check_removal(orders: &Orders, volumes: &[Value]) -> Result<(), Denial> {
-    let mut closed = ClosedPaths::new(orders.terms());
+fn check_removal(config: &RelayConfig, volumes: &[Value]) -> Result<(), Denial> {
+    let mut closed = ClosedPaths::new(config.judge());
     for volume in volumes {
         let Some(store) = stored_at(volume)? else { continue };
         if let Some(refused) = closed.stored_lane(&store)? {
-            let deed = format!("that could remove the volume `{}`, and so", volume.text("Name")?.escape_debug());
-            return Err(Denial::Closed(deed, refused.into()));
+            let action = format!("that could remove the volume `{}`, and so", volume.text("Name")?.escape_debug());
+            return Err(Denial::Closed(action, refused.into()));
         }
     }
     Ok(())

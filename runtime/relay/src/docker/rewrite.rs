@@ -7,29 +7,29 @@ use serde_json::{Value, json};
 
 use super::Denial;
 use super::container::{Container, Given, is_flat, split_bind};
-use super::guards::{Guard, Remedy};
+use super::extra_mounts::{ExtraMount, Purpose};
 use super::json::Fields;
 
-pub fn apply(request: &mut Value, container: &Container, guards: &[Guard]) -> Result<(), Denial> {
-    if guards.is_empty() {
+pub fn apply(request: &mut Value, container: &Container, extra_mounts: &[ExtraMount]) -> Result<(), Denial> {
+    if extra_mounts.is_empty() {
         return Ok(());
     }
     let host = if is_flat(request)? { request } else { request.at_mut("HostConfig")? };
     let mut added = Vec::new();
-    for Guard { mount, target, remedy, .. } in guards {
+    for ExtraMount { mount, target, purpose, .. } in extra_mounts {
         let mount = &container.mounts[*mount];
         let bind = |source: &Path, is_closed: bool| {
             Ok::<_, Denial>(
                 json!({ "Type": "bind", "Source": text(source)?, "Target": text(target)?, "ReadOnly": is_closed }),
             )
         };
-        match (remedy, mount.given) {
-            (Remedy::Close(source), _) => added.push(bind(source, true)?),
-            (Remedy::Pin(source) | Remedy::Reopen(source), _) => added.push(bind(source, false)?),
-            (Remedy::HideSocket, _) => added.push(bind(Path::new("/dev/null"), true)?),
-            (Remedy::HideProcesses, _) => added.push(json!({ "Type": "tmpfs", "Target": text(target)? })),
+        match (purpose, mount.given) {
+            (Purpose::Close(source), _) => added.push(bind(source, true)?),
+            (Purpose::Pin(source) | Purpose::Reopen(source), _) => added.push(bind(source, false)?),
+            (Purpose::HideSocket, _) => added.push(bind(Path::new("/dev/null"), true)?),
+            (Purpose::HideProcesses, _) => added.push(json!({ "Type": "tmpfs", "Target": text(target)? })),
             // The daemon fills an empty volume from the image, even if it is mounted read-only.
-            (Remedy::CloseWhole, Given::Bind(index)) => {
+            (Purpose::CloseWhole, Given::Bind(index)) => {
                 let bind = &mut host.at_mut("Binds")?[index];
                 let (source, target, mut mode) = split_bind(bind);
                 // `z` and `Z` have it label the files for SELinux.
@@ -37,14 +37,14 @@ pub fn apply(request: &mut Value, container: &Container, guards: &[Guard]) -> Re
                 mode.extend(["ro"].into_iter().chain(mount.volume.as_ref().map(|_| "nocopy")));
                 *bind = format!("{source}:{target}:{}", mode.join(",")).into();
             }
-            (Remedy::CloseWhole, Given::Mount(index)) => {
+            (Purpose::CloseWhole, Given::Mount(index)) => {
                 let given = &mut host.at_mut("Mounts")?[index];
                 *given.at_mut("ReadOnly")? = true.into();
                 if mount.volume.is_some() {
                     *given.at_mut("VolumeOptions")?.at_mut("NoCopy")? = true.into();
                 }
             }
-            (Remedy::CloseWhole, Given::Elsewhere) => added.push(match (&mount.volume, &mount.source) {
+            (Purpose::CloseWhole, Given::Elsewhere) => added.push(match (&mount.volume, &mount.source) {
                 (Some(name), _) => json!({
                     "Type": "volume", "Source": name, "Target": text(target)?, "ReadOnly": true, "VolumeOptions": { "NoCopy": true }
                 }),

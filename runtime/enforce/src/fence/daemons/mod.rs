@@ -17,9 +17,9 @@ use rustix::io::Errno;
 use super::authority::{Supervision, locked};
 use super::layer::Layer;
 use super::refusals::event_for_daemon;
-use super::terms::{Orders, Protocol};
+use super::relay_judge::{Protocol, RelayConfig};
 use kinds::Kind;
-use published::{Published, Standing};
+use published::{Published, ServerFence};
 pub use recognise::is_daemon;
 use recognise::{Daemon, Recogniser};
 
@@ -38,10 +38,10 @@ impl Supervision {
         if layers.is_empty() {
             return Err(Errno::ACCESS.into());
         }
-        let whose = match process.map_or(Ok(Standing::Outside), |process| published::standing(process, &layers))? {
-            Standing::Alike => return Ok(Route::Direct),
-            Standing::Outside => "runs outside the fence",
-            Standing::Other => "runs in the fence of another session or policy",
+        let whose = match process.map_or(Ok(ServerFence::Outside), |process| published::fence_of(process, &layers))? {
+            ServerFence::Alike => return Ok(Route::Direct),
+            ServerFence::Outside => "runs outside the fence",
+            ServerFence::Other => "runs in the fence of another session or policy",
         };
         let mut notes = locked(&self.refusals).notes(origin.scope)?;
         let refuse = |what: &str, advice: &str| {
@@ -60,14 +60,14 @@ impl Supervision {
             Kind::SealedDocker => return refuse("Docker", SEALED).and(Err(Errno::ACCESS.into())),
         };
         let process = process.map(|process| process.0);
-        let orders = Orders { protocol, socket: name, process, layers, state: self.state.clone().into() };
+        let config = RelayConfig { protocol, socket: name, process, layers, state: self.state.clone().into() };
         // The programs beside this one are among our own files, which no command can change.
         let program = std::env::current_exe()?.with_file_name(CLI_NAME);
         let mut relay = Command::new(&program);
-        relay.arg("relay").env_clear().env(Orders::VARIABLE, serde_json::to_string(&orders)?);
+        relay.arg("relay").env_clear().env(RelayConfig::VARIABLE, serde_json::to_string(&config)?);
         relay.stdout(dial()?).stderr(notes.try_clone()?);
         let on_failure = move |cause| {
-            let (program, socket) = (program.display(), orders.socket.escape_debug());
+            let (program, socket) = (program.display(), config.socket.escape_debug());
             best_effort(writeln!(
                 notes,
                 "lane-guard: {socket} is reached only through {program}, which cannot be run: {cause}"

@@ -22,7 +22,7 @@ pub struct Published {
 }
 
 #[derive(PartialEq)]
-pub enum Standing {
+pub enum ServerFence {
     /// Nothing is open to it that is closed to the caller.
     Alike,
     Other,
@@ -45,9 +45,9 @@ impl Published {
 }
 
 /// A fenced process can make such a file too, but its own supervisor is further up and has the last word.
-pub fn standing(server: Process, ours: &[Layer]) -> io::Result<Standing> {
+pub fn fence_of(server: Process, ours: &[Layer]) -> io::Result<ServerFence> {
     let (mark, link) = (server.mark()?, format!("/memfd:{FILE_NAME} (deleted)"));
-    let (mut standing, mut process) = (Standing::Outside, server);
+    let (mut fence_of, mut process) = (ServerFence::Outside, server);
     while let Some(parent) = process.parent()? {
         process = parent;
         let Some(file) = parent.find_descriptor(&link)?.flatten() else { continue };
@@ -56,7 +56,7 @@ pub fn standing(server: Process, ours: &[Layer]) -> io::Result<Standing> {
         let lines = text.split(|byte| *byte == b'\n').map(serde_json::from_slice::<(String, Vec<Layer>)>);
         let theirs = lines.flatten().find(|(known, _)| Some(known) == mark.as_ref()).unwrap_or_default().1;
         let is_alike = ours.iter().all(|ours| theirs.iter().any(|theirs| theirs.closes_as_much_as(ours)));
-        standing = if is_alike { Standing::Alike } else { Standing::Other };
+        fence_of = if is_alike { ServerFence::Alike } else { ServerFence::Other };
     }
-    Ok(standing)
+    Ok(fence_of)
 }

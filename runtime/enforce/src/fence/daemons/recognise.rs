@@ -17,7 +17,7 @@ use rustix::io::Errno;
 use super::super::authority::locked;
 use super::docker::{DockerPorts, answers_as_docker};
 use super::kinds::{Kind, is_reserved, kind_by_name, program_of};
-use super::published::{Standing, standing};
+use super::published::{ServerFence, fence_of};
 use crate::fence::processes::Process;
 
 const MAX_REMEMBERED: usize = 64;
@@ -163,5 +163,5 @@ fn rank(program: Option<Kind>) -> u8 {
 
 /// What a fenced process forwards is judged when that connects.
 fn is_outside(process: Process) -> io::Result<bool> {
-    Ok(standing(process, &[])? == Standing::Outside)
+    Ok(fence_of(process, &[])? == ServerFence::Outside)
 }

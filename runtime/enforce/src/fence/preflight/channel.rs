@@ -36,7 +36,7 @@ impl Task {
     }
 
     /// Whether the programs that this one starts will be held too. They will not if it is the hook that asks.
-    pub fn holds_children(&self) -> bool {
+    pub fn pauses_children(&self) -> bool {
         !self.layers.is_empty()
     }
 
@@ -122,21 +122,21 @@ impl Channel {
 }
 
 /// The helper's line to the judge of the program that is held.
-pub struct Inquiry {
+pub struct JudgeClient {
     channel: Channel,
     /// Of the fences around that program.
     routes: Vec<Arc<Routes>>,
 }
 
-impl Inquiry {
+impl JudgeClient {
     /// Takes the task from standard input. One that [`Task::run_fenced`] gave is carried out, and does not return.
-    pub fn open() -> io::Result<(Inquiry, Task)> {
+    pub fn open() -> io::Result<(JudgeClient, Task)> {
         let mut channel = Channel(BufReader::new(io::stdin().as_fd().try_clone_to_owned()?.into()));
         match channel.receive(&|| true)? {
             task @ Task { is_entering: true, .. } => Err(task.enter()?),
             task => {
                 let search = task.launch.variables().find(|(name, _)| *name == "PATH").unwrap_or_default().1;
-                Ok((Inquiry { channel, routes: routes_of(&task.layers, search)? }, task))
+                Ok((JudgeClient { channel, routes: routes_of(&task.layers, search)? }, task))
             }
         }
     }

@@ -4,12 +4,12 @@
 //! refusal: each write of a program that goes on is judged as ever.
 
 mod channel;
-mod hearing;
 mod programs;
+mod server;
 mod supervised;
 mod typed;
 
-pub use channel::{Inquiry, Task};
+pub use channel::{JudgeClient, Task};
 pub use programs::{Held, git_command_index, is_held};
 pub(super) use supervised::{admit, standard_error};
 pub use typed::hits_of_typed;

@@ -9,9 +9,9 @@ use lane_guard_fence::live::{Admission, Launch, Operation, Origin, Waiting};
 use super::super::authority::locked;
 use super::super::fresh::FreshDirectories;
 use super::super::live_judge::{Answered, LiveJudge};
-use super::super::quiet::Weight;
+use super::super::quiet::ReportLevel;
 use super::super::refusals::{Refused, Report, event_for};
-use super::hearing::{Respondent, connect, hear, helper_path};
+use super::server::{JudgeServer, answer_questions, connect, helper_path};
 use super::{Held, Task};
 use crate::judging::Reach;
 
@@ -38,7 +38,7 @@ pub fn admit(judge: &mut LiveJudge, origin: Origin, launch: &Launch, process: &m
     for refused in report.refused {
         match is_told {
             true => refusals.fold(event_for(&refused)),
-            false => refusals.add(origin.scope, refused, Weight::Told),
+            false => refusals.add(origin.scope, refused, ReportLevel::Told),
         }
     }
     Admission::Refused
@@ -66,11 +66,15 @@ impl Hold<'_> {
         started.map_err(|cause| io::Error::other(format!("cannot run {}: {cause}", path.display())))?;
         drop(helper);
         let fences = self.judge.supervision.fences_of(self.origin.scope);
-        hear(channel, &Task::foresee(launch, fences.iter().map(|fenced| (*fenced.layer).clone()).collect()), self)
+        answer_questions(
+            channel,
+            &Task::foresee(launch, fences.iter().map(|fenced| (*fenced.layer).clone()).collect()),
+            self,
+        )
     }
 }
 
-impl Respondent for Hold<'_> {
+impl JudgeServer for Hold<'_> {
     fn allows(&mut self, operation: Operation) -> bool {
         self.judge.weigh(self.origin, operation, &[]) != Answered::Refused
     }

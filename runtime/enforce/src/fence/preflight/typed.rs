@@ -11,7 +11,7 @@ use lane_guard_fence::live::{Launch, Operation};
 use super::super::fresh::FreshDirectories;
 use super::super::live_judge::{first_hit, path_in};
 use super::Task;
-use super::hearing::{Respondent, connect, hear, helper_path};
+use super::server::{JudgeServer, answer_questions, connect, helper_path};
 use crate::judging::{Hit, Reach};
 
 /// The closed places that the program would write, as far as that can be found out by the deadline.
@@ -38,12 +38,12 @@ impl Typed<'_, '_> {
         let (mut fenced, channel) = connect(fenced)?;
         let mut helper = fenced.spawn()?;
         drop(fenced);
-        let heard = hear(channel, &Task::foresee(launch, Vec::new()), self);
+        let heard = answer_questions(channel, &Task::foresee(launch, Vec::new()), self);
         helper.kill().and(helper.wait()).and(heard)
     }
 }
 
-impl Respondent for Typed<'_, '_> {
+impl JudgeServer for Typed<'_, '_> {
     fn allows(&mut self, operation: Operation) -> bool {
         // Only what exists when the command starts is closed.
         let is_new = path_in(operation).is_some_and(|path| self.foreseen.is_in_new_tree(path));

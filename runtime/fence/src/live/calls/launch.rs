@@ -106,7 +106,7 @@ impl Server {
         let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
         let file = Held::at(&mut self.caller, at.directory, &path, flags)?;
         let names = [name, file.place.as_ref().map_or(name, |place| place.name())];
-        if !names.iter().any(|name| self.judge.holds_program(OsStr::from_bytes(name))) {
+        if !names.iter().any(|name| self.judge.pauses_program(OsStr::from_bytes(name))) {
             return Ok(None);
         }
         let directory = self.caller.descriptor(libc::AT_FDCWD)?;

@@ -15,8 +15,8 @@ use rustix::termios::{tcgetpgrp, tcsetpgrp};
 use super::super::caller::read_memory;
 use super::super::proc_ids::id_in_proc;
 use super::events::Event;
-use super::housekeeping::{exit, fork, hide_command_line, let_go};
-use super::signals::{self, Arrivals, Inherited, leads_group};
+use super::housekeeping::{exit, fork, hide_command_line, release_inherited};
+use super::signals::{self, Inherited, SignalFd, leads_group};
 use super::witness::Witness;
 use crate::best_effort;
 use crate::judge::NotStarted;
@@ -45,7 +45,7 @@ pub fn run(supervisor: impl FnOnce(Link)) -> NotStarted {
 
 fn start(signals: Inherited, supervise: impl FnOnce(Link)) -> io::Result<NotStarted> {
     let ((events, events_writer), (lifeline, mut lifeline_writer)) = (io::pipe()?, io::pipe()?);
-    let (front, arrivals) = (getpid(), Arrivals::of(None)?);
+    let (front, arrivals) = (getpid(), SignalFd::of(None)?);
     hide_command_line();
     let Some(supervisor) = fork()? else {
         drop((events, lifeline_writer, arrivals));
@@ -121,13 +121,13 @@ struct Front {
     command: i32,
     events: PipeReader,
     lifeline: PipeWriter,
-    arrivals: Arrivals,
+    arrivals: SignalFd,
     witness: Option<Witness>,
 }
 
 impl Front {
     fn stand_in(mut self) -> ! {
-        best_effort(let_go(Some(libc::STDERR_FILENO)));
+        best_effort(release_inherited(Some(libc::STDERR_FILENO)));
         loop {
             let mut sources = [PollFd::new(&self.events, PollFlags::IN), PollFd::new(&self.arrivals.0, PollFlags::IN)];
             best_effort(poll(&mut sources, None));
@@ -154,7 +154,7 @@ impl Front {
         let (mut batch, mut seen_before) = (self.arrivals.all(), 0);
         while !batch.is_empty() {
             let earlier = std::mem::replace(&mut self.witness, Witness::start().ok());
-            let seen = earlier.and_then(|witness| witness.testimony().ok()).unwrap_or(0);
+            let seen = earlier.and_then(|witness| witness.signals_received().ok()).unwrap_or(0);
             for arrival in std::mem::replace(&mut batch, self.arrivals.all()) {
                 self.pass_on(&arrival, seen | seen_before);
             }
@@ -192,7 +192,7 @@ impl Front {
         let this = getpid().as_raw_pid();
         signals::send(this, signal);
         if poll(&mut [PollFd::new(&self.events, PollFlags::IN)], Some(&Timespec::default())) == Ok(0) {
-            signals::suffer(signal);
+            signals::take_default_action(signal);
         }
     }
 
@@ -227,7 +227,7 @@ impl Front {
         if let Some(signal) = status.signal() {
             best_effort(set_dumpable_behavior(DumpableBehavior::NotDumpable));
             signals::send(getpid().as_raw_pid(), signal);
-            signals::suffer(signal);
+            signals::take_default_action(signal);
         }
         // Process 1 cannot kill itself.
         exit(status.code().unwrap_or(128 + status.signal().unwrap_or(0)))

@@ -67,7 +67,7 @@ pub fn hide_command_line() {
 
 /// Lets go of the working directory and of each inherited descriptor but `kept`, so that a pipe ends, a lock is
 /// released and a volume can be unmounted as soon as the command is done with it.
-pub fn let_go(kept: Option<RawFd>) -> io::Result<()> {
+pub fn release_inherited(kept: Option<RawFd>) -> io::Result<()> {
     rustix::process::chdir(c"/")?;
     let listing = open(c"/proc/self/fd", OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
     let mut buffer = [MaybeUninit::uninit(); 1024];

@@ -60,15 +60,15 @@ impl Inherited {
 }
 
 /// The blocked signals of this process, as they arrive.
-pub struct Arrivals(pub OwnedFd);
+pub struct SignalFd(pub OwnedFd);
 
-impl Arrivals {
+impl SignalFd {
     /// `None` stands for every signal.
-    pub fn of(signal: Option<c_int>) -> io::Result<Arrivals> {
+    pub fn of(signal: Option<c_int>) -> io::Result<SignalFd> {
         // SAFETY: the kernel only reads the set, and makes a new descriptor for us.
         unsafe {
             let descriptor = checked(libc::signalfd(-1, &set_of(signal), libc::SFD_CLOEXEC | libc::SFD_NONBLOCK))?;
-            Ok(Arrivals(OwnedFd::from_raw_fd(descriptor)))
+            Ok(SignalFd(OwnedFd::from_raw_fd(descriptor)))
         }
     }
 
@@ -105,7 +105,7 @@ pub fn send(target: i32, signal: c_int) {
 }
 
 /// Lets a blocked signal that is pending do what it does by default: end this process, or stop it for a while.
-pub fn suffer(signal: c_int) {
+pub fn take_default_action(signal: c_int) {
     // SAFETY: this installs no handler.
     unsafe { libc::signal(signal, libc::SIG_DFL) };
     let blocked = mask(libc::SIG_UNBLOCK, &set_of(Some(signal)));

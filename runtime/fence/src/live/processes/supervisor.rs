@@ -21,8 +21,8 @@ use super::super::listener::Listener;
 use super::super::workers::Workers;
 use super::events::Event;
 use super::front::Link;
-use super::housekeeping::{keep_to_one_heap, let_go, reaping};
-use super::signals::{self, Arrivals, leads_group};
+use super::housekeeping::{keep_to_one_heap, reaping, release_inherited};
+use super::signals::{self, SignalFd, leads_group};
 use crate::best_effort;
 use crate::judge::Authority;
 use crate::kernel::{Privileges, open_path, start_sharing_memory};
@@ -74,17 +74,17 @@ pub fn supervise(link: Link, command: &mut Command, authority: &'static dyn Auth
             .map_err(io::Error::other)?;
         workers.recv().map_err(io::Error::other)?
     };
-    let Some((mut family, workers)) = Family::start(link, command, confine) else { return };
+    let Some((mut descendants, workers)) = Descendants::start(link, command, confine) else { return };
     workers.shared.is_announced.get_or_init(|| ());
     // Later workers are started by this thread, and inherit its capabilities.
     let workers = privileges.drop_those_that_commands_lack().is_ok().then_some(workers);
-    family.tend(workers, &|has_failed| authority.report(has_failed), &|| authority.finish());
+    descendants.wait_for_all(workers, &|has_failed| authority.report(has_failed), &|| authority.finish());
 }
 
 /// The part of a supervisor that is left to do inside another fence.
 pub fn watch(link: Link, command: &mut Command, report: &dyn Fn(bool) -> String) {
-    if let Some((mut family, ())) = Family::start(link, command, || Ok(())) {
-        family.tend(None, report, &|| {});
+    if let Some((mut descendants, ())) = Descendants::start(link, command, || Ok(())) {
+        descendants.wait_for_all(None, report, &|| {});
     }
 }
 
@@ -103,21 +103,25 @@ impl Link {
 }
 
 /// The command, and whatever it leaves behind.
-struct Family {
+struct Descendants {
     link: Link,
-    deaths: Arrivals,
+    deaths: SignalFd,
     /// `None` once it has been reaped.
     command: Option<Pid>,
     is_stopped: bool,
 }
 
-impl Family {
+impl Descendants {
     /// Runs `confine` in the command's process, just before that becomes the command.
-    fn start<T>(link: Link, command: &mut Command, confine: impl FnOnce() -> io::Result<T>) -> Option<(Family, T)> {
+    fn start<T>(
+        link: Link,
+        command: &mut Command,
+        confine: impl FnOnce() -> io::Result<T>,
+    ) -> Option<(Descendants, T)> {
         (&link.lifeline).read_exact(&mut [0]).ok()?;
         let (mut confine, mut confined, mut failure) = (Some(confine), None, None);
         let stack_bytes = STACK_BYTES + command.get_args().len() * size_of::<usize>();
-        let started = Arrivals::of(Some(libc::SIGCHLD)).and_then(|deaths| {
+        let started = SignalFd::of(Some(libc::SIGCHLD)).and_then(|deaths| {
             let child = start_sharing_memory(libc::SIGCHLD, stack_bytes, &mut || {
                 confined = confine.take().map(|confine| confine());
                 if matches!(confined, Some(Ok(_))) {
@@ -132,8 +136,8 @@ impl Family {
                 // Outside the command's group and session, no signal for those reaches us, and job control ignores us.
                 best_effort(setsid());
                 Event::Started(child.as_raw_pid()).send(&link.events);
-                best_effort(let_go(None));
-                return Some((Family { link, deaths, command: Some(child), is_stopped: false }, confined));
+                best_effort(release_inherited(None));
+                return Some((Descendants { link, deaths, command: Some(child), is_stopped: false }, confined));
             }
             (Err(cause), ..) | (_, Some(Err(cause)), _) => Event::Unavailable(cause.to_string()),
             (_, _, Some(cause)) => Event::CannotRun(cause.raw_os_error().unwrap_or(libc::EINVAL)),
@@ -145,7 +149,7 @@ impl Family {
     }
 
     /// Returns when the last process has ended.
-    fn tend(&mut self, workers: Option<&'static Workers>, report: &dyn Fn(bool) -> String, finish: &dyn Fn()) {
+    fn wait_for_all(&mut self, workers: Option<&'static Workers>, report: &dyn Fn(bool) -> String, finish: &dyn Fn()) {
         let (mut patience, mut has_front): (Option<Duration>, _) = (None, true);
         loop {
             // Asked for nothing, a pipe still reports its end, and a signal descriptor never reports anything.

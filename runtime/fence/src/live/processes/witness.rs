@@ -46,7 +46,7 @@ impl Witness {
     }
 
     /// The set of signals that it has been sent.
-    pub fn testimony(self) -> io::Result<u64> {
+    pub fn signals_received(self) -> io::Result<u64> {
         Ok(Status::read(&open_path(CWD, c"/proc")?, id_in_proc(self.process)?)?.pending_for_process)
     }
 }

@@ -31,7 +31,7 @@ use crate::kernel::Privileges;
 use crate::launch::{NewName, Observer};
 use made::{Store, contents_of, file_with};
 use overlay::{Content, Overlay};
-use stage::Stage;
+use stage::RehearsedCall;
 
 /// A command that touches no file for this long is waiting for something that a rehearsal lacks.
 const MAX_SILENCE: Timespec = Timespec { tv_sec: 30, tv_nsec: 0 };
@@ -67,7 +67,7 @@ impl Rehearsal {
         let served = receive(&channel).and_then(|listener| {
             let listener = Listener::new(listener);
             serve(
-                &mut Stage::new(self, observer, &listener, input),
+                &mut RehearsedCall::new(self, observer, &listener, input),
                 &listener,
                 &pidfd_open(leader, PidfdFlags::empty())?,
             )
@@ -79,7 +79,7 @@ impl Rehearsal {
     }
 }
 
-fn serve(stage: &mut Stage, listener: &Listener, leader: &OwnedFd) -> io::Result<()> {
+fn serve(stage: &mut RehearsedCall, listener: &Listener, leader: &OwnedFd) -> io::Result<()> {
     while stage.failure.is_none() {
         let mut sources = [leader.as_fd(), listener.as_fd(), stage.observer.lifeline()]
             .map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN));

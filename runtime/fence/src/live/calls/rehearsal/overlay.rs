@@ -30,7 +30,7 @@ struct Node {
 }
 
 /// Where a path leads.
-pub struct Spot {
+pub struct OverlayEntry {
     pub path: ResolvedPath,
     pub entry: Entry,
     pub content: Content,
@@ -47,7 +47,7 @@ pub struct Overlay {
 
 impl Overlay {
     /// `None` for a path through `/proc/self`, which only the kernel can follow.
-    pub fn find(&mut self, base: &ResolvedPath, path: &Path, last: LastLink) -> Result<Option<Spot>> {
+    pub fn find(&mut self, base: &ResolvedPath, path: &Path, last: LastLink) -> Result<Option<OverlayEntry>> {
         let mut is_untouched = true;
         let base = if path.is_absolute() { &ResolvedPath::root() } else { base };
         let look = |step: &Path| {
@@ -65,7 +65,7 @@ impl Overlay {
         let content = self.changed(&found.path);
         let is_untouched = is_untouched && content.is_none();
         let content = content.unwrap_or_else(|| Content::Real(found.path.to_path_buf()));
-        Ok(Some(Spot { path: found.path, entry: found.entry, content, is_untouched }))
+        Ok(Some(OverlayEntry { path: found.path, entry: found.entry, content, is_untouched }))
     }
 
     /// Fails as the kernel would, unless the path is in a directory.
@@ -110,7 +110,7 @@ impl Overlay {
         *self.node_mut(path) = Node { content: Some(content), children: BTreeMap::new() };
     }
 
-    pub fn rename(&mut self, from: &Spot, to: &Path) {
+    pub fn rename(&mut self, from: &OverlayEntry, to: &Path) {
         let children = std::mem::take(&mut self.node_mut(&from.path).children);
         self.put(&from.path, Content::Gone);
         *self.node_mut(to) = Node { content: Some(from.content.clone()), children };

@@ -14,8 +14,8 @@ use super::super::super::filter::Rule;
 use super::super::super::listener::{Reply, errno_of};
 use super::super::At;
 use super::super::table::{at, here};
-use super::overlay::{Content, Spot};
-use super::stage::{Stage, last_link};
+use super::overlay::{Content, OverlayEntry};
+use super::stage::{RehearsedCall, last_link};
 
 /// A command may have to download what it goes on to write: over ssh, HTTP, a proxy or git's protocol, after DNS.
 const PORTS: [u16; 7] = [22, 53, 80, 443, 3128, 8080, 9418];
@@ -74,30 +74,30 @@ pub fn decode(number: i32, arguments: [u64; 6]) -> Option<Read> {
     ROWS.iter().find(|row| row.0 == number.into()).map(|row| row.1(arguments))
 }
 
-impl Stage<'_> {
+impl RehearsedCall<'_> {
     pub fn read(&mut self, call: Read) -> Result<Reply> {
         let follows = |flags| last_link(flags & AT_SYMLINK_NOFOLLOW == 0);
         match call {
-            Read::Status(at, buffer, flags) => self.if_touched(at, follows(flags), |stage, spot| {
-                stage.caller.write_memory(buffer, bytes_of(&status_at(spot)?)).map(|()| 0)
+            Read::Status(at, buffer, flags) => self.if_touched(at, follows(flags), |stage, found_at| {
+                stage.caller.write_memory(buffer, bytes_of(&status_at(found_at)?)).map(|()| 0)
             }),
-            Read::Access(at, wanted, flags) => self.if_touched(at, follows(flags), |_, spot| {
-                let is_barred = wanted & libc::X_OK != 0 && status_at(spot)?.st_mode & 0o111 == 0;
+            Read::Access(at, wanted, flags) => self.if_touched(at, follows(flags), |_, found_at| {
+                let is_barred = wanted & libc::X_OK != 0 && status_at(found_at)?.st_mode & 0o111 == 0;
                 if is_barred { Err(Errno::ACCESS) } else { Ok(0) }
             }),
-            Read::Link(at, Buffer(buffer, size)) => self.if_touched(at, LastLink::Keep, |stage, spot| {
-                let Entry::Symlink(target) = &spot.entry else { return Err(Errno::INVAL) };
+            Read::Link(at, Buffer(buffer, size)) => self.if_touched(at, LastLink::Keep, |stage, found_at| {
+                let Entry::Symlink(target) = &found_at.entry else { return Err(Errno::INVAL) };
                 let target = target.as_os_str().as_bytes();
                 stage.fill(buffer, &target[..target.len().min(size as usize)])
             }),
             Read::List(descriptor, buffer) => self.list(descriptor, buffer),
             Read::Enter(at) => match self.locate(at, LastLink::Follow)? {
-                Some(spot) => self.enter(spot),
+                Some(found_at) => self.enter(found_at),
                 None => Err(Errno::ACCESS),
             },
             Read::EnterDescriptor(descriptor) => {
-                let spot = self.locate_path(descriptor, b".", LastLink::Follow)?;
-                self.enter(spot.ok_or(Errno::ACCESS)?)
+                let found_at = self.locate_path(descriptor, b".", LastLink::Follow)?;
+                self.enter(found_at.ok_or(Errno::ACCESS)?)
             }
             Read::WorkingDirectory(Buffer(buffer, size)) => {
                 let path = [self.working_directory()?.path.as_bytes(), b"\0"].concat();
@@ -116,15 +116,15 @@ impl Stage<'_> {
         &mut self,
         at: At,
         last: LastLink,
-        answer: impl FnOnce(&mut Self, &Spot) -> Result<i64>,
+        answer: impl FnOnce(&mut Self, &OverlayEntry) -> Result<i64>,
     ) -> Result<Reply> {
         let path = self.caller.path(at.path)?;
         if last == LastLink::Keep && self.is_in_untouched_directory(at.directory, &path)? {
             return Ok(Reply::Continue);
         }
         match self.locate_path(at.directory, &path, last)? {
-            Some(spot) if !spot.is_untouched => {
-                self.check_exists(&spot).and_then(|()| answer(self, &spot)).map(Reply::Value)
+            Some(found_at) if !found_at.is_untouched => {
+                self.check_exists(&found_at).and_then(|()| answer(self, &found_at)).map(Reply::Value)
             }
             _ => Ok(Reply::Continue),
         }
@@ -172,8 +172,8 @@ impl Stage<'_> {
     }
 }
 
-pub fn status_at(spot: &Spot) -> Result<Stat> {
-    match &spot.content {
+pub fn status_at(found_at: &OverlayEntry) -> Result<Stat> {
+    match &found_at.content {
         Content::Real(real) => lstat(real),
         Content::Made(made) => made.status(),
         Content::Gone => Err(Errno::NOENT),

@@ -18,7 +18,7 @@ use super::super::super::filter::ARCHITECTURE;
 use super::super::super::listener::{Listener, Notification, Reply};
 use super::super::execution::Execve;
 use super::super::{At, Call, table};
-use super::overlay::Spot;
+use super::overlay::OverlayEntry;
 use super::{Rehearsal, reads};
 use crate::launch::{Change, Observer};
 
@@ -32,7 +32,7 @@ pub struct Directory {
     is_real: bool,
 }
 
-pub struct Stage<'a> {
+pub struct RehearsedCall<'a> {
     pub rehearsal: &'a mut Rehearsal,
     pub observer: &'a mut dyn Observer,
     pub caller: Caller,
@@ -55,14 +55,14 @@ pub fn last_link(follows: bool) -> LastLink {
     if follows { LastLink::Follow } else { LastLink::Keep }
 }
 
-impl<'a> Stage<'a> {
+impl<'a> RehearsedCall<'a> {
     pub fn new(
         rehearsal: &'a mut Rehearsal,
         observer: &'a mut dyn Observer,
         listener: &'a Listener,
         input: File,
     ) -> Self {
-        Stage {
+        RehearsedCall {
             caller: Caller::new(rehearsal.callers),
             rehearsal,
             observer,
@@ -112,19 +112,19 @@ impl<'a> Stage<'a> {
         })
     }
 
-    pub fn locate(&mut self, at: At, last: LastLink) -> Result<Option<Spot>> {
+    pub fn locate(&mut self, at: At, last: LastLink) -> Result<Option<OverlayEntry>> {
         let path = self.caller.path(at.path)?;
         self.locate_path(at.directory, &path, last)
     }
 
-    pub fn locate_path(&mut self, base: i32, path: &[u8], last: LastLink) -> Result<Option<Spot>> {
+    pub fn locate_path(&mut self, base: i32, path: &[u8], last: LastLink) -> Result<Option<OverlayEntry>> {
         let base = match path.first() {
             None => return Err(Errno::NOENT),
             Some(b'/') => Directory { path: ResolvedPath::root(), is_real: true },
             Some(_) => self.directory_of(base)?,
         };
-        let spot = self.rehearsal.overlay.find(&base.path, Path::new(OsStr::from_bytes(path)), last)?;
-        Ok(spot.map(|spot| Spot { is_untouched: spot.is_untouched && base.is_real, ..spot }))
+        let found_at = self.rehearsal.overlay.find(&base.path, Path::new(OsStr::from_bytes(path)), last)?;
+        Ok(found_at.map(|found_at| OverlayEntry { is_untouched: found_at.is_untouched && base.is_real, ..found_at }))
     }
 
     /// Most calls look at one name after another in the same directory, so the last one that was found is remembered.
@@ -135,16 +135,18 @@ impl<'a> Stage<'a> {
         }
         let thread = self.caller.thread;
         if !self.untouched.as_ref().is_some_and(|(asker, known)| *asker == thread && known == directory) {
-            let spot = self.locate_path(base, directory, LastLink::Follow)?;
-            let is_untouched = |spot: Spot| spot.is_untouched && !self.rehearsal.overlay.has_changes_below(&spot.path);
-            self.untouched = spot.is_some_and(is_untouched).then(|| (thread, directory.to_vec()));
+            let found_at = self.locate_path(base, directory, LastLink::Follow)?;
+            let is_untouched = |found_at: OverlayEntry| {
+                found_at.is_untouched && !self.rehearsal.overlay.has_changes_below(&found_at.path)
+            };
+            self.untouched = found_at.is_some_and(is_untouched).then(|| (thread, directory.to_vec()));
         }
         Ok(self.untouched.is_some())
     }
 
-    pub fn check_exists(&mut self, spot: &Spot) -> Result<()> {
-        match spot.entry {
-            Entry::Missing => self.rehearsal.overlay.check_directory_of(&spot.path).and(Err(Errno::NOENT)),
+    pub fn check_exists(&mut self, found_at: &OverlayEntry) -> Result<()> {
+        match found_at.entry {
+            Entry::Missing => self.rehearsal.overlay.check_directory_of(&found_at.path).and(Err(Errno::NOENT)),
             _ => Ok(()),
         }
     }
@@ -160,14 +162,14 @@ impl<'a> Stage<'a> {
         Ok(Reply::Value(number.into()))
     }
 
-    pub fn enter(&mut self, spot: Spot) -> Result<Reply> {
-        self.check_exists(&spot)?;
-        if spot.entry != Entry::Directory {
+    pub fn enter(&mut self, found_at: OverlayEntry) -> Result<Reply> {
+        self.check_exists(&found_at)?;
+        if found_at.entry != Entry::Directory {
             return Err(Errno::NOTDIR);
         }
         let process = self.process()?;
-        self.working_directories.insert(process, Directory { path: spot.path, is_real: spot.is_untouched });
-        Ok(if spot.is_untouched { Reply::Continue } else { Reply::Value(0) })
+        self.working_directories.insert(process, Directory { path: found_at.path, is_real: found_at.is_untouched });
+        Ok(if found_at.is_untouched { Reply::Continue } else { Reply::Value(0) })
     }
 
     pub fn directory_of(&mut self, descriptor: i32) -> Result<Directory> {

@@ -16,12 +16,12 @@ use super::super::attributes::Attribute;
 use super::super::names::NewEntry;
 use super::super::{At, Call, Target};
 use super::made::{Made, contents_of};
-use super::overlay::{Content, Spot};
+use super::overlay::{Content, OverlayEntry};
 use super::reads::{is_only_reading, status_at};
-use super::stage::{Stage, last_link};
+use super::stage::{RehearsedCall, last_link};
 use crate::launch::{Change, NewName};
 
-impl Stage<'_> {
+impl RehearsedCall<'_> {
     /// No call that could write is left to the kernel.
     pub fn write(&mut self, call: Call) -> Result<Reply> {
         match call {
@@ -46,33 +46,33 @@ impl Stage<'_> {
     fn open(&mut self, at: At, flags: OFlags, mode: u32) -> Result<Reply> {
         let (creates, is_exclusive) = (flags.contains(OFlags::CREATE), flags.contains(OFlags::CREATE | OFlags::EXCL));
         let only_reads = is_only_reading(flags);
-        let spot = self.locate(at, last_link(!is_exclusive && !flags.contains(OFlags::NOFOLLOW)))?;
-        let file = match spot {
+        let found_at = self.locate(at, last_link(!is_exclusive && !flags.contains(OFlags::NOFOLLOW)))?;
+        let file = match found_at {
             None if only_reads && !creates => return Ok(Reply::Continue),
             // What is read from a named pipe would be lost to the real run.
-            None | Some(Spot { entry: Entry::Special, .. }) => return self.open_special(spot, flags),
-            Some(spot) if spot.entry == Entry::Missing && creates => {
-                let made = self.create(&spot, NewName::File, mode)?;
+            None | Some(OverlayEntry { entry: Entry::Special, .. }) => return self.open_special(found_at, flags),
+            Some(found_at) if found_at.entry == Entry::Missing && creates => {
+                let made = self.create(&found_at, NewName::File, mode)?;
                 self.rehearsal.store.open(&made, flags)?
             }
             Some(_) if is_exclusive => return Err(Errno::EXIST),
-            Some(spot) => {
-                if spot.entry == Entry::Directory {
-                    self.listings.remove(&(self.caller.thread, spot.path.clone()));
+            Some(found_at) => {
+                if found_at.entry == Entry::Directory {
+                    self.listings.remove(&(self.caller.thread, found_at.path.clone()));
                 }
-                if spot.is_untouched && only_reads && !creates {
+                if found_at.is_untouched && only_reads && !creates {
                     return Ok(Reply::Continue);
                 }
-                self.check_exists(&spot)?;
-                match (&spot.entry, &spot.content) {
-                    (Entry::Directory, _) if only_reads => return self.open_directory(spot.path, flags),
+                self.check_exists(&found_at)?;
+                match (&found_at.entry, &found_at.content) {
+                    (Entry::Directory, _) if only_reads => return self.open_directory(found_at.path, flags),
                     (Entry::Directory, _) => return Err(Errno::ISDIR),
                     (Entry::Symlink(_), _) => return Err(Errno::LOOP),
                     _ if flags.contains(OFlags::DIRECTORY) => return Err(Errno::NOTDIR),
                     (_, Content::Real(real)) if only_reads => open_real(real)?,
                     _ => {
                         let appends = flags.contains(OFlags::APPEND) && !flags.contains(OFlags::TRUNC);
-                        let made = self.copy_up(&spot, Change::Write { path: name_of(&spot), appends })?;
+                        let made = self.copy_up(&found_at, Change::Write { path: name_of(&found_at), appends })?;
                         self.rehearsal.store.open(&made, flags)?
                     }
                 }
@@ -82,9 +82,9 @@ impl Stage<'_> {
     }
 
     /// Whatever is written to a device or a stream is thrown away.
-    fn open_special(&mut self, spot: Option<Spot>, flags: OFlags) -> Result<Reply> {
-        match spot {
-            Some(spot) if !spot.path.starts_with("/dev") || spot.path.ends_with("tty") => Err(Errno::NXIO),
+    fn open_special(&mut self, found_at: Option<OverlayEntry>, flags: OFlags) -> Result<Reply> {
+        match found_at {
+            Some(found_at) if !found_at.path.starts_with("/dev") || found_at.path.ends_with("tty") => Err(Errno::NXIO),
             Some(_) if is_only_reading(flags) && !flags.contains(OFlags::CREATE) => Ok(Reply::Continue),
             _ => {
                 let nothing = open(c"/dev/null", OFlags::RDWR | OFlags::CLOEXEC, Mode::empty())?;
@@ -93,34 +93,34 @@ impl Stage<'_> {
         }
     }
 
-    fn name(&mut self, at: At) -> Result<Spot> {
+    fn name(&mut self, at: At) -> Result<OverlayEntry> {
         // A slash at the end would have a symlink followed.
         let mut path = self.caller.path(at.path)?;
         while path.len() > 1 && path.pop_if(|last| *last == b'/').is_some() {}
         self.locate_path(at.directory, &path, LastLink::Keep)?.ok_or(Errno::PERM)
     }
 
-    fn existing(&mut self, at: At) -> Result<Spot> {
-        self.name(at).and_then(|spot| self.check_exists(&spot).map(|()| spot))
+    fn existing(&mut self, at: At) -> Result<OverlayEntry> {
+        self.name(at).and_then(|found_at| self.check_exists(&found_at).map(|()| found_at))
     }
 
     fn make(&mut self, at: At, kind: NewName, mode: u32) -> Result<()> {
-        self.name(at).and_then(|spot| self.create(&spot, kind, mode)).map(drop)
+        self.name(at).and_then(|found_at| self.create(&found_at, kind, mode)).map(drop)
     }
 
-    fn create(&mut self, spot: &Spot, kind: NewName, mode: u32) -> Result<Rc<Made>> {
+    fn create(&mut self, found_at: &OverlayEntry, kind: NewName, mode: u32) -> Result<Rc<Made>> {
         let made = self.rehearsal.store.make(kind.clone(), mode, b"");
         let made = self.unless_failed(made.map_err(Into::into))?;
-        self.add_name(spot, kind, Content::Made(Rc::clone(&made))).map(|()| made)
+        self.add_name(found_at, kind, Content::Made(Rc::clone(&made))).map(|()| made)
     }
 
-    fn add_name(&mut self, spot: &Spot, kind: NewName, content: Content) -> Result<()> {
-        if spot.entry != Entry::Missing {
+    fn add_name(&mut self, found_at: &OverlayEntry, kind: NewName, content: Content) -> Result<()> {
+        if found_at.entry != Entry::Missing {
             return Err(Errno::EXIST);
         }
-        self.rehearsal.overlay.check_directory_of(&spot.path)?;
-        self.rehearsal.overlay.put(&spot.path, content);
-        self.note(Change::Create(name_of(spot), kind))
+        self.rehearsal.overlay.check_directory_of(&found_at.path)?;
+        self.rehearsal.overlay.put(&found_at.path, content);
+        self.note(Change::Create(name_of(found_at), kind))
     }
 
     fn link(&mut self, from: At, to: At) -> Result<()> {
@@ -130,10 +130,10 @@ impl Stage<'_> {
     }
 
     fn remove(&mut self, at: At, wants_directory: bool) -> Result<()> {
-        let spot = self.existing(at)?;
-        self.check_replaceable(&spot, wants_directory)?;
-        self.rehearsal.overlay.put(&spot.path, Content::Gone);
-        self.note_removal(&spot)
+        let found_at = self.existing(at)?;
+        self.check_replaceable(&found_at, wants_directory)?;
+        self.rehearsal.overlay.put(&found_at.path, Content::Gone);
+        self.note_removal(&found_at)
     }
 
     fn rename(&mut self, from: At, to: At, may_replace: bool) -> Result<()> {
@@ -159,49 +159,49 @@ impl Stage<'_> {
         made.into_iter().try_for_each(|(path, kind)| self.note(Change::Create(path.into(), kind)))
     }
 
-    fn check_replaceable(&mut self, spot: &Spot, wants_directory: bool) -> Result<()> {
-        match (spot.entry == Entry::Directory, wants_directory) {
+    fn check_replaceable(&mut self, found_at: &OverlayEntry, wants_directory: bool) -> Result<()> {
+        match (found_at.entry == Entry::Directory, wants_directory) {
             (true, false) => Err(Errno::ISDIR),
             (false, true) => Err(Errno::NOTDIR),
-            (true, true) if !self.rehearsal.overlay.list(&spot.path)?.is_empty() => Err(Errno::NOTEMPTY),
+            (true, true) if !self.rehearsal.overlay.list(&found_at.path)?.is_empty() => Err(Errno::NOTEMPTY),
             _ => Ok(()),
         }
     }
 
-    fn note_removal(&mut self, spot: &Spot) -> Result<()> {
-        match &spot.content {
+    fn note_removal(&mut self, found_at: &OverlayEntry) -> Result<()> {
+        match &found_at.content {
             Content::Made(made) if !made.is_copy.get() => Ok(()),
-            _ => self.note(Change::Remove(name_of(spot))),
+            _ => self.note(Change::Remove(name_of(found_at))),
         }
     }
 
     fn set_mode(&mut self, at: At, mode: u32) -> Result<()> {
-        let spot = self.locate(at, LastLink::Follow)?.ok_or(Errno::PERM)?;
-        self.check_exists(&spot)?;
-        match spot.entry {
-            Entry::File { .. } => self.copy_up(&spot, Change::SetMode(name_of(&spot)))?.set_mode(mode),
+        let found_at = self.locate(at, LastLink::Follow)?.ok_or(Errno::PERM)?;
+        self.check_exists(&found_at)?;
+        match found_at.entry {
+            Entry::File { .. } => self.copy_up(&found_at, Change::SetMode(name_of(&found_at)))?.set_mode(mode),
             _ => Ok(()),
         }
     }
 
     /// The file's copy in memory, which is to take this change.
-    fn copy_up(&mut self, spot: &Spot, change: Change) -> Result<Rc<Made>> {
-        let real = match &spot.content {
+    fn copy_up(&mut self, found_at: &OverlayEntry, change: Change) -> Result<Rc<Made>> {
+        let real = match &found_at.content {
             Content::Made(made) if made.is_copy.get() => return self.note(change).map(|()| Rc::clone(made)),
             Content::Made(made) => return Ok(Rc::clone(made)),
             Content::Real(real) => File::from(open_real(real)?),
             Content::Gone => return Err(Errno::NOENT),
         };
-        let made = self.rehearsal.store.make(NewName::File, status_at(spot)?.st_mode, &contents_of(&real)?);
+        let made = self.rehearsal.store.make(NewName::File, status_at(found_at)?.st_mode, &contents_of(&real)?);
         let made = self.unless_failed(made.map_err(Into::into))?;
         made.is_copy.set(true);
-        self.rehearsal.overlay.put(&spot.path, Content::Made(Rc::clone(&made)));
+        self.rehearsal.overlay.put(&found_at.path, Content::Made(Rc::clone(&made)));
         self.note(change).map(|()| made)
     }
 }
 
-fn name_of(spot: &Spot) -> OsString {
-    spot.path.as_os_str().to_owned()
+fn name_of(found_at: &OverlayEntry) -> OsString {
+    found_at.path.as_os_str().to_owned()
 }
 
 /// Landlock keeps the command from other processes' files under `/proc`, and it must not get them from us.

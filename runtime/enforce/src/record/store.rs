@@ -23,13 +23,13 @@ const SIZE: &str = "size";
 const GAPS: &str = "gaps";
 
 #[derive(Clone)]
-pub struct Shelf {
+pub struct RecordStore {
     directory: PathBuf,
     pub limits: RecordLimits,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Folder {
+pub struct GrantFolder {
     pub given_ms: u64,
     path: PathBuf,
 }
@@ -42,15 +42,15 @@ fn suffix_of(lane: &str) -> String {
     format!("-{:016x}", xxh3_64(lane.as_bytes()))
 }
 
-impl Shelf {
+impl RecordStore {
     /// `user` is a user's directory in the state.
-    pub fn new(user: &Path, limits: RecordLimits) -> Shelf {
-        Shelf { directory: user.join(DIRECTORY), limits }
+    pub fn new(user: &Path, limits: RecordLimits) -> RecordStore {
+        RecordStore { directory: user.join(DIRECTORY), limits }
     }
 
     /// This user's.
-    pub(crate) fn own(settings: &Settings) -> io::Result<Shelf> {
-        Ok(Shelf::new(&user_directory(settings.state_dir.as_ref())?, settings.record))
+    pub(crate) fn own(settings: &Settings) -> io::Result<RecordStore> {
+        Ok(RecordStore::new(&user_directory(settings.state_dir.as_ref())?, settings.record))
     }
 
     pub fn directory(&self) -> &Path {
@@ -63,9 +63,9 @@ impl Shelf {
     }
 
     /// Made if need be.
-    pub(crate) fn folder(&self, grant: &Grant) -> io::Result<Folder> {
+    pub(crate) fn folder(&self, grant: &Grant) -> io::Result<GrantFolder> {
         let name = format!("{}{}", grant.given_ms, suffix_of(&grant.lane));
-        let folder = Folder { given_ms: grant.given_ms, path: self.directory.join(name) };
+        let folder = GrantFolder { given_ms: grant.given_ms, path: self.directory.join(name) };
         if folder.lane()?.is_none() {
             self.sweep()?;
             make_private(&folder.kept())?;
@@ -81,18 +81,18 @@ impl Shelf {
     }
 
     /// Each name that is a prefix, a time, and perhaps more behind a dash.
-    fn list(&self, prefix: &str) -> io::Result<Vec<Folder>> {
+    fn list(&self, prefix: &str) -> io::Result<Vec<GrantFolder>> {
         let mut found = Vec::new();
         for entry in if_present(&self.directory, fs::read_dir(&self.directory))?.into_iter().flatten() {
             let entry = entry?;
             let time = || entry.file_name().to_str()?.strip_prefix(prefix)?.split('-').next()?.parse().ok();
-            found.extend(time().map(|given_ms| Folder { given_ms, path: entry.path() }));
+            found.extend(time().map(|given_ms| GrantFolder { given_ms, path: entry.path() }));
         }
         Ok(sorted(found))
     }
 
     /// The oldest grant's first.
-    pub fn folders(&self) -> io::Result<Vec<Folder>> {
+    pub fn folders(&self) -> io::Result<Vec<GrantFolder>> {
         self.list("")
     }
 
@@ -121,7 +121,7 @@ impl Shelf {
     }
 
     /// What the folders other than this one take.
-    pub(super) fn size_beside(&self, own: &Folder) -> io::Result<u64> {
+    pub(super) fn size_beside(&self, own: &GrantFolder) -> io::Result<u64> {
         let mut total = 0;
         for folder in self.folders()?.iter().filter(|folder| *folder != own) {
             let journal = if_present(&folder.path, folder.path.join(JOURNAL).symlink_metadata())?;
@@ -131,7 +131,7 @@ impl Shelf {
     }
 
     /// Drops the copies of the oldest other grant that has some. Its journal stays, to say what is gone.
-    pub(super) fn make_room_for(&self, own: &Folder) -> io::Result<bool> {
+    pub(super) fn make_room_for(&self, own: &GrantFolder) -> io::Result<bool> {
         for folder in self.folders()?.iter().filter(|folder| *folder != own) {
             if folder.size()? > 0 {
                 folder.open(SIZE, no_follow().write(true))?.set_len(0)?;
@@ -146,7 +146,7 @@ impl Shelf {
     }
 }
 
-impl Folder {
+impl GrantFolder {
     pub(super) fn path(&self) -> &Path {
         &self.path
     }

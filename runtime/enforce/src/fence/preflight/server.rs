@@ -16,10 +16,10 @@ use super::COMMAND;
 use super::channel::{Channel, Question, Task};
 
 /// Whoever has the judge: the supervisor, or the hook.
-pub trait Respondent {
+pub trait JudgeServer {
     fn allows(&mut self, operation: Operation) -> bool;
 
-    /// The program is not to start, because of the last answer of [`Respondent::allows`].
+    /// The program is not to start, because of the last answer of [`JudgeServer::allows`].
     fn refuse(&mut self);
 
     /// The directories that the program would have made by now.
@@ -46,54 +46,54 @@ pub fn connect(mut helper: Command) -> io::Result<(Command, Channel)> {
     Channel::impatient(ours).map(|channel| (helper, channel))
 }
 
-pub fn hear(mut channel: Channel, task: &Task, respondent: &mut dyn Respondent) -> io::Result<()> {
+pub fn answer_questions(mut channel: Channel, task: &Task, server: &mut dyn JudgeServer) -> io::Result<()> {
     channel.send(task)?;
     loop {
-        match channel.receive(&|| respondent.is_waiting())? {
-            Question::Allows(change) => channel.send(&allows(respondent, &change)?)?,
-            Question::StartOver => *respondent.foreseen() = FreshDirectories::default(),
+        match channel.receive(&|| server.is_waiting())? {
+            Question::Allows(change) => channel.send(&allows(server, &change)?)?,
+            Question::StartOver => *server.foreseen() = FreshDirectories::default(),
             Question::Refuse(change) => {
-                *respondent.foreseen() = FreshDirectories::default();
-                if !allows(respondent, &change)? {
-                    respondent.refuse();
+                *server.foreseen() = FreshDirectories::default();
+                if !allows(server, &change)? {
+                    server.refuse();
                 }
             }
             Question::MayHaveClosedBelow(path) => {
-                let is_new = respondent.foreseen().is_in_new_tree(path.as_ref());
-                channel.send(&respondent.may_have_closed_below(&absolute(&path)?, is_new))?;
+                let is_new = server.foreseen().is_in_new_tree(path.as_ref());
+                channel.send(&server.may_have_closed_below(&absolute(&path)?, is_new))?;
             }
-            Question::Input(descriptor) => channel.send(&respondent.input(descriptor)?)?,
-            Question::Answers => channel.send(&respondent.answers()?)?,
+            Question::Input(descriptor) => channel.send(&server.input(descriptor)?)?,
+            Question::Answers => channel.send(&server.answers()?)?,
             Question::End(failure) => return failure.map_or(Ok(()), |cause| Err(io::Error::other(cause))),
         }
     }
 }
 
-fn allows(respondent: &mut dyn Respondent, change: &Change) -> io::Result<bool> {
+fn allows(server: &mut dyn JudgeServer, change: &Change) -> io::Result<bool> {
     let entry_at = |path: &ResolvedPath| RealDisk.entry(path).map_err(io::Error::other);
     let existing = |path| absolute(path).and_then(|path| Ok(Existing { entry: entry_at(&path)?, path: Some(path) }));
     Ok(match change {
         Change::Create(path, kind) => {
             let (path, entry) = (&absolute(path)?, &kind.entry());
-            let is_allowed = respondent.allows(Operation::Create { path, entry });
+            let is_allowed = server.allows(Operation::Create { path, entry });
             if is_allowed && *entry == Entry::Directory {
-                respondent.foreseen().note_made(path);
+                server.foreseen().note_made(path);
             }
             is_allowed
         }
         Change::Write { path, appends } => {
             let file = &existing(path)?;
-            respondent.allows(Operation::Write { file, may_only_read: false })
-                || *appends && respondent.allows(Operation::Append(file))
+            server.allows(Operation::Write { file, may_only_read: false })
+                || *appends && server.allows(Operation::Append(file))
         }
-        Change::SetMode(path) => respondent.allows(Operation::SetAttribute(&existing(path)?)),
+        Change::SetMode(path) => server.allows(Operation::SetAttribute(&existing(path)?)),
         Change::Remove(path) => {
             let path = &absolute(path)?;
-            respondent.allows(Operation::Remove { path, entry: &entry_at(path)? })
+            server.allows(Operation::Remove { path, entry: &entry_at(path)? })
         }
         Change::Move { from, to } => {
             let (from, to) = (&absolute(from)?, &absolute(to)?);
-            respondent.allows(Operation::Move { from, to, entry: &entry_at(from)?, replaced: &entry_at(to)? })
+            server.allows(Operation::Move { from, to, entry: &entry_at(from)?, replaced: &entry_at(to)? })
         }
     })
 }

@@ -13,8 +13,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::copying::{copy_file, data_in};
 use super::journal::{Entry, Event, Loss, entries_in};
-use super::shelf::{Counter, Folder, Shelf};
 use super::state::{Inode, Kind, State};
+use super::store::{Counter, GrantFolder, RecordStore};
 use crate::judging::Grant;
 
 const BLOCK: u64 = 4096;
@@ -27,11 +27,11 @@ const RESERVE: u64 = 64 << 10;
 /// A fenced process can hold the journal's lock too, and must not stop anyone's work with it.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-pub struct Book {
+pub struct JournalWriter {
     pub grant: Grant,
     supervisor: u32,
-    shelf: Shelf,
-    folder: Folder,
+    store: RecordStore,
+    folder: GrantFolder,
     journal: File,
     counter: Counter,
     size_beside: Option<(Instant, u64)>,
@@ -40,7 +40,7 @@ pub struct Book {
     reserved: u64,
     has_waited_in_vain: bool,
     /// By the hash of a path: who changed it last, and what they left.
-    latest: BTreeMap<u64, (u64, Left)>,
+    latest: BTreeMap<u64, (u64, LastState)>,
     /// By the hash of a path and another supervisor: until when its commands were changing the path.
     held_by_others: BTreeMap<(u64, u32), u64>,
     /// The files whose contents must be kept before they go.
@@ -50,9 +50,9 @@ pub struct Book {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Left {
+enum LastState {
     Unsettled,
-    Look(u64),
+    Fingerprint(u64),
     Lines(Option<u64>),
 }
 
@@ -64,16 +64,16 @@ fn author_of(lineage: &[String]) -> u64 {
     xxh3_64(lineage.first().map_or("", String::as_str).as_bytes())
 }
 
-impl Book {
-    pub fn open(shelf: Shelf, grant: Grant) -> io::Result<Book> {
-        let folder = shelf.folder(&grant)?;
+impl JournalWriter {
+    pub fn open(store: RecordStore, grant: Grant) -> io::Result<JournalWriter> {
+        let folder = store.folder(&grant)?;
         let (journal, counter) = (folder.journal()?, folder.counter()?);
         let (size_beside, read, reserved, has_waited_in_vain, latest, held_by_others, owed, unwritten) =
             Default::default();
-        Ok(Book {
+        Ok(JournalWriter {
             grant,
             supervisor: std::process::id(),
-            shelf,
+            store,
             folder,
             journal,
             counter,
@@ -89,7 +89,7 @@ impl Book {
     }
 
     /// No other process announces a change meanwhile, so none spoils a file that is being saved.
-    pub fn in_turn(&mut self, announce: impl FnOnce(&mut Book) -> io::Result<()>) -> io::Result<()> {
+    pub fn with_lock(&mut self, announce: impl FnOnce(&mut JournalWriter) -> io::Result<()>) -> io::Result<()> {
         let patience = if self.has_waited_in_vain { Duration::ZERO } else { PATIENCE };
         self.has_waited_in_vain = lock_within(&self.journal, patience).is_err();
         let outcome = self.catch_up().and_then(|()| announce(self));
@@ -101,7 +101,7 @@ impl Book {
     fn catch_up(&mut self) -> io::Result<()> {
         let metadata = self.journal.metadata()?;
         if metadata.nlink() == 0 {
-            *self = Book::open(self.shelf.clone(), self.grant.clone())?;
+            *self = JournalWriter::open(self.store.clone(), self.grant.clone())?;
             return self.catch_up();
         }
         let mut chunk = Vec::new();
@@ -130,7 +130,7 @@ impl Book {
                 if let Some(file) = state.as_ref().filter(|state| state.is_file()) {
                     self.owed.insert(file.inode);
                 }
-                self.latest.insert(key, (author_of(lineage), Left::Unsettled));
+                self.latest.insert(key, (author_of(lineage), LastState::Unsettled));
                 return;
             }
             Event::Kept { inode, .. } => {
@@ -147,9 +147,9 @@ impl Book {
                 return;
             }
             Event::Missed { .. } | Event::Shared { .. } | Event::Held { .. } | Event::Released { .. } => return,
-            Event::Again => Left::Unsettled,
-            Event::After(state) => Left::Look(State::look(state.as_ref())),
-            Event::Expected(lines) => Left::Lines(*lines),
+            Event::Again => LastState::Unsettled,
+            Event::After(state) => LastState::Fingerprint(State::fingerprint(state.as_ref())),
+            Event::Expected(lines) => LastState::Lines(*lines),
         };
         self.latest.get_mut(&key).into_iter().for_each(|latest| latest.1 = left);
     }
@@ -159,7 +159,7 @@ impl Book {
         if entries.is_empty() {
             return Ok(());
         }
-        if self.read > self.shelf.room_for_journals() {
+        if self.read > self.store.room_for_journals() {
             return Err(io::Error::other("the grant's journal has reached its share of record-max"));
         }
         let mut bytes = Vec::with_capacity(512);
@@ -199,9 +199,9 @@ impl Book {
         let left = self.latest.get(&key).filter(|latest| latest.0 == author_of(lineage)).map(|latest| latest.1);
         let is_own_work = match left {
             None => false,
-            Some(Left::Unsettled) => return,
-            Some(Left::Look(look)) => look == State::look(state.as_ref()),
-            Some(Left::Lines(lines)) => {
+            Some(LastState::Unsettled) => return,
+            Some(LastState::Fingerprint(fingerprint)) => fingerprint == State::fingerprint(state.as_ref()),
+            Some(LastState::Lines(lines)) => {
                 lines.is_some()
                     && state.as_ref().is_some_and(|state| state.sum_of_lines(path).is_ok_and(|sum| sum == lines))
             }
@@ -218,14 +218,14 @@ impl Book {
         }
     }
 
-    /// It is in the journal by the next [`Book::flush`]. The time must be taken before the state is read, so that of two
+    /// It is in the journal by the next [`JournalWriter::flush`]. The time must be taken before the state is read, so that of two
     /// commands' entries the later one has seen the work of both.
     pub fn settle(&mut self, path: &Path, state: Option<State>, time_ns: u64) {
         if let Some(file) = state.as_ref().filter(|state| state.is_file() && state.links > 1) {
-            let (inode, look) = (file.inode, State::look(Some(file)));
+            let (inode, fingerprint) = (file.inode, State::fingerprint(Some(file)));
             // Each time counts, since a file can come back to a look that it has had.
-            let shared = Entry::at(time_ns, path, Event::Shared { inode, look });
-            self.unwritten.insert(shared.time_ns ^ look, shared);
+            let shared = Entry::at(time_ns, path, Event::Shared { inode, fingerprint });
+            self.unwritten.insert(shared.time_ns ^ fingerprint, shared);
         }
         let entry = Entry::at(time_ns, path, Event::After(state));
         self.learn(&entry);
@@ -294,20 +294,20 @@ impl Book {
     }
 
     fn claim_room(&mut self, bytes: u64) -> Result<(), Loss> {
-        let most = self.shelf.limits.max_bytes;
+        let most = self.store.limits.max_bytes;
         if bytes > most.max(BLOCK) {
             return Err(Loss::TooLarge);
         }
         let mut claim = || loop {
             let beside = match self.size_beside.filter(|(measured, _)| measured.elapsed() < SIZE_LIFE) {
                 Some((_, beside)) => beside,
-                None => self.size_beside.insert((Instant::now(), self.shelf.size_beside(&self.folder)?)).1,
+                None => self.size_beside.insert((Instant::now(), self.store.size_beside(&self.folder)?)).1,
             };
             let own_share = most.saturating_sub(self.read);
             if self.counter.add(bytes, own_share.saturating_sub(beside))? {
                 return Ok(true);
             }
-            if self.counter.read()? + bytes > own_share || !self.shelf.make_room_for(&self.folder)? {
+            if self.counter.read()? + bytes > own_share || !self.store.make_room_for(&self.folder)? {
                 return io::Result::Ok(false);
             }
             self.size_beside = None;

@@ -17,7 +17,7 @@ use super::layer::{Layer, access};
 use super::live_judge::load;
 use super::refusals::{Refused, event_for, event_for_daemon};
 use crate::judging::{self, CurrentTable, Grant, Hit, JudgeError, Reach, Verdict, Via};
-use crate::record::{Container, Shelf};
+use crate::record::{Container, RecordStore};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Protocol {
@@ -27,7 +27,7 @@ pub enum Protocol {
 
 /// What the supervisor tells a relay.
 #[derive(Serialize, Deserialize)]
-pub struct Orders {
+pub struct RelayConfig {
     pub protocol: Protocol,
     /// The daemon's address.
     pub socket: String,
@@ -37,7 +37,7 @@ pub struct Orders {
     pub(super) state: OsString,
 }
 
-impl Orders {
+impl RelayConfig {
     /// Holds them as JSON.
     pub const VARIABLE: &str = "LANE_GUARD_RELAY";
 
@@ -55,12 +55,12 @@ impl Orders {
     }
 
     /// As the tables, the grants and the disk are from now on.
-    pub fn terms(&self) -> Terms {
-        Terms { layers: self.layers.iter().cloned().map(Arc::new).collect(), tables: Vec::new() }
+    pub fn judge(&self) -> RelayJudge {
+        RelayJudge { layers: self.layers.iter().cloned().map(Arc::new).collect(), tables: Vec::new() }
     }
 }
 
-pub struct Terms {
+pub struct RelayJudge {
     layers: Vec<Arc<Layer>>,
     tables: Vec<(Arc<Layer>, CurrentTable)>,
 }
@@ -73,7 +73,7 @@ pub struct Edge {
     pub refused: Option<Refused>,
 }
 
-impl Terms {
+impl RelayJudge {
     /// The top of a tree, each place in it at which something closed begins, and those at which that may end.
     pub fn edges(&mut self, top: &Resolved) -> Result<BTreeMap<PathBuf, Edge>, String> {
         let (mut edges, mut below) = (BTreeMap::new(), Vec::new());
@@ -179,7 +179,7 @@ impl Terms {
             Reach { judge: &judge, disk: &RealDisk }
                 .hits(source, WriteKind::ContentsAndBelow, None, &mut note)
                 .map_err(|fault| fault.to_string())?;
-            let add = |grant| Shelf::own(loaded.table.settings())?.folder(grant)?.add_container(container);
+            let add = |grant| RecordStore::own(loaded.table.settings())?.folder(grant)?.add_container(container);
             grants.iter().try_for_each(add).map_err(|cause| cause.to_string())?;
         }
         Ok(())

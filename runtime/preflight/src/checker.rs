@@ -5,11 +5,11 @@ use std::io;
 use std::os::fd::BorrowedFd;
 use std::path::Path;
 
-use lane_guard_enforce::fence::preflight::Inquiry;
+use lane_guard_enforce::fence::preflight::JudgeClient;
 use lane_guard_fence::live::{Change, Execution, Observer};
 
-pub struct Watch<'a> {
-    pub inquiry: &'a mut Inquiry,
+pub struct ChangeChecker<'a> {
+    pub client: &'a mut JudgeClient,
     /// The changes that would be refused.
     pub closed: Vec<Change>,
     /// How many files that exist would be removed or replaced, closed or not.
@@ -24,10 +24,10 @@ pub struct Watch<'a> {
     inputs: BTreeMap<i32, Vec<u8>>,
 }
 
-impl<'a> Watch<'a> {
-    pub fn new(inquiry: &'a mut Inquiry, program: &'a str) -> Self {
-        Watch {
-            inquiry,
+impl<'a> ChangeChecker<'a> {
+    pub fn new(client: &'a mut JudgeClient, program: &'a str) -> Self {
+        ChangeChecker {
+            client,
             closed: Vec::new(),
             removals: 0,
             asks: false,
@@ -40,7 +40,7 @@ impl<'a> Watch<'a> {
 
     pub fn input_from(&mut self, descriptor: i32) -> io::Result<Vec<u8>> {
         if !self.inputs.contains_key(&descriptor) {
-            self.inputs.insert(descriptor, self.inquiry.input(descriptor)?);
+            self.inputs.insert(descriptor, self.client.input(descriptor)?);
         }
         Ok(self.inputs[&descriptor].clone())
     }
@@ -52,16 +52,16 @@ impl<'a> Watch<'a> {
     }
 }
 
-impl Observer for Watch<'_> {
+impl Observer for ChangeChecker<'_> {
     fn note(&mut self, thread: u32, change: Change) -> io::Result<()> {
         self.removals += usize::from(matches!(change, Change::Remove(_)));
-        if !self.inquiry.allows(change.clone())? && self.is_of_program(thread)? {
+        if !self.client.allows(change.clone())? && self.is_of_program(thread)? {
             self.closed.push(change);
         } else if let Change::Create(path, _) = &change
             && let Some(top) = Path::new(path).parent().filter(|_| self.is_cloning && Path::new(path).ends_with(".git"))
         {
             self.is_cloning = false;
-            self.has_seen_enough = self.closed.is_empty() && !self.inquiry.may_have_closed_below(top)?;
+            self.has_seen_enough = self.closed.is_empty() && !self.client.may_have_closed_below(top)?;
             if self.has_seen_enough {
                 return Err(io::ErrorKind::Interrupted.into());
             }
@@ -71,19 +71,19 @@ impl Observer for Watch<'_> {
 
     fn input(&mut self, thread: u32) -> io::Result<Option<Vec<u8>>> {
         self.is_of_program(thread)?
-            .then(|| if self.asks { self.inquiry.answers() } else { self.input_from(0) })
+            .then(|| if self.asks { self.client.answers() } else { self.input_from(0) })
             .transpose()
     }
 
     fn screens_programs(&self) -> bool {
-        self.inquiry.has_routes()
+        self.client.has_routes()
     }
 
     fn allows_program(&mut self, execution: &mut dyn Execution) -> io::Result<bool> {
-        self.inquiry.is_routed(execution).map(|is_routed| !is_routed)
+        self.client.is_routed(execution).map(|is_routed| !is_routed)
     }
 
     fn lifeline(&self) -> BorrowedFd<'_> {
-        self.inquiry.lifeline()
+        self.client.lifeline()
     }
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use lane_guard_disk::{Entry, Mounts, Resolved, is_within, resolve_on_disk};
-use lane_guard_enforce::fence::{Orders, Refused};
+use lane_guard_enforce::fence::{Refused, RelayConfig};
 use lane_guard_enforce::record;
 
 use super::Denial;
@@ -15,18 +15,18 @@ use super::container::{Container, Mount};
 use super::ways_out::{Sockets, is_in_proc, is_way_out, way_out};
 use crate::tell;
 
-pub const MAX_GUARDS: usize = 2000;
+pub const MAX_EXTRA_MOUNTS: usize = 2000;
 
-pub struct Guard {
+pub struct ExtraMount {
     /// Which of the container's mounts needs it.
     pub mount: usize,
     pub target: PathBuf,
-    pub remedy: Remedy,
+    pub purpose: Purpose,
     /// The closed path that it is for, if any.
     refused: Option<Refused>,
 }
 
-pub enum Remedy {
+pub enum Purpose {
     /// The mount itself becomes read-only.
     CloseWhole,
     Close(PathBuf),
@@ -39,34 +39,34 @@ pub enum Remedy {
 }
 
 /// The guards of one mount, by their path on this machine.
-type Needed = BTreeMap<PathBuf, (Remedy, Option<Refused>)>;
+type Needed = BTreeMap<PathBuf, (Purpose, Option<Refused>)>;
 
 /// Judges containers at one moment.
-pub struct Survey<'a> {
-    orders: &'a Orders,
+pub struct MountPlanner<'a> {
+    config: &'a RelayConfig,
     closed: ClosedPaths,
 }
 
-impl<'a> Survey<'a> {
-    pub fn new(orders: &'a Orders) -> Self {
-        Survey { orders, closed: ClosedPaths::new(orders.terms()) }
+impl<'a> MountPlanner<'a> {
+    pub fn new(config: &'a RelayConfig) -> Self {
+        MountPlanner { config, closed: ClosedPaths::new(config.judge()) }
     }
 
-    /// `deed` is what comes before the path in the refusal.
-    pub fn refuse_unguarded(&mut self, container: &Container, deed: &str) -> Result<(), Denial> {
-        let mut guards = self.guards(container)?.into_iter().filter(|guard| match guard.remedy {
-            Remedy::CloseWhole => container.mounts[guard.mount].is_writable,
-            Remedy::Reopen(_) => false,
+    /// `action` is what comes before the path in the refusal.
+    pub fn refuse_unguarded(&mut self, container: &Container, action: &str) -> Result<(), Denial> {
+        let mut extra_mounts = self.extra_mounts(container)?.into_iter().filter(|extra| match extra.purpose {
+            Purpose::CloseWhole => container.mounts[extra.mount].is_writable,
+            Purpose::Reopen(_) => false,
             _ => true,
         });
-        match guards.next() {
+        match extra_mounts.next() {
             None => Ok(()),
-            Some(Guard { refused: Some(refused), .. }) => Err(Denial::Closed(deed.into(), refused.into())),
-            Some(guard) => Err(way_out(&guard.target, "in the container")),
+            Some(ExtraMount { refused: Some(refused), .. }) => Err(Denial::Closed(action.into(), refused.into())),
+            Some(extra) => Err(way_out(&extra.target, "in the container")),
         }
     }
 
-    pub fn guards(&mut self, container: &Container) -> Result<Vec<Guard>, Denial> {
+    pub fn extra_mounts(&mut self, container: &Container) -> Result<Vec<ExtraMount>, Denial> {
         if container.pid_mode == "host" {
             return Err("with `--pid host`, a container can write any file through /proc, so leave that out".into());
         }
@@ -78,28 +78,28 @@ impl<'a> Survey<'a> {
             sources.extend(self.closed.locate(mount)?.map(|source| (index, source)));
         }
         sources.sort_by_key(|(_, source)| source.path.as_bytes().len());
-        let mut guards = Vec::new();
+        let mut extra_mounts = Vec::new();
         if sources.is_empty() {
-            return Ok(guards);
+            return Ok(extra_mounts);
         }
-        let (mounts, sockets) = (Mounts::read()?, Sockets::find(&self.orders.socket));
+        let (mounts, sockets) = (Mounts::read()?, Sockets::find(&self.config.socket));
         for (index, source) in sources {
             let mount = &container.mounts[index];
             self.check_source(&source, mount, container)?;
             let mut needed = self.needed(&source, mount, &mounts, container.name.is_empty())?;
             let hidden = sockets.of_daemons_below(&source.path)?;
-            needed.extend(hidden.into_iter().map(|socket| (socket, (Remedy::HideSocket, None))));
-            for (path, (remedy, refused)) in needed {
+            needed.extend(hidden.into_iter().map(|socket| (socket, (Purpose::HideSocket, None))));
+            for (path, (purpose, refused)) in needed {
                 let target: PathBuf = mount.target.iter().chain(path.strip_prefix(&*source.path)?).collect();
                 if !is_covered(container, mount, &target) {
-                    guards.push(Guard { mount: index, target, remedy, refused });
+                    extra_mounts.push(ExtraMount { mount: index, target, purpose, refused });
                 }
             }
-            if guards.len() > MAX_GUARDS {
-                return Err(format!("its closed paths would take over {MAX_GUARDS} mounts, so mount less").into());
+            if extra_mounts.len() > MAX_EXTRA_MOUNTS {
+                return Err(format!("its closed paths would take over {MAX_EXTRA_MOUNTS} mounts, so mount less").into());
             }
         }
-        Ok(guards)
+        Ok(extra_mounts)
     }
 
     /// Puts the container into the record of each lane that it can write only because of a grant.
@@ -112,7 +112,7 @@ impl<'a> Survey<'a> {
                 !is_covered(container, mount, &mount.target.join(below))
             };
             // As for any write in an open lane, a record that cannot be kept stops nothing.
-            if let Err(cause) = self.closed.terms.record_container(&named, &source, is_shown) {
+            if let Err(cause) = self.closed.judge.record_container(&named, &source, is_shown) {
                 tell(&format!("lane-guard: the record cannot say that a container may write an open lane: {cause}"));
             }
         }
@@ -148,17 +148,17 @@ impl<'a> Survey<'a> {
 
         let mut needed = Needed::new();
         if let Some(refused) = refusal(top).filter(|_| may_be_written) {
-            needed.insert(top.into(), (Remedy::CloseWhole, Some(refused)));
+            needed.insert(top.into(), (Purpose::CloseWhole, Some(refused)));
         }
         for (path, refused) in boundaries.iter().filter(|(path, _)| mount.is_writable && *path != top) {
-            let remedy = match (refused, path.parent().and_then(refusal)) {
-                (Some(_), None) => Remedy::Close,
-                (None, Some(_)) => Remedy::Reopen,
+            let purpose = match (refused, path.parent().and_then(refusal)) {
+                (Some(_), None) => Purpose::Close,
+                (None, Some(_)) => Purpose::Reopen,
                 _ => continue,
             };
-            needed.insert(path.clone(), (remedy(path.clone()), refused.clone()));
+            needed.insert(path.clone(), (purpose(path.clone()), refused.clone()));
             for above in path.ancestors().skip(1).take_while(|above| *above != top && refusal(above).is_none()) {
-                needed.entry(above.into()).or_insert_with(|| (Remedy::Pin(above.into()), refused.clone()));
+                needed.entry(above.into()).or_insert_with(|| (Purpose::Pin(above.into()), refused.clone()));
             }
         }
         let mut hidden: Vec<&Path> = Vec::new();
@@ -169,10 +169,10 @@ impl<'a> Survey<'a> {
             if hidden.iter().any(|above| is_within(point, above)) {
                 continue;
             } else if is_in_proc(point)? && is_way_out(point)? {
-                needed.insert(point.into(), (Remedy::HideProcesses, None));
+                needed.insert(point.into(), (Purpose::HideProcesses, None));
                 hidden.push(point);
             } else if let Some(refused) = refusal(point).or_else(|| below().filter(|_| !mount.is_writable)) {
-                needed.insert(point.into(), (Remedy::Close(point.into()), Some(refused)));
+                needed.insert(point.into(), (Purpose::Close(point.into()), Some(refused)));
             }
         }
         Ok(needed)
