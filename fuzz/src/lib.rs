@@ -1,11 +1,7 @@
 //! Fuzz targets for everything that reads untrusted bytes. Each panics on a finding. `fuzz/run` runs them.
 
-mod command;
-mod patch;
-mod policy;
-mod receipt;
+mod scratch;
 mod site;
-mod table;
 
 pub struct Target {
     pub name: &'static str,
@@ -14,13 +10,74 @@ pub struct Target {
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-pub static TARGETS: [Target; 5] = [
-    Target { name: "policy", run: policy::run, seeds: policy::seeds },
-    Target { name: "table", run: table::run, seeds: table::seeds },
-    Target { name: "command", run: command::run, seeds: command::seeds },
-    Target { name: "patch", run: patch::run, seeds: patch::seeds },
-    Target { name: "receipt", run: receipt::run, seeds: receipt::seeds },
+/// Each of these modules is a target of its name, with a `run` and its `seeds`. rustfmt would not find modules that a
+/// macro declares.
+macro_rules! targets {
+    ($($(#[$only:meta])? $name:ident),+ $(,)?) => {
+        pub static TARGETS: &[Target] =
+            &[$($(#[$only])? Target { name: stringify!($name), run: $name::run, seeds: $name::seeds }),+];
+    };
+}
+
+mod amounts;
+mod command;
+#[cfg(target_os = "linux")]
+mod dbus;
+#[cfg(target_os = "linux")]
+mod docker_http;
+#[cfg(target_os = "linux")]
+mod docker_json;
+mod front_matter;
+mod globs;
+mod host_calls;
+mod host_settings;
+mod import;
+mod include;
+mod journal;
+mod log;
+mod mountinfo;
+mod packages;
+mod patch;
+mod plain_line;
+mod policy;
+#[cfg(target_os = "linux")]
+mod proc_status;
+mod receipt;
+mod table;
+mod zsh;
+
+targets![
+    amounts,
+    command,
+    #[cfg(target_os = "linux")]
+    dbus,
+    #[cfg(target_os = "linux")]
+    docker_http,
+    #[cfg(target_os = "linux")]
+    docker_json,
+    front_matter,
+    globs,
+    host_calls,
+    host_settings,
+    import,
+    include,
+    journal,
+    log,
+    mountinfo,
+    packages,
+    patch,
+    plain_line,
+    policy,
+    #[cfg(target_os = "linux")]
+    proc_status,
+    receipt,
+    table,
+    zsh,
 ];
+
+fn seeds_of(texts: &[&str]) -> Vec<Vec<u8>> {
+    texts.iter().map(|text| Vec::from(*text)).collect()
+}
 
 #[cfg(test)]
 mod tests {
@@ -29,11 +86,15 @@ mod tests {
     /// A target whose seeds were all turned away at the door would run for hours and test nothing.
     #[test]
     fn seeds_get_past_the_first_checks_and_find_nothing() {
-        for target in &TARGETS {
+        let replay = |target: &Target| {
             let seeds = (target.seeds)();
             let sample: Vec<_> = seeds.iter().step_by(seeds.len().div_ceil(50)).collect();
             let deep = sample.iter().filter(|seed| (target.run)(seed)).count();
-            assert!(deep * 4 > sample.len(), "{}: {deep} of {}", target.name, sample.len());
+            assert!(deep * 4 > sample.len(), "{deep} of {}", sample.len());
+        };
+        for target in TARGETS {
+            let thread = std::thread::Builder::new().name(target.name.into()).stack_size(8 << 20);
+            thread.spawn(move || replay(target)).unwrap().join().unwrap();
         }
     }
 }

@@ -5,7 +5,8 @@ use std::path::Path;
 use lane_guard_compiler::{Checked, Context, Source, check};
 use lane_guard_disk::{Disk, DiskError, Entry, FileId, Listed};
 use lane_guard_enforce::judging::{Judge, OwnFiles};
-use lane_guard_guard::{Action, Call, Decision, Surroundings, decide};
+use lane_guard_guard::{Action, Call, Decision, Surroundings, Target, decide};
+use lane_guard_shell::{Analysis, analyse};
 use lane_guard_state::{Access, Session};
 use lane_guard_table::{Table, freeze};
 
@@ -51,7 +52,7 @@ const FILES: &[&str] = &[
     "/w/work/loop -> loop",
 ];
 
-struct ImaginaryDisk;
+pub struct ImaginaryDisk;
 
 impl ImaginaryDisk {
     fn entries() -> impl Iterator<Item = (&'static Path, Entry)> {
@@ -113,4 +114,24 @@ pub fn decision(table: &Table, action: Action) -> Decision {
     let call = Call { tool: "fuzz", action, cwd: "/w/work", session: &session, owner: false };
     let environment = |name: &str| (name == "HOME").then(|| "/w".to_owned());
     decide(&Judge::new(table, &own, &access), &call, Surroundings::imagined(&ImaginaryDisk, &environment))
+}
+
+pub fn denies_write(table: &Table, path: &str) -> bool {
+    matches!(decision(table, Action::Write(&[Target::contents(path)])), Decision::Deny(_))
+}
+
+pub fn table_of(checked: &Checked) -> Table {
+    Table::from_bytes(freeze(&checked.policy).unwrap()).unwrap()
+}
+
+/// The line in `/w/work`. `None` if it is past a limit.
+pub fn analysis(line: &str, reads_scripts: bool) -> Option<Analysis> {
+    TABLES.with(|[table, _]| {
+        let (disk, cwd, inherited, host_command) = (&ImaginaryDisk, "/w/work", &|_: &str| None, |_: &[String]| None);
+        analyse(
+            line,
+            lane_guard_shell::Context { table, disk, cwd, inherited, variables: &[], reads_scripts, host_command },
+        )
+        .ok()
+    })
 }

@@ -87,7 +87,7 @@ impl Mounts {
         has_changed
     }
 
-    fn parse(text: &[u8]) -> Option<Mounts> {
+    pub fn parse(text: &[u8]) -> Option<Mounts> {
         let lines = sorted(Line::all_in(text)?);
         let taken = sorted(lines.iter().map(|line| (line.parent, &*line.point)));
         let is_taken = |parent, point: &OsStr| point != "/" && taken.binary_search(&(parent, point)).is_ok();

@@ -28,7 +28,7 @@ pub mod live {
     pub use crate::execution::*;
     pub use crate::judge::*;
     pub use crate::launch::*;
-    pub use crate::supervision::{Rehearsal, ask_supervisor, needs_plan, supervise, trial, watch};
+    pub use crate::supervision::*;
 }
 
 use std::fmt;

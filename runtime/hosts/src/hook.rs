@@ -85,7 +85,7 @@ fn serve(options: Options) -> io::Result<u8> {
     let table = options.table.unwrap_or_else(locations::default_table_without_environment);
     let mut guard = Guard::new(&table, host_command);
     match options.host {
-        Some(host) => (host.adapter().serve)(guard, &options.for_host),
+        Some(host) => host.adapter().serve(&mut guard, &options.for_host),
         None => lines::serve_standard_streams(|line, reply| native::answer(&mut guard, line, reply)),
     }
 }

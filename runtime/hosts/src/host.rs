@@ -11,6 +11,8 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::installer::Installer;
+use crate::lines::{self, Answerer};
+use crate::one_shot::{self, Protocol};
 use crate::{ADAPTERS, INSTALLERS, Setup};
 
 /// Makes two tables from each module's `ADAPTER` and `install::Install`. The hook refers only to the first, so the
@@ -28,8 +30,7 @@ pub struct Adapter {
     pub name: &'static str,
     /// Options of the hook that only this host is given. Each names a path.
     pub options: &'static [&'static str],
-    /// Answers the host's calls, given the value of each of `options`. Gives the status to exit with.
-    pub serve: fn(Guard, &[Option<PathBuf>]) -> io::Result<u8>,
+    pub calls: Calls,
     /// What `lane-guard-shell` does, if the host starts its commands through that.
     pub shell: Option<fn(&Setup, &[OsString]) -> u8>,
     /// Knows which uses of the host's own command line change its settings from outside the fence.
@@ -38,7 +39,33 @@ pub struct Adapter {
     pub project_files: &'static [&'static str],
 }
 
+/// How a host's calls reach the hook.
+pub enum Calls {
+    /// Each starts a process. The first of [`Adapter::options`], if there is one, names the shell that started it.
+    OneShot(&'static Protocol),
+    /// Each is a line for one process, which is given the values of the options.
+    Lines(for<'a> fn(&'a mut Guard, &'a [Option<PathBuf>]) -> Answerer<'a>),
+}
+
 impl Adapter {
+    /// Answers the calls on standard input, and gives the status to exit with.
+    pub fn serve(&self, guard: &mut Guard, options: &[Option<PathBuf>]) -> io::Result<u8> {
+        match self.calls {
+            Calls::OneShot(protocol) => one_shot::serve(protocol, guard, options.first().and_then(Option::as_deref)),
+            Calls::Lines(start) => lines::serve_standard_streams(start(guard, options)),
+        }
+    }
+
+    /// What [`Adapter::serve`] prints for this input, without options and without a time limit.
+    pub fn answers(&self, guard: &mut Guard, input: &[u8]) -> io::Result<Vec<u8>> {
+        let mut output = Vec::new();
+        match self.calls {
+            Calls::OneShot(protocol) => one_shot::answer(protocol, guard, input, &mut output),
+            Calls::Lines(start) => lines::serve(input, &mut output, start(guard, &vec![None; self.options.len()]))?,
+        }
+        Ok(output)
+    }
+
     /// The project files in a directory and above it, but for those that are known to be missing.
     pub fn project_files_around(&self, directory: &Path) -> Vec<PathBuf> {
         let candidates = directory.ancestors().flat_map(|above| self.project_files.iter().map(|file| above.join(file)));

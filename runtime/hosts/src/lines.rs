@@ -13,6 +13,9 @@ const KEPT_CAPACITY: usize = 64 << 10;
 #[error("it is longer than {} MiB", MAX_CALL_LENGTH >> 20)]
 pub struct TooLong;
 
+/// Appends the answer to a line, as [`serve`] expects.
+pub type Answerer<'a> = Box<dyn FnMut(Result<&[u8], TooLong>, &mut Vec<u8>) + 'a>;
+
 /// [`serve`]s the hook's own input and output, with a denial for a call that panics or takes too long.
 pub(crate) fn serve_standard_streams(mut answer: impl FnMut(Result<&[u8], TooLong>, &mut Vec<u8>)) -> io::Result<u8> {
     fail_closed::prepare(json::plain_denial(fail_closed::REASON).get().to_owned() + "\n", 2);

@@ -91,11 +91,10 @@ pub fn pre_tool_use_denial(reason: &str) -> Json {
     pre_tool_use("deny", |answer| answer.with("permissionDecisionReason", reason))
 }
 
-pub fn serve(protocol: &Protocol, mut guard: Guard, shell: Option<&Path>) -> io::Result<u8> {
-    let line = |json: Json| json.get().to_owned() + "\n";
-    fail_closed::prepare(line((protocol.denial)(fail_closed::REASON)), 2);
-    let print = |json| io::stdout().write_all(line(json).as_bytes());
-    let refusal = match fail_closed::in_time(|| with_reminder(reply(protocol, &mut guard, shell), &mut guard)) {
+pub fn serve(protocol: &Protocol, guard: &mut Guard, shell: Option<&Path>) -> io::Result<u8> {
+    fail_closed::prepare(line(&(protocol.denial)(fail_closed::REASON)), 2);
+    let print = |json: Json| io::stdout().write_all(line(&json).as_bytes());
+    let refusal = match fail_closed::in_time(|| with_reminder(reply(protocol, guard, io::stdin(), shell), guard)) {
         Reply::Neutral => return Ok(0),
         Reply::Output(json) => match print(json) {
             Ok(()) => return Ok(0),
@@ -122,9 +121,22 @@ fn with_reminder(reply: Reply, guard: &mut Guard) -> Reply {
     reminded.map_or(reply, |answer| Reply::Output(json::of(&answer)))
 }
 
-fn reply(protocol: &Protocol, guard: &mut Guard, shell: Option<&Path>) -> Reply {
+/// Appends what [`serve`] prints.
+pub fn answer(protocol: &Protocol, guard: &mut Guard, call: &[u8], output: &mut Vec<u8>) {
+    match reply(protocol, guard, call, None) {
+        Reply::Neutral => {}
+        Reply::Output(json) => output.extend(line(&json).as_bytes()),
+        Reply::Deny(refusal) => output.extend(line(&(protocol.denial)(&refusal.reason)).as_bytes()),
+    }
+}
+
+fn line(json: &serde_json::value::RawValue) -> String {
+    json.get().to_owned() + "\n"
+}
+
+fn reply(protocol: &Protocol, guard: &mut Guard, call: impl Read, shell: Option<&Path>) -> Reply {
     let mut input = Vec::with_capacity(16 << 10);
-    let event = match io::stdin().take(MAX_CALL_LENGTH as u64 + 1).read_to_end(&mut input) {
+    let event = match call.take(MAX_CALL_LENGTH as u64 + 1).read_to_end(&mut input) {
         Err(cause) => Err(Refusal::malformed(format_args!("it cannot be read: {cause}"))),
         Ok(length) if length > MAX_CALL_LENGTH => Err(Refusal::malformed(TooLong)),
         Ok(_) => Event::parse(protocol, &input, shell),

@@ -5,7 +5,7 @@
 
 mod checker;
 mod git;
-mod packages;
+pub mod packages;
 
 use std::io;
 use std::path::Path;

@@ -208,7 +208,7 @@ pub fn check(launch: &Launch, manager: &str, command: &str, rest: usize, client:
     client.require(changes)
 }
 
-fn changes(launch: &Launch, manager: &str, command: &str, rest: usize) -> io::Result<Vec<Change>> {
+pub fn changes(launch: &Launch, manager: &str, command: &str, rest: usize) -> io::Result<Vec<Change>> {
     let Some(manager) = MANAGERS.iter().find(|known| known.name == manager) else { return Ok(Vec::new()) };
     let mut line = Line::read(launch, manager, rest);
     if line.place.ends_with(manager.manifest) {

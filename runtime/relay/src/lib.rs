@@ -6,8 +6,8 @@
 #![forbid(unsafe_code)]
 #![deny(unused_must_use, clippy::let_underscore_must_use, clippy::unused_result_ok, clippy::disallowed_methods)]
 
-mod dbus;
-mod docker;
+pub mod dbus;
+pub mod docker;
 
 use std::io::{self, Write};
 use std::os::fd::AsFd;

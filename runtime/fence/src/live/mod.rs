@@ -22,6 +22,7 @@ mod workers;
 use std::io;
 use std::process::Command;
 
+pub use caller::Status as ThreadStatus;
 pub use calls::Rehearsal;
 pub use nesting::ask_supervisor;
 

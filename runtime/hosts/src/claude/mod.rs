@@ -15,7 +15,7 @@ use lane_guard_enforce::passes::{Run, Subject};
 use lane_guard_guard::{Action, Decision, Exec};
 
 use crate::call_context::CallContext;
-use crate::host::Adapter;
+use crate::host::{Adapter, Calls};
 use crate::json::Parameters;
 use crate::one_shot::{self, Event, Protocol, Reply, pre_tool_use, pre_tool_use_denial};
 use crate::{Outcome, question, tickets};
@@ -23,7 +23,7 @@ use crate::{Outcome, question, tickets};
 pub static ADAPTER: Adapter = Adapter {
     name: "claude",
     options: &[],
-    serve: |guard, _| one_shot::serve(&PROTOCOL, guard, None),
+    calls: Calls::OneShot(&PROTOCOL),
     shell: Some(prefix::main),
     administers: None,
     project_files: &[".claude/settings.json", ".claude/settings.local.json", ".claude/skills/*/.claude-plugin"],

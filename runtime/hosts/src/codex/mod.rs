@@ -8,14 +8,14 @@ use lane_guard_guard::{Decision, Exec};
 use lane_guard_shell::quote;
 
 use crate::call_context::CallContext;
-use crate::host::Adapter;
+use crate::host::{Adapter, Calls};
 use crate::one_shot::{self, Event, Protocol, Reply, pre_tool_use, pre_tool_use_denial};
 use crate::{Outcome, fenced, mcp, rewrite, start_up};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "codex",
     options: &[start_up::OPTION],
-    serve: |guard, options| one_shot::serve(&PROTOCOL, guard, options[0].as_deref()),
+    calls: Calls::OneShot(&PROTOCOL),
     shell: None,
     administers: None,
     project_files: &[".codex/config.toml", ".codex/hooks.json"],

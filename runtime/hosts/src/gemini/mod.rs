@@ -8,7 +8,7 @@ use lane_guard_guard::{Decision, Exec, Refusal};
 use lane_guard_shell::{is_complete_syntax, quote};
 
 use crate::call_context::CallContext;
-use crate::host::Adapter;
+use crate::host::{Adapter, Calls};
 use crate::json::Parameters;
 use crate::one_shot::{self, Event, Protocol, Reply, answer_to};
 use crate::paths::{percent_decode, resolve_as_text};
@@ -17,7 +17,7 @@ use crate::{Outcome, json, mcp, rewrite, start_up};
 pub static ADAPTER: Adapter = Adapter {
     name: "gemini",
     options: &[start_up::OPTION],
-    serve: |guard, options| one_shot::serve(&PROTOCOL, guard, options[0].as_deref()),
+    calls: Calls::OneShot(&PROTOCOL),
     shell: None,
     administers: None,
     project_files: &[".gemini/settings.json", ".gemini/.env"],

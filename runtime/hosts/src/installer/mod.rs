@@ -4,7 +4,7 @@ mod file_change;
 mod findings;
 pub(crate) mod hook_groups;
 mod installation;
-pub(crate) mod json_settings;
+pub mod json_settings;
 mod sandbox;
 pub(crate) mod toml_settings;
 pub mod trial;

@@ -14,7 +14,6 @@ mod shell;
 mod tools;
 mod typing;
 
-use std::io;
 use std::path::{Path, PathBuf};
 
 use lane_guard_enforce::fence::enclosing_session;
@@ -28,25 +27,25 @@ use own_files::Configured;
 use sessions::Reference;
 
 use crate::call_context::CallContext;
-use crate::host::Adapter;
-use crate::lines::{self, TooLong};
+use crate::host::{Adapter, Calls};
+use crate::lines::{Answerer, TooLong};
 use crate::{Outcome, json, question};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "openclaw",
     // The state directory and the configuration file, as the plugin finds them.
     options: &["--gateway-state", "--gateway-config"],
-    serve,
+    calls: Calls::Lines(start),
     shell: Some(shell::main),
     administers: Some(command_line::administered),
     project_files: &[".openclaw/extensions"],
 };
 
-fn serve(guard: Guard, options: &[Option<PathBuf>]) -> io::Result<u8> {
+fn start<'a>(guard: &'a mut Guard, options: &'a [Option<PathBuf>]) -> Answerer<'a> {
     let (state, config) = (options[0].as_deref(), options[1].as_deref());
     let (tokens, typed) = Default::default();
     let mut gateway = Gateway { guard, state, config, configured: None, files: Vec::new(), tokens, typed };
-    lines::serve_standard_streams(|line, reply| gateway.answer(line, reply))
+    Box::new(move |line, reply| gateway.answer(line, reply))
 }
 
 enum Step {
@@ -68,7 +67,7 @@ impl From<Decision> for Step {
 
 /// The hook's side of one gateway.
 struct Gateway<'a> {
-    guard: Guard,
+    guard: &'a mut Guard,
     state: Option<&'a Path>,
     config: Option<&'a Path>,
     /// What `files` was last listed for.
@@ -103,10 +102,10 @@ impl Gateway<'_> {
         if matches!(message.event, Event::ExecEnv | Event::ToolCall) {
             self.close_own_files(&message.own)?;
         }
-        let session = message.session.session(&mut self.guard);
+        let session = message.session.session(self.guard);
         let tool = message.tool.trim().to_ascii_lowercase();
         let (cwd, owner) = (message.cwd.as_str(), message.owner);
-        let mut context = CallContext { guard: &mut self.guard, tool: &tool, cwd, session: &session, owner };
+        let mut context = CallContext { guard: self.guard, tool: &tool, cwd, session: &session, owner };
         match message.event {
             Event::Probe => Ok(context.guard.load()?.table.verify().map(|()| Answer::Passed {})?),
             // A gateway that is itself inside the fence cannot look into its owner's processes.

@@ -10,7 +10,7 @@ use lane_guard_enforce::passes::{Run, Subject};
 use lane_guard_guard::{Action, Decision, Exec};
 
 use crate::call_context::CallContext;
-use crate::host::Adapter;
+use crate::host::{Adapter, Calls};
 use crate::one_shot::{self, Event, Protocol, Reply};
 use crate::paths::resolve_as_text;
 use crate::{Outcome, json, mcp, tickets};
@@ -18,7 +18,7 @@ use crate::{Outcome, json, mcp, tickets};
 pub static ADAPTER: Adapter = Adapter {
     name: "opencode",
     options: &[],
-    serve: |guard, _| one_shot::serve(&PROTOCOL, guard, None),
+    calls: Calls::OneShot(&PROTOCOL),
     shell: Some(shell::main),
     administers: None,
     project_files: &[

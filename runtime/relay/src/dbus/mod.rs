@@ -1,8 +1,8 @@
 //! D-Bus, to a bus or straight to systemd. Every message passes as it is, unless it would start a program.
 
 mod activation;
-mod message;
-mod systemd;
+pub mod message;
+pub mod systemd;
 mod wire;
 
 use std::io::{self, Read, Write};

@@ -23,7 +23,7 @@ pub struct ExtraMount {
     pub target: PathBuf,
     pub purpose: Purpose,
     /// The closed path that it is for, if any.
-    refused: Option<Refused>,
+    pub refused: Option<Refused>,
 }
 
 pub enum Purpose {

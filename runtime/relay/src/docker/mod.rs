@@ -1,14 +1,14 @@
 //! Docker's API. Requests pass one at a time, so that each is seen, until the daemon takes the connection over.
 
 mod closed;
-mod container;
+pub mod container;
 mod explain;
-mod extra_mounts;
-mod http;
+pub mod extra_mounts;
+pub mod http;
 mod json;
 mod open_part;
-mod requests;
-mod rewrite;
+pub mod requests;
+pub mod rewrite;
 mod ways_out;
 
 use std::io::{self, BufRead, BufReader, Write};
@@ -32,7 +32,7 @@ const BUFFER_BYTES: usize = 128 << 10;
 const MAX_JSON_BYTES: u64 = 16 << 20;
 
 /// Why a request does not pass.
-enum Denial {
+pub enum Denial {
     /// With the words that go before the path.
     Closed(String, Box<Refused>),
     Other(String),
@@ -70,7 +70,7 @@ impl Denial {
 }
 
 /// The connection to the daemon, on which we ask our own questions between the client's requests.
-struct Daemon<'a>(BufReader<&'a UnixStream>);
+pub struct Daemon<'a>(pub BufReader<&'a UnixStream>);
 
 impl Daemon<'_> {
     /// `None` if there is no such object.

@@ -43,7 +43,7 @@ impl Status {
         Status::parse(&text).ok_or(Errno::IO)
     }
 
-    fn parse(text: &str) -> Option<Status> {
+    pub fn parse(text: &str) -> Option<Status> {
         // The fields are asked for in the kernel's order. The first line is the name, which a process chooses.
         let mut lines = text.lines().skip(1);
         let mut field = |name: &str| lines.find_map(|line| line.strip_prefix(name)).map(str::split_ascii_whitespace);
