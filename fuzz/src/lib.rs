@@ -28,6 +28,10 @@ mod docker_http;
 #[cfg(target_os = "linux")]
 mod docker_json;
 mod front_matter;
+#[cfg(target_os = "linux")]
+mod gate_chain;
+#[cfg(target_os = "linux")]
+mod gate_submission;
 mod globs;
 mod host_calls;
 mod host_settings;
@@ -42,7 +46,10 @@ mod plain_line;
 mod policy;
 #[cfg(target_os = "linux")]
 mod proc_status;
+mod proxy;
 mod receipt;
+mod routed_job;
+mod routed_program;
 mod table;
 mod zsh;
 
@@ -56,6 +63,10 @@ targets![
     #[cfg(target_os = "linux")]
     docker_json,
     front_matter,
+    #[cfg(target_os = "linux")]
+    gate_chain,
+    #[cfg(target_os = "linux")]
+    gate_submission,
     globs,
     host_calls,
     host_settings,
@@ -70,7 +81,10 @@ targets![
     policy,
     #[cfg(target_os = "linux")]
     proc_status,
+    proxy,
     receipt,
+    routed_job,
+    routed_program,
     table,
     zsh,
 ];

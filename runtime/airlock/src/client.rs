@@ -43,7 +43,7 @@ impl<'a> Client<'a> {
     pub fn new(gate: &'a Gate) -> Result<Self, Blocked> {
         let host = https_host(&gate.url);
         let host = host.ok_or_else(|| Reason::Settings.because(format!("`{}` is not an https origin", gate.url)))?;
-        let (token, proxy) = (Token::of(gate)?, Proxy::for_host(&host)?);
+        let (token, proxy) = (Token::of(gate)?, Proxy::for_host(&host, |name| std::env::var_os(name))?);
         let settings = proxy.as_ref().map(|proxy| proxy.settings.clone());
         let is_socks4 = settings.as_ref().is_some_and(|proxy| proxy.protocol() == ProxyProtocol::Socks4);
         let config = Agent::config_builder()

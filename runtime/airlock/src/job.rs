@@ -29,7 +29,7 @@ pub struct Job<'a> {
 pub struct Request {
     pub language: &'static str,
     pub code: String,
-    pub(crate) body: String,
+    pub body: String,
     pub(crate) tag: Option<String>,
     pub(crate) long: bool,
 }

@@ -23,6 +23,7 @@ pub use gate::{choose_gate, fetch_receipt, run};
 pub use job::{Job, Nonce, Request, fresh_nonce};
 pub use json::{Object, parse_object};
 pub use output::Finished;
+pub use proxy::Proxy;
 pub use receipt::{Keys, Receipt, ReceiptId};
 pub use step::{Judgement, judge, judge_saved};
 pub use token::Token;

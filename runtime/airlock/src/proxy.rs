@@ -1,5 +1,6 @@
 //! The proxy that the environment names, chosen as curl chooses it. ureq's own choice differs, and skips a bad one.
 
+use std::ffi::OsString;
 use std::net::IpAddr;
 
 use rustls::pki_types::ServerName;
@@ -18,15 +19,16 @@ pub struct Proxy {
     pub description: String,
 }
 
-/// The first of these variables that is set and not empty.
-fn first_set(variables: &[&'static str]) -> Option<(&'static str, String)> {
-    let value = |name| Some(std::env::var_os(name)?.to_string_lossy().into_owned()).filter(|text| !text.is_empty());
-    variables.iter().find_map(|name| Some((*name, value(name)?)))
-}
-
 impl Proxy {
     /// `None` means a direct connection.
-    pub fn for_host(host: &ServerName) -> Result<Option<Proxy>, Blocked> {
+    pub fn for_host(
+        host: &ServerName,
+        environment: impl Fn(&str) -> Option<OsString>,
+    ) -> Result<Option<Proxy>, Blocked> {
+        let value = |name| environment(name).filter(|text| !text.is_empty());
+        let first_set = |variables: &[&'static str]| {
+            variables.iter().find_map(|name| Some((*name, value(name)?.to_string_lossy().into_owned())))
+        };
         let is_loopback = match host {
             ServerName::IpAddress(address) => IpAddr::from(*address).is_loopback(),
             name => name.to_str().eq_ignore_ascii_case("localhost"),

@@ -13,6 +13,7 @@ mod settings;
 mod step;
 mod submission;
 
+pub use chain::Chain;
 pub use directory::Directory;
 pub use gate::Gate;
 pub use server::Server;
