@@ -74,11 +74,22 @@ fn what_our_own_commands_start_or_write_is_followed() {
         "lane-guard run '-crm ../prod/a'",
         "lane-guard-hook fence --in-this-shell 'rm ../prod/a'",
         "lane-guard-shell -c 'rm ../prod/a' name",
+        "lane-guard run --unrouted cat rm -r ..",
         "airlock serve --dir ../prod/gate",
+        "airlock --gate g --format json serve --listen 127.0.0.1:0 --dir ../prod",
+        "cd ../prod && airlock serve $OPTIONS",
+        "cd ../prod && lane-guard airlock $VERB",
         "lane-guard airlock serve --dir=../prod/gate",
     ];
     assert_commands(&mut hook, "work", "deny", &writes);
-    let harmless = ["lane-guard run grep -c rm ../prod/a", "lane-guard run --help", "airlock serve --dir gate"];
+    let harmless = [
+        "lane-guard run grep -c rm ../prod/a",
+        "lane-guard run --help",
+        "airlock serve --dir gate",
+        "airlock serve --dir gate --expose ../prod",
+        "airlock run --input a tool --dir ../prod",
+        "cd ../prod && lane-guard airlock run \"$JOB\"",
+    ];
     assert_commands(&mut hook, "work", "allow", &harmless);
 }
 
@@ -191,6 +202,19 @@ fn each_of_our_subcommands_is_classified_and_any_other_administers() {
     classified.sort_unstable();
     assert_eq!(ours, classified);
     assert_commands(&mut world.hook(), "work", "deny", &["lane-guard of-a-later-release"]);
+}
+
+#[test]
+fn each_option_of_ours_that_could_hide_an_operand_is_known() {
+    let world = World::standard();
+    for subcommand in ["airlock", "compile", "fmt", "import", "init", "keygen", "man", "run"] {
+        let help = world.run(&[subcommand, "--help"]).exits(0).stdout;
+        let usages = help.lines().filter_map(|line| line.trim_start().split("  ").next()?.split_once(" <"));
+        let names = usages.filter(|(names, _)| names.starts_with('-')).flat_map(|(names, _)| names.split(", "));
+        for name in names.filter(|name| *name != "-c") {
+            assert!(lane_guard_shell::OPTIONS_WITH_VALUE.split(' ').any(|known| known == name), "{subcommand} {name}");
+        }
+    }
 }
 
 #[test]

@@ -26,7 +26,7 @@ use lane_guard_table::{Table, TableError};
 pub use analyser::analyse;
 pub use analysis::{Analysis, HeldBy, Program, Unknown, Write};
 pub use names::named_paths;
-pub use programs::{SUBCOMMANDS, mentions_administration};
+pub use programs::{OPTIONS_WITH_VALUE, SUBCOMMANDS, mentions_administration};
 pub use quote::{quote, quote_compactly, unescape};
 pub use symbolic_text::{HOLE, file_name, has_hole, join_as_text};
 pub use writes::last_link;

@@ -12,7 +12,7 @@ mod uses;
 mod volumes;
 mod wrappers;
 
-pub use ours::{SUBCOMMANDS, mentions_administration};
+pub use ours::{OPTIONS_WITH_VALUE, SUBCOMMANDS, mentions_administration};
 pub use uses::Run;
 
 use std::rc::Rc;

@@ -7,7 +7,7 @@ use lane_guard_table::WriteKind;
 use crate::analyser::Analyser;
 use crate::expand::Pattern;
 use crate::state::State;
-use crate::symbolic_text::{ANYTHING, file_name, has_hole};
+use crate::symbolic_text::{ANYTHING, file_name, has_hole, starts_with_anything};
 use crate::writes::Writer;
 use crate::{Result, named_paths};
 
@@ -23,8 +23,8 @@ pub enum Power {
 
 /// A test holds this list to the program's own. A name that is not here is taken to administer.
 pub const SUBCOMMANDS: [(Power, &str); 3] = [
-    (Power::Reads, "airlock changes check completions diff doctor dump explain help log lsp map status"),
-    (Power::Works, "fmt keygen man run"),
+    (Power::Reads, "changes check completions diff doctor dump explain help log lsp map status"),
+    (Power::Works, "airlock fmt keygen man run"),
     (Power::Administers, "arm bind compile deploy disarm import include init install lane unbind undo uninstall"),
 ];
 
@@ -32,19 +32,13 @@ fn power_of(subcommand: &str) -> Option<Power> {
     SUBCOMMANDS.iter().find(|(_, names)| names.split(' ').any(|name| name == subcommand)).map(|(power, _)| *power)
 }
 
-const WITH_VALUE: &[&str] = &[
-    "--ancestor",
-    "--as",
-    "--close",
-    "--dir",
-    "--format",
-    "--output",
-    "--serial",
-    "--session",
-    "--sign",
-    "--table",
-    "-o",
-];
+/// The options that take the next word, in the subcommands whose operands matter. A test holds this list to their help.
+pub const OPTIONS_WITH_VALUE: &str =
+    "--ancestor --as --close --dir --format --gate --output --serial --session --sign --table --unrouted -o";
+
+fn takes_value(option: &str) -> bool {
+    OPTIONS_WITH_VALUE.split(' ').any(|name| name == option)
+}
 
 /// Which of our programs a file name is, or could be if it is a glob that matched nothing here.
 pub fn program(name: &str) -> Option<&'static str> {
@@ -82,8 +76,7 @@ fn split(mut words: &[String]) -> Arguments<'_> {
             split.operands.push(word);
             continue;
         }
-        let value =
-            if WITH_VALUE.contains(&word.as_str()) { words.split_off_first().map(String::as_str) } else { None };
+        let value = if takes_value(word) { words.split_off_first().map(String::as_str) } else { None };
         if let Some(attached) = word.strip_prefix("--output").or_else(|| word.strip_prefix("-o")) {
             split.output = value.or(Some(attached.strip_prefix('=').unwrap_or(attached)));
         }
@@ -115,8 +108,15 @@ impl Analyser<'_> {
         let asks_for_help =
             matches!(options[..], ["--help" | "-h" | "--version" | "-V"]) && (program == CLI_NAME || words.len() == 1);
         let subcommand = operands.first().copied().or(rest.first().map(String::as_str)).unwrap_or("help");
-        if let Some(directory) = directory.filter(|_| program == "airlock" || subcommand == "airlock") {
-            self.write(state, directory, WriteKind::Inside, &Writer::new("airlock serve"))?;
+        if !asks_for_help && (program == "airlock" || (program, subcommand) == (CLI_NAME, "airlock")) {
+            let verb = operands.get(usize::from(program == CLI_NAME)).copied().unwrap_or_default();
+            // A job runs at the gate. Only the gate itself writes a place that it is given.
+            if verb == "serve" || has_hole(verb) {
+                if words.iter().any(|word| starts_with_anything(word)) {
+                    self.unknown(state, "an argument of `airlock`".into(), words);
+                }
+                self.write(state, directory.unwrap_or_default(), WriteKind::Inside, &Writer::new("airlock serve"))?;
+            }
         }
         state.print(ANYTHING);
         operands.extend(rest.iter().map(String::as_str));
@@ -124,7 +124,7 @@ impl Analyser<'_> {
             operands.get(1).map(|policy| format!("{}.lgt", policy.rsplit_once('.').map_or(*policy, |(stem, _)| stem)));
         let written: Option<Vec<&str>> = match (program, subcommand) {
             _ if asks_for_help => Some(Vec::new()),
-            ("airlock" | HOOK_NAME, _) => Some(Vec::new()),
+            ("airlock" | HOOK_NAME, _) | (CLI_NAME, "airlock") => Some(Vec::new()),
             (CLI_NAME, _) if power_of(subcommand) == Some(Power::Reads) => Some(Vec::new()),
             _ if words.iter().any(|word| has_hole(word)) => None,
             (CLI_NAME, "fmt") if options.contains(&"--check") => Some(Vec::new()),
@@ -169,7 +169,7 @@ impl Analyser<'_> {
             let mut value = || attached.or_else(|| words.split_off_first().map(String::as_str));
             match name {
                 "-c" | "--in-this-shell" => script = value(),
-                _ if WITH_VALUE.contains(&name) => drop(value()),
+                _ if takes_value(name) => drop(value()),
                 _ => {}
             }
         }
