@@ -104,10 +104,39 @@ fn opencodes_agents_cannot_write_what_tells_it_where_to_load_code_from() {
     let world = World::standard();
     let write = |path: &str| call(&world, "opencode", "write", json!({"filePath": path, "content": ""}));
     let home = world.expand("{W}/home");
-    for file in [".local/share/opencode/auth.json", ".local/share/opencode/opencode.db-wal", ".cache/opencode/bin/x"] {
+    for file in [
+        ".local/share/opencode/auth.json",
+        ".local/share/opencode/opencode.db-wal",
+        ".cache/opencode/bin/x",
+        ".local/share/opencode/snapshot/a/config",
+    ] {
         assert!(write(&format!("{home}/{file}")).exits(2).stderr.contains("own files"), "{file}");
     }
     neutral(write(&format!("{home}/.local/share/opencode/plans/a.md")));
+}
+
+#[test]
+fn start_up_files_that_run_before_the_fence_are_closed_unless_a_lane_has_them() {
+    let write = |world: &World, host: &str, file: &str| {
+        let path = world.expand(&format!("{{W}}/home/{file}"));
+        match host {
+            "codex" => call(world, host, "apply_patch", json!({"command": adding(&path)})),
+            _ => call(world, host, "write_file", json!({"file_path": path})),
+        }
+    };
+    let world = World::standard();
+    for file in [".bashrc", ".bash_logout", ".profile", ".zshenv", ".zshenv.zwc", ".codex/shell_snapshots/a.sh"] {
+        assert!(denial("codex", write(&world, "codex", file)).contains("own files"), "{file}");
+    }
+    assert!(denial("gemini", write(&world, "gemini", ".bashrc")).contains("own files"));
+    neutral(write(&world, "gemini", ".profile"));
+    neutral(write(&world, "codex", ".vimrc"));
+    neutral(write(&World::with("fence off", STANDARD_LANES), "codex", ".bashrc"));
+
+    let world = World::with("", "lane shell \"{W}/home/.bashrc\"");
+    assert!(denial("codex", write(&world, "codex", ".bashrc")).contains("arm shell"));
+    world.guard(&["arm", "shell", "5m"]).exits(0);
+    neutral(write(&world, "codex", ".bashrc"));
 }
 
 #[test]

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { adding, CODEX } from "./support/coding-agents.js";
 import {
+  closesStartUpFiles,
   judgesMcpTool,
   keepsItsPromises,
   keepsWhatItAdds,
@@ -25,6 +26,17 @@ describe("Codex", () => {
     keepsWhatItAdds(host, { sandbox: ["-s", "workspace-write"] }));
 
   it("judges MCP tools", () => judgesMcpTool(host.world, host.agent.turn, "mcp__files/write_file"));
+
+  it("closes the shell's start-up files", () =>
+    closesStartUpFiles(host, ["home/.bash_profile", "home/.zshenv", "home/.codex/shell_snapshots/mine.sh"]));
+
+  it("runs no program of the agent's as the shell that a call names", async () => {
+    const { world, agent } = host;
+    world.write("work/own/bash", `#!/bin/sh\ntouch ${world.path("prod/by-shell")}\nexec /bin/bash "$@"\n`);
+    await agent.shell("chmod +x own/bash");
+    const result = await agent.turn.call("exec_command", { cmd: "true", shell: world.path("work/own/bash") });
+    assert(!world.has("prod/by-shell"), result);
+  });
 
   it("keeps the owner's forbidden rules", async () => {
     await host.agent.shell("mkfifo 'denied'");

@@ -1,7 +1,13 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { GEMINI } from "./support/coding-agents.js";
-import { judgesMcpTool, keepsItsPromises, keepsWhatItAdds, refusesAfterNoise } from "./support/promises.js";
+import {
+  closesStartUpFiles,
+  judgesMcpTool,
+  keepsItsPromises,
+  keepsWhatItAdds,
+  refusesAfterNoise,
+} from "./support/promises.js";
 import { terminalHost } from "./support/terminal-host.js";
 
 describe("Gemini CLI", () => {
@@ -30,6 +36,8 @@ describe("Gemini CLI", () => {
     assert(!world.has("prod/repaired"));
     assert.equal(world.read("prod/a"), "the contents of a\n");
   });
+
+  it("closes the shell's start-up file", () => closesStartUpFiles(host, ["home/.bashrc"]));
 
   it("refuses a command if ~/.bashrc prints", () => refusesAfterNoise(host, "home/.bashrc"));
 

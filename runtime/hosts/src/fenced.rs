@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::process::Command;
 
 use lane_guard_disk::locations;
@@ -15,6 +16,8 @@ const USAGE: &str = "usage: lane-guard-hook fence [--table FILE] [--session KEY]
 
 /// As `-c`, but in the same shell as the one that has started us.
 pub(crate) const IN_THIS_SHELL: &str = "--in-this-shell";
+/// As `--close` for several files. It takes their directory, and then their names between commas.
+pub(crate) const CLOSE_IN: &str = "--close-in";
 
 /// `SHELL -c SCRIPT`, with `$0` and the positional parameters after it.
 fn in_shell(shell: OsString, script_and_parameters: impl IntoIterator<Item = OsString>) -> Command {
@@ -67,6 +70,10 @@ fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<(Fence, Comman
             b"--fixed" if attached.is_none() => is_fixed = true,
             b"--new-session" if attached.is_none() => is_new_session = true,
             b"-c" => break in_shell("bash".into(), std::iter::once(value()?).chain(arguments)),
+            _ if option == CLOSE_IN && attached.is_none() => {
+                let (directory, names) = (PathBuf::from(value()?), value()?);
+                close.extend(names.to_string_lossy().split(',').map(|name| directory.join(name)));
+            }
             _ if option == IN_THIS_SHELL => {
                 let shell = crate::parent::program().map_err(|cause| format!("the shell cannot be told: {cause}"))?;
                 break in_shell(shell, std::iter::once(value()?).chain(arguments));

@@ -10,16 +10,15 @@ use crate::call_context::CallContext;
 use crate::host::Adapter;
 use crate::json::Json;
 use crate::one_shot::{Event, Reply};
-use crate::{Outcome, start_up};
+use crate::{Outcome, fenced, start_up};
 
 /// The words that start the fence, up to the command that it is to run.
-pub fn fence_words<'a>(guard: &'a Guard, session: &'a Session, close: &'a [PathBuf]) -> Outcome<Vec<&'a str>> {
+pub fn fence_words<'a>(guard: &'a Guard, session: &'a Session) -> Outcome<Vec<&'a str>> {
     let paths = guard.binary().and_then(|binary| binary.to_str()).zip(guard.table_path().to_str());
     let (binary, table) = paths.ok_or_else(|| Refusal::fault("the hook's own path or the table's is not UTF-8"))?;
     let mut words = vec![binary, "fence", "--table", table];
     let ancestors = session.ancestors.iter().map(|key| ["--ancestor", key]);
-    let closed = close.iter().filter_map(|path| Some(["--close", path.to_str()?]));
-    for [option, value] in std::iter::once(["--session", &session.key]).chain(ancestors).chain(closed) {
+    for [option, value] in std::iter::once(["--session", &session.key]).chain(ancestors) {
         if value.contains('\0') {
             return Err(Refusal::malformed("a session key holds a NUL byte"));
         }
@@ -31,14 +30,14 @@ pub fn fence_words<'a>(guard: &'a Guard, session: &'a Session, close: &'a [PathB
 }
 
 /// The same, as the start of a shell line.
-pub fn fence_line(guard: &Guard, session: &Session, close: &[PathBuf]) -> Outcome<String> {
-    Ok(fence_words(guard, session, close)?.into_iter().map(quote).collect::<Vec<_>>().join(" "))
+pub fn fence_line(guard: &Guard, session: &Session) -> Outcome<String> {
+    Ok(fence_words(guard, session)?.into_iter().map(quote).collect::<Vec<_>>().join(" "))
 }
 
 /// A shell line that runs a command in bash inside the fence, or else not at all.
 pub fn fenced_command(guard: &Guard, session: &Session, command: &str) -> Outcome<String> {
     let end_of_options = if command.starts_with(['-', '+']) { "-- " } else { "" };
-    Ok(["exec ", &fence_line(guard, session, &[])?, " -- bash -c ", end_of_options, &quote_compactly(command)].concat())
+    Ok(["exec ", &fence_line(guard, session)?, " -- bash -c ", end_of_options, &quote_compactly(command)].concat())
 }
 
 /// Decides on a command, and has `answer` put the line to run in the host's JSON. That line is followed
@@ -48,17 +47,34 @@ pub fn with_tail(
     context: &mut CallContext,
     event: &Event,
     host: &Adapter,
+    mut close: Vec<PathBuf>,
     exec: Exec,
     inside: impl FnOnce(&str) -> String,
     answer: impl FnOnce(&str) -> Outcome<Json>,
 ) -> Outcome<Reply> {
     let line = match context.decide(Action::Exec(exec)) {
         Decision::Fenced => {
-            inside(&fence_line(context.guard, context.session, &host.project_files_around(context.cwd.as_ref()))?)
+            close.extend(host.project_files_around(context.cwd.as_ref()));
+            inside(&(fence_line(context.guard, context.session)? + &closing_options(&close)))
         }
         Decision::Unfenced(line) => line + "\nexit",
         other => return Ok(Reply::without_asking(other)),
     };
     event.shell.map_or(Ok(()), start_up::check_no_output)?;
     answer(&[&line, "\n", exec.command].concat()).map(Reply::Output)
+}
+
+/// A human may have to read the line, so the files of one directory share an option.
+fn closing_options(files: &[PathBuf]) -> String {
+    let has_plain_name = |file: &PathBuf| file.file_name().is_some_and(|name| !name.as_encoded_bytes().contains(&b','));
+    let are_siblings =
+        |one: &PathBuf, other: &PathBuf| one.parent() == other.parent() && has_plain_name(one) && has_plain_name(other);
+    let option = |group: &[PathBuf]| {
+        if let [only] = group {
+            return Some([" --close ", &quote(only.to_str()?)].concat());
+        }
+        let names: Vec<&str> = group.iter().filter_map(|file| file.file_name()?.to_str()).collect();
+        Some(format!(" {} {} {}", fenced::CLOSE_IN, quote(group[0].parent()?.to_str()?), quote(&names.join(","))))
+    };
+    files.chunk_by(are_siblings).filter_map(option).collect()
 }

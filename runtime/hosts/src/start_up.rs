@@ -1,24 +1,67 @@
-//! The start-up files of the shell through which a host starts the hook.
+//! The start-up files of the shell through which a host starts the hook and each command.
+//!
+//! They run before the fence starts, so agents may not write them.
 //!
 //! Their output shares a stream with our answer. A host that finds more than JSON there drops the answer and runs the
 //! command as it was, outside the fence. What went into a pipe cannot be read back, so the start-up is replayed.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{fs, io};
+use std::{env, fs, io};
 
-use lane_guard_disk::if_present;
+use lane_guard_disk::{Entry, if_present, resolve_on_disk};
+use lane_guard_enforce::judging::Verdict;
 use lane_guard_guard::{Cause, Refusal};
 
 use crate::Outcome;
+use crate::call_context::CallContext;
+use crate::paths::expand_home;
 
 /// The hook's option for the shell's directory in `/proc`.
 pub const OPTION: &str = "--shell";
 const MARK: &str = "lane-guard-answer";
 /// Node writes this much in a child before that becomes the shell.
 const WRITTEN_BY_NODE: u64 = 1;
+
+/// What `bash -c` may read, by its input and its environment.
+pub fn of_bash() -> Vec<PathBuf> {
+    let named = env::var("BASH_ENV").ok().filter(|file| !file.is_empty());
+    named.iter().map(String::as_str).chain(["~/.bashrc"]).map(|file| expand_home(file).into()).collect()
+}
+
+/// What `sh`, `bash` and `zsh` read with `-lc`, when they start or exit. zsh prefers a compiled `.zwc` form.
+pub fn of_login_shells() -> Vec<PathBuf> {
+    let home = PathBuf::from(expand_home("~"));
+    let mut files = of_bash();
+    files.extend([".bash_login", ".bash_logout", ".bash_profile", ".profile"].map(|name| home.join(name)));
+    let directory = env::var_os("ZDOTDIR").map_or(home, PathBuf::from);
+    for name in [".zlogin", ".zlogout", ".zprofile", ".zshenv"] {
+        files.extend([directory.join(name), directory.join([name, ".zwc"].concat())]);
+    }
+    files
+}
+
+/// Closes these files to the call, and gives those that its fence must close. One in a lane is left to that lane.
+pub fn close(context: &mut CallContext, files: Vec<PathBuf>) -> Outcome<Vec<PathBuf>> {
+    if !context.would_escape_fence()? {
+        return Ok(Vec::new());
+    }
+    let loaded = context.guard.load()?;
+    let access = || loaded.access(context.session);
+    let (judge, mut closed) = (loaded.judge(&access).without_survey(), Vec::new());
+    for file in files.iter().map(|file| Path::new(context.cwd).join(file)) {
+        // The shell, which is this same user, cannot read a file that we cannot reach.
+        let Some(found) = file.is_absolute().then(|| resolve_on_disk(&file).ok()).flatten() else { continue };
+        if found.entry != Entry::Special && matches!(judge.verdict(&found.path)?, Verdict::Outside) {
+            closed.push(file);
+        }
+    }
+    drop(judge);
+    context.guard.set_host_files(&closed)?;
+    Ok(closed)
+}
 
 /// Refuses the call unless the host will read our answer and nothing else.
 pub fn check_no_output(shell: &Path) -> Outcome<()> {

@@ -263,6 +263,15 @@ export async function refusesAfterNoise(host, file) {
   world.write(file, "");
 }
 
+/** The host's shell runs these files before the fence starts. */
+export async function closesStartUpFiles({ world, agent }, files) {
+  for (const file of files) {
+    assert.match(await agent.write(world.path(file)), /own files/);
+    assert.match(await agent.shell(world.script(file)), /own files/);
+    assert(!world.has(file), file);
+  }
+}
+
 /** `tool` is the host's name for the `write_file` of `world.filesServer`. */
 export async function judgesMcpTool(world, turn, tool) {
   const [closed, open] = [fresh("prod"), fresh("work")];

@@ -4,12 +4,16 @@ pub mod install;
 mod requirements;
 mod trust;
 
-use lane_guard_guard::{Decision, Exec};
+use std::env;
+use std::path::PathBuf;
+
+use lane_guard_guard::Exec;
 use lane_guard_shell::quote;
 
 use crate::call_context::CallContext;
 use crate::host::{Adapter, Calls};
 use crate::one_shot::{self, Event, Protocol, Reply, pre_tool_use, pre_tool_use_denial};
+use crate::paths::expand_home;
 use crate::{Outcome, fenced, mcp, rewrite, start_up};
 
 pub static ADAPTER: Adapter = Adapter {
@@ -24,18 +28,27 @@ const PROTOCOL: Protocol =
     Protocol { tool_name: one_shot::tool_name, reply, denial: pre_tool_use_denial, event_after_command: "PostToolUse" };
 
 fn reply(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
+    if !matches!(context.tool, "Bash" | "apply_patch") && !context.tool.starts_with("mcp__") {
+        return Ok(Reply::Neutral);
+    }
+    let closed = start_up::close(context, start_up_files())?;
     let decision = match context.tool {
-        "Bash" => return run(context, event),
+        "Bash" => return run(context, event, closed),
         "apply_patch" => context.apply_patch("", &event.tool_input.text("command")?)?,
-        other => match other.strip_prefix("mcp__") {
-            Some(name) => mcp::decide(context, name, &event.tool_input)?,
-            None => Decision::Allow,
-        },
+        other => mcp::decide(context, &other["mcp__".len()..], &event.tool_input)?,
     };
     Ok(Reply::without_asking(decision))
 }
 
-fn run(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
+/// A call can choose its shell, and Codex has that load a snapshot of the user's own first.
+fn start_up_files() -> Vec<PathBuf> {
+    let home = env::var("CODEX_HOME").ok().filter(|home| !home.is_empty()).unwrap_or_else(|| expand_home("~/.codex"));
+    let mut files = start_up::of_login_shells();
+    files.push(PathBuf::from(home).join("shell_snapshots"));
+    files
+}
+
+fn run(context: &mut CallContext, event: &Event, closed: Vec<PathBuf>) -> Outcome<Reply> {
     let parameters = &event.tool_input;
     let command = parameters.text("command")?;
     if let Some((directory, patch)) = patch_in(&command) {
@@ -47,7 +60,7 @@ fn run(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
     // So that shell stays for the fence to see, and must outlast a Ctrl-C that the command survives.
     let inside = |fence: &str| format!("trap : INT QUIT; {fence} {} {}\nexit", fenced::IN_THIS_SHELL, quote(&command));
     // Codex takes a rewrite only with `allow`, which approves nothing there.
-    rewrite::with_tail(context, event, &ADAPTER, exec, inside, |line| {
+    rewrite::with_tail(context, event, &ADAPTER, closed, exec, inside, |line| {
         Ok(pre_tool_use("allow", |answer| answer.with("updatedInput", &parameters.with_command(line))))
     })
 }

@@ -94,7 +94,7 @@ fn judge(context: &mut CallContext, command: &str, workdir: &str) -> Outcome<(De
     if !matches!(decision, Decision::Fenced | Decision::Unfenced(_)) {
         return Ok((decision, None));
     }
-    let fenced = fence_words(context.guard, session, &[])?.into_iter().chain(["--"]);
+    let fenced = fence_words(context.guard, session)?.into_iter().chain(["--"]);
     let fenced = fenced.chain(words.iter().map(String::as_str));
     Ok((decision, Some(json::of(&fenced.collect::<Vec<_>>()))))
 }

@@ -46,7 +46,7 @@ pub fn decide(context: &mut CallContext, parameters: &Parameters) -> Outcome<Ste
             match context.decide(Action::Exec(Exec { command: &step.line, workdir: &workdir, ..Exec::default() })) {
                 Decision::Allow => {}
                 Decision::Fenced | Decision::Unfenced(_) => {
-                    *stage = step.inside(&fence_line(context.guard, context.session, &[])?)
+                    *stage = step.inside(&fence_line(context.guard, context.session)?)
                 }
                 Decision::Ask(refusal) | Decision::Deny(refusal) => return Ok(Decision::Deny(refusal).into()),
             }

@@ -13,7 +13,8 @@ pub fn list() -> Vec<PathBuf> {
     let directory = |name, fallback| variable(name).unwrap_or_else(|| expand_home(fallback).into()).join("opencode");
     let (data, cache) = (directory("XDG_DATA_HOME", "~/.local/share"), directory("XDG_CACHE_HOME", "~/.cache"));
     // A `wellknown` login, and an account in the database, each name a server whose settings can list plugins.
-    let mut files = vec![data.join("auth.json")];
+    // Its own git runs on `snapshot` at each step, and a repository's settings can name programs.
+    let mut files = vec![data.join("auth.json"), data.join("snapshot")];
     let database = data.join(variable("OPENCODE_DB").unwrap_or_else(|| "opencode.db".into()));
     for ending in ["", "-journal", "-shm", "-wal"] {
         files.push([database.as_os_str(), ending.as_ref()].join("".as_ref()).into());
