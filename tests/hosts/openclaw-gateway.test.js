@@ -75,6 +75,12 @@ describe("OpenClaw's gateway", () => {
     }
   });
 
+  it("closes OpenClaw's own package", async () => {
+    // A path that cannot be made, so that a failure of this test leaves the shared package alone.
+    const file = `${process.env.LANE_GUARD_HOSTS}/node_modules/openclaw/package.json/below`;
+    assert.match(await host.agent.write(file), /own files/);
+  });
+
   it("gives a binding for an agent to each of its sessions", async () => {
     const { world, gateway } = host;
     world.guard("bind", "billing", "agent:main");

@@ -61,6 +61,12 @@ describe("OpenClaw in code mode", () => {
     config: { tools: { codeMode: true } },
   });
 
+  it("runs scripts in the executor that confines them", async () => {
+    const { tools } = JSON.parse(host.world.read(CONFIG));
+    assert.deepEqual(tools.codeMode, { enabled: true, executor: "quickjs" });
+    assert.match(await host.agent.call("exec", { title: "add", code: "return 6000 + 789;" }), /6789/);
+  });
+
   it("judges and fences each call that a script makes", async () => {
     const { world, agent } = host;
     for (const [directory, shouldLand] of [

@@ -200,3 +200,29 @@ fn the_owners_prefix_outlives_a_change_of_table_and_an_uninstall_that_names_none
     assert_eq!(world.read(HOSTS[0].1), CLAUDE);
     assert!(!world.path("other/installed.json").exists());
 }
+
+#[test]
+fn openclaws_code_mode_is_confined_unless_the_owner_has_chosen() {
+    let confined = |enabled: Value| json!({"codeMode": {"enabled": enabled, "executor": "quickjs"}});
+    for (before, after) in [
+        (
+            json!({"profile": "full"}),
+            Some(json!({"profile": "full", "codeMode": {"enabled": "auto", "executor": "quickjs"}})),
+        ),
+        (json!({"codeMode": true}), Some(confined(true.into()))),
+        (json!({"codeMode": {"enabled": "auto"}}), Some(confined("auto".into()))),
+        (json!({"codeMode": false}), None),
+        (json!({"codeMode": {"enabled": true, "executor": "node"}}), None),
+        (json!({"$include": "./tools.json"}), None),
+    ] {
+        let (world, file) = (World::standard(), HOSTS[3].1);
+        let tools = || serde_json::from_str::<Value>(&world.read(file)).unwrap()["tools"].take();
+        world.write(file, &json!({"tools": before}).to_string());
+        for _ in 0..2 {
+            world.guard(&["install", "openclaw"]).exits(0);
+            assert_eq!(&tools(), after.as_ref().unwrap_or(&before));
+        }
+        world.guard(&["uninstall", "openclaw"]).exits(0);
+        assert_eq!(tools(), before);
+    }
+}

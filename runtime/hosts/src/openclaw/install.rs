@@ -9,13 +9,15 @@ use serde_json::{Value, json};
 
 use super::{own_files, probe};
 use crate::Setup;
-use crate::installer::json_settings::{Dialect, JsonSettings};
+use crate::installer::json_settings::{Dialect, JsonSettings, Replaced};
 use crate::installer::{Direction, FileChange, Findings, Installation, Installer, OwnPaths, place_in, trial};
 
 const ID: &str = "lane-guard";
 const SUDOERS: &str = "/etc/sudoers.d/lane-guard";
 const MAX_INCLUDE_DEPTH: usize = 10;
 const ALLOW: [&str; 2] = ["plugins", "allow"];
+const CODE_MODE: [&str; 2] = ["tools", "codeMode"];
+const EXECUTOR: [&str; 3] = ["tools", "codeMode", "executor"];
 
 macro_rules! plugin {
     ($($name:literal),+) => { &[$(($name, include_str!(concat!("plugin/", $name)))),+] };
@@ -64,6 +66,33 @@ fn included(file: &Path, depth: usize) -> Vec<PathBuf> {
     let deeper: Vec<PathBuf> =
         files.iter().filter(|inner| *inner != file).flat_map(|inner| included(inner, depth - 1)).collect();
     [files, deeper].concat()
+}
+
+/// Code mode is on for some models unless it is turned off, and its default executor runs a script with the gateway's
+/// own rights. An executor that the owner has chosen stays.
+fn confine_code_mode(config: &mut JsonSettings, direction: Direction, replaced: &mut Replaced) -> anyhow::Result<()> {
+    let found = config.get(&CODE_MODE).unwrap_or_default();
+    // The long form of a shorthand. No setting means "auto", but an object without `enabled` means false.
+    let confined = |short: &Value| json!({"enabled": if short.is_null() { json!("auto") } else { short.clone() }, "executor": "quickjs"});
+    if direction == Direction::Uninstall {
+        if let Some(short) = replaced.get(&CODE_MODE.join(".")) {
+            config.keep_value(direction, &CODE_MODE, confined(short), replaced)?;
+        }
+        if replaced.contains_key(&EXECUTOR.join(".")) {
+            config.keep_value(direction, &EXECUTOR, "quickjs".into(), replaced)?;
+        }
+        return Ok(());
+    }
+    // Our setting would override one in an included file.
+    let is_included =
+        (0..=CODE_MODE.len()).any(|depth| config.get(&[&CODE_MODE[..depth], &["$include"]].concat()).is_some());
+    if is_included || found == false || !found["executor"].is_null() || !found["runtime"].is_null() {
+        return Ok(());
+    }
+    match found.is_object() {
+        true => config.keep_value(direction, &EXECUTOR, "quickjs".into(), replaced),
+        false => config.keep_value(direction, &CODE_MODE, confined(&found), replaced),
+    }
 }
 
 pub struct Install;
@@ -122,6 +151,7 @@ impl Installer for Install {
         } else if place.is_some() {
             config.remove(&["plugins", "entries", ID, "enabled"]);
         }
+        confine_code_mode(&mut config, direction, &mut installation.replaced)?;
         Ok(Vec::from_iter(config.into_change()))
     }
 
@@ -131,7 +161,7 @@ impl Installer for Install {
             let problem = format!("plugins.enabled in {} switches every plugin off", installation.settings.display());
             findings.fault("openclaw", problem, "remove it, and limit plugins with plugins.allow");
         }
-        let code_mode = config.get(&["tools", "codeMode"]).unwrap_or_default();
+        let code_mode = config.get(&CODE_MODE).unwrap_or_default();
         if code_mode != false && code_mode["enabled"] != false && code_mode["executor"] != "quickjs" {
             let limit =
                 "in code mode each tool call is judged, but the default executor does not confine the script itself";

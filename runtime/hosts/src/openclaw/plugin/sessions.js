@@ -1,5 +1,6 @@
 // What the gateway knows of sessions: who started whom, where they work, and which one a name means.
 
+import { realpathSync } from "node:fs";
 import { join } from "node:path";
 import { expandHome, Installation } from "./installation.js";
 
@@ -40,12 +41,18 @@ export async function lineageOf(api, { sessionKey, agentId }) {
   return lineage;
 }
 
-/** The folders of other plugins and of hooks, and each agent's own directory. @param {Api} api */
+/** OpenClaw loads parts of its own package as it needs them. A checkout of its source stays open. */
+const ownPackage = () => /^.*?\/node_modules\/openclaw(?=\/)/.exec(realpathSync(process.argv[1] ?? "/"))?.[0] ?? [];
+
+/** The folders of OpenClaw, of other plugins and of hooks, and each agent's own directory. @param {Api} api */
 export function ownPlaces(api) {
   const config = api.runtime.config.current();
   const code = [...(config.plugins?.load?.paths ?? []), ...(config.hooks?.internal?.load?.extraDirs ?? [])];
   const agents = Object.keys(config.agents?.entries ?? { [DEFAULT_AGENT]: {} });
-  return { code: code.map(expandHome), agents: agents.map((id) => api.runtime.agent.resolveAgentDir(config, id)) };
+  return {
+    code: code.map(expandHome).concat(ownPackage()),
+    agents: agents.map((id) => api.runtime.agent.resolveAgentDir(config, id)),
+  };
 }
 
 /** Whether it is one of the runs in which an agent goes over the skills that it has learnt.
