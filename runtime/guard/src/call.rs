@@ -39,7 +39,7 @@ pub struct Exec<'a> {
     pub workdir: &'a str,
     /// Variables that the call sets.
     pub variables: &'a [(String, String)],
-    /// It will run where the fence cannot be raised: in a container, on another machine, in an open terminal.
+    /// It will run where the fence cannot be started: in a container, on another machine, in an open terminal.
     pub beyond_fence: bool,
 }
 
@@ -70,7 +70,7 @@ pub struct Surroundings<'a> {
     /// The environment that commands inherit. `HOME` gives `~` its meaning.
     pub environment: &'a dyn Fn(&str) -> Option<String>,
     /// False for the fixed fence on Landlock, which lets changes of mode and time through. Asked only if that matters.
-    pub fence_holds_attributes: &'a dyn Fn(FenceSetting) -> bool,
+    pub fence_blocks_attributes: &'a dyn Fn(FenceSetting) -> bool,
     /// Whether it is the live one. Asked only if that matters.
     pub fence_is_live: &'a dyn Fn(FenceSetting) -> bool,
     /// The table's file, if the decision is for this very machine, where a command can be rehearsed.
@@ -84,7 +84,7 @@ impl<'a> Surroundings<'a> {
         Surroundings {
             disk,
             environment,
-            fence_holds_attributes: &|_| true,
+            fence_blocks_attributes: &|_| true,
             fence_is_live: &|setting| setting == FenceSetting::On,
             table: None,
             host_command: |_| None,

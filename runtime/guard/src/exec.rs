@@ -10,7 +10,7 @@ use crate::decide::{Case, Outcome};
 use crate::recording::UnfencedWrite;
 use crate::routed::check_routes;
 use crate::seen_writes::check_seen_writes;
-use crate::unknown_writes::{Holder, check_unknown_writes};
+use crate::unknown_writes::{Containment, check_unknown_writes};
 use crate::{Decision, Exec, Refusal, leave, preflight};
 
 /// With more lanes than this, looking for their other names takes a large part of a call's time.
@@ -28,7 +28,7 @@ pub fn decide(case: &mut Case, exec: Exec) -> Outcome<Decision> {
     decide_with(case, exec, judge)
 }
 
-/// `quick` judges the writes that any fence would hold.
+/// `quick` judges the writes that any fence would contain.
 fn decide_with<'j>(case: &mut Case<'_, 'j>, exec: Exec, quick: &Judge<'j>) -> Outcome<Decision> {
     let table = case.judge.table;
     let cwd = case.absolute(exec.workdir)?;
@@ -56,7 +56,7 @@ fn decide_with<'j>(case: &mut Case<'_, 'j>, exec: Exec, quick: &Judge<'j>) -> Ou
     let may_leave = analysis.privileged
         || analysis.programs.iter().any(|program| unfenced.iter().any(|rule| rule.program == program.file_name()));
     check_seen_writes(case, &mut analysis, quick, stays_for_preflight || fenced && !may_leave)?;
-    check_unknown_writes(case, &analysis, if fenced { Holder::Fence } else { Holder::Nothing })?;
+    check_unknown_writes(case, &analysis, if fenced { Containment::Fence } else { Containment::Nothing })?;
 
     match &analysis.administers {
         Some(command) if case.call.owner => Ok(Decision::Ask(Refusal::administers(command, true))),

@@ -9,7 +9,7 @@ use lane_guard_table::{Role, Table};
 
 use crate::decide::{Case, Outcome};
 use crate::refusal::shown;
-use crate::unknown_writes::{Holder, check_unknown_writes};
+use crate::unknown_writes::{Containment, check_unknown_writes};
 use crate::{Decision, Exec, Refusal};
 
 /// The decision on a line that is not seen to write a closed lane, with the fence on. `cwd` is absolute.
@@ -35,7 +35,7 @@ pub fn decide(case: &mut Case, exec: Exec, cwd: &str, analysis: &Analysis) -> Ou
         }
     });
     match admitted {
-        Ok(line) => check_unknown_writes(case, analysis, Holder::Nothing).map(|()| Decision::Unfenced(line)),
+        Ok(line) => check_unknown_writes(case, analysis, Containment::Nothing).map(|()| Decision::Unfenced(line)),
         Err(obstacle) if analysis.privileged => Ok(Decision::Ask(question(obstacle, case.judge.table, &directory)?)),
         Err(_) => Ok(Decision::Fenced),
     }

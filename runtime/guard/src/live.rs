@@ -29,7 +29,7 @@ impl Guard {
     pub const SURROUNDINGS: Surroundings<'static> = Surroundings {
         disk: &RealDisk,
         environment: &variable,
-        fence_holds_attributes: &fence_holds_attributes,
+        fence_blocks_attributes: &fence_blocks_attributes,
         fence_is_live: &|setting| *in_force(setting) == InForce::Live,
         table: None,
         host_command: |_| None,
@@ -173,7 +173,7 @@ fn in_force(setting: FenceSetting) -> &'static InForce {
     ANSWERS[setting as usize].get_or_init(|| InForce::under(setting))
 }
 
-fn fence_holds_attributes(setting: FenceSetting) -> bool {
+fn fence_blocks_attributes(setting: FenceSetting) -> bool {
     static ANSWERS: [OnceLock<bool>; 3] = [const { OnceLock::new() }; 3];
     *ANSWERS[setting as usize].get_or_init(|| in_force(setting).holds_attributes())
 }

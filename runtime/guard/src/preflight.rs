@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use lane_guard_enforce::fence::preflight::{Held, hits_of_typed, is_held};
 use lane_guard_enforce::judging::{Hit, Reach, Verdict, Via};
 use lane_guard_fence::live::Launch;
-use lane_guard_shell::{Analysis, HOLE, HeldBy, Program};
+use lane_guard_shell::{Analysis, ContainedBy, HOLE, Program};
 
 use crate::Cause;
 use crate::decide::{Case, Outcome};
@@ -32,7 +32,7 @@ pub fn prepare(case: &mut Case, analysis: &mut Analysis) -> Outcome<()> {
         |hit: &Hit| hit.via == Via::Direct || matches!(&hit.verdict, Verdict::Closed(lane, ..) if lane.strict);
     for index in std::mem::take(&mut analysis.work_trees).into_iter().rev() {
         let write = &analysis.writes[index];
-        if write.held_by == HeldBy::AnyFence
+        if write.contained_by == ContainedBy::AnyFence
             && !case.hits(&write.target, write.kind, None, is_guess)?.is_empty()
             && is_live(case)
         {

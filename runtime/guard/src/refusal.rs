@@ -15,7 +15,7 @@ const SUGGESTED_ARM_SECONDS: u64 = 15 * 60;
 pub enum Cause {
     /// The call is seen to write a closed lane.
     ClosedLane,
-    /// A part that is not understood runs in or names a closed lane, and no fence holds it.
+    /// A part that is not understood runs in or names a closed lane, and no fence contains it.
     NotUnderstood,
     OwnFile,
     /// The call changes the policy, table, grants or host settings, and an agent made it.

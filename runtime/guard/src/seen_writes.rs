@@ -6,7 +6,7 @@ use std::time::Duration;
 use lane_guard_disk::{Disk, Entry, RealDisk, ResolvedPath, is_within};
 use lane_guard_enforce::judging::creations::Expected;
 use lane_guard_enforce::judging::{Hit, Judge, Verdict, Via};
-use lane_guard_shell::{Analysis, HeldBy, Write};
+use lane_guard_shell::{Analysis, ContainedBy, Write};
 use lane_guard_table::WriteKind;
 
 use crate::Cause;
@@ -16,7 +16,7 @@ use crate::refusal::shown;
 /// How long a command may take to reach a write for its claim on a new name to count.
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// `quick` judges the writes that any fence would hold. `stays_fenced` if the line is sure to run inside one.
+/// `quick` judges the writes that any fence would contain. `stays_fenced` if the line is sure to run inside one.
 pub fn check_seen_writes<'j>(
     case: &mut Case<'_, 'j>,
     analysis: &mut Analysis,
@@ -34,8 +34,8 @@ pub fn check_seen_writes<'j>(
         let is_seen = |hit: &Hit| write.kind != WriteKind::Inside || !matches!(hit.via, Via::Below(_));
         // The fixed fence, which may have to stand in, holds neither hard links nor a link that moves a lane.
         let is_linked = matches!(write.target.entry, Entry::File { links: 2.., .. } | Entry::Symlink(_));
-        let judge = if write.held_by == HeldBy::AnyFence && !is_linked { quick } else { thorough };
-        judge.set_fence_behind(stays_fenced && write.held_by == HeldBy::AnyFence);
+        let judge = if write.contained_by == ContainedBy::AnyFence && !is_linked { quick } else { thorough };
+        judge.set_fence_behind(stays_fenced && write.contained_by == ContainedBy::AnyFence);
         let (target, source) = (&write.target, write.source.as_ref());
         let mut hits = case.gather(judge, is_seen, |reach, found| match write.appends {
             true => reach.hits_of_append(target, found),

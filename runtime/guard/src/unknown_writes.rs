@@ -5,7 +5,7 @@ use std::path::Path;
 
 use lane_guard_disk::{Entry, LastLink, Resolved, ResolvedPath, resolve};
 use lane_guard_enforce::judging::{Hit, Verdict, Via};
-use lane_guard_shell::{Analysis, HeldBy, Unknown, mentions_administration, named_paths};
+use lane_guard_shell::{Analysis, ContainedBy, Unknown, mentions_administration, named_paths};
 use lane_guard_table::WriteKind;
 
 use crate::decide::{Case, Outcome};
@@ -16,82 +16,86 @@ use crate::{Cause, Refusal};
 const MAX_TEXT: usize = 32 << 20;
 const MAX_NAMES: usize = 100_000;
 
-/// What holds the parts of a command that cannot be foreseen.
+/// What contains the parts of a command that cannot be foreseen.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Holder {
+pub enum Containment {
     Fence,
     Nothing,
 }
 
-impl Holder {
+impl Containment {
     /// Whether it is too risky to let a part run that might write here.
-    fn fails(self, hit: &Hit) -> bool {
-        self == Holder::Nothing || matches!(&hit.verdict, Verdict::Closed(lane, ..) if lane.strict)
+    fn is_too_weak_for(self, hit: &Hit) -> bool {
+        self == Containment::Nothing || matches!(&hit.verdict, Verdict::Closed(lane, ..) if lane.strict)
     }
 
-    /// What holds one part, unless it is sure to be held everywhere.
-    fn to_check(self, held_by: HeldBy, case: &Case) -> Option<Holder> {
-        let holder = match held_by {
-            HeldBy::Nothing => Holder::Nothing,
-            HeldBy::Mounts
-                if self == Holder::Fence
-                    && !(case.surroundings.fence_holds_attributes)(case.judge.table.settings().fence) =>
+    /// What contains one part, unless it is sure to be contained everywhere.
+    fn to_check(self, contained_by: ContainedBy, case: &Case) -> Option<Containment> {
+        let containment = match contained_by {
+            ContainedBy::Nothing => Containment::Nothing,
+            ContainedBy::Mounts
+                if self == Containment::Fence
+                    && !(case.surroundings.fence_blocks_attributes)(case.judge.table.settings().fence) =>
             {
-                Holder::Nothing
+                Containment::Nothing
             }
-            HeldBy::LiveFence if !(case.surroundings.fence_is_live)(case.judge.table.settings().fence) => {
-                Holder::Nothing
+            ContainedBy::LiveFence if !(case.surroundings.fence_is_live)(case.judge.table.settings().fence) => {
+                Containment::Nothing
             }
-            HeldBy::LiveFence | HeldBy::Mounts | HeldBy::AnyFence => self,
+            ContainedBy::LiveFence | ContainedBy::Mounts | ContainedBy::AnyFence => self,
         };
-        (holder == Holder::Nothing || case.judge.table.has_strict_lanes()).then_some(holder)
+        (containment == Containment::Nothing || case.judge.table.has_strict_lanes()).then_some(containment)
     }
 }
 
-/// Refuses the parts that might write a closed lane, where `holder` would not stop them.
-pub fn check_unknown_writes(case: &mut Case, analysis: &Analysis, holder: Holder) -> Outcome<()> {
+/// Refuses the parts that might write a closed lane, where `containment` would not stop them.
+pub fn check_unknown_writes(case: &mut Case, analysis: &Analysis, containment: Containment) -> Outcome<()> {
     for write in analysis.writes.iter().filter(|write| !write.certain || write.kind == WriteKind::Inside) {
-        let Some(holder) = holder.to_check(write.held_by, case) else { continue };
-        for hit in case.hits(&write.target, write.kind, write.source.as_ref(), |hit| holder.fails(hit))? {
+        let Some(containment) = containment.to_check(write.contained_by, case) else { continue };
+        for hit in
+            case.hits(&write.target, write.kind, write.source.as_ref(), |hit| containment.is_too_weak_for(hit))?
+        {
             case.refuse(&format!("`{}` may write", shown(&write.by)), hit, Cause::NotUnderstood)?;
         }
     }
-    for (command, held_by) in &analysis.unseen_volumes {
-        if holder.to_check(*held_by, case) == Some(Holder::Nothing) {
+    for (command, contained_by) in &analysis.unseen_volumes {
+        if containment.to_check(*contained_by, case) == Some(Containment::Nothing) {
             return Err(Refusal::unseen_volumes(command));
         }
     }
     let (mut text, mut names) = (0, 0);
     for unknown in &analysis.unknowns {
-        let Some(holder) = holder.to_check(unknown.held_by, case) else { continue };
+        let Some(containment) = containment.to_check(unknown.contained_by, case) else { continue };
         text += unknown.texts.iter().map(|text| text.len()).sum::<usize>();
         if text > MAX_TEXT {
             return Err(Refusal::malformed("over 32 MiB of it is not understood, and no fence would hold that"));
         }
-        Part { unknown, holder }.check(case, &mut names)?;
+        UnknownPart { unknown, containment }.check(case, &mut names)?;
     }
     Ok(())
 }
 
-struct Part<'a> {
+struct UnknownPart<'a> {
     unknown: &'a Unknown,
-    holder: Holder,
+    containment: Containment,
 }
 
-impl Part<'_> {
+impl UnknownPart<'_> {
     /// `names` counts the paths that have been looked up.
     fn check(&self, case: &mut Case, names: &mut usize) -> Outcome<()> {
         let Unknown { directory, texts, program, .. } = self.unknown;
         let here = Resolved { path: directory.clone(), entry: Entry::Directory, links: Vec::new() };
         self.check_place(case, &here, "runs in", false)?;
-        if self.holder == Holder::Nothing && !case.call.owner && texts.iter().any(|text| mentions_administration(text))
+        if self.containment == Containment::Nothing
+            && !case.call.owner
+            && texts.iter().any(|text| mentions_administration(text))
         {
             return Err(Refusal::administers("lane-guard", false));
         }
         let home = (case.surroundings.environment)("HOME").filter(|home| home.starts_with('/'));
         for text in texts {
             // Programs build paths from pieces, so where one speaks of the home directory, any piece may be below it.
-            let speaks_of_home = ["~", "HOME", "home(", "homedir("].iter().any(|sign| text.contains(sign));
+            let mentions_home = ["~", "HOME", "home(", "homedir("].iter().any(|sign| text.contains(sign));
             let mut seen = BTreeSet::new();
             for name in named_paths(text).filter(|name| seen.insert(*name)) {
                 *names += 1;
@@ -100,7 +104,7 @@ impl Part<'_> {
                 }
                 let below_home = home
                     .as_ref()
-                    .filter(|_| speaks_of_home)
+                    .filter(|_| mentions_home)
                     .map(|home| format!("{home}/{}", name.trim_start_matches("~/")));
                 for spelling in std::iter::once(name).chain(below_home.as_deref()) {
                     if let Some(place) = locate(case, directory, spelling) {
@@ -115,7 +119,7 @@ impl Part<'_> {
     fn check_place(&self, case: &mut Case, place: &Resolved, relation: &str, is_program: bool) -> Outcome<()> {
         // Unfenced programs are among our own files, and running one does not write it.
         let is_only_run = |hit: &Hit| is_program && matches!(hit.verdict, Verdict::Own(_));
-        let matters = |hit: &Hit| self.holder.fails(hit) && hit.via == Via::Direct && !is_only_run(hit);
+        let matters = |hit: &Hit| self.containment.is_too_weak_for(hit) && hit.via == Via::Direct && !is_only_run(hit);
         for hit in case.hits(place, WriteKind::Name, None, matters)? {
             let action = format!("{} is not understood, and {relation}", shown(&self.unknown.what));
             case.refuse(&action, hit, Cause::NotUnderstood)?;

@@ -48,7 +48,7 @@ impl CallContext<'_> {
         Ok(self.decide(Action::Write(&targets)))
     }
 
-    /// For a command that will run where the fence cannot be raised.
+    /// For a command that will run where the fence cannot be started.
     pub fn run_beyond_fence(&mut self, command: &str, workdir: &str) -> Decision {
         self.decide(Action::Exec(Exec { command, workdir, beyond_fence: true, ..Exec::default() }))
     }

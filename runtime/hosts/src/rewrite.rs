@@ -43,7 +43,7 @@ pub fn fenced_command(guard: &Guard, session: &Session, command: &str) -> Outcom
 /// Decides on a command, and has `answer` put the line to run in the host's JSON. That line is followed
 /// by the original, which the shell never reaches, so that the owner's rules in the host still see it.
 /// `inside` completes a [`fence_line`] to one that runs the command and ends the shell.
-pub fn with_tail(
+pub fn rewrite_command(
     context: &mut CallContext,
     event: &Event,
     host: &Adapter,

@@ -21,11 +21,11 @@ pub fn permit_for(guard: &mut Guard, decision: Decision) -> Outcome<(Decision, O
     };
     // Where the whole host is inside the fence nothing can leave it or arm a lane, and so a yes would be of no use.
     // The same holds of arming where only root can.
-    let is_void = enclosing_session().map_err(Refusal::fault)?.is_some()
+    let is_useless = enclosing_session().map_err(Refusal::fault)?.is_some()
         || matches!(permit, Permit::Arm(_)) && guard.load()?.grants_need_sudo();
     Ok(match decision {
-        Decision::Ask(asked) if is_void => (Decision::Deny(asked), None),
-        _ if is_void => (Decision::Fenced, None),
+        Decision::Ask(asked) if is_useless => (Decision::Deny(asked), None),
+        _ if is_useless => (Decision::Fenced, None),
         _ => (decision, Some(permit)),
     })
 }

@@ -8,19 +8,19 @@ use lane_guard_disk::{Entry, LastLink, Lookups};
 use crate::overlay::Overlay;
 use crate::state::{Control, Directory, Input, Shell, State, Status};
 use crate::symbolic_text::{self, ANYTHING, has_hole};
-use crate::{Analysis, Context, HeldBy, Result, ShellError, Unknown, zsh};
+use crate::{Analysis, ContainedBy, Context, Result, ShellError, Unknown, zsh};
 
 /// One step is about one word, one path or one command.
 const MAX_STEPS: usize = 1_000_000;
 /// Past this, loops and globs are summed up instead of followed item by item.
-const THOROUGH_STEPS: usize = 100_000;
+const MAX_EXACT_STEPS: usize = 100_000;
 const MAX_NESTING: usize = 128;
 
 pub struct Analyser<'a> {
     pub context: Context<'a>,
     pub found: Analysis,
-    /// What would hold the part that is being followed.
-    pub held_by: HeldBy,
+    /// What would contain the part that is being followed.
+    pub contained_by: ContainedBy,
     /// What is being followed was read from a script on disk.
     pub is_in_script: bool,
     /// What is being followed runs for files that may or may not be found.
@@ -83,7 +83,7 @@ impl<'a> Analyser<'a> {
         Analyser {
             context,
             found: Analysis::default(),
-            held_by: HeldBy::AnyFence,
+            contained_by: ContainedBy::AnyFence,
             is_in_script: false,
             is_only_possible: false,
             calls: Vec::new(),
@@ -140,8 +140,8 @@ impl<'a> Analyser<'a> {
         self.spend(1 + text.len() / 128)
     }
 
-    pub fn is_thorough(&self) -> bool {
-        self.steps < THOROUGH_STEPS
+    pub fn is_within_budget(&self) -> bool {
+        self.steps < MAX_EXACT_STEPS
     }
 
     pub fn nested<T>(&mut self, follow: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
@@ -155,12 +155,12 @@ impl<'a> Analyser<'a> {
         followed
     }
 
-    /// Follows a part that is at least this hard to hold.
-    pub fn while_held_by<T>(&mut self, held_by: HeldBy, follow: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = self.held_by;
-        self.held_by = outer.min(held_by);
+    /// Follows a part that is at least this hard to contain.
+    pub fn while_contained_by<T>(&mut self, contained_by: ContainedBy, follow: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.contained_by;
+        self.contained_by = outer.min(contained_by);
         let followed = follow(self);
-        self.held_by = outer;
+        self.contained_by = outer;
         followed
     }
 
@@ -178,7 +178,7 @@ impl<'a> Analyser<'a> {
             what: symbolic_text::flatten(&what),
             directory: state.shell.directory.physical.clone(),
             texts,
-            held_by: self.held_by,
+            contained_by: self.contained_by,
         });
     }
 }

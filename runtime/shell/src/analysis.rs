@@ -21,14 +21,14 @@ pub struct Analysis {
     /// Some path that the line writes could not be looked up.
     pub has_hidden_writes: bool,
     /// The commands that give a container volumes which the line does not show.
-    pub unseen_volumes: Vec<(String, HeldBy)>,
+    pub unseen_volumes: Vec<(String, ContainedBy)>,
     /// The owner's command rules that were applied.
     pub rules: Vec<SourceLine>,
 }
 
-/// Which fence would stop a part of the line, from the hardest to hold to the easiest.
+/// Which fence would stop a part of the line, from the hardest to contain to the easiest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum HeldBy {
+pub enum ContainedBy {
     /// A process outside the fence does the work.
     Nothing,
     /// A daemon does the work, to which the live fence refuses or relays connections. Or it may make a closed path.
@@ -46,7 +46,7 @@ pub struct Write {
     pub appends: bool,
     /// Seen to be written, as opposed to possibly written.
     pub certain: bool,
-    pub held_by: HeldBy,
+    pub contained_by: ContainedBy,
     /// For a copied or moved tree: below the target, only what exists below this source is written.
     pub source: Option<ResolvedPath>,
     /// The text of the symlink that it makes, which can put a whole tree at the target.
@@ -68,7 +68,7 @@ pub struct Unknown {
     pub directory: ResolvedPath,
     /// Its arguments, input and code, in which it may name paths.
     pub texts: Vec<Rc<str>>,
-    pub held_by: HeldBy,
+    pub contained_by: ContainedBy,
 }
 
 #[derive(Clone, Debug)]

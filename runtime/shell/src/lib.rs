@@ -1,4 +1,4 @@
-//! Works out what a bash command line writes, without running it.
+//! WritesOrRuns out what a bash command line writes, without running it.
 //!
 //! [`syntax`] parses the line. [`run`] follows it as bash would, along every branch, with [`expand`] turning words
 //! into text that has holes ([`symbolic_text`]) where it cannot be known. [`programs`] applies the table's command grammar to each
@@ -9,7 +9,7 @@ mod analyser;
 mod analysis;
 mod expand;
 mod languages;
-mod names;
+mod named_paths;
 mod overlay;
 mod programs;
 mod quote;
@@ -24,8 +24,8 @@ use lane_guard_disk::{Disk, DiskError};
 use lane_guard_table::{Table, TableError};
 
 pub use analyser::analyse;
-pub use analysis::{Analysis, HeldBy, Program, Unknown, Write};
-pub use names::named_paths;
+pub use analysis::{Analysis, ContainedBy, Program, Unknown, Write};
+pub use named_paths::named_paths;
 pub use programs::{OPTIONS_WITH_VALUE, SUBCOMMANDS, mentions_administration};
 pub use quote::{quote, quote_compactly, unescape};
 pub use symbolic_text::{HOLE, file_name, has_hole, join_as_text};
@@ -45,7 +45,7 @@ pub struct Context<'a> {
     pub inherited: &'a dyn Fn(&str) -> Option<String>,
     /// Variables that the call itself sets.
     pub variables: &'a [(String, String)],
-    /// Look into the scripts on disk that the line runs, and at what zsh would do. That is wasted where a fence will hold them.
+    /// Look into the scripts on disk that the line runs, and at what zsh would do. That is wasted where a fence will contain them.
     pub reads_scripts: bool,
     pub host_command: HostCommand,
 }

@@ -10,7 +10,7 @@ use crate::analyser::{Analyser, Search};
 use crate::overlay::NewEntry;
 use crate::state::State;
 use crate::symbolic_text::{self, HOLE, has_anything, has_hole, starts_with_anything};
-use crate::{HeldBy, Result, ShellError, Write};
+use crate::{ContainedBy, Result, ShellError, Write};
 
 /// The overlay is copied at each branch, so it keeps only so much, and beyond that only what can redirect a path.
 const MAX_PLAIN_CHANGES: usize = 128;
@@ -93,7 +93,7 @@ impl Analyser<'_> {
             return self.write_to_descriptor(state, number, writer).map(|()| None);
         }
         self.spend(4 + state.overlay.size() / 16)?;
-        self.write_on_the_way(state, path, writer)?;
+        self.write_missing_parents(state, path, writer)?;
         self.is_disk_uncertain |= kind == WriteKind::Inside || !writer.is_certain;
         let barred = self.lookups.barred();
         let target = self.locate(state, path, last_link(kind));
@@ -105,14 +105,14 @@ impl Analyser<'_> {
         }
         let Some(target) = target else { return Ok(None) };
         let after_hole = path.split_once(HOLE).map(|(_, rest)| rest);
-        let is_vague = after_hole.is_some() || target.path.as_bytes().contains(&0);
-        if is_vague {
+        let is_partly_unknown = after_hole.is_some() || target.path.as_bytes().contains(&0);
+        if is_partly_unknown {
             self.write_somewhere_below(state, path, &target, writer);
         }
         // After a hole, `..` leads nobody knows where.
         let is_unlocated = after_hole.is_some_and(|rest| rest.split('/').any(|name| name == ".."));
         self.record(state, target.clone(), kind, source, &if is_unlocated { writer.unsure() } else { writer.clone() });
-        Ok((!is_vague).then_some(target))
+        Ok((!is_partly_unknown).then_some(target))
     }
 
     /// Such a path opens the descriptor's file anew, for writing even if it was open for reading.
@@ -133,7 +133,7 @@ impl Analyser<'_> {
     }
 
     /// The missing directories that a path goes into and comes out of again by `..`.
-    pub fn detours(&mut self, state: &State, path: &str) -> Result<Vec<Resolved>> {
+    pub fn missing_before_dot_dot(&mut self, state: &State, path: &str) -> Result<Vec<Resolved>> {
         let turns = (0..path.len())
             .filter(|&at| path.as_bytes()[at..].starts_with(b"/.."))
             .map(|at| &path[..at])
@@ -144,8 +144,8 @@ impl Analyser<'_> {
     }
 
     /// `mkdir -p new/../x` makes `new` too.
-    fn write_on_the_way(&mut self, state: &State, path: &str, writer: &Writer) -> Result<()> {
-        for directory in self.detours(state, path)? {
+    fn write_missing_parents(&mut self, state: &State, path: &str, writer: &Writer) -> Result<()> {
+        for directory in self.missing_before_dot_dot(state, path)? {
             self.record(state, directory, WriteKind::NewName, None, &writer.unsure());
         }
         Ok(())
@@ -183,7 +183,11 @@ impl Analyser<'_> {
             appends: writer.appends,
             certain: writer.is_certain && !state.is_doubtful && !self.is_in_script && !self.is_only_possible,
             // A change of mode that will probably not be reached is not worth refusing the line for.
-            held_by: if state.is_doubtful && self.held_by == HeldBy::Mounts { HeldBy::AnyFence } else { self.held_by },
+            contained_by: if state.is_doubtful && self.contained_by == ContainedBy::Mounts {
+                ContainedBy::AnyFence
+            } else {
+                self.contained_by
+            },
             source,
             link: None,
             by: Rc::clone(&writer.name),
@@ -228,7 +232,7 @@ impl Analyser<'_> {
 
     /// The text of a script on disk, where it is worth reading.
     pub fn script_text(&self, state: &State, path: &str) -> Option<String> {
-        let wanted = self.context.reads_scripts || self.held_by == HeldBy::Nothing;
+        let wanted = self.context.reads_scripts || self.contained_by == ContainedBy::Nothing;
         let file = wanted.then(|| self.locate(state, path, LastLink::Follow)).flatten()?;
         self.lookups.read(&file.path, MAX_SCRIPT_FILE_LENGTH).filter(|text| !has_hole(text))
     }

@@ -1,6 +1,6 @@
 //! What a line may mean to zsh. No host says for sure which shell will run a command.
 //!
-//! Where no fence would hold it, a line that zsh may read otherwise is followed a second time, with zsh's forms
+//! Where no fence would contain it, a line that zsh may read otherwise is followed a second time, with zsh's forms
 //! respelled as the nearest bash. That is rough and pays little heed to quotes, so all it finds is what may be written.
 
 use std::borrow::Cow;

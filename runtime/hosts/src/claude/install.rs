@@ -64,7 +64,8 @@ impl Installer for Install {
             settings.keep_hook(event, (direction == Direction::Install).then_some(&group))?;
         }
         settings.keep_hook(PROTOCOL.event_after_command, None)?;
-        settings.keep_opening(&["sandbox", "filesystem", "allowWrite"], &installation.opening(direction))?;
+        settings
+            .keep_writable(&["sandbox", "filesystem", "allowWrite"], &installation.writable_directory(direction))?;
 
         let found = settings.get(&PREFIX).and_then(|prefix| prefix.as_str().map(PathBuf::from));
         let earlier = found.filter(|prefix| prefix::has_our_name(prefix));
@@ -87,8 +88,8 @@ impl Installer for Install {
             );
         }
         // The system's file is one that we made.
-        let is_spent = direction == Direction::Uninstall && installation.system && settings.is_empty();
-        Ok(Vec::from_iter(if is_spent { FileChange::removal(&installation.settings) } else { settings.into_change() }))
+        let is_unused = direction == Direction::Uninstall && installation.system && settings.is_empty();
+        Ok(Vec::from_iter(if is_unused { FileChange::removal(&installation.settings) } else { settings.into_change() }))
     }
 
     fn inspect(&self, installation: &Installation, files: &[PathBuf], findings: &mut Findings) {

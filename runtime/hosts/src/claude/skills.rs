@@ -24,7 +24,7 @@ pub fn discovered_by(context: &CallContext, file: &str) -> Outcome<Vec<Definitio
 }
 
 /// The user's, and those of the project, of the directories above it, and of those added to it.
-fn in_sight(context: &mut CallContext, kinds: &[&str]) -> Outcome<Definitions> {
+fn visible(context: &mut CallContext, kinds: &[&str]) -> Outcome<Definitions> {
     let project = project(context);
     let beyond_project = Path::new(context.cwd).ancestors().filter(|above| !project.starts_with(above));
     let mut homes: Vec<PathBuf> = beyond_project.chain(project.ancestors()).map(|at| at.join(".claude")).collect();
@@ -34,11 +34,11 @@ fn in_sight(context: &mut CallContext, kinds: &[&str]) -> Outcome<Definitions> {
 }
 
 pub fn skill(context: &mut CallContext, name: &str) -> Outcome<Decision> {
-    in_sight(context, &SKILLS)?.await_reload();
-    let mut used = in_sight(context, &SKILLS)?.all;
+    visible(context, &SKILLS)?.await_reload();
+    let mut used = visible(context, &SKILLS)?.all;
     used.retain(|skill| skill.may_be_named(name));
     let mut agents = match used.iter().any(|skill| skill.mentions("fork") && skill.mentions("agent")) {
-        true => in_sight(context, &AGENTS)?.all,
+        true => visible(context, &AGENTS)?.all,
         false => Vec::new(),
     };
     agents.append(&mut used);
@@ -55,7 +55,7 @@ pub fn typed_skill(context: &mut CallContext, name: &str) -> Outcome<Decision> {
 }
 
 pub fn subagent(context: &mut CallContext, parameters: &Parameters) -> Outcome<Decision> {
-    let (name, mut agents) = (parameters.text_or_empty("subagent_type")?, in_sight(context, &AGENTS)?.all);
+    let (name, mut agents) = (parameters.text_or_empty("subagent_type")?, visible(context, &AGENTS)?.all);
     agents.retain(|agent| agent.may_be_named(if name.is_empty() { "general-purpose" } else { &name }));
     start(context, &agents, parameters.text_or_empty("isolation")? == "worktree")
 }
@@ -69,7 +69,7 @@ pub fn workflow(context: &mut CallContext, parameters: &Parameters) -> Outcome<D
     let arguments = parameters.all().find(|(name, _)| *name == "args").unwrap_or_default().1;
     // One that is only named may do anything.
     let has = |sign: &str| script.is_empty() || script.contains(sign) || arguments.contains(sign);
-    let agents = if has("agentType") { in_sight(context, &AGENTS)?.all } else { Vec::new() };
+    let agents = if has("agentType") { visible(context, &AGENTS)?.all } else { Vec::new() };
     start(context, &agents, WORKTREE_SIGNS.into_iter().any(has))
 }
 

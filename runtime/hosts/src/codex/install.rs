@@ -55,7 +55,7 @@ impl Installer for Install {
         // Each event, its name where Codex records trust, and our group for it.
         let events = [("PreToolUse", "pre_tool_use", ours), (PROTOCOL.event_after_command, "post_tool_use", None)];
         let mut config = TomlSettings::read(&installation.settings.with_file_name(CONFIG))?;
-        config.keep_opening(&WRITABLE, &installation.opening(direction))?;
+        config.keep_writable(&WRITABLE, &installation.writable_directory(direction))?;
         if installation.system {
             let mut settings = TomlSettings::read(&installation.settings)?;
             events.iter().try_for_each(|&(event, _, ours)| requirements::keep_hook(&mut settings, event, ours))?;

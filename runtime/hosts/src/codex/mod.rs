@@ -60,7 +60,7 @@ fn run(context: &mut CallContext, event: &Event, closed: Vec<PathBuf>) -> Outcom
     // So that shell stays for the fence to see, and must outlast a Ctrl-C that the command survives.
     let inside = |fence: &str| format!("trap : INT QUIT; {fence} {} {}\nexit", fenced::IN_THIS_SHELL, quote(&command));
     // Codex takes a rewrite only with `allow`, which approves nothing there.
-    rewrite::with_tail(context, event, &ADAPTER, closed, exec, inside, |line| {
+    rewrite::rewrite_command(context, event, &ADAPTER, closed, exec, inside, |line| {
         Ok(pre_tool_use("allow", |answer| answer.with("updatedInput", &parameters.with_command(line))))
     })
 }

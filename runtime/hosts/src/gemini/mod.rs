@@ -54,7 +54,7 @@ fn run(context: &mut CallContext, event: &Event, closed: Vec<PathBuf>) -> Outcom
         let script = [REPORT_JOBS, &command].concat();
         format!(r#"exec {fence} -- bash -c {} bash "$_bgpids_file" || exit 126"#, quote(&script))
     };
-    rewrite::with_tail(context, event, &ADAPTER, closed, exec, inside, |line| {
+    rewrite::rewrite_command(context, event, &ADAPTER, closed, exec, inside, |line| {
         // Gemini pastes the line into `( … )`, so what follows a stray `)` would run outside the fence.
         if !is_complete_syntax(&command) {
             return Err(Refusal::malformed("the command is not complete shell syntax"));

@@ -11,7 +11,7 @@ use lane_guard_disk::read_text;
 use serde_json::Value;
 
 use super::hook_groups::{self, GroupEdit};
-use super::sandbox::Opening;
+use super::sandbox::WritableDirectory;
 use super::{Direction, FileChange};
 
 /// The values that were there before ours, by their dotted names. `null` stands for none.
@@ -115,8 +115,8 @@ impl JsonSettings {
     }
 
     /// Brings a sandbox's list of writable directories up to date.
-    pub(crate) fn keep_opening(&mut self, name: &[&str], opening: &Opening) -> anyhow::Result<()> {
-        self.keep_item(name, opening.wanted.clone().map(Value::from), |item| opening.is_ours(item.as_str())).map(drop)
+    pub(crate) fn keep_writable(&mut self, name: &[&str], writable: &WritableDirectory) -> anyhow::Result<()> {
+        self.keep_item(name, writable.wanted.clone().map(Value::from), |item| writable.is_ours(item.as_str())).map(drop)
     }
 
     /// Leaves the one handler of the group `ours`, or none, as our only handler for an event.

@@ -10,7 +10,7 @@ use lane_guard_table::Settings;
 use super::{Direction, Installation};
 
 /// How a sandbox's list of writable directories must change.
-pub(crate) struct Opening {
+pub(crate) struct WritableDirectory {
     pub wanted: Option<String>,
     earlier: Option<String>,
 }
@@ -23,15 +23,17 @@ impl Installation {
         self.opened_earlier = std::mem::replace(&mut self.opened, settings.fence.is_on().then_some(directory));
     }
 
-    pub(crate) fn opening(&self, direction: Direction) -> Opening {
+    pub(crate) fn writable_directory(&self, direction: Direction) -> WritableDirectory {
         match direction {
-            Direction::Install => Opening { wanted: self.opened.clone(), earlier: self.opened_earlier.clone() },
-            Direction::Uninstall => Opening { wanted: None, earlier: self.opened.clone() },
+            Direction::Install => {
+                WritableDirectory { wanted: self.opened.clone(), earlier: self.opened_earlier.clone() }
+            }
+            Direction::Uninstall => WritableDirectory { wanted: None, earlier: self.opened.clone() },
         }
     }
 }
 
-impl Opening {
+impl WritableDirectory {
     pub fn is_ours(&self, item: Option<&str>) -> bool {
         item.is_some() && (item == self.wanted.as_deref() || item == self.earlier.as_deref())
     }

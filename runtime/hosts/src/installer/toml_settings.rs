@@ -7,7 +7,7 @@ use toml_edit::{Array, DocumentMut, Item, Table, TableLike, Value, value};
 
 use super::FileChange;
 use super::json_settings::read_settings;
-use super::sandbox::Opening;
+use super::sandbox::WritableDirectory;
 
 pub struct TomlSettings {
     path: PathBuf,
@@ -54,16 +54,16 @@ impl TomlSettings {
     }
 
     /// Brings a sandbox's list of writable directories up to date.
-    pub(crate) fn keep_opening(&mut self, name: &[&str], opening: &Opening) -> anyhow::Result<()> {
+    pub(crate) fn keep_writable(&mut self, name: &[&str], writable: &WritableDirectory) -> anyhow::Result<()> {
         let mut list = self.get(name).map_or(Some(Array::new()), |item| item.as_array().cloned()).ok_or_else(|| {
             anyhow!("{} is left as it is, because {} is not a list", self.path.display(), name.join("."))
         })?;
-        let ours = list.iter().map(Value::as_str).filter(|item| opening.is_ours(*item));
-        if ours.flatten().eq(opening.wanted.as_deref()) {
+        let ours = list.iter().map(Value::as_str).filter(|item| writable.is_ours(*item));
+        if ours.flatten().eq(writable.wanted.as_deref()) {
             return Ok(());
         }
-        list.retain(|item| !opening.is_ours(item.as_str()));
-        list.extend(&opening.wanted);
+        list.retain(|item| !writable.is_ours(item.as_str()));
+        list.extend(&writable.wanted);
         if list.is_empty() && !list.to_string().contains('#') {
             self.remove(name);
             return Ok(());

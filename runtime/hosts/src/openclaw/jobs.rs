@@ -7,7 +7,7 @@ use lane_guard_shell::quote;
 use lane_guard_state::Session;
 use serde_json::value::RawValue;
 
-use super::sessions::{Reference, binds_its_jobs, check_new_session, check_reach};
+use super::sessions::{Reference, binds_its_jobs, check_new_session, check_no_wider_grants};
 use super::tools::in_gateway_directory;
 use super::{Changes, Message, Step};
 use crate::call_context::CallContext;
@@ -57,7 +57,7 @@ pub fn decide(context: &mut CallContext, message: &Message) -> Outcome<Step> {
     let references = references(&fields, &action);
     match &message.targets {
         None if !references.is_empty() => return Ok(Step::LookUp(references)),
-        targets => targets.iter().flatten().try_for_each(|target| check_reach(context, target).map(drop))?,
+        targets => targets.iter().flatten().try_for_each(|target| check_no_wider_grants(context, target).map(drop))?,
     }
     fields.texts(&["agentId", "agent_id"]).iter().try_for_each(|agent| check_new_session(context, agent, true))?;
 

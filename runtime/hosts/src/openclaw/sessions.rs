@@ -95,12 +95,12 @@ pub fn send(context: &mut CallContext, message: &Message, parameters: &Parameter
         let label = word(parameters, "label", "label")?;
         return Ok(Step::LookUp(vec![Reference { key, label, agent, ..Reference::default() }]));
     };
-    let key = check_reach(context, target)?;
+    let key = check_no_wider_grants(context, target)?;
     Ok(Step::Decided(Decision::Allow, Changes::default().with("sessionKey", &key)))
 }
 
 /// Refuses to set to work a session that may write what the caller may not. Gives that session's key.
-pub fn check_reach(context: &mut CallContext, target: &Lineage) -> Outcome<String> {
+pub fn check_no_wider_grants(context: &mut CallContext, target: &Lineage) -> Outcome<String> {
     let target = target.session(context.guard);
     if target.key.is_empty() {
         return Err(Refusal::malformed("it does not name one known session: give a whole key from sessions_list"));
@@ -132,5 +132,5 @@ pub fn check_new_session(context: &mut CallContext, agent: &str, is_job: bool) -
     let id = pieces.filter(|piece| !piece.is_empty()).collect::<Vec<_>>().join("-");
     let mut keys = vec![["agent:", id.trim_matches('-'), ":new"].concat()];
     keys.extend(context.session.lineage().map(str::to_owned));
-    check_reach(context, &Lineage { keys, scheduled_from: is_job.then_some(1) }).map(drop)
+    check_no_wider_grants(context, &Lineage { keys, scheduled_from: is_job.then_some(1) }).map(drop)
 }

@@ -67,7 +67,7 @@ fn manage_plugins(parameters: &Parameters) -> Outcome<Decision> {
     match trim(&parameters.text("action")?) {
         "list" | "inspect" | "search" => Ok(Decision::Allow),
         "enable" | "disable" | "uninstall" | "reload" if is_another()? => Ok(Decision::Allow),
-        // A new plugin runs inside the gateway, where nothing holds it.
+        // A new plugin runs inside the gateway, where nothing contains it.
         _ => Err(changes_settings()),
     }
 }

@@ -13,14 +13,14 @@ const MAX_PIECES: usize = 1_000_000;
 const MAX_RANGE_LENGTH: u64 = 256;
 
 /// The words that a word's braces make of it.
-pub fn expand(word: &Word, is_thorough: bool) -> Result<Vec<Vec<Piece<'_>>>> {
+pub fn expand(word: &Word, is_within_budget: bool) -> Result<Vec<Vec<Piece<'_>>>> {
     if !word.iter().any(|part| matches!(part, Part::Bare(text) if text.contains('{'))) {
         return Ok(vec![word.iter().map(Piece::from).collect()]);
     }
     let (mut pending, mut done, mut handled) =
         (vec![word.iter().flat_map(split_at_braces).collect::<Vec<_>>()], Vec::new(), 0);
     while let Some(pieces) = pending.pop() {
-        let Some((open, close, alternatives)) = first_group(&pieces, is_thorough) else {
+        let Some((open, close, alternatives)) = first_group(&pieces, is_within_budget) else {
             done.push(join_bare(pieces));
             continue;
         };
@@ -65,7 +65,7 @@ fn lengthens(piece: &Piece, text: &str) -> bool {
 }
 
 /// The leftmost pair of braces that expands, and what it expands to.
-fn first_group<'a>(pieces: &[Piece<'a>], is_thorough: bool) -> Option<(usize, usize, Vec<Vec<Piece<'a>>>)> {
+fn first_group<'a>(pieces: &[Piece<'a>], is_within_budget: bool) -> Option<(usize, usize, Vec<Vec<Piece<'a>>>)> {
     let mut open: Vec<Vec<usize>> = Vec::new();
     let mut first: Option<Vec<usize>> = None;
     for (at, piece) in pieces.iter().enumerate() {
@@ -87,7 +87,7 @@ fn first_group<'a>(pieces: &[Piece<'a>], is_thorough: bool) -> Option<(usize, us
     let marks = first?;
     let (open, close) = (marks[0], marks[marks.len() - 1]);
     let alternatives = match marks.len() {
-        2 => range(&pieces[open + 1..close], is_thorough)?
+        2 => range(&pieces[open + 1..close], is_within_budget)?
             .into_iter()
             .map(|item| vec![Piece::Bare(Cow::Owned(item))])
             .collect(),

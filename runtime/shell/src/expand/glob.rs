@@ -100,7 +100,7 @@ impl Analyser<'_> {
         pattern: &Pattern,
     ) -> Result<Vec<String>> {
         let options = state.shell.options;
-        let is_listable = self.is_thorough() && !has_hole(directory) && !(options.globstar && segment == "**");
+        let is_listable = self.is_within_budget() && !has_hole(directory) && !(options.globstar && segment == "**");
         let found = self.locate(state, if directory.is_empty() { "." } else { directory }, LastLink::Follow);
         let names = found.filter(|_| is_listable).map(|found| self.names_in(&found.path)).transpose()?.flatten();
         let Some(mut names) = names else { return Ok(vec![NAMES.into()]) };

@@ -101,7 +101,7 @@ impl Analyser<'_> {
     }
 
     fn expand_word(&mut self, state: &mut State, word: &Word, expanded: &mut Vec<String>) -> Result<()> {
-        for pieces in braces::expand(word, self.is_thorough())? {
+        for pieces in braces::expand(word, self.is_within_budget())? {
             let mut fields = Fields { splits: true, ..Fields::default() };
             self.expand_pieces(state, pieces.into_iter(), &mut fields)?;
             fields.end_field();

@@ -141,7 +141,7 @@ impl Analyser<'_> {
         edit: impl Fn(&[char], &Pattern) -> String,
     ) -> Result<()> {
         for value in values {
-            let usable = pattern.as_ref().filter(|_| value.len() <= MAX_EDITED_LENGTH && self.is_thorough());
+            let usable = pattern.as_ref().filter(|_| value.len() <= MAX_EDITED_LENGTH && self.is_within_budget());
             self.spend(usable.map_or(1, |_| 1 + value.len() * value.len() / 256))?;
             let edited = usable.map_or(ANYTHING.into(), |pattern| edit(&value.chars().collect::<Vec<_>>(), pattern));
             // An edit that reaches into a hole, or takes it away, leaves no less unknown.

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use lane_guard_disk::{Entry, LastLink};
 use lane_guard_table::WriteKind;
 
-use super::find_expression::{self, Action, Candidate, Expression, Reached};
+use super::find_expression::{self, Action, Candidate, Evaluation, Expression};
 use crate::Result;
 use crate::analyser::{Analyser, Search};
 use crate::quote::lossy;
@@ -131,7 +131,7 @@ impl Analyser<'_> {
         )];
         let (mut matches, mut is_whole) = (0, !self.is_disk_uncertain && !follows_links);
         while let Some((path, real, entry, depth)) = pending.pop() {
-            let mut reached = Reached::default();
+            let mut reached = Evaluation::default();
             if depth >= expression.depths.0 {
                 expression.root.evaluate(&Candidate { path: &path, kind: entry }, true, &mut reached);
             }
@@ -140,7 +140,7 @@ impl Analyser<'_> {
             }
             self.spend(1 + expression.size / 16)?;
             matches += reached.actions.len();
-            if matches > MAX_MATCHES || !self.is_thorough() {
+            if matches > MAX_MATCHES || !self.is_within_budget() {
                 return Ok((found, false));
             }
             if entry == 'd' && !reached.is_pruned && depth < expression.depths.1 {

@@ -85,7 +85,7 @@ pub struct Candidate<'a> {
 
 /// What evaluating the expression for one file led to.
 #[derive(Default)]
-pub struct Reached {
+pub struct Evaluation {
     /// Each action, and whether it is sure to be reached.
     pub actions: Vec<(usize, bool)>,
     pub is_pruned: bool,
@@ -93,7 +93,7 @@ pub struct Reached {
 
 impl Node {
     /// `None` if the answer depends on a test that we do not work out.
-    pub fn evaluate(&self, file: &Candidate, mut is_sure: bool, reached: &mut Reached) -> Option<bool> {
+    pub fn evaluate(&self, file: &Candidate, mut is_sure: bool, reached: &mut Evaluation) -> Option<bool> {
         match self {
             Node::All(nodes) | Node::Any(nodes) => {
                 let decisive = matches!(self, Node::Any(_));

@@ -2,8 +2,8 @@
 
 mod arguments;
 mod git;
-mod ours;
 mod output;
+mod own_commands;
 mod roles;
 mod scripts;
 mod side_files;
@@ -12,7 +12,7 @@ mod uses;
 mod volumes;
 mod wrappers;
 
-pub use ours::{OPTIONS_WITH_VALUE, SUBCOMMANDS, mentions_administration};
+pub use own_commands::{OPTIONS_WITH_VALUE, SUBCOMMANDS, mentions_administration};
 pub use uses::Run;
 
 use std::rc::Rc;
@@ -29,7 +29,7 @@ use crate::{Program, Result};
 const MAX_WORDS_KEPT: usize = 64;
 
 /// Whether a variable makes programs load, run or write things that their arguments do not show.
-fn steers_programs(name: &str, value: &str) -> bool {
+fn affects_any_program(name: &str, value: &str) -> bool {
     let plain_git =
         ["AUTHOR_", "COMMITTER_", "DIR", "WORK_TREE", "TERMINAL_PROMPT", "OPTIONAL_LOCKS", "CONFIG_NOSYSTEM"];
     if name.ends_with("PAGER") || name.ends_with("EDITOR") {
@@ -65,7 +65,7 @@ impl Analyser<'_> {
         self.spend(1 + state.shell.variables.len() / 8)?;
         let mut exported = state.shell.variables.iter().filter(|(_, variable)| variable.is_exported);
         if let Some((name, variable)) =
-            exported.find(|(name, variable)| variable.values.iter().any(|value| steers_programs(name, value)))
+            exported.find(|(name, variable)| variable.values.iter().any(|value| affects_any_program(name, value)))
         {
             let texts = variable.values.iter().map(|value| &**value).chain(arguments.iter().map(String::as_str));
             self.unknown(state, format!("`{written}` with {name} set"), texts);
@@ -75,9 +75,9 @@ impl Analyser<'_> {
         let path = path.as_deref().unwrap_or(written);
         let real = self.real_path(state, path);
         if let Some(name) =
-            [Some(path), real.as_deref()].into_iter().flatten().find_map(|path| ours::program(file_name(path)))
+            [Some(path), real.as_deref()].into_iter().flatten().find_map(|path| own_commands::program(file_name(path)))
         {
-            return self.nested(|analyser| analyser.run_ours(name, arguments, state));
+            return self.nested(|analyser| analyser.run_own_command(name, arguments, state));
         }
         self.found.administers = self.found.administers.take().or_else(|| (self.context.host_command)(words));
         let installed = [Some(path), real.as_deref()].into_iter().flatten().find(|path| self.is_installed(path));

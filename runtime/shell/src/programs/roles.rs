@@ -24,8 +24,8 @@ impl Analyser<'_> {
         self.note_rule(&run.invocation);
         self.found.privileged |= run.has(Role::Privileged) && !self.is_in_script;
 
-        let (was_held_by, directory) = (self.held_by, Rc::clone(&state.shell.directory));
-        self.held_by = self.held_by.min(run.held_by());
+        let (was_contained_by, directory) = (self.contained_by, Rc::clone(&state.shell.directory));
+        self.contained_by = self.contained_by.min(run.contained_by());
         for path in run.values(Role::Enters).filter(|path| !path.is_empty()) {
             state.shell.directory = self.physical_directory(state, path).0;
         }
@@ -35,7 +35,7 @@ impl Analyser<'_> {
         let writes = self.found.writes.len();
         let followed = self.follow_uses(&run, state);
         self.writers += usize::from(self.found.writes[writes..].iter().any(|write| write.by == run.writer.name));
-        (self.held_by, state.shell.directory) = (was_held_by, directory);
+        (self.contained_by, state.shell.directory) = (was_contained_by, directory);
         followed
     }
 

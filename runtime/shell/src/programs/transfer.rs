@@ -9,7 +9,7 @@ use crate::overlay::NewEntry;
 use crate::quote::lossy;
 use crate::state::State;
 use crate::symbolic_text::{ANYTHING, NAMES, file_name, has_hole};
-use crate::{HeldBy, Result};
+use crate::{ContainedBy, Result};
 
 fn is_source(role: Role) -> bool {
     matches!(role, Role::Copies | Role::Moves | Role::HardLinks | Role::Symlinks | Role::Syncs | Role::Mirrors)
@@ -48,7 +48,9 @@ impl Analyser<'_> {
                 } else {
                     format!("{}/{}", self.scalar(state, "HOME"), path.trim_start_matches("~/"))
                 };
-                self.while_held_by(HeldBy::Nothing, |it| it.write(state, &path, WriteKind::Inside, &run.writer))?;
+                self.while_contained_by(ContainedBy::Nothing, |it| {
+                    it.write(state, &path, WriteKind::Inside, &run.writer)
+                })?;
             }
             return Ok(());
         }
@@ -141,8 +143,8 @@ impl Analyser<'_> {
         }
         let limit = (is_tree && role != Role::Mirrors).then_some(contents);
         // The fixed fence would not keep the rest from making a path that is closed and absent.
-        let held_by = if is_partial && is_tree { HeldBy::LiveFence } else { HeldBy::AnyFence };
-        let written = self.while_held_by(held_by, |it| it.write_from(state, target, kind, limit, writer));
+        let contained_by = if is_partial && is_tree { ContainedBy::LiveFence } else { ContainedBy::AnyFence };
+        let written = self.while_contained_by(contained_by, |it| it.write_from(state, target, kind, limit, writer));
         let Some(written) = written? else { return Ok(()) };
         if is_tree && (written.entry == Entry::Directory || is_unlisted) {
             // A copy into a directory writes through the symlinks that are there.

@@ -6,7 +6,7 @@ use crate::analyser::Analyser;
 use crate::state::State;
 use crate::symbolic_text::{HOLE, file_name};
 use crate::writes::Writer;
-use crate::{HeldBy, Result};
+use crate::{ContainedBy, Result};
 use lane_guard_table::{Effect, PathPiece, Role, path_pieces};
 use std::borrow::Cow;
 
@@ -40,14 +40,14 @@ impl Run<'_> {
         matches!(self.program(), "chmod" | "chown" | "chgrp" | "touch" | "chattr" | "setfacl" | "setfattr")
     }
 
-    pub fn held_by(&self) -> HeldBy {
+    pub fn contained_by(&self) -> ContainedBy {
         match (self.has(Role::Outside), self.keeps_contents()) {
-            (true, _) => HeldBy::Nothing,
+            (true, _) => ContainedBy::Nothing,
             // It shares Docker's rules, but gives its orders to containerd, which is not relayed.
-            _ if self.has(Role::Daemon) && self.program() == "nerdctl" => HeldBy::Nothing,
-            _ if self.has(Role::Daemon) => HeldBy::LiveFence,
-            (_, true) => HeldBy::Mounts,
-            _ => HeldBy::AnyFence,
+            _ if self.has(Role::Daemon) && self.program() == "nerdctl" => ContainedBy::Nothing,
+            _ if self.has(Role::Daemon) => ContainedBy::LiveFence,
+            (_, true) => ContainedBy::Mounts,
+            _ => ContainedBy::AnyFence,
         }
     }
 

@@ -6,16 +6,16 @@ use super::uses::Run;
 use crate::analyser::Analyser;
 use crate::state::State;
 use crate::symbolic_text::{ANYTHING, HOLE, has_anything};
-use crate::{HeldBy, Result};
+use crate::{ContainedBy, Result};
 
 impl Analyser<'_> {
     pub fn mount_volume(&mut self, volume: &str, run: &Run, state: &State) -> Result<()> {
-        let held_by = if run.has(Role::Daemon) { self.held_by } else { HeldBy::Nothing };
+        let contained_by = if run.has(Role::Daemon) { self.contained_by } else { ContainedBy::Nothing };
         if volume == "*" {
-            self.found.unseen_volumes.push((run.writer.name.to_string(), held_by));
+            self.found.unseen_volumes.push((run.writer.name.to_string(), contained_by));
         }
         let Some(source) = writable_source(volume) else { return Ok(()) };
-        self.while_held_by(held_by, |analyser| {
+        self.while_contained_by(contained_by, |analyser| {
             analyser.write(state, source, WriteKind::ContentsAndBelow, &run.writer.unsure()).map(drop)
         })
     }

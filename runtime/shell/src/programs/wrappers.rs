@@ -98,7 +98,7 @@ impl Analyser<'_> {
         state: &mut State,
     ) -> Result<()> {
         while let [first, others @ ..] = items {
-            let summary = (!self.is_thorough()).then(|| crate::symbolic_text::any_of(items.iter().copied()));
+            let summary = (!self.is_within_budget()).then(|| crate::symbolic_text::any_of(items.iter().copied()));
             let item = summary.as_deref().unwrap_or(first);
             self.spend(words.iter().map(|word| 1 + word.len() * (1 + item.len()) / 1024).sum())?;
             self.run_program(&words.iter().map(|word| word.replace(placeholder, item)).collect::<Vec<_>>(), state)?;

@@ -85,8 +85,9 @@ impl Analyser<'_> {
             && !is_made
             && self.lookups.defer(self.context.disk.entry(&directory.physical.join("."))) != Some(Entry::Directory)
             && self.context.disk.is_complete();
-        let exists =
-            exists && !is_barred && self.detours(&state, operands.first().map_or("", String::as_str))?.is_empty();
+        let exists = exists
+            && !is_barred
+            && self.missing_before_dot_dot(&state, operands.first().map_or("", String::as_str))?.is_empty();
         let may_exist = self.is_disk_uncertain || has_hole(&directory.logical);
         let failed = (!exists).then(|| State {
             is_doubtful: state.is_doubtful || may_exist,

@@ -44,12 +44,12 @@ impl Analyser<'_> {
         let (mut states, mut left) = (vec![state], States::new());
         let mut rest = items.as_slice();
         while let [first, others @ ..] = rest {
-            let (item, others) = match self.is_thorough() {
+            let (item, others) = match self.is_within_budget() {
                 true => (Rc::clone(first), others),
                 false => (symbolic_text::any_of(rest.iter().map(|item| &**item)).into(), &[][..]),
             };
             // A hole stands for any number of items, and a second round shows what the first can lead to.
-            for _ in 0..1 + usize::from(symbolic_text::has_hole(&item) && self.is_thorough()) {
+            for _ in 0..1 + usize::from(symbolic_text::has_hole(&item) && self.is_within_budget()) {
                 for state in &mut states {
                     self.set(state, name, vec![Rc::clone(&item)])?;
                 }
@@ -90,7 +90,7 @@ impl Analyser<'_> {
                 matches!(state.status, Status::Success | Status::Failure)
                     && before.iter().all(|old| old.input != state.input)
             };
-            if !(self.is_thorough() && tested.iter().all(reads_on)) {
+            if !(self.is_within_budget() && tested.iter().all(reads_on)) {
                 open_rounds += 1;
                 seen.extend(before.iter().cloned());
             }

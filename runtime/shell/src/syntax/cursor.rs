@@ -23,11 +23,11 @@ pub struct Parser<'a> {
     pub pending: Vec<Pending>,
     pub is_in_substitution: bool,
     pub is_open_ended: bool,
-    pub spent: Spent,
+    pub spent: Usage,
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Spent {
+pub struct Usage {
     pub depth: usize,
     parts: usize,
     reread: usize,

@@ -13,23 +13,23 @@ use crate::{Result, named_paths};
 
 /// What a subcommand of ours does to what is protected.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Power {
+pub enum Impact {
     Reads,
-    /// It writes the files that it is given, or runs a command, as `run_ours` spells out.
-    Works,
-    /// It changes the policy, table, grants or host settings, except as `run_ours` spells out.
+    /// It writes the files that it is given, or runs a command, as `run_own_command` spells out.
+    WritesOrRuns,
+    /// It changes the policy, table, grants or host settings, except as `run_own_command` spells out.
     Administers,
 }
 
 /// A test holds this list to the program's own. A name that is not here is taken to administer.
-pub const SUBCOMMANDS: [(Power, &str); 3] = [
-    (Power::Reads, "changes check completions diff doctor dump explain help log lsp map status"),
-    (Power::Works, "airlock fmt keygen man run"),
-    (Power::Administers, "arm bind compile deploy disarm import include init install lane unbind undo uninstall"),
+pub const SUBCOMMANDS: [(Impact, &str); 3] = [
+    (Impact::Reads, "changes check completions diff doctor dump explain help log lsp map status"),
+    (Impact::WritesOrRuns, "airlock fmt keygen man run"),
+    (Impact::Administers, "arm bind compile deploy disarm import include init install lane unbind undo uninstall"),
 ];
 
-fn power_of(subcommand: &str) -> Option<Power> {
-    SUBCOMMANDS.iter().find(|(_, names)| names.split(' ').any(|name| name == subcommand)).map(|(power, _)| *power)
+fn impact_of(subcommand: &str) -> Option<Impact> {
+    SUBCOMMANDS.iter().find(|(_, names)| names.split(' ').any(|name| name == subcommand)).map(|(impact, _)| *impact)
 }
 
 /// The options that take the next word, in the subcommands whose operands matter. A test holds this list to their help.
@@ -55,7 +55,7 @@ pub fn mentions_administration(text: &str) -> bool {
     }
     let words: Vec<&str> = named_paths(text).map(file_name).collect();
     words.iter().any(|word| ALIASES.contains(word))
-        || words.windows(2).any(|pair| pair[0] == CLI_NAME && power_of(pair[1]) == Some(Power::Administers))
+        || words.windows(2).any(|pair| pair[0] == CLI_NAME && impact_of(pair[1]) == Some(Impact::Administers))
 }
 
 #[derive(Default)]
@@ -92,7 +92,7 @@ fn split(mut words: &[String]) -> Arguments<'_> {
 }
 
 impl Analyser<'_> {
-    pub fn run_ours(&mut self, program: &str, words: &[String], state: &mut State) -> Result<()> {
+    pub fn run_own_command(&mut self, program: &str, words: &[String], state: &mut State) -> Result<()> {
         if let Some((subcommand, rest)) = words.split_first()
             && matches!((program, subcommand.as_str()), (CLI_NAME, "run") | (HOOK_NAME, "fence"))
         {
@@ -125,7 +125,7 @@ impl Analyser<'_> {
         let written: Option<Vec<&str>> = match (program, subcommand) {
             _ if asks_for_help => Some(Vec::new()),
             ("airlock" | HOOK_NAME, _) | (CLI_NAME, "airlock") => Some(Vec::new()),
-            (CLI_NAME, _) if power_of(subcommand) == Some(Power::Reads) => Some(Vec::new()),
+            (CLI_NAME, _) if impact_of(subcommand) == Some(Impact::Reads) => Some(Vec::new()),
             _ if words.iter().any(|word| has_hole(word)) => None,
             (CLI_NAME, "fmt") if options.contains(&"--check") => Some(Vec::new()),
             (CLI_NAME, "fmt" | "man") if operands.len() > 1 => Some(operands.split_off(1)),
@@ -156,7 +156,7 @@ impl Analyser<'_> {
             .try_for_each(|path| self.write(state, path, WriteKind::Contents, &writer).map(drop))
     }
 
-    /// What follows `lane-guard run`. Its options end at the program, and under `fence off` nothing holds that.
+    /// What follows `lane-guard run`. Its options end at the program, and under `fence off` nothing contains that.
     fn run_fenced(&mut self, mut words: &[String], state: &mut State) -> Result<()> {
         let mut script = None;
         while words.first().is_some_and(|word| word.starts_with('-'))
