@@ -61,12 +61,8 @@ impl Fields {
     }
 
     fn push_split(&mut self, text: &str, separators: &str) {
-        for (index, piece) in text
-            .split(|character| self.splits && separators.contains(character))
-            .collect::<Vec<_>>()
-            .into_iter()
-            .enumerate()
-        {
+        let splits = self.splits;
+        for (index, piece) in text.split(|character| splits && separators.contains(character)).enumerate() {
             if index > 0 {
                 self.end_field();
             }

@@ -42,6 +42,17 @@ const KEYWORDS: [&str; 22] = [
     "in", "select", "then", "time", "until", "while",
 ];
 
+/// By byte. A backslash may continue the line before one.
+const MAY_START_KEYWORD: [bool; 256] = {
+    let (mut starts, mut index) = ([false; 256], 0);
+    starts[b'\\' as usize] = true;
+    while index < KEYWORDS.len() {
+        starts[KEYWORDS[index].as_bytes()[0] as usize] = true;
+        index += 1;
+    }
+    starts
+};
+
 impl<'a> Parser<'a> {
     pub fn new(text: &'a str) -> Self {
         let (pending, spent) = Default::default();
@@ -70,7 +81,14 @@ impl<'a> Parser<'a> {
         self.text.as_bytes().get(self.at).copied()
     }
 
+    /// `token` is not empty. Most tries fail at its first byte, so that test is inline.
+    #[inline(always)]
     pub fn eat(&mut self, token: &str) -> bool {
+        let next = self.text.as_bytes().get(self.at);
+        (next == token.as_bytes().first() || next == Some(&b'\\')) && self.eat_each_byte(token)
+    }
+
+    fn eat_each_byte(&mut self, token: &str) -> bool {
         let start = self.at;
         for byte in token.bytes() {
             if self.peek() != Some(byte) {
@@ -131,6 +149,9 @@ impl<'a> Parser<'a> {
 
     /// The reserved word that stands here, if one does.
     pub fn keyword(&mut self) -> Option<&'static str> {
+        if !MAY_START_KEYWORD[usize::from(*self.text.as_bytes().get(self.at)?)] {
+            return None;
+        }
         let start = self.at;
         let (mut letters, mut length) = ([0; "function".len()], 0);
         while let Some(byte) = self.peek().filter(|&byte| !ends_word(byte) && length < letters.len()) {

@@ -48,6 +48,10 @@ impl Parser<'_> {
 
     fn assignment_or_word(&mut self) -> Step<Result<Assignment, Word>> {
         let start = self.at;
+        // Most words are a program's name, and need not be read twice.
+        if !matches!(self.rest().bytes().find(|byte| !is_name_byte(*byte)), Some(b'=' | b'+' | b'[' | b'\\')) {
+            return self.word().map(Err);
+        }
         let name = self.take_while(is_name_byte);
         let subscript = if is_name(&name) && self.eat("[") { Some(self.balanced(b'[', b']')?) } else { None };
         let appends = self.sees("+=");
