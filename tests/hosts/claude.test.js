@@ -74,7 +74,8 @@ describe("Claude Code", () => {
     } finally {
       rmSync(world.path("work/.claude/settings.local.json"));
     }
-    assert.doesNotMatch(await host.agent.shell("node -e 0 ../prod/a"), /lane-guard/);
+    // The session that was already running loads each change to the settings too, a moment later.
+    await until(async () => !/lane-guard/.test(await host.agent.shell("node -e 0 ../prod/a")), "the prefix to return");
   });
 
   const withHook = (name, key = "args") => `---
