@@ -15,8 +15,8 @@ use super::store::RecordStore;
 use super::writers::{Open, Writers};
 use crate::judging::{Grant, Judge, Reach};
 
-/// How many grants' journals stay open.
-const MAX_OPEN_JOURNALS: usize = 16;
+/// How many grants' journals stay open, with two descriptors each. One that is opened again must be read again.
+const MAX_OPEN_JOURNALS: usize = 64;
 
 /// What a change does to what is at a path.
 #[derive(Clone, Copy, PartialEq)]
