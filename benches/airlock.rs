@@ -63,10 +63,12 @@ pub fn jobs(tools: &Tools) {
         client
             .args(["run", "--table", &site.table(), "true"])
             .env("XDG_DATA_HOME", site.path("data"))
-            .stdout(Stdio::null());
+            .stdout(Stdio::piped());
         let clients = Vec::from_iter((0..count).map(|_| client.spawn().unwrap()));
-        let statuses = Vec::from_iter(clients.into_iter().map(|mut client| client.wait().unwrap().code()));
-        let [verified, busy] = [0, 75].map(|code| statuses.iter().filter(|status| **status == Some(code)).count());
+        let answers = clients.into_iter().map(|client| client.wait_with_output().unwrap().stdout);
+        let answers = Vec::from_iter(answers.map(|answer| String::from_utf8(answer).unwrap()));
+        let [verified, busy] = ["VERIFIED", "busy"].map(|word| answers.iter().filter(|it| it.contains(word)).count());
+        assert_eq!(verified + busy, count, "{answers:?}");
         report::row(&[count.to_string(), time(start.elapsed()), verified.to_string(), busy.to_string()]);
     }
 }

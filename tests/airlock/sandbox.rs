@@ -144,6 +144,7 @@ fn memory_is_bounded_for_all_processes_together() {
         "x = b'x' * (1024 * MB); time.sleep(50)",
         "os.fork(); os.fork(); x = b'x' * (30 * MB); time.sleep(50)",
         "m = mmap.mmap(-1, 200 * MB)\nfor _ in range(200): m.write(b'x' * MB)\ntime.sleep(50)",
+        "m = mmap.mmap(-1, 200 * MB)\nfor _ in range(200): m.write(b'x' * MB); m.madvise(mmap.MADV_DONTNEED)\ntime.sleep(50)",
         "ctypes.CDLL(None).prctl(4, 0); x = b'x' * (200 * MB); time.sleep(50)",
         "threading.Timer(0.2, lambda: (b'x' * (200 * MB), time.sleep(50))).start(); ctypes.CDLL(None).pthread_exit(0)",
         "for n in range(100_000): open(f'/tmp/{n}', 'w').close()\ntime.sleep(50)",
@@ -152,6 +153,7 @@ fn memory_is_bounded_for_all_processes_together() {
     }
     run("x = b'x' * (30 * MB); m = mmap.mmap(-1, 4096 * MB, mmap.MAP_PRIVATE); os.fork(); os.fork(); time.sleep(0.3)")
         .exits(0);
+    run("import subprocess\nx = b'x' * (40 * MB)\nfor _ in range(300): subprocess.run(['true'])").exits(0);
     assert!(run("os.memfd_create('m')").exits(1).json()["stderr"].as_str().unwrap().contains("not implemented"));
     run("import multiprocessing\nif __name__ == '__main__': multiprocessing.Pool(2).map(abs, [1])").exits(0);
 }
@@ -227,6 +229,8 @@ fn a_denied_program_is_denied_however_it_is_started() {
         "\"$(realpath /usr/bin/awk)\" 1",
         "cp /usr/bin/awk mine; env -i ./mine 1 4>&- || true",
         "echo /dev/null | xargs sort",
+        "mawk 1",
+        "printf x >/proc/1/fd/4; awk 1",
         "no-such-program",
     ] {
         let denial = gate.run(code);
@@ -236,6 +240,21 @@ fn a_denied_program_is_denied_however_it_is_started() {
     assert!(blocked(gate.json(&["last"]), "denied", 126).contains("`no-such-program`"));
     prints(&gate, "echo awk sort; grep -c x /dev/null # awk", "awk sort\n0\n");
     assert!(Serving::refusal(&World::empty(), &["--deny", "sh"]).contains("every job needs"));
+}
+
+#[test]
+fn a_denied_program_is_found_in_an_exposed_directory() {
+    needs_sandbox!();
+    let tools = World::empty();
+    for name in ["bin/mine", "bin/other"] {
+        tools.write(name, "");
+        lane_guard_disk::replace(&tools.path(name), b"#!/bin/sh\necho ran\n", 0o755).unwrap();
+    }
+    let top = tools.expand("{W}");
+    std::fs::set_permissions(&top, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let gate = Gate::real(&["--deny", "mine", "--expose", &top]);
+    blocked(gate.run(&format!("{top}/bin/mine")), "denied", 126);
+    prints(&gate, &format!("{top}/bin/other"), "ran\n");
 }
 
 #[test]

@@ -85,19 +85,30 @@ fn a_damaged_chain_is_named_and_left_as_it_is() {
     needs_sandbox!();
     let (mut gate, stored) = with_receipts(3);
     let lines = Vec::from_iter(stored.split_inclusive('\n'));
+    let signature = |line: usize| &lines[line].split_once("sig_ed25519\":\"").unwrap().1[..128];
     for (text, cause) in [
         ([lines[0], lines[2]].concat(), "line 2 does not follow"),
         ([lines[0], "{\n", lines[1]].concat(), "line 2 is not a receipt"),
-        (stored.replace("\"exit_code\":2", "\"exit_code\":0"), "last receipt does not verify"),
+        (stored.replace("\"exit_code\":2", "\"exit_code\":0"), "line 3: the receipt was altered"),
+        (stored.replace("\"exit_code\":1", "\"exit_code\":0"), "line 2: the receipt was altered"),
+        (stored.replace(signature(2), signature(1)), "last receipt does not verify"),
     ] {
         gate.world.write(RECEIPTS, &text);
         assert!(Serving::refusal(&gate.world, &[]).contains(cause), "{cause}");
         assert_eq!(gate.world.read(RECEIPTS), text);
     }
-    gate.world.write(RECEIPTS, &stored.replace("\"exit_code\":1", "\"exit_code\":0"));
+    gate.world.write(RECEIPTS, &format!("\u{feff}{stored}\n"));
     gate.restart(&[]);
+    let first: Value = serde_json::from_str(lines[0]).unwrap();
+    gate.json(&["receipt", first["hash"].as_str().unwrap()]).exits(0);
+    gate.world.write(RECEIPTS, &format!("\u{feff}{}\n", stored.replace("\"exit_code\":1", "\"exit_code\":0")));
     let altered: Value = serde_json::from_str(lines[1]).unwrap();
     assert!(blocked(gate.json(&["receipt", altered["hash"].as_str().unwrap()]), "http", 75).contains("damaged"));
+    fs::remove_file(gate.world.path(RECEIPTS)).unwrap();
+    assert!(blocked(gate.run("true"), "http", 75).contains("their file is gone"));
+    gate.serving = None;
+    gate.world.write("gate/ca.pem", "junk");
+    assert!(Serving::refusal(&gate.world, &[]).contains("not the certificate of ca.key"));
 }
 
 #[test]

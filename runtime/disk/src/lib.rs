@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 #![deny(unused_must_use, clippy::let_underscore_must_use, clippy::unused_result_ok, clippy::disallowed_methods)]
 
+mod alternatives;
 mod block_devices;
 mod error;
 mod impatient;
@@ -19,6 +20,7 @@ mod volume;
 mod watch;
 mod write;
 
+pub use alternatives::alternatives_to;
 pub use block_devices::mount_points_on;
 pub use error::{DiskError, if_present, unless_barred};
 pub use impatient::ImpatientDisk;

@@ -4,14 +4,13 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use ed25519_dalek::SigningKey;
 use lane_guard_airlock::wire::Statement;
 use lane_guard_airlock::{Keys, Receipt, ReceiptId, parse_object};
-use serde::Deserialize;
 
 /// More than a receipt whose artifacts all have the longest names.
 const MAX_LINE_LENGTH: u64 = 4 << 20;
@@ -23,12 +22,6 @@ pub struct Chain {
     head: Option<ReceiptId>,
     /// Where the last whole receipt ends.
     end: u64,
-}
-
-#[derive(Deserialize)]
-struct Link<'a> {
-    hash: &'a str,
-    prev_hash: Option<&'a str>,
 }
 
 impl Chain {
@@ -51,18 +44,23 @@ impl Chain {
             line.clear();
             let length = reader.by_ref().take(MAX_LINE_LENGTH).read_until(b'\n', &mut line)? as u64;
             let is_unfinished = !line.ends_with(b"\n") && length < MAX_LINE_LENGTH;
-            let link = serde_json::from_slice::<Link>(&line).ok();
-            match link.and_then(|link| Some((ReceiptId::parse(link.hash)?, link.prev_hash))) {
-                Some((id, previous)) => {
-                    let follows = previous.and_then(ReceiptId::parse) == self.head;
-                    ensure!(follows, "line {number} does not follow from the line before it");
-                    self.lines.insert(self.head.insert(id).clone(), self.end..self.end + length);
-                    self.end += length;
-                }
+            let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
+            match parse_object(text) {
+                Err(_) if !is_unfinished && text.trim_ascii().is_empty() => {}
                 // A crash cut it short, so its answer never went out.
-                None if is_unfinished => return Ok(self.file.set_len(self.end)?),
-                None => bail!("line {number} is not a receipt"),
+                Err(_) if is_unfinished => return Ok(self.file.set_len(self.end)?),
+                Err(_) => bail!("line {number} is not a receipt"),
+                // Each hash covers the one before, so the last signature vouches for all.
+                Ok(members) => {
+                    let receipt =
+                        Receipt::check(members, None).map_err(|it| anyhow!("line {number}: {}", it.message))?;
+                    let previous = receipt.as_json()["prev_hash"].as_str().and_then(ReceiptId::parse);
+                    ensure!(previous == self.head, "line {number} does not follow from the line before it");
+                    let end = self.end + length;
+                    self.lines.insert(self.head.insert(receipt.id().clone()).clone(), end - text.len() as u64..end);
+                }
             }
+            self.end += length;
             if is_unfinished {
                 self.file.write_all_at(b"\n", self.end)?;
                 self.end += 1;
@@ -78,6 +76,10 @@ impl Chain {
 
     /// Links and signs the statement. Its receipt is on the disk before anyone sees it.
     pub fn append(&mut self, mut statement: Statement) -> anyhow::Result<Receipt> {
+        ensure!(
+            self.file.metadata()?.nlink() > 0,
+            "cannot store a receipt: their file is gone (fix: restart the gate)"
+        );
         statement.prev_hash = self.head.clone();
         let receipt = Receipt::sign(&statement, &self.key)?;
         let line = format!("{}\n", receipt.as_json());

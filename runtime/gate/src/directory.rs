@@ -12,6 +12,8 @@ use ed25519_dalek::pkcs8::spki::der::pem::LineEnding;
 use ed25519_dalek::pkcs8::{DecodePrivateKey, EncodePrivateKey, KeypairBytes};
 use lane_guard_airlock::Token;
 use lane_guard_disk::{Lock, Owners, TrustError, create_directories, if_present, open_trusted, read_text, replace};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 
 use crate::random;
 
@@ -113,7 +115,13 @@ impl Directory {
         };
         let parse = |pem: &str| rcgen::KeyPair::from_pem(pem).map_err(|_| anyhow!("it is not a private key in PEM"));
         let key = self.read_or_make(AUTHORITY_KEY, 0o600, make, parse)?;
-        self.read_or_make(AUTHORITY, 0o644, || certify(&key), |_| Ok(()))?;
+        let check = |pem: &str| {
+            let certificate = CertificateDer::from_pem_slice(pem.as_bytes()).unwrap_or(Vec::new().into());
+            let has_key = certificate.windows(key.public_key_raw().len()).any(|part| part == key.public_key_raw());
+            ensure!(has_key, "it is not the certificate of {AUTHORITY_KEY} (fix: remove it, to have it made again)");
+            Ok(())
+        };
+        self.read_or_make(AUTHORITY, 0o644, || certify(&key), check)?;
         Ok(key)
     }
 

@@ -1,21 +1,19 @@
 //! The files that a route's name leads to on this machine.
 
 use std::ffi::OsStr;
-use std::fs::{self, File, Metadata};
+use std::fs::{File, Metadata};
 use std::io;
 use std::os::unix::fs::{DirEntryExt, FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use lane_guard_disk::locations::SYSTEM_DIRECTORIES;
-use lane_guard_disk::{DiskError, FileId, if_present, unless_barred};
+use lane_guard_disk::{DiskError, FileId, alternatives_to, if_present, unless_barred};
 use lane_guard_fence::live::ProgramFile;
 use lane_guard_table::Route;
 use rustix::io::Errno;
 
 use super::names::is_multi_call;
 
-/// Where Debian and Fedora list the programs that can stand behind a name such as `awk`.
-const ALTERNATIVES: [&str; 2] = ["/var/lib/dpkg/alternatives", "/var/lib/alternatives"];
 /// A file with more names than this that are unlike the route's is taken for a multi-call binary.
 const MAX_OTHER_NAMES: usize = 8;
 const CHUNK_LENGTH: usize = 64 << 10;
@@ -44,20 +42,6 @@ fn id_of(file: &Metadata) -> FileId {
     FileId { device: file.dev(), inode: file.ino() }
 }
 
-/// Each is on a line that is followed by its priority.
-fn alternatives_to(program: &str) -> Result<Vec<PathBuf>, DiskError> {
-    let mut paths = Vec::new();
-    for list in ALTERNATIVES.map(|directory| Path::new(directory).join(program)) {
-        let Some(_) = regular_file(&list)? else { continue };
-        let text = if_reachable(&list, fs::read(&list))?.unwrap_or_default();
-        let text = String::from_utf8_lossy(&text);
-        let has_priority = |next: &str| next.rsplit('@').next().is_some_and(|number| number.parse::<i64>().is_ok());
-        let listed = text.lines().zip(text.lines().skip(1)).filter(|(_, next)| has_priority(next));
-        paths.extend(listed.map(|(path, _)| PathBuf::from(path)).filter(|path| path.is_absolute()));
-    }
-    Ok(paths)
-}
-
 /// Every file that has a route's name in the system's directories or along `search`, which is a value of `PATH`.
 pub fn find(routes: &[Route], search: &OsStr) -> Result<Vec<Installed>, DiskError> {
     let mut directories = Vec::from(SYSTEM_DIRECTORIES.map(PathBuf::from));
@@ -80,6 +64,10 @@ pub fn find(routes: &[Route], search: &OsStr) -> Result<Vec<Installed>, DiskErro
 }
 
 impl Installed {
+    pub fn is_called(&self, name: &OsStr) -> bool {
+        self.path.file_name() == Some(name)
+    }
+
     /// Whether the file is this one, or a copy of it.
     pub fn is(&self, file: &ProgramFile) -> io::Result<bool> {
         if file.id == self.id {

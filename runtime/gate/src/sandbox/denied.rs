@@ -8,21 +8,24 @@ use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
-use lane_guard_disk::if_present;
+use lane_guard_disk::{alternatives_to, if_present, unless_barred};
 
 use super::command::{Bubblewrap, PROGRAM_DIRECTORIES, STAND_INS};
 use super::pipes::REPORT_DESCRIPTOR;
 use super::view::View;
 
+/// Packages keep second copies in and just below these, such as `/usr/lib/git-core/git`.
+const HELPER_DIRECTORIES: [&str; 3] = ["/usr/lib", "/usr/libexec", "/usr/local/libexec"];
+
 /// The files are looked up for each job, since programs are installed and upgraded while a gate runs.
 pub fn cover(command: &mut Bubblewrap, denied: &[String], view: &View) -> anyhow::Result<()> {
     let mut covered = BTreeSet::new();
     for (number, program) in denied.iter().enumerate() {
-        let stand_in = format!("#!/bin/sh\necho {number} >/proc/1/fd/{REPORT_DESCRIPTOR}\nexit 126\n");
-        let files = files_of(program)?;
+        let stand_in = format!("#!/bin/sh\nprintf '\\n{number}\\n' >/proc/1/fd/{REPORT_DESCRIPTOR}\nexit 126\n");
+        let files = files_of(program, view)?;
         ensure!(
             !files.contains(&fs::canonicalize("/bin/sh")?),
-            "`{program}` cannot be denied: it is the same file as `sh`, which every job needs"
+            "`{program}` cannot be denied: it is /bin/sh, which every job needs"
         );
         // A program that is not installed is denied all the same.
         let by_name = files.is_empty().then(|| Path::new(STAND_INS).join(program)).filter(|_| !program.contains('/'));
@@ -35,11 +38,20 @@ pub fn cover(command: &mut Bubblewrap, denied: &[String], view: &View) -> anyhow
     Ok(())
 }
 
-/// Resolved, and with the hard links beside them, such as `perl5.36.0` for `perl`.
-fn files_of(program: &str) -> io::Result<BTreeSet<PathBuf>> {
+/// Resolved, with the system's alternatives for the name, and with hard links beside them, such as `perl5.36.0`.
+fn files_of(program: &str, view: &View) -> io::Result<BTreeSet<PathBuf>> {
+    let mut candidates = alternatives_to(program)?;
+    candidates.extend(PROGRAM_DIRECTORIES.map(|directory| Path::new(directory).join(program)));
+    for top in HELPER_DIRECTORIES.iter().map(Path::new).chain(view.exposed()) {
+        candidates.extend(top.ends_with(program).then(|| top.to_owned()).into_iter().chain([top.join(program)]));
+        for entry in unless_barred(if_present(top, fs::read_dir(top)))?.flatten().into_iter().flatten() {
+            candidates.push(entry?.path().join(program));
+        }
+    }
     let mut files = BTreeSet::new();
-    for named in PROGRAM_DIRECTORIES.map(|directory| Path::new(directory).join(program)) {
-        let Some(found) = if_present(&named, named.metadata())?.filter(|found| found.is_file()) else { continue };
+    for named in candidates {
+        let found = unless_barred(if_present(&named, named.metadata()))?.flatten();
+        let Some(found) = found.filter(|found| found.is_file() && found.mode() & 0o111 != 0) else { continue };
         let file = named.canonicalize()?;
         if files.insert(file.clone())
             && let Some(directory) = file.parent().filter(|_| found.nlink() > 1)

@@ -1,4 +1,5 @@
-//! Runs one job in bubblewrap. All that a receipt says of it is observed from outside, where the job cannot reach.
+//! Runs one job in bubblewrap. All that a receipt says of it is observed from outside, except that a denied program
+//! was started: a job can hide that, but not make the program run.
 
 mod artifacts;
 mod command;

@@ -27,6 +27,7 @@ const MEASURING_INTERVAL: Duration = Duration::from_millis(10);
 pub struct Running {
     bubblewrap: Reaped,
     first_process: OwnedFd,
+    first_id: Pid,
     go: PipeWriter,
     pipes: Pipes,
     leftovers: LeftoverFiles,
@@ -71,6 +72,7 @@ impl Running {
             anyhow::Ok(Running {
                 bubblewrap,
                 first_process: pidfd_open(pid, PidfdFlags::empty())?,
+                first_id: pid,
                 go,
                 pipes,
                 leftovers,
@@ -126,7 +128,7 @@ impl Running {
             if measured.elapsed() < MEASURING_INTERVAL {
                 continue;
             }
-            let usage = Usage::measure(&self.leftovers.root(), limits.memory)?;
+            let usage = Usage::measure(&self.leftovers.root(), self.first_id, limits.memory)?;
             (*peak, measured) = (Some(usage.memory).max(*peak), Instant::now());
             match () {
                 () if denied::reported(&self.pipes.report.captured.text(), denied).is_some() => return Ok(None),

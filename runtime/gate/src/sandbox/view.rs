@@ -10,8 +10,19 @@ use lane_guard_disk::if_present;
 use super::command::{Bubblewrap, NOBODY};
 
 /// The system's programs, and the little of `/etc` that they need to start.
-const SYSTEM: [&str; 9] =
-    ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc/alternatives", "/etc/ld.so.cache"];
+const SYSTEM: [&str; 11] = [
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/etc/alternatives",
+    "/etc/ld.so.cache",
+    "/etc/services",
+    "/etc/protocols",
+];
 /// Each is a tmpfs of its own.
 pub const WRITABLE: [&str; 3] = ["/work", "/tmp", "/dev/shm"];
 const MADE_IN_THE_SANDBOX: [&str; 4] = ["/work", "/job", "/proc", "/dev"];
@@ -21,6 +32,8 @@ pub struct View {
     links: Vec<(&'static str, PathBuf)>,
     /// Later ones lie over earlier ones.
     layers: Vec<Layer>,
+    /// What the operator has added, resolved.
+    exposed: Vec<PathBuf>,
 }
 
 struct Layer {
@@ -33,7 +46,7 @@ struct Layer {
 
 impl View {
     pub fn new(exposed: &[PathBuf], private: &Path) -> anyhow::Result<View> {
-        let mut view = View { links: Vec::new(), layers: Vec::new() };
+        let mut view = View { links: Vec::new(), layers: Vec::new(), exposed: Vec::new() };
         for name in SYSTEM {
             let path = Path::new(name);
             match if_present(path, path.canonicalize())? {
@@ -60,8 +73,13 @@ impl View {
         let is_taken = MADE_IN_THE_SANDBOX.iter().any(|own| place.starts_with(own) || source.starts_with(own));
         let is_over_own = WRITABLE.iter().any(|own| Path::new(own).starts_with(&place)) || source.parent().is_none();
         ensure!(!is_taken && !is_over_own, "the sandbox has its own");
+        self.exposed.push(source.clone());
         self.layers.push(Layer { source, place, is_shown: true });
         Ok(())
+    }
+
+    pub fn exposed(&self) -> impl Iterator<Item = &Path> {
+        self.exposed.iter().map(PathBuf::as_path)
     }
 
     fn hide(&mut self, directory: &Path) {
