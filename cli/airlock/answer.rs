@@ -30,6 +30,9 @@ pub struct Answer {
     /// Standard output is the job's alone, byte for byte.
     #[serde(skip)]
     pub is_raw: bool,
+    /// So is standard error, if the job has a result.
+    #[serde(skip)]
+    pub is_quiet: bool,
 }
 
 impl From<Blocked> for Answer {
@@ -64,6 +67,7 @@ impl Answer {
             receipt: None,
             exit_status: 0,
             is_raw: false,
+            is_quiet: false,
         }
     }
 
@@ -124,7 +128,8 @@ impl Answer {
                     true => self.stdout.clone(),
                     false => format!("{headline}{stdout}"),
                 })?;
-                let stderr = format!("{}{}", if self.is_raw { &headline } else { "" }, terminal::block(&self.stderr));
+                let is_told = self.is_raw && !(self.is_quiet && self.status != "BLOCKED");
+                let stderr = format!("{}{}", if is_told { &headline } else { "" }, terminal::block(&self.stderr));
                 // There is nowhere left to report a failure of standard error.
                 let _ = std::io::stderr().write_all(stderr.as_bytes());
             }

@@ -7,7 +7,7 @@ use clap::Args;
 use lane_guard_airlock::wire::{MAX_CODE_LENGTH, MAX_INPUT_LENGTH};
 use lane_guard_airlock::{Blocked, Job, Reason, digest, kept};
 use lane_guard_disk::if_present;
-use lane_guard_guard::Local;
+use lane_guard_guard::{Local, LocalCommand, SentFile};
 use lane_guard_state::{Event, EventKind, Log};
 use lane_guard_table::{Gate, GateLanguage};
 
@@ -32,15 +32,24 @@ pub struct Arguments {
     /// UTF-8 text for the job, which finds it at /work/input/input.txt and not on its standard input; - reads ours
     #[arg(long, value_name = "FILE")]
     input: Option<PathBuf>,
-    /// Run the command as if here: send each file that its words name, under the same name
+    /// Run the command as if here: send a copy of each file that its words name
     #[arg(long, conflicts_with_all = ["input", "script"])]
     with_files: bool,
     /// With --with-files: send our standard input as the command's
     #[arg(long, requires = "with_files")]
     stdin: bool,
+    /// With --with-files: also send this file, which the command reads without naming it
+    #[arg(long = "file", value_name = "NAME", requires = "with_files")]
+    files: Vec<String>,
+    /// With --with-files: also send this environment variable
+    #[arg(long = "env", value_name = "NAME", requires = "with_files", value_parser = variable)]
+    variables: Vec<(String, String)>,
     /// Print only the job's exact output, for a pipe or a file; the first line goes to standard error
     #[arg(long)]
     pub raw: bool,
+    /// With --raw: print nothing of our own, unless the answer is BLOCKED
+    #[arg(long, requires = "raw")]
+    quiet: bool,
     /// Verify up to 64 KiB of output instead of 4 KiB
     #[arg(long)]
     long: bool,
@@ -52,13 +61,28 @@ pub struct Arguments {
     command: Vec<String>,
 }
 
+fn variable(name: &str) -> Result<(String, String), String> {
+    let is_name = name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_');
+    let name = Some(name).filter(|_| is_name).ok_or("give only the variable's name")?;
+    Ok((name.into(), std::env::var(name).map_err(|cause| cause.to_string())?))
+}
+
 impl Arguments {
     /// The job's code and its input.
     fn job(&self, language: GateLanguage) -> Result<(String, String), Blocked> {
         if self.with_files {
-            let stdin = self.stdin.then(|| read_text("-".as_ref(), MAX_INPUT_LENGTH)).transpose()?;
-            let job = lane_guard_guard::pack(&self.command, stdin.as_deref(), language, &mut look);
-            return job.map(|job| (job.code, job.input)).map_err(|why| Reason::Request.because(why));
+            let (words, files, variables) = (&self.command, &self.files, &self.variables);
+            let command = LocalCommand { words, stdin: None, files, variables };
+            let reads_stdin = self.stdin && command.may_read_stdin();
+            let stdin = reads_stdin.then(|| read_text("-".as_ref(), MAX_INPUT_LENGTH)).transpose()?;
+            let job = lane_guard_guard::pack(LocalCommand { stdin: stdin.as_deref(), ..command }, language, &mut look);
+            let job = job.map_err(|why| Reason::Request.because(why))?;
+            if !self.quiet && !job.files.is_empty() {
+                let names = Vec::from_iter(job.files.iter().map(name_of)).join(", ");
+                output::note(&format!("the job gets a copy of {names}; files that it writes stay at the gate"));
+            }
+            return Ok((job.code, job.input));
         }
         let code = self.code(language)?;
         let input = self.input.as_ref().map(|file| read_text(file, MAX_INPUT_LENGTH)).transpose()?;
@@ -82,6 +106,10 @@ impl Arguments {
             }
         }
     }
+}
+
+fn name_of(SentFile { local_name, name_at_gate, .. }: &SentFile) -> String {
+    if local_name == name_at_gate { local_name.clone() } else { format!("{local_name} (as {name_at_gate})") }
 }
 
 fn read_text(file: &Path, max_characters: usize) -> Result<String, Blocked> {
@@ -108,7 +136,7 @@ fn look(name: &str) -> Result<Local, String> {
 
 pub fn run(gate: &Gate, arguments: &Arguments) -> Answer {
     let answer = send(gate, arguments).unwrap_or_else(|unsent| Answer::of_run(unsent.into(), false));
-    Answer { is_raw: arguments.raw, ..answer }
+    Answer { is_raw: arguments.raw, is_quiet: arguments.quiet, ..answer }
 }
 
 fn send(gate: &Gate, arguments: &Arguments) -> Result<Answer, Blocked> {

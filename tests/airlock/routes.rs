@@ -13,7 +13,8 @@ fn routed(settings: &str) -> Gate {
     let gate = Gate::honest();
     gate.configure(settings);
     let policy = gate.world.read("etc/policy.lg");
-    let more = "gate other { url \"https://127.0.0.1:1\"; verify off }\nroute awk, python3, sort via local\n";
+    let more =
+        "gate other { url \"https://127.0.0.1:1\"; verify off }\nroute awk, python3, sort, grep, wc, sed via local\n";
     gate.world.write("etc/policy.lg", &(policy.replace("std off", "") + more));
     gate.world.run(&["compile", "{W}/etc/policy.lg"]).exits(0);
     for (name, text) in [
@@ -28,6 +29,9 @@ fn routed(settings: &str) -> Gate {
             "work/show.py",
             "#!/usr/bin/env python3\nimport sys\nfor name in sys.argv[1:]:\n    print(open(name).read())\n",
         ),
+        ("work/log", "open /etc/passwd ok\nopen /etc/hosts no\nopen input ok\nopen secret ok\n"),
+        ("work/secret", "x\n"),
+        ("work/-dash", "b\na\n"),
         ("work/lines", &"a line of text\n".repeat(1000)),
         ("work/large", &"x".repeat(40_000)),
     ] {
@@ -100,6 +104,56 @@ fn the_suggested_call_does_what_the_line_would_have_done() {
 }
 
 #[test]
+fn only_files_are_taken_for_files() {
+    needs_sandbox!();
+    let lines = [
+        "awk '$2 == \"/etc/passwd\" { n++ } END { print n + 0 }' log",
+        "awk -v p=/etc/hosts '$2 == p' log",
+        "awk '$2 == p' p=input log",
+        "grep /etc/passwd log",
+        "grep -m 1 -ie /etc/hosts -e input {W}/work/log",
+        "grep -c \"it's here\" log a.txt || true",
+        "sed -n -e /etc/p log",
+        "python3 -c 'import os; print(\"/etc/hosts\".split(\"/\"), os.path.basename(\"/usr/bin/env\"))'",
+        "sort -- -dash",
+    ];
+    let gate = routed("");
+    assert_pasted(&gate, &lines);
+    let listing = "import os; print(\"secret\", os.path.exists(\"sec\" + \"ret\"))";
+    assert_eq!(
+        gate.json(&["run", "--gate", "local", "--with-files", "--", "python3", "-c", listing]).json()["stdout"],
+        "secret False\n"
+    );
+    let with_file =
+        gate.json(&["run", "--gate", "local", "--with-files", "--file", "secret", "--", "python3", "-c", listing]);
+    assert_eq!(with_file.json()["stdout"], "secret True\n");
+    assert!(with_file.stderr.contains("a copy of secret"), "{with_file:#?}");
+}
+
+#[test]
+fn the_suggested_call_keeps_names_variables_and_streams() {
+    needs_sandbox!();
+    let gate = routed("");
+    let lines = [
+        "wc -l a.txt",
+        "grep -l ada a.txt",
+        "grep -nH ada a.txt",
+        "mawk -W version | head -1",
+        "X=5 Y='a b' python3 -c 'import os; print(os.environ[\"X\"], os.environ[\"Y\"])'",
+        "while read a b; do awk -v a=$a 'BEGIN { print a }'; done < a.txt",
+        "while read a b; do grep $a a.txt; done < a.txt",
+        "awk 'BEGIN { print 1 } END { print NR }' < a.txt",
+        "awk 'BEGIN { print 1; fflush(); system(\"echo 2 > /dev/stdout\"); print 3; exit 4 }' | cat; echo ${PIPESTATUS[0]}",
+    ];
+    assert_pasted(&gate, &lines);
+    let reason = refusal(&gate.world, "echo \"[$(awk 1 a.txt 2>&1)]\"");
+    let pasted = Ran::of(&mut gate.world.command("bash", &["-c", suggestion(&reason)]));
+    assert_eq!(pasted.stdout, "[ada 1\ngrace 2]\n");
+    gate.world.write("work/tool", "#!/bin/sh\necho mine\n");
+    assert_eq!(gate.json(&["run", "--gate", "local", "--with-files", "--", "./tool"]).json()["stdout"], "mine\n");
+}
+
+#[test]
 fn a_gate_that_runs_python_is_sent_python() {
     needs_sandbox!();
     let gate = routed("language python");
@@ -125,6 +179,7 @@ fn where_no_call_can_work_the_refusal_says_why() {
         ("awk 1 binary", "`binary` is not UTF-8 text"),
         ("awk NF large", "40000 characters"),
         ("python3 show.py \"it's here\"", "is a directory"),
+        ("grep -r ada", "`.` is a directory"),
         ("sort -o sorted a.txt", "work/sorted, and a job's files stay at the gate"),
     ] {
         let reason = refusal(&gate.world, line);

@@ -5,6 +5,8 @@ use lane_guard_table::GateLanguage;
 use crate::wire::{MAX_BODY_LENGTH, MAX_CODE_LENGTH, MAX_INPUT_LENGTH, STDOUT_ARTIFACT, Submission, TAG_ARTIFACT};
 use crate::{Blocked, Reason, digest};
 
+const STDOUT_NAMES: [&str; 2] = ["/dev/stdout", "/fd/1"];
+
 pub type Nonce = [u8; 16];
 
 pub fn fresh_nonce() -> Result<Nonce, Blocked> {
@@ -68,6 +70,12 @@ impl Job<'_> {
         let code = self.code;
         match self.language {
             _ if !self.long => code.to_owned(),
+            // Opening a file again would empty it, so such a job writes to a pipe. A default Airlock gate refuses this form.
+            GateLanguage::Bash
+                if [code, self.input].iter().any(|text| STDOUT_NAMES.iter().any(|it| text.contains(it))) =>
+            {
+                format!("exit $({{ {{ (\n{code}\n) 3>&-; echo $? >&3; }} | cat > /work/out/{STDOUT_ARTIFACT}; }} 3>&1)")
+            }
             GateLanguage::Bash => format!("{{\n{code}\n}} > /work/out/{STDOUT_ARTIFACT}"),
             GateLanguage::Python => {
                 format!("import sys as lg_sys; lg_sys.stdout = open(\"/work/out/{STDOUT_ARTIFACT}\",\"w\")\n{code}")

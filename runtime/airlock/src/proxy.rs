@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::net::IpAddr;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rustls::pki_types::ServerName;
 use ureq::ProxyProtocol;
 use ureq::http::Uri;
@@ -50,7 +51,8 @@ impl Proxy {
 
 /// Also gives the URL without its credentials. No error quotes any of it, since a mistake can hide where those end.
 fn parse(url: &str) -> Result<(ureq::Proxy, String), &'static str> {
-    const MALFORMED: &str = "it must be [scheme://][user:password@]host[:port], with other signs in a password as %XX";
+    const MALFORMED: &str =
+        "it must be [scheme://][user:password@]host[:port], with a password in UTF-8 and its / ? # as %XX";
     let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
     let scheme = match &*scheme.to_ascii_lowercase() {
         "socks" => "socks4".to_owned(),
@@ -78,6 +80,10 @@ fn parse(url: &str) -> Result<(ureq::Proxy, String), &'static str> {
         }
         port => port.ok_or(MALFORMED)?,
     };
+    // curl takes these as they are typed.
+    const UNUSUAL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'%').remove(b':');
+    let credentials = credentials.strip_suffix('@').map(|typed| format!("{}@", utf8_percent_encode(typed, UNUSUAL)));
+    let credentials = credentials.unwrap_or_default();
     let settings = ureq::Proxy::new(&format!("{scheme}://{credentials}{host}:{port}")).map_err(|_| MALFORMED)?;
     Ok((settings, format!("{scheme}://{host}:{port}")))
 }
@@ -131,6 +137,12 @@ mod tests {
             assert!(covering.split(' ').all(|entry| is_listed(&host, &format!("a, {entry},b"))), "{covering}");
             assert!(!is_listed(&host, other), "{other}");
         }
+    }
+
+    #[test]
+    fn credentials_are_taken_as_typed() {
+        let (proxy, _) = parse("http://DOM\\u@x:p\u{e4}^{|}%40@a").unwrap();
+        assert_eq!((proxy.username(), proxy.password()), (Some("DOM\\u@x"), Some("p\u{e4}^{|}@")));
     }
 
     #[test]

@@ -118,6 +118,8 @@ fn check_tag(request: &Request, signed: &Value, exit_code: i64) -> Result<(), Bl
     // Python compiles the whole script before it runs the line that writes the tag.
     if request.language == "python" && exit_code != 0 && artifacts(signed, TAG_ARTIFACT).next().is_none() {
         message += " (a Python syntax error looks the same)";
+    } else if artifacts(signed, TAG_ARTIFACT).next().is_none() {
+        message += " (it looks the same if the job removes /work/out)";
     }
     Err(Reason::Tag.because(message))
 }

@@ -27,6 +27,8 @@ pub struct Routes {
 
 pub struct Routed {
     pub route: Route,
+    /// What the gate is to run: the route's program, or an alternative such as `mawk` that was asked for by name.
+    pub name: String,
     /// The file that would run, if it is known.
     pub file: Option<PathBuf>,
     /// What it would be given, after its own name.
@@ -85,7 +87,15 @@ impl Routes {
         for _ in 0..MAX_STEPS {
             if let Some(route) = self.route_of(&file, &mut words)? {
                 let arguments = words.all()?.split_off(1);
-                return Ok(Some(Routed { route: route.clone(), file: Some(file.path), arguments, is_interpreter }));
+                let is_installed = self.installed.iter().any(|installed| installed.is_called(&file.name));
+                let name = file.name.to_str().filter(|_| is_installed).unwrap_or(&route.program).to_owned();
+                return Ok(Some(Routed {
+                    route: route.clone(),
+                    name,
+                    file: Some(file.path),
+                    arguments,
+                    is_interpreter,
+                }));
             }
             if let Some((interpreter, argument)) = first_line(&file)? {
                 is_interpreter = true;
@@ -93,7 +103,13 @@ impl Routes {
                 if let Some((route, options)) = argument.as_deref().filter(|_| is_env).and_then(|it| self.after_env(it))
                 {
                     let arguments = options.into_iter().chain([file.path.into()]).chain(words.all()?.split_off(1));
-                    return Ok(Some(Routed { route, file: None, arguments: arguments.collect(), is_interpreter }));
+                    return Ok(Some(Routed {
+                        name: route.program.clone(),
+                        route,
+                        file: None,
+                        arguments: arguments.collect(),
+                        is_interpreter,
+                    }));
                 }
                 let Some(next) = words.execution.find(&interpreter)? else { break };
                 let line = [interpreter].into_iter().chain(argument).chain([file.path.into()]);
@@ -171,6 +187,7 @@ impl Routes {
             if installed.is(&file)? && (is_named(&file.name, &route.program) || !installed.is_shared(&route.program)?) {
                 let arguments = words.all()?.split_off(1);
                 return Ok(Some(Routed {
+                    name: route.program.clone(),
                     route: route.clone(),
                     file: Some(file.path),
                     arguments,

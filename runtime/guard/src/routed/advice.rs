@@ -9,7 +9,7 @@ use lane_guard_enforce::routes::Routed;
 use lane_guard_shell::quote;
 use lane_guard_table::{Gate, GateLanguage, Route};
 
-use super::job::{Local, pack};
+use super::job::{Local, LocalCommand, pack};
 use crate::refusal::{NO_WORKAROUND, table_option};
 use crate::{Cause, Refusal};
 
@@ -25,6 +25,17 @@ pub struct Part<'a> {
     pub words: Vec<String>,
     pub directory: Option<&'a Path>,
     pub has_input: bool,
+}
+
+/// What the line around a routed program asks of the call that takes its place.
+#[derive(Default)]
+pub struct Surrounding<'a> {
+    /// Another program or a file gets its output.
+    pub is_captured: bool,
+    /// And its standard error with that.
+    pub joins_streams: bool,
+    /// Those that the line sets for it.
+    pub variables: Vec<&'a str>,
 }
 
 /// How to start our client. It need not be on `PATH`, and `install` copies only `lane-guard`.
@@ -43,22 +54,26 @@ pub fn client(table: Option<&Path>, search: Option<String>) -> String {
 /// The program's name for the gate, whose files are not this machine's, and its arguments.
 pub fn words_for_gate(routed: &Routed) -> Vec<String> {
     let arguments = routed.arguments.iter().map(|word| word.to_string_lossy().into_owned());
-    [routed.route.program.clone()].into_iter().chain(arguments).collect()
+    [routed.name.clone()].into_iter().chain(arguments).collect()
 }
 
 impl Part<'_> {
-    /// What to put before the words, or why no call can do the same. `is_piped` if another program reads the output.
-    pub fn prefix(&self, client: &str, disk: &dyn Disk, is_piped: bool) -> Result<String, String> {
+    /// What to put before the words, or why no call can do the same.
+    pub fn prefix(&self, client: &str, disk: &dyn Disk, around: &Surrounding) -> Result<String, String> {
+        let command = LocalCommand { words: &self.words, ..LocalCommand::default() };
+        let has_input = self.has_input && command.may_read_stdin();
         // A script that is still to come is taken to be there.
-        let job =
-            pack(&self.words, self.has_input.then_some(""), self.language, &mut |name| Ok(self.look(disk, name)))?;
+        let command = LocalCommand { stdin: has_input.then_some(""), ..command };
+        let job = pack(command, self.language, &mut |name| Ok(self.look(disk, name)))?;
         let (start, table) = client.split_at(client.find(" --table ").unwrap_or(client.len()));
         let options = [
-            (" --stdin", self.has_input),
-            (" --raw", is_piped),
-            (" --long", self.has_input || is_piped || job.input.len() > SHORT_LENGTH),
+            (" --stdin", has_input),
+            (" --raw", around.is_captured),
+            (" --quiet", around.is_captured && around.joins_streams),
+            (" --long", has_input || around.is_captured || job.input.len() > SHORT_LENGTH),
         ];
-        let options: String = options.iter().filter(|(_, is_needed)| *is_needed).map(|(option, _)| *option).collect();
+        let mut options: String = options.iter().filter(|(_, is_needed)| *is_needed).map(|(name, _)| *name).collect();
+        options.extend(around.variables.iter().flat_map(|name| [" --env ", name]));
         Ok(format!("{start} --gate {}{table} --with-files{options} --", quote(&self.route.gate)))
     }
 
@@ -101,8 +116,9 @@ pub enum Remedy {
 }
 
 pub fn refusal(route: &Route, remedy: Remedy) -> Box<Refusal> {
-    const TERMS: &str = "The job gets copies of the files that the command names, and nothing else from this machine. \
-                         Only its output comes back. The tool airlock_run, if you have it, also runs a command there.";
+    const TERMS: &str = "The job gets copies of the files that the command names, and nothing else from this machine: \
+                         add --file NAME for each other file that it reads. Only its output comes back. \
+                         The tool airlock_run, if you have it, also runs a command there.";
     let (program, gate) = (&route.program, &route.gate);
     let summary = format!("`{program}` may not run on this machine: it goes through the gate `{gate}`.");
     let run = |call: &str, place: &str| match call.contains(['`', '\n']) {
@@ -127,7 +143,8 @@ pub fn explain_stopped(stopped: &Stopped) -> String {
     let Stopped { routed, language, table, directory, has_input, is_command } = stopped;
     let (route, directory) = (&routed.route, directory.as_deref());
     let part = Part { route, language: *language, words: words_for_gate(routed), directory, has_input: *has_input };
-    let remedy = match part.prefix(&client(Some(table), std::env::var("PATH").ok()), &RealDisk, !is_command) {
+    let around = Surrounding { is_captured: !is_command, ..Surrounding::default() };
+    let remedy = match part.prefix(&client(Some(table), std::env::var("PATH").ok()), &RealDisk, &around) {
         Ok(prefix) => match part.call(&prefix) {
             Some(call) if *is_command => Remedy::Call(call),
             Some(call) => Remedy::PartialCall(call),

@@ -7,6 +7,7 @@ use lane_guard_enforce::routes::is_named;
 use lane_guard_shell::quote;
 use lane_guard_table::{Gate, GateLanguage};
 
+use super::operands::{Meaning, Usage, opens_next_string};
 use crate::refusal::shown;
 
 const INPUT: &str = "input/input.txt";
@@ -14,8 +15,6 @@ const INPUT: &str = "input/input.txt";
 const RESERVED_LENGTH: usize = 200;
 /// Where the gate keeps its own files, and where we put those that cannot keep their names.
 const TAKEN_NAMES: [&str; 5] = ["input", "out", "job.sh", "job.py", "files"];
-/// A default Airlock gate runs these, but cannot unpack files. They do not care what a file is called.
-const TEXT_TOOLS: &str = "awk gawk mawk nawk sed jq grep egrep fgrep sort uniq cut head tail cat wc";
 /// They change nothing that a job could notice.
 const IDLE_PYTHON_OPTIONS: [&str; 6] = ["-u", "-B", "-E", "-I", "-s", "-q"];
 
@@ -28,31 +27,59 @@ pub enum Local {
     Unsendable,
 }
 
-pub struct Job {
+/// A command as it would run here.
+#[derive(Clone, Copy, Default)]
+pub struct LocalCommand<'a> {
+    pub words: &'a [String],
+    pub stdin: Option<&'a str>,
+    /// Files that it reads without naming them in its words.
+    pub files: &'a [String],
+    pub variables: &'a [(String, String)],
+}
+
+impl LocalCommand<'_> {
+    pub fn may_read_stdin(&self) -> bool {
+        self.words.split_first().is_some_and(|(program, arguments)| Usage::of(program, arguments).may_read_stdin)
+    }
+}
+
+pub struct PackedJob {
     pub code: String,
     pub input: String,
+    pub files: Vec<SentFile>,
 }
 
-/// The texts to send, each with its name in the sandbox.
+pub struct SentFile {
+    /// Empty for the standard input.
+    pub local_name: String,
+    pub name_at_gate: String,
+    text: String,
+}
+
 struct Files<'a> {
     look: &'a mut dyn FnMut(&str) -> Result<Local, String>,
-    /// With the name that each has here.
-    found: Vec<(String, String, String)>,
+    sent: Vec<SentFile>,
 }
 
-/// The job that does what `words` would do here. The error says why there is none.
+/// The job that does what the command would do here. The error says why there is none.
 pub fn pack(
-    words: &[String],
-    stdin: Option<&str>,
+    command: LocalCommand,
     language: GateLanguage,
     look: &mut dyn FnMut(&str) -> Result<Local, String>,
-) -> Result<Job, String> {
-    let (program, arguments) = words.split_first().ok_or("the command is empty")?;
-    let files = Files { look, found: Vec::new() };
-    let job = match language {
-        GateLanguage::Bash => for_shell(program, arguments, stdin, files)?,
-        GateLanguage::Python => for_python(program, arguments, stdin, files)?,
+) -> Result<PackedJob, String> {
+    let (program, arguments) = command.words.split_first().ok_or("the command is empty")?;
+    let mut files = Files { look, sent: Vec::new() };
+    for name in command.files {
+        if !can_keep_name(name) {
+            return Err(format!("`{}` cannot have that name at the gate, so name it in the command", shown(name)));
+        }
+        files.send(name)?.ok_or_else(|| format!("there is no file `{}`", shown(name)))?;
+    }
+    let (code, input) = match language {
+        GateLanguage::Bash => for_shell(program, arguments, command, &mut files)?,
+        GateLanguage::Python => for_python(program, arguments, command, &mut files)?,
     };
+    let job = PackedJob { code, input, files: files.sent.into_iter().filter(|it| !it.local_name.is_empty()).collect() };
     for (what, text, limit) in [
         ("its files and input come", &job.input, Gate::MAX_INPUT_LENGTH),
         ("its code comes", &job.code, Gate::MAX_CODE_LENGTH - RESERVED_LENGTH),
@@ -78,69 +105,65 @@ impl Files<'_> {
         }
     }
 
-    /// The name that a file will have in the sandbox. Text that names no file is given back.
-    fn send(&mut self, name: &str) -> Result<String, String> {
-        if let Some((_, there, _)) = self.found.iter().find(|(here, ..)| here == name) {
-            return Ok(there.clone());
+    /// The name that a file will have at the gate, if there is such a file.
+    fn send(&mut self, name: &str) -> Result<Option<String>, String> {
+        if let Some(known) = self.sent.iter().find(|file| file.local_name == name) {
+            return Ok(Some(known.name_at_gate.clone()));
         }
-        let Some(text) = self.text_of(name)? else { return Ok(name.into()) };
-        let mut steps = Path::new(name).components().filter(|step| *step != Component::CurDir).peekable();
-        let is_free = steps.peek().is_some_and(|first| TAKEN_NAMES.iter().all(|taken| first.as_os_str() != *taken));
-        let there = match is_free && steps.all(|step| matches!(step, Component::Normal(_))) {
+        let Some(text) = self.text_of(name)? else { return Ok(None) };
+        let name_at_gate = match can_keep_name(name) {
             true => name.to_owned(),
-            false => format!("files/{}/{}", self.found.len(), name.rsplit('/').next().unwrap_or_default()),
+            false => format!("files/{}/{}", self.sent.len(), name.rsplit('/').next().unwrap_or_default()),
         };
-        self.found.push((name.into(), there.clone(), text));
-        Ok(there)
+        Ok(Some(self.sent.push_mut(SentFile { local_name: name.into(), name_at_gate, text }).name_at_gate.clone()))
     }
 
-    /// The same for each file that code names in quotes, as in `open("data.txt")`.
-    fn send_quoted(&mut self, mut code: &str) -> Result<String, String> {
+    /// Sends each file that code opens by a name in quotes, and gives the code with the names at the gate.
+    fn send_opened(&mut self, mut code: &str) -> Result<String, String> {
         let mut sent = String::new();
         while let Some(start) = code.find(['"', '\''])
             && let Some(length) = code[start + 1..].find(&code[start..=start])
         {
-            let end = start + 1 + length;
-            sent.extend([&code[..=start], &self.send(&code[start + 1..end])?, &code[end..=end]]);
+            let (text, end) = (&code[start + 1..][..length], start + 1 + length);
+            let name = if opens_next_string(&code[..start]) { self.send(text)? } else { None };
+            sent.extend([&code[..=start], name.as_deref().unwrap_or(text), &code[end..=end]]);
             code = &code[end + 1..];
         }
         Ok(sent + code)
     }
 
     /// The arguments as the job is to have them.
-    fn send_arguments(&mut self, program: &str, arguments: &[String]) -> Result<Vec<String>, String> {
-        let mut sent: Vec<String> = Vec::new();
-        for word in arguments {
-            let follows_delimiter = sent.last().is_some_and(|option| matches!(&**option, "-F" | "-d" | "-t"));
-            let is_punctuation = word == "/" || program == "jq" && word.starts_with('.') || follows_delimiter;
-            let is_option = word.starts_with('-');
-            let (whole, count) = (if is_option { word.clone() } else { self.send(word)? }, self.found.len());
-            let start = match word.find('=') {
-                _ if whole != *word || self.found[..count].iter().any(|(here, ..)| here == word) => {
-                    sent.push(whole);
-                    continue;
-                }
-                _ if !is_option && !is_punctuation && matches!((self.look)(word)?, Local::Directory) => {
-                    return Err(format!("`{}` is a directory, and only files can be sent", shown(word)));
-                }
-                _ if word.contains(['"', '\'']) => {
-                    sent.push(self.send_quoted(word)?);
-                    continue;
-                }
-                Some(sign) => sign + 1,
-                None if word.starts_with("-f") => 2,
-                None => word.len(),
-            };
-            sent.push([&word[..start], &self.send(&word[start..])?].concat());
+    fn send_arguments(&mut self, arguments: &[String], usage: &Usage) -> Result<Vec<String>, String> {
+        let not_a_file = |name: &str| format!("`{}` is a directory, and only files can be sent", shown(name));
+        if usage.reads_directory {
+            return Err(not_a_file("."));
         }
-        Ok(sent)
+        let send = |(word, meaning): (&String, &Meaning)| match *meaning {
+            Meaning::Data => Ok(word.clone()),
+            Meaning::Code => self.send_opened(word),
+            Meaning::Operand => match self.send(word)? {
+                None if matches!((self.look)(word)?, Local::Directory) => Err(not_a_file(word)),
+                name => Ok(name.unwrap_or_else(|| word.clone())),
+            },
+            Meaning::FileFrom(start) => {
+                Ok(self.send(&word[start..])?.map_or_else(|| word.clone(), |name| [&word[..start], &name].concat()))
+            }
+            Meaning::Assignment => {
+                let value = word.split_once('=').map_or("", |(_, value)| value);
+                for name in [word, value].into_iter().filter(|name| can_keep_name(name)) {
+                    self.send(name)?;
+                }
+                Ok(word.clone())
+            }
+        };
+        arguments.iter().zip(&usage.meanings).map(send).collect()
     }
 
     /// Joins the texts, and has `unpack` write the line that takes each out again: its name and its range of bytes.
     fn join(&self, code: &mut String, unpack: impl Fn(&str, usize, usize) -> String) -> String {
         let mut input = String::new();
-        for (_, name, text) in &self.found {
-            *code += &unpack(name, input.len(), input.len() + text.len());
+        for SentFile { name_at_gate, text, .. } in &self.sent {
+            *code += &unpack(name_at_gate, input.len(), input.len() + text.len());
             input += text;
         }
         input
@@ -150,28 +173,43 @@ impl Files<'_> {
     fn send_stdin(&mut self, stdin: Option<&str>) -> Option<&'static str> {
         const NAME: &str = "files/stdin";
         let text = stdin.filter(|text| !text.is_empty())?;
-        if self.found.is_empty() {
+        if self.sent.is_empty() {
             return Some(INPUT);
         }
-        self.found.push((String::new(), NAME.into(), text.into()));
+        self.sent.push(SentFile { local_name: String::new(), name_at_gate: NAME.into(), text: text.into() });
         Some(NAME)
     }
 }
 
-fn for_shell(program: &str, arguments: &[String], stdin: Option<&str>, mut files: Files) -> Result<Job, String> {
-    let mut sent = files.send_arguments(program, arguments)?;
-    let (stdin_name, mut code) = (files.send_stdin(stdin), String::new());
-    let input = match &files.found[..] {
-        [] => stdin.unwrap_or_default().into(),
-        [(here, _, text)]
+/// Whether a file can have this name in the job's directory.
+fn can_keep_name(name: &str) -> bool {
+    let mut steps = Path::new(name).components().filter(|step| *step != Component::CurDir).peekable();
+    steps.peek().is_some_and(|first| TAKEN_NAMES.iter().all(|taken| first.as_os_str() != *taken))
+        && steps.all(|step| matches!(step, Component::Normal(_)))
+}
+
+/// Gives the job's code and its input.
+fn for_shell(
+    program: &str,
+    arguments: &[String],
+    command: LocalCommand,
+    files: &mut Files,
+) -> Result<(String, String), String> {
+    let usage = Usage::of(program, arguments);
+    // The system's programs are the gate's own.
+    let script = if program.contains('/') && can_keep_name(program) { files.send(program)? } else { None };
+    let mut sent = files.send_arguments(arguments, &usage)?;
+    let (stdin_name, mut code) = (files.send_stdin(command.stdin), String::new());
+    let input = match &files.sent[..] {
+        [] => command.stdin.unwrap_or_default().into(),
+        // A default Airlock gate cannot unpack files, but can be given one as its input.
+        [SentFile { local_name, text, .. }]
             if let Some((last, others)) = arguments.split_last()
-                && last == here
+                && last == local_name
+                && usage.ignores_names
+                && usage.meanings.last() == Some(&Meaning::Operand)
                 && !text.is_empty()
-                && TEXT_TOOLS.split(' ').any(|tool| tool == program)
-                && !others
-                    .iter()
-                    .any(|word| word.contains(here.as_str()) && word.contains(['"', '\'', '=']) || word == here)
-                && !others.iter().any(|word| word.contains("FILENAME")) =>
+                && !others.iter().any(|word| word.contains(local_name.as_str())) =>
         {
             sent[others.len()] = INPUT.into();
             text.clone()
@@ -183,26 +221,34 @@ fn for_shell(program: &str, arguments: &[String], stdin: Option<&str>, mut files
             format!("{}{text} > {}\n", directory.unwrap_or_default(), quote(name))
         }),
     };
+    code.extend(script.map(|name| format!("chmod +x -- {}\n", quote(&name))));
+    code.extend(command.variables.iter().map(|(name, value)| format!("{name}={} ", quote(value))));
     code += &quote(program);
     sent.iter().for_each(|word| code.extend([" ", &quote(word)]));
     code.extend(stdin_name.map(|name| format!(" < {name}")));
-    Ok(Job { code, input })
+    Ok((code, input))
 }
 
-fn for_python(program: &str, arguments: &[String], mut stdin: Option<&str>, mut files: Files) -> Result<Job, String> {
+fn for_python(
+    program: &str,
+    arguments: &[String],
+    command: LocalCommand,
+    files: &mut Files,
+) -> Result<(String, String), String> {
     const ONLY_CODE: &str = "that gate runs only Python code: `python3 -c CODE`, or `python3 SCRIPT`";
     if !is_named(program.as_ref(), "python") {
         return Err(ONLY_CODE.into());
     }
+    let mut stdin = command.stdin;
     let idle = arguments.iter().take_while(|word| IDLE_PYTHON_OPTIONS.contains(&word.as_str())).count();
     let (name, rest) = arguments[idle..].split_first().map_or(("-", &[][..]), |(name, rest)| (name, rest));
     let (script, rest) = match (name, rest) {
-        ("-c", [code, rest @ ..]) => (files.send_quoted(code)?, rest),
+        ("-c", [code, rest @ ..]) => (files.send_opened(code)?, rest),
         ("-", _) => (stdin.take().ok_or(ONLY_CODE)?.into(), rest),
         _ if name.starts_with('-') => return Err(ONLY_CODE.into()),
         _ => (files.text_of(name)?.ok_or_else(|| format!("there is no script `{}`", shown(name)))?, rest),
     };
-    let sent = files.send_arguments(program, rest)?;
+    let sent = files.send_arguments(rest, &Usage::of(name, rest))?;
     let (stdin_name, mut code) = (files.send_stdin(stdin), String::new());
     let mut input = files.join(&mut code, |name, start, end| {
         let make = |(directory, _)| format!("__import__(\"os\").makedirs({}, exist_ok=True); ", literal(directory));
@@ -220,13 +266,16 @@ fn for_python(program: &str, arguments: &[String], mut stdin: Option<&str>, mut 
     if stdin_name == Some(INPUT) {
         input = stdin.unwrap_or_default().into();
     }
+    for (name, value) in command.variables {
+        let _ = write!(code, "__import__(\"os\").environ[{}] = {}; ", literal(name), literal(value));
+    }
     if !sent.is_empty() || stdin_name.is_some() {
         let words: Vec<String> = [name].into_iter().chain(sent.iter().map(String::as_str)).map(literal).collect();
         let _ = write!(code, "import sys; sys.argv = [{}]; ", words.join(", "));
         code.extend(stdin_name.map(|name| format!("sys.stdin = open(\"/work/{name}\", encoding=\"utf-8\")")));
     }
     let line_end = if code.is_empty() { "" } else { "\n" };
-    Ok(Job { code: [&code, line_end, script.trim_start_matches('\u{feff}')].concat(), input })
+    Ok(([&code, line_end, script.trim_start_matches('\u{feff}')].concat(), input))
 }
 
 /// A Python string.

@@ -8,7 +8,8 @@ use lane_guard_fence::live::{Execution, ProgramFile};
 use lane_guard_shell::{Analysis, Program, has_hole, quote};
 use lane_guard_table::{Gate, GateLanguage, Route};
 
-use super::advice::{Part, Remedy, client, refusal, words_for_gate};
+use super::advice::{Part, Remedy, Surrounding, client, refusal, words_for_gate};
+use super::operands::is_assignment;
 use crate::Refusal;
 use crate::decide::{Case, Outcome};
 use crate::exec::locate;
@@ -62,7 +63,13 @@ impl Screen<'_, '_> {
         // It counts even if it is not installed.
         if let Some(route) = self.list.iter().find(|route| is_named(program.file_name().as_ref(), &route.program)) {
             let arguments = program.words.iter().skip(1).map(OsString::from).collect();
-            return Ok(Some(Routed { route: route.clone(), file: None, arguments, is_interpreter: false }));
+            return Ok(Some(Routed {
+                route: route.clone(),
+                name: route.program.clone(),
+                file: None,
+                arguments,
+                is_interpreter: false,
+            }));
         }
         let Some(routes) = &self.routes else { return Ok(None) };
         let routed = routes.recognise(&mut Typed { case: self.case, program });
@@ -92,8 +99,8 @@ impl Screen<'_, '_> {
                 has_input: program.has_input,
             };
             let is_followed = index + 1 < analysis.programs.len() || !analysis.writes.is_empty();
-            let prefix = |is_piped| part.prefix(client, self.case.surroundings.disk, is_piped);
-            let plain = match prefix(is_followed) {
+            let prefix = |around: &Surrounding| part.prefix(client, self.case.surroundings.disk, around);
+            let plain = match prefix(&Surrounding { is_captured: is_followed, ..Surrounding::default() }) {
                 Ok(prefix) => prefix,
                 Err(why) => return Ok(Remedy::None(why)),
             };
@@ -111,7 +118,7 @@ impl Screen<'_, '_> {
                     continue;
                 }
                 tries -= 1;
-                let prefix = if is_captured(before, after) { prefix(true).unwrap_or_default() } else { plain.clone() };
+                let prefix = prefix(&surrounding(before, after, is_followed)).unwrap_or_default();
                 let script = if routed.is_interpreter { format!(" {name}") } else { String::new() };
                 let candidate = [before, &prefix, &head, &script, after].concat();
                 let Some(again) = (self.analyse)(&candidate) else { continue };
@@ -133,10 +140,16 @@ fn is_word(before: &str, after: &str) -> bool {
     is_edge(before.chars().next_back()) && is_edge(after.chars().next())
 }
 
-/// Whether the output of the command between these may go anywhere but to the reader.
-fn is_captured(before: &str, after: &str) -> bool {
-    let mut unquoted = after.split('\'').step_by(2);
-    before.contains(['(', '`']) || unquoted.any(|text| text.replace("||", "").replace("2>&1", "").contains(['|', '>']))
+/// Of the command between these.
+fn surrounding<'a>(before: &'a str, after: &str, is_followed: bool) -> Surrounding<'a> {
+    let unquoted = String::from_iter(after.split('\'').step_by(2));
+    let is_redirected = unquoted.replace("||", "").replace("2>&1", "").contains(['|', '>']);
+    let own_words = before.rsplit([';', '&', '|', '(', '\n']).next().unwrap_or_default().split_whitespace();
+    Surrounding {
+        is_captured: is_followed || is_redirected || before.contains(['(', '`']),
+        joins_streams: ["2>&1", "&>", "|&"].iter().any(|sign| unquoted.contains(sign)),
+        variables: own_words.filter(|word| is_assignment(word)).filter_map(|word| word.split('=').next()).collect(),
+    }
 }
 
 fn calls_to_client(analysis: &Analysis) -> usize {

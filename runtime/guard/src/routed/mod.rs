@@ -3,7 +3,8 @@
 mod advice;
 mod job;
 mod line;
+mod operands;
 
 pub use advice::explain_stopped;
-pub use job::{Job, Local, pack};
+pub use job::{Local, LocalCommand, PackedJob, SentFile, pack};
 pub use line::check_routes;

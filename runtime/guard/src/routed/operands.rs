@@ -1,0 +1,224 @@
+//! Which of a command's words name files. A pattern that is taken for a file would be sent to the gate, and perhaps
+//! renamed, which changes the result.
+
+use lane_guard_enforce::routes::is_named;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Meaning {
+    /// A pattern, a number or an option.
+    Data,
+    /// It may name files in quotes.
+    Code,
+    /// A file, if there is one of that name.
+    Operand,
+    /// The same, from this byte of an option on.
+    FileFrom(usize),
+    /// `NAME=VALUE`. The value must stay as it is, but the program may open it.
+    Assignment,
+}
+
+pub struct Usage {
+    /// One for each argument.
+    pub meanings: Vec<Meaning>,
+    pub may_read_stdin: bool,
+    /// It reads the working directory, which no word names.
+    pub reads_directory: bool,
+    /// A default Airlock gate runs it, and its output is the same whatever its files are called.
+    pub ignores_names: bool,
+}
+
+/// Each list has spaces between its items.
+struct TextTool {
+    names: &'static str,
+    /// What its first operand is, unless one of `scripts` is given.
+    first: Option<Meaning>,
+    scripts: &'static str,
+    /// Options whose value is a file.
+    files: &'static str,
+    /// The other options that take a value. One that is listed twice takes a name first.
+    values: &'static str,
+    /// Options, or parts of a script, with which it prints a file's name.
+    prints_names: &'static str,
+}
+
+const PLAIN: TextTool = TextTool { names: "", first: None, scripts: "", files: "", values: "", prints_names: "" };
+const TEXT_TOOLS: [TextTool; 9] = [
+    TextTool {
+        names: "awk gawk mawk nawk",
+        first: Some(Meaning::Code),
+        scripts: "-f --file -e --source",
+        files: "-f --file -i --include",
+        values: "-F --field-separator -v --assign -e --source -W",
+        prints_names: "FILENAME ARGV",
+    },
+    TextTool {
+        names: "grep egrep fgrep",
+        first: Some(Meaning::Data),
+        scripts: "-f --file -e --regexp",
+        files: "-f --file --exclude-from",
+        values: "-e --regexp -m --max-count -A --after-context -B --before-context -C --context -d -D --label \
+                 --include --exclude --exclude-dir",
+        prints_names: "-H --with-filename -l --files-with-matches -L --files-without-match",
+    },
+    TextTool {
+        names: "sed",
+        first: Some(Meaning::Data),
+        scripts: "-f --file -e --expression",
+        files: "-f --file",
+        values: "-e --expression -l --line-length",
+        prints_names: "F",
+    },
+    TextTool {
+        names: "jq",
+        first: Some(Meaning::Data),
+        scripts: "-f --from-file",
+        files: "-f --from-file --slurpfile --rawfile",
+        values: "--indent -L --arg --arg --argjson --argjson --slurpfile --slurpfile --rawfile --rawfile",
+        prints_names: "input_filename",
+    },
+    TextTool { names: "sort", values: "-t --field-separator -k --key -S --buffer-size -T", ..PLAIN },
+    TextTool {
+        names: "cut",
+        values: "-d --delimiter -f --fields -b --bytes -c --characters --output-delimiter",
+        ..PLAIN
+    },
+    TextTool { names: "head tail", values: "-n --lines -c --bytes", prints_names: "-v --verbose", ..PLAIN },
+    TextTool { names: "uniq", values: "-f --skip-fields -s --skip-chars -w --check-chars", ..PLAIN },
+    TextTool { names: "cat", ..PLAIN },
+];
+
+fn count(list: &str, word: &str) -> usize {
+    list.split_whitespace().filter(|listed| *listed == word).count()
+}
+
+fn has(list: &str, word: &str) -> bool {
+    count(list, word) > 0
+}
+
+fn is_option(word: &str) -> bool {
+    word.starts_with('-') && word != "-"
+}
+
+pub fn is_assignment(word: &str) -> bool {
+    let name = word.split_once('=').map_or("", |(name, _)| name);
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_')
+}
+
+impl Usage {
+    pub fn of(program: &str, arguments: &[String]) -> Usage {
+        match TEXT_TOOLS.iter().find(|tool| has(tool.names, program)) {
+            Some(tool) => tool.usage(arguments),
+            None => Usage::of_unknown(program, arguments),
+        }
+    }
+
+    fn of_unknown(program: &str, arguments: &[String]) -> Usage {
+        let options = arguments.iter().position(|word| word == "--").unwrap_or(arguments.len());
+        let meaning = |(index, word): (usize, &String)| match () {
+            () if index > options => Meaning::Operand,
+            () if is_option(word) => word.find('=').map_or(Meaning::Data, |sign| Meaning::FileFrom(sign + 1)),
+            () if index > 0 && has("-c -e -E", &arguments[index - 1]) && word.contains('(') => Meaning::Code,
+            () if is_assignment(word) => Meaning::Assignment,
+            () => Meaning::Operand,
+        };
+        let is_plain_python = is_named(program.as_ref(), "python")
+            && matches!(arguments, [option, code, ..] if option == "-c"
+                && !["import", "input", "open", "exec", "eval"].iter().any(|word| code.contains(word)));
+        let meanings = arguments.iter().enumerate().map(meaning).collect();
+        Usage { meanings, may_read_stdin: !is_plain_python, reads_directory: false, ignores_names: false }
+    }
+}
+
+impl TextTool {
+    fn usage(&self, arguments: &[String]) -> Usage {
+        let (mut meanings, options) = self.read_options(arguments);
+        let given = |list: &str| options.iter().any(|option| has(list, option));
+        let mut operands = (0..meanings.len()).filter(|index| meanings[*index] == Meaning::Operand).collect::<Vec<_>>();
+        let mut script = None;
+        if let Some(first) = self.first.filter(|_| !given(self.scripts) && !operands.is_empty()) {
+            let index = operands.remove(0);
+            (meanings[index], script) = (first, Some(&*arguments[index]));
+        }
+        let (is_awk, is_jq) = (self.first == Some(Meaning::Code), self.names == "jq");
+        for index in operands.extract_if(.., |index| is_awk && is_assignment(&arguments[*index])) {
+            meanings[index] = Meaning::Assignment;
+        }
+        if is_jq && given("--args --jsonargs") {
+            operands.drain(..).for_each(|index| meanings[index] = Meaning::Data);
+        }
+        let names_stdin = |word: &String| word == "-" || word.contains("/dev/stdin") || word.contains("\"-\"");
+        let has_no_input = is_awk && script.is_some_and(only_begins)
+            || is_jq && given("-n --null-input") && script.is_some_and(|script| !script.contains("input"));
+        let others = || arguments.iter().zip(&meanings).filter(|(_, meaning)| **meaning != Meaning::Operand);
+        let is_in_script = |part: &str| !is_option(part) && others().any(|(word, _)| word.contains(part));
+        Usage {
+            may_read_stdin: operands.is_empty() && !has_no_input || arguments.iter().any(names_stdin),
+            reads_directory: self.names.contains("grep") && operands.is_empty() && given("-r -R --recursive"),
+            ignores_names: !given(self.prints_names) && !self.prints_names.split_whitespace().any(is_in_script),
+            meanings,
+        }
+    }
+
+    /// As `getopt_long` does. Also gives each option that was found.
+    fn read_options(&self, arguments: &[String]) -> (Vec<Meaning>, Vec<String>) {
+        let (mut meanings, mut options) = (Vec::new(), Vec::new());
+        let takes_value = |option: &str| has(self.files, option) || has(self.values, option);
+        while let Some(word) = arguments.get(meanings.len()) {
+            if word == "--" {
+                meanings.push(Meaning::Data);
+                meanings.resize(arguments.len(), Meaning::Operand);
+                break;
+            } else if !is_option(word) {
+                meanings.push(Meaning::Operand);
+                continue;
+            }
+            let mut attached = None;
+            if word.starts_with("--") {
+                options.push(word.split('=').next().unwrap_or(word).to_owned());
+                attached = word.find('=').map(|sign| sign + 1);
+            } else {
+                for (at, letter) in word.char_indices().skip(1) {
+                    if takes_value(options.push_mut(format!("-{letter}"))) {
+                        attached = Some(at + letter.len_utf8()).filter(|end| *end < word.len());
+                        break;
+                    }
+                }
+            }
+            let option = options.last().map_or("", String::as_str);
+            let value = |start| match option {
+                _ if has(self.files, option) => Meaning::FileFrom(start),
+                "-v" | "--assign" if start == 0 => Meaning::Assignment,
+                "-e" | "--source" if start == 0 => self.first.unwrap_or(Meaning::Data),
+                _ => Meaning::Data,
+            };
+            meanings.push(attached.map_or(Meaning::Data, value));
+            if attached.is_none() && takes_value(option) {
+                meanings
+                    .extend((count(self.values, option) == 2).then_some(Meaning::Data).into_iter().chain([value(0)]));
+            }
+        }
+        meanings.truncate(arguments.len());
+        (meanings, options)
+    }
+}
+
+/// Whether an awk program is one `BEGIN` block that reads nothing.
+fn only_begins(program: &str) -> bool {
+    let mut depth = 0;
+    let end = program.find(|character| {
+        depth += i32::from(character == '{') - i32::from(character == '}');
+        character == '}' && depth == 0
+    });
+    program.trim_start().starts_with("BEGIN")
+        && !program.contains("getline")
+        && end.is_some_and(|end| program[end + 1..].trim().is_empty())
+}
+
+/// Whether code that ends like this opens the string that follows, as after `open(` or awk's `getline <`.
+pub fn opens_next_string(before: &str) -> bool {
+    let before = before.trim_end();
+    let Some(call) = before.strip_suffix('(') else { return before.ends_with('<') && before.contains("getline") };
+    let name = call.rsplit(|character: char| !character.is_alphanumeric() && character != '_').next().unwrap_or(call);
+    matches!(name, "open" | "Path" | "load" | "loadtxt") || name.starts_with("read")
+}
