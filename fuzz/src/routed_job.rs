@@ -1,6 +1,6 @@
 //! The job that stands in for a routed command is within a gate's limits, and each of its words stays one word.
 
-use lane_guard_guard::{Local, pack};
+use lane_guard_guard::{Local, LocalCommand, pack};
 use lane_guard_shell::{HOLE, is_complete_syntax};
 use lane_guard_table::{Gate, GateLanguage};
 
@@ -17,7 +17,8 @@ pub fn run(input: &[u8]) -> bool {
             "binary" => Ok(Local::Unsendable),
             _ => Ok(if name.contains(".txt") { Local::Text("é\n".into()) } else { Local::Nothing }),
         };
-        let job = pack(words, text.len().is_multiple_of(2).then_some("in"), language, &mut look).ok()?;
+        let stdin = text.len().is_multiple_of(2).then_some("in");
+        let job = pack(LocalCommand { words, stdin, ..LocalCommand::default() }, language, &mut look).ok()?;
         assert!(
             job.code.chars().count() <= Gate::MAX_CODE_LENGTH && job.input.chars().count() <= Gate::MAX_INPUT_LENGTH
         );
@@ -44,6 +45,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
         "awk|-F|.|{ print $1 }|data.txt",
         "jq|--slurpfile|a|../a b.txt|-fq.txt|--from=input/c.txt",
         "python3|-u|-c|print(open(\"d/a.txt\").read())|it's",
+        "grep|-m1|-ie|/a.txt|--file=b.txt|--|-c.txt",
         "python3|job.txt|$(id)|*|~",
     ])
 }
