@@ -15,6 +15,7 @@ mod inputs;
 mod measure;
 mod report;
 mod repository;
+mod shapes;
 mod site;
 mod tools;
 
@@ -34,6 +35,7 @@ enum Section {
     Git,
     Record,
     Compile,
+    Growth,
     Airlock,
     Gate,
     Everyday,
@@ -82,6 +84,7 @@ fn main() {
             Section::Git => repository::git(&tools),
             Section::Record => repository::record(&tools),
             Section::Compile => compiling::check_and_compile(&tools),
+            Section::Growth => compiling::growth(&tools),
             Section::Airlock => airlock::verify(&tools),
             Section::Gate => airlock::jobs(&tools),
             Section::Everyday => everyday::commands(&tools),

@@ -95,9 +95,9 @@ codes! {
     MissingLane "missing-lane" Warning "A lane does not exist on this machine."
         "The path may be misspelled. The fixed fence closes only what exists."
         "Correct the path, or create it.";
-    UnfollowedLink "unfollowed-link" Warning "A symlink is not followed, since that would open a lane."
-        "Its target stays closed."
-        "To open the target, write its real path.";
+    UnfollowedLink "unfollowed-link" Warning "A symlink is not followed, or the search for symlinks stopped at its limit."
+        "The rule does not apply at the link's target."
+        "Write the target's real path.";
     NothingProtected "nothing-protected" Warning "The policy has no protected lane."
         "Agents can write everywhere but in the guard's own files."
         "Add a lane.";

@@ -16,6 +16,7 @@ mod path_index;
 mod sets;
 mod source;
 mod starter;
+mod subsumption;
 mod usual;
 mod witness;
 

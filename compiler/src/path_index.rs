@@ -1,11 +1,12 @@
 //! A policy's lanes and exclusions, indexed for questions about paths.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use lane_guard_table::{Lane, LaneKind, Policy};
 
-use crate::sets::{Effort, Entry, Meeting, TooComplex, Trie, join};
+use crate::sets::{Effort, Entry, Meeting, Scope, TooComplex, Trie, join};
 use crate::{Code, Finding, Site};
 
 pub struct PathIndex<'p> {
@@ -13,6 +14,7 @@ pub struct PathIndex<'p> {
     pub lanes: Trie<'p>,
     pub exclusions: Trie<'p>,
     pub excepts: Trie<'p>,
+    ordinary: OnceCell<Trie<'p>>,
 }
 
 impl<'p> PathIndex<'p> {
@@ -20,7 +22,11 @@ impl<'p> PathIndex<'p> {
     pub fn of(policy: &'p Policy) -> Self {
         let (exclusions, excepts) =
             (Trie::new(Entry::all(None, &policy.exclusions)), Trie::new(Entry::of_excepts(policy)));
-        Self { policy, lanes: Trie::new(Entry::of_lanes(policy)), exclusions, excepts }
+        Self { policy, lanes: Trie::new(Entry::of_lanes(policy)), exclusions, excepts, ordinary: OnceCell::new() }
+    }
+
+    pub fn ordinary_lanes(&self) -> &Trie<'p> {
+        self.ordinary.get_or_init(|| Trie::new(Entry::of_lanes(self.policy).filter(|entry| self.is_ordinary(entry))))
     }
 
     pub fn lane(&self, entry: &Entry) -> Option<&'p Lane> {
@@ -48,24 +54,24 @@ impl<'p> PathIndex<'p> {
     /// The `except` that takes a path out of an entry's lane.
     pub fn except(&self, entry: &Entry, path: &[u8]) -> Option<Entry<'p>> {
         self.lane(entry).filter(|lane| !lane.excepts.is_empty())?;
-        self.excepts.covering(path).find(|except| except.except_of == entry.lane)
+        self.excepts.covering_in(Scope::ExceptsOf(entry.lane?), path).next()
     }
 
     /// The exclusion or `except` that takes a path from a lane's entry.
     pub fn lifter(&self, entry: &Entry, path: &[u8]) -> Option<Entry<'p>> {
-        let exclusion = self.exclusions.covering(path).find(|exclusion| self.excludes(exclusion, entry));
+        let exclusion = self.exclusions.covering_in(entry.scope(), path).next().filter(|it| self.excludes(it, entry));
         exclusion.or_else(|| self.except(entry, path))
     }
 
-    /// The entries that cover a path, unless their lane excepts it.
-    pub fn claimants(&self, path: &[u8]) -> impl Iterator<Item = Entry<'p>> {
-        self.lanes.covering(path).filter(move |entry| self.except(entry, path).is_none())
+    /// The entries of one file that cover a path, unless their lane excepts it.
+    pub fn claimants(&self, file: Scope, path: &[u8]) -> impl Iterator<Item = Entry<'p>> {
+        self.lanes.covering_in(file, path).filter(move |entry| self.except(entry, path).is_none())
     }
 
     /// What takes the path from a lane's entry that covers it.
     pub fn rival(&self, entry: &Entry, path: &[u8]) -> Option<Entry<'p>> {
         let beats = |other: &Entry| self.compete(entry, other) && other.precedence() > entry.precedence();
-        let winner = || self.claimants(path).filter(beats).max_by_key(Entry::precedence);
+        let winner = || self.claimants(entry.scope(), path).filter(beats).max_by_key(Entry::precedence);
         self.lifter(entry, path).or_else(|| self.is_ordinary(entry).then(winner)?)
     }
 
@@ -85,7 +91,7 @@ pub fn by_file<'p>(entries: impl Iterator<Item = Entry<'p>>) -> BTreeMap<u32, Ve
 pub fn meeting<'p>(trie: &Trie<'p>, entry: Entry, effort: &Effort) -> Result<Vec<Entry<'p>>, TooComplex> {
     let mut found = Vec::new();
     join(trie, &Trie::new([entry]), Meeting::Anywhere, effort, |met, _| {
-        found.extend_from_slice(&trie.entries[met.clone()]);
+        found.extend_from_slice(met);
         effort.spend(met.len()).map(ControlFlow::Continue)
     })?;
     Ok(found)

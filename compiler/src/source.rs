@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use lane_guard_disk::read_text;
 use lane_guard_grammar::Span;
@@ -27,6 +28,7 @@ pub struct Source {
     pub(crate) file: u32,
     text: String,
     line_starts: Vec<u32>,
+    checkpoints: OnceLock<Vec<[usize; 2]>>,
 }
 
 impl Source {
@@ -56,7 +58,7 @@ impl Source {
         let starts = [first].into_iter().chain((0..bytes.len()).filter(ends_line).map(|at| at + 1));
         let line_starts = starts.map_while(|start| u32::try_from(start).ok()).collect();
         let (name, path) = (path.display().to_string(), real().unwrap_or(absolute));
-        Self { name, path, former_path: None, file: 0, text, line_starts }
+        Self { name, path, former_path: None, file: 0, text, line_starts, checkpoints: OnceLock::new() }
     }
 
     /// Makes relative paths start beside another file. What a relative `include` finds beside this one comes along.
@@ -85,16 +87,32 @@ impl Source {
         Span { start, end: start + self.text[start..next].trim_end_matches(['\r', '\n']).len() }
     }
 
-    /// The number of the line that holds `offset`, and that line's text up to there.
-    pub fn position(&self, offset: usize) -> (u32, &str) {
-        let number = self.line_number(offset);
-        (number, &self.text[self.line_span(number).start.min(offset)..offset])
-    }
-
     /// Both count from 1, and columns are characters.
     pub fn line_and_column(&self, offset: usize) -> (u32, usize) {
-        let (line, before) = self.position(offset);
-        (line, before.chars().count() + 1)
+        let (line, [characters, _]) = self.position(offset);
+        (line, characters + 1)
+    }
+
+    /// The number of the line that holds `offset`, and the characters and the UTF-16 units before it in that line.
+    pub fn position(&self, offset: usize) -> (u32, [usize; 2]) {
+        let number = self.line_number(offset);
+        let [start, end] = [self.line_span(number).start.min(offset), offset].map(|at| self.length_before(at));
+        (number, [end[0] - start[0], end[1] - start[1]])
+    }
+
+    /// In characters and in UTF-16 units. Checkpoints keep it quick for many findings on one long line.
+    fn length_before(&self, offset: usize) -> [usize; 2] {
+        const STEP: usize = 256;
+        let add = |[characters, units]: [usize; 2], byte: &u8| match byte {
+            0x80..0xc0 => [characters, units],
+            _ => [characters + 1, units + 1 + usize::from(*byte >= 0xf0)],
+        };
+        let checkpoints = self.checkpoints.get_or_init(|| {
+            let mut all = vec![[0, 0]];
+            self.text.as_bytes().chunks(STEP).for_each(|chunk| all.push(chunk.iter().fold(all[all.len() - 1], add)));
+            all
+        });
+        self.text.as_bytes()[offset / STEP * STEP..offset].iter().fold(checkpoints[offset / STEP], add)
     }
 
     /// For a site in this file.

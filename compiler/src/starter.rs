@@ -1,6 +1,6 @@
 //! The policy that `init` writes.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use lane_guard_grammar::quote;
 
@@ -44,9 +44,9 @@ pub struct Proposal {
     pub excepts: Vec<String>,
 }
 
-/// The names that lanes have been given.
+/// The names that lanes have been given, each with the last number that was put after it.
 #[derive(Default)]
-pub(crate) struct Names(HashSet<String>);
+pub(crate) struct Names(HashMap<String, usize>);
 
 impl Proposal {
     pub fn for_glob(glob: &str) -> Proposal {
@@ -56,9 +56,15 @@ impl Proposal {
     /// With a number after its name, if that is taken.
     pub(crate) fn statement(&self, names: &mut Names) -> String {
         const MAX_LINE_LENGTH: usize = 80;
-        let mut candidates =
-            [self.name.clone()].into_iter().chain((2..).map(|number| format!("{}-{number}", self.name)));
-        let name = candidates.find(|name| names.0.insert(name.clone())).unwrap_or_default();
+        let mut name = self.name.clone();
+        while names.0.contains_key(&name) {
+            name = format!(
+                "{}-{}",
+                self.name,
+                names.0.entry(self.name.clone()).and_modify(|last| *last += 1).or_default()
+            );
+        }
+        names.0.insert(name.clone(), 1);
         let list = |globs: &[String]| {
             let quoted: Vec<String> = globs.iter().map(|glob| quote(glob)).collect();
             quoted.join(if quoted.concat().len() > MAX_LINE_LENGTH { ",\n" } else { ", " })

@@ -4,10 +4,10 @@
 //! lane that is in the way for whole. If that finds nothing, any answer lies in a hole of one of those, so each hole
 //! is searched in turn.
 
-use lane_guard_table::Pattern;
+use lane_guard_table::{Pattern, Segment};
 
 use crate::path_index::{PathIndex, meeting};
-use crate::sets::{Blocker, Effort, Entry, Search, TooComplex, meet};
+use crate::sets::{Blocker, Effort, Entry, FEW, Search, TooComplex, meet};
 
 /// What one more search costs before it has tried anything.
 const SEARCH: usize = 100;
@@ -35,7 +35,8 @@ impl<'a, 'p> Term<'a, 'p> {
     }
 }
 
-type Holes<'a, 'p> = Box<dyn Fn(&Effort) -> Result<Vec<Term<'a, 'p>>, TooComplex> + 'a>;
+/// Gives at least those that meet the pattern.
+type Holes<'a, 'p> = Box<dyn Fn(&Pattern, &Effort) -> Result<Vec<Term<'a, 'p>>, TooComplex> + 'a>;
 
 /// A rule that rules out the paths that it covers, but for those in its holes.
 pub struct Obstacle<'a, 'p> {
@@ -55,29 +56,43 @@ impl<'a, 'p> Obstacle<'a, 'p> {
         let obstacle = Obstacle { entry, holes: Vec::new() };
         match index.lane(&entry).filter(|lane| !lane.excepts.is_empty()) {
             None => obstacle,
-            Some(lane) => obstacle
-                .unless(move |_| Ok(lane.excepts.iter().flat_map(|rule| &rule.patterns).map(Term::covering).collect())),
+            Some(lane) if lane.excepts.len() <= FEW => obstacle.unless(move |_, _| {
+                Ok(lane.excepts.iter().flat_map(|rule| &rule.patterns).map(Term::covering).collect())
+            }),
+            Some(_) => obstacle.unless(move |pattern, effort| {
+                let excepts = meeting(&index.excepts, Entry { pattern, ..entry }, effort)?.into_iter();
+                Ok(excepts.filter(|it| it.except_of == entry.lane).map(|it| Term::covering(it.pattern)).collect())
+            }),
         }
     }
 
     /// It is in the way wherever it holds a path. Of the entries that can take one from it, those that `matter` would
     /// not be in the way themselves.
     pub fn holding(index: &'a PathIndex<'p>, entry: Entry<'p>, matter: impl Fn(&Entry) -> bool + 'a) -> Self {
-        Obstacle::claiming(index, entry).unless(move |effort| {
-            let mut takers = meeting(&index.exclusions, entry, effort)?;
+        Obstacle::claiming(index, entry).unless(move |pattern, effort| {
+            let within = Entry { pattern: narrowest([entry.pattern, pattern]), ..entry };
+            let mut takers = meeting(&index.exclusions, within, effort)?;
             takers.retain(|exclusion| index.excludes(exclusion, &entry));
             if index.is_ordinary(&entry) {
                 let beats = |other: &Entry| index.compete(&entry, other) && other.precedence() > entry.precedence();
-                takers.extend(meeting(&index.lanes, entry, effort)?.into_iter().filter(beats).filter(&matter));
+                takers
+                    .extend(meeting(index.ordinary_lanes(), within, effort)?.into_iter().filter(beats).filter(&matter));
             }
+            takers.retain(|taker| meet(taker.pattern, entry.pattern));
             Ok(takers.into_iter().map(|taker| Term::holding(index, taker)).collect())
         })
     }
 
-    pub fn unless(mut self, holes: impl Fn(&Effort) -> Result<Vec<Term<'a, 'p>>, TooComplex> + 'a) -> Self {
+    pub fn unless(mut self, holes: impl Fn(&Pattern, &Effort) -> Result<Vec<Term<'a, 'p>>, TooComplex> + 'a) -> Self {
         self.holes.push(Box::new(holes));
         self
     }
+}
+
+/// The pattern that is likely to meet the fewest others.
+fn narrowest<'a>(patterns: impl IntoIterator<Item = &'a Pattern>) -> &'a Pattern {
+    let literals = |pattern: &&Pattern| pattern.0.iter().take_while(|it| matches!(it, Segment::Literal(_))).count();
+    patterns.into_iter().max_by_key(literals).expect("a search has a term")
 }
 
 /// A path that is in all the terms and meets no obstacle, or else the rules that leave none.
@@ -99,7 +114,7 @@ pub fn find<'a, 'p>(
     };
     let mut blamed: Vec<Entry> = obstacles.iter().map(|obstacle| obstacle.entry).collect();
     for holes in obstacles.iter().flat_map(|obstacle| &obstacle.holes) {
-        for hole in holes(effort)? {
+        for hole in holes(narrowest(patterns.iter().copied()), effort)? {
             if terms.iter().all(|term| !term.is(&hole) && meet(term.pattern, hole.pattern)) {
                 effort.spend(SEARCH)?;
                 match find(&[terms, &[hole]].concat(), effort, obstacle)? {

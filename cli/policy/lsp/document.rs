@@ -1,6 +1,7 @@
 //! An open policy, and positions in it as the protocol counts them: lines from 0, and UTF-16 units.
 
 use std::cell::OnceCell;
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -104,11 +105,10 @@ impl Document {
             let uri = if label.site.file == 0 { uri.into() } else { file_uri(&source(label).path.to_string_lossy()) };
             json!({"location": {"uri": uri, "range": range(label)}, "message": message})
         };
+        let files = policy.lanes.iter().filter(|lane| lane.kind == LaneKind::IncludedFile).flat_map(|lane| &lane.paths);
+        let lines: HashMap<_, _> = files.map(|rule| (&rule.patterns, rule.line.number)).collect();
         let include_line = |file: &Source| {
-            let rules =
-                policy.lanes.iter().filter(|lane| lane.kind == LaneKind::IncludedFile).flat_map(|lane| &lane.paths);
-            let line = rules.into_iter().find(|rule| rule.patterns == literal_rule(&file.path).patterns);
-            self.range(self.source.line_span(line.map_or(1, |rule| rule.line.number)))
+            self.range(self.source.line_span(lines.get(&literal_rule(&file.path).patterns).copied().unwrap_or(1)))
         };
         let diagnostic = |finding: &Finding| {
             let elsewhere = Some(&finding.label).filter(|label| label.site.file != 0);
@@ -136,8 +136,8 @@ impl Document {
 
 fn range_in(source: &Source, span: Span) -> Value {
     let [start, end] = [span.start, span.end].map(|offset| {
-        let (line, before) = source.position(offset);
-        json!({"line": line - 1, "character": before.encode_utf16().count()})
+        let (line, [_, units]) = source.position(offset);
+        json!({"line": line - 1, "character": units})
     });
     json!({"start": start, "end": end})
 }

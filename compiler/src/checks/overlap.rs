@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use lane_guard_table::{LaneKind, Pattern, Policy};
 
 use crate::path_index::{by_file, too_complex};
-use crate::sets::{Effort, Entry, Meeting, RuleId, Search, TooComplex, Trie, covers, join};
+use crate::sets::{Effort, Entry, Meeting, RuleId, Scope, Search, TooComplex, Trie, covers, join};
 use crate::{Code, Finding, Site, Spans};
 
 /// A thousand lanes on one path are half a million overlaps.
@@ -52,9 +52,10 @@ impl File<'_, '_> {
         let mut compared = HashSet::new();
         let mut current = Site::START;
         let outcome = join(trie, trie, Meeting::AtRoot, effort, |earlier, later| {
-            for earlier in &trie.entries[earlier] {
-                effort.spend(later.len())?;
-                for later in trie.entries[later.clone()].iter().filter(|later| earlier.lane < later.lane) {
+            for earlier in earlier {
+                let later = &later[later.partition_point(|later| later.lane <= earlier.lane)..];
+                effort.spend(1 + later.len())?;
+                for later in later {
                     let has_alternatives = earlier.rule.patterns.len() + later.rule.patterns.len() > 2;
                     if *overlaps == MAX_OVERLAPS {
                         return Ok(ControlFlow::Break(()));
@@ -66,8 +67,10 @@ impl File<'_, '_> {
                         (true, false) => drop(narrower.insert((earlier.id(), later.id()))),
                         (false, true) => drop(narrower.insert((later.id(), earlier.id()))),
                         (are_equal, _) => {
-                            let of_either = |except: &Entry| [earlier.lane, later.lane].contains(&except.except_of);
-                            let except = |path: &[u8]| excepts.covering(path).find(of_either);
+                            let except = |path: &[u8]| {
+                                let mut lanes = earlier.lane.into_iter().chain(later.lane);
+                                lanes.find_map(|lane| excepts.covering_in(Scope::ExceptsOf(lane), path).next())
+                            };
                             let Ok(witness) = Search::common(&[earlier.pattern, later.pattern], effort, except)? else {
                                 continue;
                             };

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use lane_guard_grammar::Span;
-use lane_guard_table::{Command, Operands, ReadOnly, SourceLine};
+use lane_guard_table::{Command, ReadOnly, SourceLine};
 
 use crate::lower::{Lowering, OwnerBlock, lineage};
+use crate::subsumption::{OperandLines, ReadOnlyRules};
 use crate::{Code, Finding};
 
 pub fn shadowed(lowering: &Lowering) -> Vec<Finding> {
@@ -17,13 +18,8 @@ pub fn shadowed(lowering: &Lowering) -> Vec<Finding> {
     checker.findings
 }
 
-/// Whether `wide` holds for every command line that `narrow` holds for, given that it is for the same name or a parent.
-pub fn admits_all_of(wide: &ReadOnly, narrow: &ReadOnly) -> bool {
-    wide.except.iter().all(|option| narrow.except.contains(option))
-}
-
 /// The `read-only` rules that stay, by name. The standard ones have no span.
-type Kept<'a> = HashMap<&'a str, Vec<(&'a ReadOnly, Option<Span>)>>;
+type Kept<'a> = HashMap<&'a str, ReadOnlyRules<'a, Option<Span>>>;
 
 struct Checker<'a> {
     lowering: &'a Lowering<'a>,
@@ -72,9 +68,9 @@ impl<'a> Checker<'a> {
         let mut kept = Kept::new();
         for command in &self.lowering.policy.commands {
             let standard = command.read_only.iter().filter(|rule| rule.line.number == 0);
-            standard.for_each(|rule| kept.entry(&command.name).or_default().push((rule, None)));
+            standard.for_each(|rule| kept.entry(&command.name).or_default().add_rule(rule, None));
         }
-        // A rule can only be made redundant by one with a shorter name or fewer exceptions, or by an earlier twin.
+        // A rule can only be made redundant by one with a shorter name or fewer exceptions, or by an earlier equal.
         let mut widest_first: Vec<_> = self.lowering.read_only.iter().collect();
         widest_first.sort_by_key(|owner| (owner.name.len(), owner.rule.except.len()));
         for owner in widest_first {
@@ -87,24 +83,21 @@ impl<'a> Checker<'a> {
                     self.report(owner.span, message, Some((span, "this rule says so")), "remove one of the two")
                 }
                 Some(None) => self.report(owner.span, message, None, "the standard grammar says so: remove this rule"),
-                None => kept.entry(&owner.name).or_default().push((&owner.rule, Some(owner.span))),
+                None => kept.entry(&owner.name).or_default().add_rule(&owner.rule, Some(owner.span)),
             }
         }
         kept
     }
 
     fn blocks(&mut self, read_only: &Kept) {
-        let mut earlier: HashMap<&str, Vec<&OwnerBlock>> = HashMap::new();
+        let mut earlier: HashMap<Command, Vec<&OwnerBlock>> = HashMap::new();
+        let mut operand_lines: HashMap<&str, OperandLines<Span>> = HashMap::new();
         for block in &self.lowering.blocks {
             let name = &block.command.name;
             if self.is_routed(name, block.span) {
                 continue;
             }
-            let before = earlier.entry(name).or_default();
-            let body = |command: &Command| Command { line: SourceLine::default(), ..command.clone() };
-            let is_twin = |other: &&&OwnerBlock| {
-                other.overrides >= block.overrides && body(&other.command) == body(&block.command)
-            };
+            let equal = earlier.entry(Command { line: SourceLine::default(), ..block.command.clone() }).or_default();
             if let Some(cause) = wider(read_only, name, &ReadOnly::default()) {
                 let help = match cause {
                     Some(_) => "remove this block, or the `read-only` rule",
@@ -112,44 +105,30 @@ impl<'a> Checker<'a> {
                 };
                 let message = format!("this never applies: `{name}` is read-only, whatever its arguments");
                 self.report(block.span, message, cause.map(|span| (span, "this rule says so")), help);
-            } else if let Some(twin) = before.iter().find(is_twin) {
+            } else if let Some(first) = equal.iter().find(|other| other.overrides >= block.overrides) {
                 let message = format!("`{name}` already has this rule");
-                self.report(block.span, message, Some((twin.span, "first here")), "remove one of the two");
+                self.report(block.span, message, Some((first.span, "first here")), "remove one of the two");
             } else {
-                before.push(block);
-                self.operand_lines(block, before);
+                equal.push(block);
+                self.operand_lines(block, operand_lines.entry(name).or_default());
             }
         }
     }
 
-    /// `blocks` are those for its name, up to and including `block`.
-    fn operand_lines(&mut self, block: &OwnerBlock, blocks: &[&OwnerBlock]) {
-        let all = || blocks.iter().flat_map(|block| block.command.operands.iter().zip(&block.operand_spans));
+    /// `earlier` are the lines for its name so far.
+    fn operand_lines(&mut self, block: &'a OwnerBlock, earlier: &mut OperandLines<'a, Span>) {
         for (line, span) in block.command.operands.iter().zip(&block.operand_spans) {
-            if let Some((_, first)) =
-                all().take_while(|(_, other)| *other != span).find(|(other, _)| fits_all_of(other, line))
-            {
+            if let Some(first) = earlier.wider_line(line) {
                 let message = format!("this line never applies to `{}`", block.command.name);
                 let help = "the first line that fits applies, so put the more particular one first";
-                self.report(*span, message, Some((*first, "this one fits first")), help);
+                self.report(*span, message, Some((first, "this one fits first")), help);
             }
+            earlier.add_line(line, *span);
         }
     }
 }
 
 /// Where a kept rule stands that admits all that `rule` does.
 fn wider(kept: &Kept, name: &str, rule: &ReadOnly) -> Option<Option<Span>> {
-    let mut candidates = lineage(name).filter_map(|name| kept.get(name)).flatten();
-    candidates.find(|(wide, _)| admits_all_of(wide, rule)).map(|(_, span)| *span)
-}
-
-fn fits_all_of(wide: &Operands, narrow: &Operands) -> bool {
-    let fewest = |line: &Operands| line.roles.len() - usize::from(line.repeated.is_some());
-    let fits_count = match wide.repeated {
-        Some(_) => fewest(wide) <= fewest(narrow),
-        None => narrow.repeated.is_none() && fewest(wide) == fewest(narrow),
-    };
-    let (wide, narrow) = (&wide.conditions, &narrow.conditions);
-    let is_implied = |group: &Vec<_>| narrow.when.iter().any(|own| own.iter().all(|member| group.contains(member)));
-    fits_count && wide.when.iter().all(is_implied) && wide.unless.iter().all(|member| narrow.unless.contains(member))
+    lineage(name).find_map(|name| kept.get(name)?.wider_rule(rule))
 }

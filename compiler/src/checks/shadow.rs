@@ -1,12 +1,13 @@
 //! Lanes that own nothing, and exclusions that open nothing.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use lane_guard_table::{Lane, LaneKind, Pattern, Segment, Token, segments};
 
 use super::overlap::Narrower;
-use crate::path_index::{PathIndex, by_file, meeting, too_complex};
-use crate::sets::{Effort, Entry, Meeting, Search, TooComplex, Trie, covers, join, sample};
+use crate::path_index::{PathIndex, by_file, too_complex};
+use crate::sets::{Effort, Entry, FEW, Meeting, Search, TooComplex, Trie, covers, join, sample};
 use crate::witness::{self, Obstacle, Term};
 use crate::{Code, Finding, Site, Spans, escape};
 
@@ -48,7 +49,8 @@ impl<'p> Shadows<'_, 'p> {
         };
         let taker = |path: &[u8]| {
             let may_lose = !narrower.is_empty() || segments(path).count() > entry.depth();
-            let other_lane = || (may_lose && index.is_ordinary(&entry)).then(|| index.claimants(path).find(wins))?;
+            let other_lane =
+                || (may_lose && index.is_ordinary(&entry)).then(|| index.claimants(entry.scope(), path).find(wins))?;
             index.lifter(&entry, path).or_else(other_lane)
         };
         let Some(takers) = self.cover(&entry.rule.patterns, taker)? else { return Ok(None) };
@@ -91,9 +93,8 @@ impl<'p> Shadows<'_, 'p> {
         for (index, rule) in policy.exclusions.iter().enumerate().rev() {
             let entry = Entry { pattern: &rule.patterns[0], rule, lane: None, except_of: None, index };
             let site = self.spans.site(&entry);
-            let counts =
-                |other: &Entry| other.file() == entry.file() && other.index != index && !is_useless[other.index];
-            let other = |path: &[u8]| exclusions.covering(path).find(counts);
+            let counts = |other: &Entry| other.index != index && !is_useless[other.index];
+            let other = |path: &[u8]| exclusions.covering_in(entry.scope(), path).find(counts);
             let finding = if is_whole && !touches.as_ref().or(Err(site))?[index] {
                 match policy.included.is_empty() {
                     true => Finding::new(Code::UselessExclusion, site, "this exclusion touches no lane")
@@ -121,21 +122,22 @@ impl<'p> Shadows<'_, 'p> {
     }
 
     fn excepts(&mut self, is_whole: bool) -> Result<(), Site> {
-        let PathIndex { policy, excepts, .. } = self.path_index;
-        for (number, lane) in policy.lanes.iter().enumerate().filter(|(_, lane)| !lane.excepts.is_empty()) {
+        for (number, lane) in
+            self.path_index.policy.lanes.iter().enumerate().filter(|(_, lane)| !lane.excepts.is_empty())
+        {
+            let mut touches = vec![!is_whole; lane.excepts.len()];
             let paths = Trie::new(Entry::all(Some(number), &lane.paths));
+            let own_excepts =
+                Trie::new(Entry::all(None, &lane.excepts).map(|it| Entry { except_of: Some(number), ..it }));
+            let marked = mark_met(&paths, &own_excepts, &mut touches, self.effort, |_, _| Ok(true));
             let mut is_useless = vec![false; lane.excepts.len()];
             for (index, rule) in lane.excepts.iter().enumerate().rev() {
                 let entry = Entry { pattern: &rule.patterns[0], rule, lane: None, except_of: Some(number), index };
                 let site = self.spans.site(&entry);
-                let mut touches = !is_whole;
-                for pattern in &rule.patterns {
-                    touches |= !meeting(&paths, Entry { pattern, ..entry }, self.effort).or(Err(site))?.is_empty();
-                }
-                let counts =
-                    |other: &Entry| other.except_of == Some(number) && other.index != index && !is_useless[other.index];
-                let other = |path: &[u8]| excepts.covering(path).find(counts);
-                let finding = if !touches {
+                marked.or(Err(site))?;
+                let counts = |other: &Entry| other.index != index && !is_useless[other.index];
+                let other = |path: &[u8]| own_excepts.covering(path).find(counts);
+                let finding = if !touches[index] {
                     Finding::new(Code::UselessExclusion, site, format!("this is not in lane `{}`", lane.name))
                         .help("correct it or remove it; a relative path starts beside this file, and not at the lane")
                 } else if let Some(others) = self.cover(&rule.patterns, other).or(Err(site))? {
@@ -183,30 +185,49 @@ impl<'p> Shadows<'_, 'p> {
 /// For each exclusion, whether it covers a path that some lane of its file covers and does not except.
 pub fn touching_a_lane(path_index: &PathIndex, effort: &Effort) -> Result<Vec<bool>, TooComplex> {
     let mut touches = vec![false; path_index.policy.exclusions.len()];
-    let of_kind = |entry: &Entry| path_index.lane(entry).is_some_and(|lane| lane.kind != LaneKind::IncludedFile);
-    let mut lanes = by_file(path_index.lanes.entries.iter().copied().filter(of_kind));
-    for (file, exclusions) in by_file(path_index.exclusions.entries.iter().copied()) {
-        let exclusions = Trie::new(exclusions);
-        let is_whole = |entry: &Entry| path_index.lane(entry).is_some_and(|lane| lane.excepts.is_empty());
-        let (whole, with_holes): (Vec<_>, Vec<_>) = lanes.remove(&file).into_iter().flatten().partition(is_whole);
-        // For each entry, the furthest end of a range that starts there.
-        let mut ends = vec![0; exclusions.entries.len()];
-        join(&Trie::new(whole), &exclusions, Meeting::Anywhere, effort, |_, met| {
-            ends[met.start] = ends[met.start].max(met.end);
-            Ok(ControlFlow::Continue(()))
-        })?;
-        let (with_holes, mut end) = (Trie::new(with_holes), 0);
-        for (at, exclusion) in exclusions.entries.iter().enumerate() {
-            end = end.max(ends[at]);
-            let touches = &mut touches[exclusion.index];
-            *touches |= at < end;
-            for lane in if *touches { Vec::new() } else { meeting(&with_holes, *exclusion, effort)? } {
-                let except = |path: &[u8]| path_index.except(&lane, path);
-                *touches = *touches || Search::common(&[lane.pattern, exclusion.pattern], effort, except)?.is_ok();
-            }
+    let counts = |lane: &Entry, exclusion: &Entry| {
+        if path_index.lane(lane).is_some_and(|lane| lane.excepts.is_empty()) {
+            return Ok(path_index.excludes(exclusion, lane));
         }
+        let except = |path: &[u8]| path_index.except(lane, path);
+        Ok(Search::common(&[lane.pattern, exclusion.pattern], effort, except)?.is_ok())
+    };
+    if path_index.policy.included.is_empty() {
+        mark_met(&path_index.lanes, &path_index.exclusions, &mut touches, effort, counts)?;
+        return Ok(touches);
+    }
+    let mut lanes = by_file(Entry::of_lanes(path_index.policy));
+    for (file, exclusions) in by_file(Entry::all(None, &path_index.policy.exclusions)) {
+        let lanes = Trie::new(lanes.remove(&file).unwrap_or_default());
+        mark_met(&lanes, &Trie::new(exclusions), &mut touches, effort, counts)?;
     }
     Ok(touches)
+}
+
+/// Marks, by its index, each of the `rules` that meets one of the `lanes` in a way that `counts`.
+fn mark_met(
+    lanes: &Trie,
+    rules: &Trie,
+    marks: &mut [bool],
+    effort: &Effort,
+    counts: impl Fn(&Entry, &Entry) -> Result<bool, TooComplex>,
+) -> Result<(), TooComplex> {
+    // A large group can meet many lanes in turn.
+    let mut finished = HashSet::new();
+    join(lanes, rules, Meeting::Anywhere, effort, |lanes, rules| {
+        let group = (rules.len() > FEW).then_some((rules.as_ptr().addr(), rules.len()));
+        if group.is_none_or(|group| !finished.contains(&group)) {
+            effort.spend(rules.len())?;
+            for rule in rules {
+                let mut lanes = lanes.iter();
+                while let Some(lane) = lanes.next().filter(|_| !marks[rule.index]) {
+                    marks[rule.index] = counts(lane, rule)?;
+                }
+            }
+            finished.extend(group.filter(|_| rules.iter().all(|rule| marks[rule.index])));
+        }
+        Ok(ControlFlow::Continue(()))
+    })
 }
 
 /// Lanes inside the guard's own files, which no grant opens.

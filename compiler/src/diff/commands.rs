@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use lane_guard_table::{Command, Policy, ReadOnly, Route};
+use lane_guard_table::{Command, Policy, ReadOnly};
 
-use super::settings::gate_identity;
+use super::settings::renamed_gates;
 use super::{Difference, Direction, Subject, paired};
-use crate::checks::rules::admits_all_of;
 use crate::lower::lineage;
+use crate::subsumption::ReadOnlyRules;
 
 pub fn changes(old: &Policy, new: &Policy, has_same_standard: bool) -> Vec<Difference> {
     let mut changes = Vec::new();
@@ -23,9 +23,14 @@ pub fn changes(old: &Policy, new: &Policy, has_same_standard: bool) -> Vec<Diffe
 fn read_only(policy: &Policy, other: &Policy, direction: Direction, with_standard: bool) -> Vec<Difference> {
     let others: HashMap<&str, &[ReadOnly]> =
         other.commands.iter().map(|command| (&*command.name, &command.read_only[..])).collect();
+    let mut indexed: HashMap<&str, ReadOnlyRules<()>> = HashMap::new();
+    for (name, rules) in &others {
+        rules.iter().for_each(|rule| indexed.entry(name).or_default().add_rule(rule, ()));
+    }
     let change = |name: &str, rule: &ReadOnly| {
+        let is_admitted = lineage(name).any(|name| indexed.get(name).is_some_and(|it| it.wider_rule(rule).is_some()));
         let rivals = || lineage(name).filter_map(|name| others.get(name)).copied().flatten();
-        if rivals().any(|wide| admits_all_of(wide, rule)) || rule.line.number == 0 && !with_standard {
+        if is_admitted || rule.line.number == 0 && !with_standard {
             return None;
         }
         let voiding = rivals().filter_map(|wide| wide.except.iter().find(|option| !rule.except.contains(option)));
@@ -92,11 +97,10 @@ fn unfenced<'a>(old: &'a Policy, new: &'a Policy) -> impl Iterator<Item = Differ
 }
 
 fn routes<'a>(old: &'a Policy, new: &'a Policy) -> impl Iterator<Item = Difference> {
-    let successor =
-        |route: &Route| old.gates.iter().find(|gate| gate.name == route.gate).map(|gate| gate_identity(gate, old, new));
+    let renamed = renamed_gates(old, new);
     paired(&old.routes, &new.routes, |route| &route.program).filter_map(move |(program, pair)| {
         let (direction, message) = match pair {
-            [Some(was), Some(is)] if successor(was) == Some(&is.gate) => return None,
+            [Some(was), Some(is)] if *renamed.get(&was.gate).unwrap_or(&&was.gate) == &is.gate => return None,
             [Some(was), Some(is)] => {
                 (Direction::Changed, format!("ran via `{}`, and now runs via `{}`", was.gate, is.gate))
             }

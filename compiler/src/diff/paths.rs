@@ -126,7 +126,8 @@ impl<'a, 'p> Sides<'a, 'p> {
         (0..2).find_map(|side| {
             let (entry, theirs) = (owners[side].filter(|entry| entry.lane.is_some())?, &self.indices[1 - side]);
             let successor = || {
-                let mut rules = theirs.exclusions.covering(path).chain(theirs.claimants(path));
+                let claimants = theirs.lanes.covering(path).filter(|lane| theirs.except(lane, path).is_none());
+                let mut rules = theirs.exclusions.covering(path).chain(claimants);
                 rules.find(|other| self.stands_for(side, &entry, other)).map(|other| Obstacle::claiming(theirs, other))
             };
             let itself = || {
@@ -149,7 +150,7 @@ impl<'a, 'p> Sides<'a, 'p> {
 
     fn newcomer_in_the_way(self, side: usize, newcomer: Entry<'p>) -> Obstacle<'a, 'p> {
         let (ours, theirs) = (&self.indices[side], &self.indices[1 - side]);
-        Obstacle::holding(ours, newcomer, |_| true).unless(move |effort| {
+        Obstacle::holding(ours, newcomer, |_| true).unless(move |_, effort| {
             let mut itself = meeting(&theirs.lanes, newcomer, effort)?;
             itself.retain(|other| self.identity(1 - side, other) == self.identity(side, &newcomer));
             Ok(itself.into_iter().map(|entry| Term::holding(theirs, entry)).collect())
@@ -166,13 +167,13 @@ impl<'a, 'p> Comparison<'a, 'p> {
     fn compare_all(&mut self, lanes: &Trie<'p>, others: &Trie<'p>, side: usize) -> Result<(), TooComplex> {
         let sides = self.sides;
         join(lanes, others, Meeting::Anywhere, self.effort, |ones, met| {
-            for one in &lanes.entries[ones] {
+            for one in ones {
                 // Once the list is full, all that matters is whether anything opened.
                 if self.is_full() && (self.has_opened || side == 1) {
                     return Ok(ControlFlow::Break(()));
                 }
                 self.effort.spend(met.len())?;
-                for other in others.entries[met.clone()].iter().filter(|other| sides.stands_for(side, one, other)) {
+                for other in met.iter().filter(|other| sides.stands_for(side, one, other)) {
                     let mut owners = [Some(*one), Some(*other)];
                     owners.rotate_left(side);
                     self.compare(owners)?;

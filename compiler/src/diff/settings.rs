@@ -1,5 +1,7 @@
 //! Changes to settings, to lanes other than their paths, and to gates.
 
+use std::collections::{HashMap, HashSet};
+
 use lane_guard_grammar::{format_duration, format_size};
 use lane_guard_table::{FenceSetting, Gate, Lane, OnClosed, Policy, Settings};
 
@@ -18,7 +20,8 @@ pub fn changes(old: &Policy, new: &Policy, successors: &[Option<usize>]) -> Vec<
                 .map(|change| change.lines(Some(&before.line), Some(&after.line))),
         );
     }
-    for (name, gates) in paired(&old.gates, &new.gates, |gate| gate_identity(gate, old, new)) {
+    let renamed = renamed_gates(old, new);
+    for (name, gates) in paired(&old.gates, &new.gates, |gate| *renamed.get(&gate.name).unwrap_or(&&gate.name)) {
         let found = match gates {
             [Some(before), Some(after)] => gate(before, after),
             [_, Some(added)] => {
@@ -36,14 +39,14 @@ pub fn changes(old: &Policy, new: &Policy, successors: &[Option<usize>]) -> Vec<
     changes
 }
 
-/// A gate's name in the new policy. A gate that only the old one has may live on there under a new name.
-pub fn gate_identity<'a>(gate: &'a Gate, old: &Policy, new: &'a Policy) -> &'a str {
-    let has_name = |policy: &Policy, name: &str| policy.gates.iter().any(|gate| gate.name == name);
-    if has_name(new, &gate.name) {
-        return &gate.name;
-    }
-    let renamed = new.gates.iter().find(|other| other.url == gate.url && !has_name(old, &other.name));
-    &renamed.unwrap_or(gate).name
+/// The new name of each gate that only the old policy has, if a gate that only the new one has is at its URL.
+pub fn renamed_gates<'a>(old: &'a Policy, new: &'a Policy) -> HashMap<&'a String, &'a String> {
+    let only_in = |policy: &'a Policy, other: &'a Policy| {
+        let names: HashSet<&String> = other.gates.iter().map(|gate| &gate.name).collect();
+        policy.gates.iter().filter(move |gate| !names.contains(&gate.name))
+    };
+    let by_url: HashMap<_, _> = only_in(new, old).rev().map(|gate| (&gate.url, &gate.name)).collect();
+    only_in(old, new).filter_map(|gate| Some((&gate.name, *by_url.get(&gate.url)?))).collect()
 }
 
 /// The changed values of one thing.

@@ -1,9 +1,10 @@
 //! The rules on writing in Claude Code's `permissions.deny`, whose paths are gitignore's patterns with four kinds of start.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use lane_guard_grammar::quote;
-use lane_guard_table::Segment;
+use lane_guard_table::{Pattern, Segment};
 use serde_json::{Map, Value};
 
 use super::{HEADING, Imported, Whereabouts};
@@ -94,7 +95,14 @@ pub fn import(settings: &Map<String, Value>, whereabouts: &Whereabouts) -> Resul
     };
     let source = Source::new(whereabouts.output.unwrap_or(whereabouts.file), String::new());
     let context = Context::Local { home: whereabouts.home.map(Path::to_owned) };
-    let mut reader = Reader { starts: Starts::of(whereabouts), source, context, lanes: Vec::new(), notes: Vec::new() };
+    let mut reader = Reader {
+        starts: Starts::of(whereabouts),
+        source,
+        context,
+        lanes: Vec::new(),
+        globs: HashSet::new(),
+        notes: Vec::new(),
+    };
     for rule in rules {
         if let Err(why) = rule.as_str().ok_or("it is not a rule".into()).and_then(|rule| reader.add(rule.trim())) {
             reader
@@ -102,12 +110,12 @@ pub fn import(settings: &Map<String, Value>, whereabouts: &Whereabouts) -> Resul
                 .push(format!("left out {}: {why}", rule.as_str().map_or_else(|| rule.to_string(), String::from)));
         }
     }
-    let Reader { starts, source, context, lanes, mut notes } = reader;
+    let Reader { starts, source, context, lanes, mut notes, .. } = reader;
     if lanes.is_empty() {
         notes.push("`permissions.deny` has no rule on writing a path, so there is nothing to convert".into());
         return Err(notes);
     }
-    if starts.is_for_all && lanes.iter().any(|(_, is_relative)| *is_relative) {
+    if starts.is_for_all && lanes.iter().any(|(_, relative)| !relative.is_empty()) {
         notes.push("relative rules are for every project, so they now count anywhere in the home directory".into());
     }
     let lanes: Vec<Proposal> = lanes.into_iter().map(|(lane, _)| lane).collect();
@@ -134,8 +142,9 @@ struct Reader {
     starts: Starts,
     source: Source,
     context: Context,
-    /// Each with whether its rule is relative to the working directory, which only then a later `!` can undo.
-    lanes: Vec<(Proposal, bool)>,
+    /// Each with its patterns, if its rule is relative to the working directory: only then can a later `!` undo it.
+    lanes: Vec<(Proposal, Vec<Pattern>)>,
+    globs: HashSet<String>,
     notes: Vec<String>,
 }
 
@@ -152,35 +161,32 @@ impl Reader {
         };
         let negated = pattern.strip_prefix('!');
         let glob = self.starts.glob(negated.unwrap_or(pattern));
-        let lower = |glob: &str| lower_anywhere(glob, &self.source, &self.context).map(|rule| rule.patterns);
-        let patterns = lower(&glob).map_err(|fault| format!("as {}, {}", quote(&glob), fault.message))?;
+        let patterns = lower_anywhere(&glob, &self.source, &self.context).map(|rule| rule.patterns);
+        let patterns = patterns.map_err(|fault| format!("as {}, {}", quote(&glob), fault.message))?;
         if negated.is_none() {
-            if self.lanes.iter().all(|(lane, _)| lane.paths[0] != glob) {
+            if self.globs.insert(glob.clone()) {
                 let first = pattern.strip_prefix('/').and_then(|rest| rest.split('/').next());
                 if first.is_some_and(|name| TOP_DIRECTORIES.contains(&name)) {
                     let meant = format!("if you meant the absolute path, write {tool}(/{pattern})");
                     self.notes.push(format!("{rule} stands for {}, as it does in Claude Code: {meant}", quote(&glob)));
                 }
-                self.lanes.push((Proposal::for_glob(&glob), !pattern.starts_with(['/', '~'])));
+                let relative = if pattern.starts_with(['/', '~']) { Vec::new() } else { patterns };
+                self.lanes.push((Proposal::for_glob(&glob), relative));
             }
             return Ok(());
         }
         // It undoes a rule for the same names. What is inside a denied directory stays denied.
-        let undoes = |lane: &Proposal| {
-            let others = lower(&lane.paths[0]).unwrap_or_default();
-            others.iter().any(|other| {
-                let is_alike = |ours: &Segment| other.0.last().is_some_and(|theirs| share_a_name(ours, theirs));
-                patterns.iter().any(|ours| meet(ours, other) && ours.0.last().is_some_and(is_alike))
-            })
+        let undoes = |other: &Pattern| {
+            let is_alike = |ours: &Segment| other.0.last().is_some_and(|theirs| share_a_name(ours, theirs));
+            patterns.iter().any(|ours| ours.0.last().is_some_and(is_alike) && meet(ours, other))
         };
-        let undone: Vec<usize> =
-            (0..self.lanes.len()).filter(|at| self.lanes[*at].1 && undoes(&self.lanes[*at].0)).collect();
-        for at in &undone {
-            let lane = &mut self.lanes[*at].0;
+        let mut outcome = Err("it undoes no rule before it".into());
+        for (lane, _) in self.lanes.iter_mut().filter(|(_, relative)| relative.iter().any(undoes)) {
             if lane.paths[0] != glob && !lane.excepts.contains(&glob) {
                 lane.excepts.push(glob.clone());
             }
+            outcome = Ok(());
         }
-        if undone.is_empty() { Err("it undoes no rule before it".into()) } else { Ok(()) }
+        outcome
     }
 }

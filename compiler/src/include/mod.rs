@@ -29,6 +29,12 @@ struct Wanted<'i> {
     by: &'i WrittenInclude,
 }
 
+/// The number of the first lane with each name, and of the first included file with each prefix.
+struct Names {
+    lanes: HashMap<String, usize>,
+    prefixes: HashMap<String, usize>,
+}
+
 /// What the names of a file's lanes start with, unless `as` says. A name has no room for some characters.
 pub fn default_prefix(file: &Path) -> String {
     let name =
@@ -50,7 +56,11 @@ impl Draft {
         }
         self.checked.spans.pad(&self.checked.policy);
         let lanes = self.checked.policy.lanes.iter().enumerate();
-        let mut names: HashMap<String, usize> = lanes.map(|(number, lane)| (lane.name.clone(), number)).collect();
+        let files = self.checked.policy.included.iter().enumerate().rev();
+        let mut names = Names {
+            lanes: lanes.map(|(number, lane)| (lane.name.clone(), number)).collect(),
+            prefixes: files.map(|(number, file)| (file.prefix.clone(), number)).collect(),
+        };
         for wanted in self.find(&includes, policy) {
             match read(&wanted.read_from) {
                 Ok(mut source) => {
@@ -123,7 +133,8 @@ impl Draft {
         wanted.into_values().collect()
     }
 
-    fn fold(&mut self, mut source: Source, wanted: &Wanted, context: &Context, names: &mut HashMap<String, usize>) {
+    fn fold(&mut self, mut source: Source, wanted: &Wanted, context: &Context, names: &mut Names) {
+        let Names { lanes: names, prefixes } = names;
         let checked = &mut self.checked;
         let file = checked.included.len() as u32 + 1;
         source.file = file;
@@ -139,7 +150,8 @@ impl Draft {
 
         let is_here = matches!(context, Context::Local { .. });
         // Only files that `as` has put together may share a prefix.
-        let same_prefix = checked.policy.included.iter().position(|other| other.prefix == prefix);
+        let same_prefix = prefixes.get(&prefix).copied();
+        prefixes.entry(prefix.clone()).or_insert(checked.policy.included.len());
         let namesake = names.get(&prefix).copied();
         let is_taken = match same_prefix {
             Some(_) => wanted.by.include.prefix.is_none(),

@@ -1,9 +1,9 @@
 //! Command rules, and how the owner's join the standard ones.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use lane_guard_grammar::tree::{Alternatives, Tree};
-use lane_guard_grammar::{Span, Text, nearest};
+use lane_guard_grammar::{Span, Text};
 use lane_guard_table::{Command, ReadOnly, Syntax};
 
 use super::{Lowering, standard};
@@ -117,11 +117,13 @@ impl Lowering<'_> {
     }
 
     pub(super) fn check_mentions(&mut self, commands: &Commands) {
-        for OwnerBlock { command, mentions, .. } in &self.blocks {
-            let options = || lineage(&command.name).filter_map(|name| commands.get(name)).flat_map(|c| &c.options);
-            let spellings = || options().flat_map(|option| &option.names).map(String::as_str);
-            for (option, span) in mentions.iter().filter(|(option, _)| !spellings().any(|known| known == option)) {
-                let help = match nearest(option, spellings()).filter(|_| option.len() > 2) {
+        let mut declared: HashMap<&str, HashSet<&str>> = HashMap::new();
+        for OwnerBlock { command, mentions, .. } in self.blocks.iter().filter(|block| !block.mentions.is_empty()) {
+            let options = lineage(&command.name).filter_map(|name| commands.get(name)).flat_map(|it| &it.options);
+            let spellings = || options.flat_map(|option| &option.names).map(String::as_str).collect();
+            let spellings = declared.entry(&command.name).or_insert_with(spellings);
+            for (option, span) in mentions.iter().filter(|(option, _)| !spellings.contains(&**option)) {
+                let help = match self.suggestion(option, spellings.iter().copied()).filter(|_| option.len() > 2) {
                     Some(near) => format!("did you mean `{near}`?"),
                     None => "declare it on a `flag`, `attached` or `value` line".into(),
                 };

@@ -13,8 +13,8 @@ mod values;
 
 use std::path::PathBuf;
 
-use lane_guard_grammar::Span;
 use lane_guard_grammar::tree::Tree;
+use lane_guard_grammar::{Span, nearest};
 use lane_guard_table::{Origin, Policy, UNFITTED_HOME};
 
 pub use commands::{Commands, OwnerBlock, OwnerReadOnly, lineage};
@@ -149,6 +149,12 @@ impl<'a> Lowering<'a> {
     fn afford(&self, cost: usize) -> Result<(), path::Fault> {
         let help = "use fewer `{a,b}` and `a|b` alternatives, and fewer or simpler paths";
         self.effort.spend(cost).map_err(|_| path::Fault::too_complex("with this, the policy expands to too much", help))
+    }
+
+    /// Each search reads all the names, so only the first findings get one.
+    fn suggestion<'n>(&self, word: &str, names: impl Iterator<Item = &'n str>) -> Option<&'n str> {
+        const MAX_SUGGESTIONS: usize = 20;
+        (self.findings.len() < MAX_SUGGESTIONS).then(|| nearest(word, names))?
     }
 
     /// Reports something that is left out of the policy.

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use lane_guard_grammar::tree::{self, Tree};
-use lane_guard_grammar::{Text, did_you_mean, nearest};
+use lane_guard_grammar::{Text, did_you_mean};
 use lane_guard_table::{Role, Route, Tool, ToolParameter, Unfenced};
 
 use super::Lowering;
@@ -18,7 +18,7 @@ impl Lowering<'_> {
         let is_all_read = !self.findings.iter().any(|finding| finding.code == Code::Syntax);
         for tree::Route { programs, gate } in &tree.routes {
             if is_all_read && !gates.contains(&**gate) {
-                let help = match nearest(gate, gates.iter().copied()) {
+                let help = match self.suggestion(gate, gates.iter().copied()) {
                     Some(near) => format!("did you mean `{near}`?"),
                     None => format!("declare it: gate {} {{ url \"https://…\"; key \"…\" }}", &**gate),
                 };

@@ -126,7 +126,7 @@ fn excepts_of(path_index: &PathIndex, crossed: &[(&Entry, &Link)], aliases: &[Al
         return Ok(Vec::new());
     }
     let mut excepts = survey(&path_index.excepts)?;
-    any_depth_links::add(path_index, &path_index.excepts, &mut excepts)?;
+    any_depth_links::add(path_index, &path_index.excepts, &mut excepts, any_depth_links::MAX_NAMES)?;
     let vetted = |(entry, link): (&Entry, &Link)| {
         let (alias, followed) = (Alias::new(entry, link), followed.get(&entry.except_of)?);
         let written = path_index.policy.lanes[entry.except_of?].paths.iter().flat_map(|rule| &rule.patterns);
@@ -161,7 +161,7 @@ fn victim<'p>(
     };
     let mut found = None;
     join(protected, &Trie::new([opener]), Meeting::Anywhere, effort, |met, _| {
-        found = protected.entries[met].iter().find(is_victim).copied();
+        found = met.iter().find(is_victim).copied();
         Ok(if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     })?;
     Ok(found)

@@ -1,6 +1,6 @@
 //! Lanes that are not on this machine's disk.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -19,12 +19,10 @@ const MAX_REPORTED: usize = 20;
 const MAX_LISTING_SIZE: usize = 100_000;
 
 pub fn missing_lanes(path_index: &PathIndex, survey: &Survey, spans: &Spans) -> Vec<Finding> {
-    let mut rules: BTreeMap<_, Option<&Entry>> = BTreeMap::new();
-    for (entry, may_exist) in path_index.lanes.entries.iter().zip(&survey.may_exist) {
-        let missing = rules.entry(entry.id()).or_insert(Some(entry));
-        missing.take_if(|_| *may_exist);
-    }
-    let missing: Vec<&Entry> = rules.into_values().flatten().collect();
+    let entries = || path_index.lanes.entries.iter().zip(&survey.may_exist);
+    let present: HashSet<_> = entries().filter(|(_, may_exist)| **may_exist).map(|(entry, _)| entry.id()).collect();
+    let is_missing = |entry: &Entry| entry.is_first() && !present.contains(&entry.id());
+    let missing: Vec<Entry> = Entry::of_lanes(path_index.policy).filter(is_missing).collect();
     let mut listings = Listings::default();
     let mut findings: Vec<Finding> =
         missing.iter().take(MAX_REPORTED).map(|entry| finding(path_index, spans, entry, &mut listings)).collect();

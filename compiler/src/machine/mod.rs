@@ -58,8 +58,8 @@ pub fn localise(policy: &mut Policy, spans: &Spans, installed: Vec<PathRule>) ->
 
     let path_index = PathIndex::of(policy);
     let mut survey = links::survey(&path_index.lanes)?;
-    any_depth_links::add(&path_index, &path_index.lanes, &mut survey)?;
-    let mut findings = missing::missing_lanes(&path_index, &survey, spans);
+    let mut findings = any_depth_links::add(&path_index, &path_index.lanes, &mut survey, any_depth_links::MAX_NAMES)?;
+    findings.extend(missing::missing_lanes(&path_index, &survey, spans));
     findings.extend(shadow::lanes_in_own_files(&path_index, spans));
     let aliases = aliases::of_policy(&path_index, &survey, spans, &mut findings)?;
     drop(path_index);

@@ -1,10 +1,11 @@
 //! The edges out of one trie node, indexed so that thousands of them are as quick as a few.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use lane_guard_table::{Segment, Token};
 
+use super::Trie;
 use super::names::matches;
 
 /// Up to this many edges are simply tried in turn.
@@ -18,12 +19,70 @@ pub struct Edge<'p> {
 
 #[derive(Default)]
 pub struct Edges<'p> {
-    /// Sorted by name.
     pub literals: Vec<Edge<'p>>,
     pub globs: Vec<Edge<'p>>,
-    runs: OnceCell<Box<Runs<'p>>>,
-    /// For literals, globs that start with a literal, and other globs. Mixed, neither end would tell them apart.
-    affixes: OnceCell<Box<[Affixes<'p>; 3]>>,
+    indexes: OnceCell<Box<Indexes<'p>>>,
+}
+
+/// Each is built when it is first needed.
+#[derive(Default)]
+struct Indexes<'p> {
+    literals_by_name: OnceCell<HashMap<&'p [u8], Edge<'p>>>,
+    literal_affixes: OnceCell<Affixes<'p>>,
+    runs: OnceCell<Runs<'p>>,
+    families: OnceCell<Vec<Family<'p>>>,
+}
+
+/// Where a glob has `*`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Shape {
+    has_star: bool,
+    starts_with_star: bool,
+    ends_with_star: bool,
+    /// In a mix of globs with and without one, neither end would tell them apart.
+    has_literal_start: bool,
+}
+
+/// A node's globs of one shape.
+pub struct Family<'p> {
+    pub shape: Shape,
+    pub edges: Vec<Edge<'p>>,
+    affixes: OnceCell<Affixes<'p>>,
+    merged: OnceCell<Trie<'p>>,
+}
+
+impl Shape {
+    fn of(segment: &Segment) -> Shape {
+        let tokens = if let Segment::Glob(tokens) = segment { &tokens[..] } else { &[] };
+        Shape {
+            has_star: tokens.contains(&Token::Star),
+            starts_with_star: tokens.first() == Some(&Token::Star),
+            ends_with_star: tokens.last() == Some(&Token::Star),
+            has_literal_start: matches!(tokens.first(), Some(Token::Byte(_))),
+        }
+    }
+
+    /// Whether any two globs of these shapes match a name in common, as `a*` and `*b` do.
+    pub fn always_meets(self, other: Shape) -> bool {
+        (self.has_star && other.has_star)
+            && (self.starts_with_star || other.starts_with_star)
+            && (self.ends_with_star || other.ends_with_star)
+    }
+}
+
+impl<'p> Family<'p> {
+    /// Every edge that shares a name with the glob, and some that do not.
+    pub fn candidates(&self, glob: &Segment) -> Vec<Edge<'p>> {
+        Affixes::candidates(&self.affixes, &self.edges, glob)
+    }
+
+    /// What follows any of these edges of `trie`, as if they were one edge.
+    pub fn merged(&self, trie: &Trie<'p>) -> &Trie<'p> {
+        self.merged.get_or_init(|| {
+            let entries = self.edges.iter().flat_map(|edge| &trie.entries[trie.nodes[edge.child].all()]);
+            Trie::from_depth(entries.copied().collect(), trie.nodes[self.edges[0].child].depth)
+        })
+    }
 }
 
 impl<'p> Edge<'p> {
@@ -34,13 +93,22 @@ impl<'p> Edge<'p> {
 }
 
 impl<'p> Edges<'p> {
+    fn indexes(&self) -> &Indexes<'p> {
+        self.indexes.get_or_init(Box::default)
+    }
+
     pub fn count(&self) -> usize {
         self.literals.len() + self.globs.len()
     }
 
     pub fn matching(&self, name: &[u8]) -> impl Iterator<Item = Edge<'p>> + use<'p> {
-        let literal = self.literals.binary_search_by(|edge| edge.name().cmp(name)).ok().map(|at| self.literals[at]);
-        literal.into_iter().chain(self.matching_globs(name))
+        let literal = if self.literals.len() <= FEW {
+            self.literals.iter().find(|edge| edge.name() == name)
+        } else {
+            let by_name = || self.literals.iter().map(|edge| (edge.name(), *edge)).collect();
+            self.indexes().literals_by_name.get_or_init(by_name).get(name)
+        };
+        literal.copied().into_iter().chain(self.matching_globs(name))
     }
 
     pub fn matching_globs(&self, name: &[u8]) -> Vec<Edge<'p>> {
@@ -48,7 +116,7 @@ impl<'p> Edges<'p> {
         if self.globs.len() <= FEW {
             return self.globs.iter().copied().filter(is_match).collect();
         }
-        let runs = self.runs.get_or_init(|| Box::new(Runs::of(&self.globs)));
+        let runs = self.indexes().runs.get_or_init(|| Runs::of(&self.globs));
         let pieces = runs.lengths.iter().flat_map(|length| name.windows(*length)).chain([&[][..]]);
         let mut found: Vec<Edge> =
             pieces.filter_map(|run| runs.edges.get(run)).flatten().copied().filter(is_match).collect();
@@ -57,20 +125,28 @@ impl<'p> Edges<'p> {
         found
     }
 
-    /// Every edge that shares a name with the glob, and some that do not.
-    pub fn candidates(&self, glob: &Segment, with_literals: bool) -> Vec<Edge<'p>> {
-        let literals = if with_literals { &self.literals[..] } else { &[] };
-        if literals.len() + self.globs.len() <= FEW {
-            return [literals, &self.globs].concat();
+    /// Every literal that the glob matches, and some that it does not.
+    pub fn literal_candidates(&self, glob: &Segment) -> Vec<Edge<'p>> {
+        if self.literals.len() <= FEW {
+            return self.literals.clone();
         }
-        let families = self.affixes.get_or_init(|| {
-            let (prefixed, others): (Vec<_>, Vec<_>) =
-                self.globs.iter().partition(|edge| !ends(edge.segment)[0].is_empty());
-            Box::new([&self.literals, &prefixed, &others].map(|family| Affixes::of(family)))
-        });
-        let ends = ends(glob);
-        families[usize::from(!with_literals)..].iter().flat_map(|family| family.compatible(&ends)).collect()
+        Affixes::candidates(&self.indexes().literal_affixes, &self.literals, glob)
     }
+
+    pub fn families(&self) -> &[Family<'p>] {
+        self.indexes().families.get_or_init(|| {
+            let mut by_shape: BTreeMap<Shape, Vec<Edge>> = BTreeMap::new();
+            self.globs.iter().for_each(|edge| by_shape.entry(Shape::of(edge.segment)).or_default().push(*edge));
+            let family = |(shape, edges)| Family { shape, edges, affixes: OnceCell::new(), merged: OnceCell::new() };
+            by_shape.into_iter().map(family).collect()
+        })
+    }
+}
+
+/// Whether a glob starts or ends with a literal, by which an index can rule names out.
+pub fn has_affix(glob: &Segment) -> bool {
+    let Segment::Glob(tokens) = glob else { return false };
+    [tokens.first(), tokens.last()].into_iter().any(|token| matches!(token, Some(Token::Byte(_))))
 }
 
 /// A segment's literal stretches, with an empty one between neighbouring wildcards and at a wild end.
@@ -118,6 +194,13 @@ type Filed<'p> = (Vec<u8>, Edge<'p>);
 struct Affixes<'p>([Vec<Filed<'p>>; 2]);
 
 impl<'p> Affixes<'p> {
+    fn candidates(index: &OnceCell<Self>, edges: &[Edge<'p>], glob: &Segment) -> Vec<Edge<'p>> {
+        match edges.len() {
+            0..=FEW => edges.to_vec(),
+            _ => index.get_or_init(|| Self::of(edges)).compatible(&ends(glob)).collect(),
+        }
+    }
+
     fn of(edges: &[Edge<'p>]) -> Self {
         let mut sides = [Vec::new(), Vec::new()];
         for edge in edges {

@@ -13,10 +13,11 @@ mod trie;
 use std::cell::Cell;
 
 pub use automaton::is_tame;
+pub use edges::FEW;
 pub use join::{Meeting, join, meet};
 pub use names::{matches, share_a_name};
 pub use search::{Blocker, Search, covers, sample};
-pub use trie::{Entry, RuleId, Trie};
+pub use trie::{Entry, RuleId, Scope, Trie};
 
 /// The work ran past its limit, and its answer is unknown.
 #[derive(Clone, Copy, Debug)]

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use lane_guard_table::{PathRule, Pattern, Policy, Segment, segments};
+use lane_guard_table::{PathRule, Pattern, Policy, Segment, segments, sort_by_segments};
 
 use super::edges::{Edge, Edges};
 
@@ -26,6 +26,13 @@ pub struct RuleId {
     pub index: usize,
 }
 
+/// The rules that are read together: one lane's `except`s, or else the lanes or the exclusions of one file.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    File(u32),
+    ExceptsOf(usize),
+}
+
 pub struct Node<'p> {
     /// The entries that end here. Those that end further down follow them.
     pub here: Range<usize>,
@@ -39,7 +46,7 @@ pub struct Node<'p> {
 }
 
 pub struct Trie<'p> {
-    /// Sorted by pattern, and then as they were given.
+    /// Sorted by pattern, then by scope and lane, and then as they were given.
     pub entries: Vec<Entry<'p>>,
     /// The first is `/`.
     pub nodes: Vec<Node<'p>>,
@@ -67,6 +74,10 @@ impl<'p> Entry<'p> {
         self.rule.line.file
     }
 
+    pub fn scope(&self) -> Scope {
+        self.except_of.map_or_else(|| Scope::File(self.file()), Scope::ExceptsOf)
+    }
+
     /// Tells rules apart, and sorts them as they are written.
     pub fn id(&self) -> RuleId {
         RuleId { lane: self.lane, except_of: self.except_of, index: self.index }
@@ -89,23 +100,30 @@ impl<'p> Entry<'p> {
 
 impl<'p> Trie<'p> {
     pub fn new(entries: impl IntoIterator<Item = Entry<'p>>) -> Self {
-        let mut entries: Vec<Entry> = entries.into_iter().collect();
-        entries.sort_by(|left, right| left.pattern.cmp(right.pattern));
+        Self::from_depth(entries.into_iter().collect(), 0)
+    }
+
+    /// Leaves out the first `depth` segments of each pattern.
+    pub(super) fn from_depth(mut entries: Vec<Entry<'p>>, depth: usize) -> Self {
+        entries.sort_by_key(|entry| (entry.scope(), entry.lane));
+        let shared = sort_by_segments(&mut entries, |entry| &entry.pattern.0[depth..]);
+        let shared: Vec<usize> = shared.into_iter().map(|count| depth + count).collect();
         let mut trie = Self { nodes: Vec::with_capacity(entries.len() + 1), entries };
-        trie.add_node(0..trie.entries.len(), 0, false);
+        trie.add_node(0..trie.entries.len(), &shared, depth, false);
         trie
     }
 
-    fn add_node(&mut self, range: Range<usize>, depth: usize, repeats: bool) -> usize {
+    /// `shared` has, for each entry, the depth at which it leaves the one before it.
+    fn add_node(&mut self, range: Range<usize>, shared: &[usize], depth: usize, repeats: bool) -> usize {
         let id = self.nodes.len();
-        let mut start = range.start + self.entries[range.clone()].partition_point(|entry| entry.depth() == depth);
+        let ending_here = self.entries[range.clone()].iter().take_while(|entry| entry.depth() == depth);
+        let mut start = range.start + ending_here.count();
         let (here, below) = (range.start..start, start..range.end);
         self.nodes.push(Node { here, below, edges: Edges::default(), any_depth: None, depth, repeats });
         while start < range.end {
             let segment = &self.entries[start].pattern.0[depth];
-            let same = self.entries[start..range.end].iter().take_while(|entry| entry.pattern.0[depth] == *segment);
-            let end = start + same.count();
-            let child = self.add_node(start..end, depth + 1, *segment == Segment::AnyDepth);
+            let end = start + 1 + shared[start + 1..range.end].iter().take_while(|shared| **shared > depth).count();
+            let child = self.add_node(start..end, shared, depth + 1, *segment == Segment::AnyDepth);
             let node = &mut self.nodes[id];
             match segment {
                 Segment::Literal(_) => node.edges.literals.push(Edge { segment, child }),
@@ -127,6 +145,18 @@ impl<'p> Trie<'p> {
 
     /// The entries that cover a path, the shallowest first.
     pub fn covering(&self, path: &[u8]) -> impl Iterator<Item = Entry<'p>> + use<'_, 'p> {
+        self.covering_nodes(path).flatten().copied()
+    }
+
+    /// The same for one scope, at no cost for the others.
+    pub fn covering_in(&self, scope: Scope, path: &[u8]) -> impl Iterator<Item = Entry<'p>> + use<'_, 'p> {
+        self.covering_nodes(path).flat_map(move |here| {
+            let from_first = &here[here.partition_point(|entry| entry.scope() < scope)..];
+            from_first.iter().copied().take_while(move |entry| entry.scope() == scope)
+        })
+    }
+
+    fn covering_nodes(&self, path: &[u8]) -> impl Iterator<Item = &[Entry<'p>]> + use<'_, 'p> {
         let mut found = Vec::new();
         let (mut active, mut next) = (Vec::new(), Vec::new());
         let mut names = segments(path);
@@ -140,7 +170,7 @@ impl<'p> Trie<'p> {
             self.advance(&active, name, &mut next);
             std::mem::swap(&mut active, &mut next);
         }
-        found.into_iter().flatten().map(|at| self.entries[at])
+        found.into_iter().map(|here| &self.entries[here])
     }
 
     /// Sets `next` to the nodes that a name leads to from these, with those of a `**` that matches nothing.

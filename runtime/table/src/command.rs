@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Role, SourceLine};
 
 /// Everything known of one program or subcommand.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Command {
     /// The program and its subcommands, joined by single spaces: `git stash list`.
     pub name: String,
@@ -27,7 +27,7 @@ pub struct Command {
     pub modes: Vec<Vec<Condition>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ReadOnly {
     /// Options that void the rule, in any spelling: bundled, abbreviated or with `=value`.
     pub except: Vec<String>,
@@ -35,7 +35,7 @@ pub struct ReadOnly {
 }
 
 /// How the arguments are spelled, where that differs from GNU `getopt_long`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Syntax {
     /// `ordered`: options end at the first operand.
     pub ordered: bool,
@@ -49,7 +49,7 @@ pub struct Syntax {
     pub loose: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CommandOption {
     /// The spellings of one option. A name that ends in `=`, such as dd's `of=`, takes the rest of its word.
     pub names: Vec<String>,
@@ -58,7 +58,7 @@ pub struct CommandOption {
     pub role: Role,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Arity {
     /// `flag`: no value.
@@ -74,7 +74,7 @@ pub enum Arity {
 }
 
 /// One shape that the operands may have.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Operands {
     pub roles: Vec<Role>,
     /// The index of the role that takes any number of operands, or none.
@@ -83,7 +83,7 @@ pub struct Operands {
 }
 
 /// Something the program does that no argument names.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Effect {
     pub role: Role,
     /// Relative to the program's directory, or starting with `~/`. `.` unless given. See [`crate::path_pieces`].
@@ -92,13 +92,13 @@ pub struct Effect {
 }
 
 /// Holds when each `when` group has a member that is present, and no member of `unless` is.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Conditions {
     pub when: Vec<Vec<Condition>>,
     pub unless: Vec<Condition>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Condition {
     /// `-i`: the option with this name, in any of its spellings.

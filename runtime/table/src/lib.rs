@@ -17,6 +17,7 @@ mod pattern;
 mod place;
 mod policy;
 mod role;
+mod sorting;
 mod table;
 mod trie;
 mod walk;
@@ -29,6 +30,7 @@ pub use pattern::*;
 pub use place::{ExclusionHit, Hold, LaneHit, Place};
 pub use policy::*;
 pub use role::*;
+pub use sorting::sort_by_segments;
 pub use table::Table;
 pub use walk::RootBelow;
 

@@ -14,10 +14,10 @@ use crate::{FORMAT_VERSION, Result, TableError};
 const PAGE: usize = 2048;
 const CHECKSUM: usize = size_of::<u64>();
 const PAYLOAD: usize = PAGE - CHECKSUM;
-/// Page slots are allocated a shelf at a time, so that opening a large table touches little memory.
-const SHELF: usize = 64;
+/// Page slots are allocated a chunk at a time, so that opening a large table touches little memory.
+const PAGES_PER_CHUNK: usize = 64;
 
-type Shelf = [OnceCell<Box<[u8]>>; SHELF];
+type Chunk = [OnceCell<Box<[u8]>>; PAGES_PER_CHUNK];
 
 fn checksum(payload: &[u8], identity: u64, index: usize) -> [u8; CHECKSUM] {
     xxh3_64_with_seed(payload, identity.wrapping_add(index as u64)).to_le_bytes()
@@ -64,7 +64,7 @@ pub struct Pages {
     source: Source,
     stream_length: usize,
     identity: u64,
-    shelves: Vec<OnceCell<Box<Shelf>>>,
+    chunks: Vec<OnceCell<Box<Chunk>>>,
 }
 
 impl Pages {
@@ -87,13 +87,14 @@ impl Pages {
         if file_length(stream_length) as u64 != length {
             return Err(TableError::Damaged);
         }
-        let shelves = vec![OnceCell::new(); stream_length.div_ceil(PAYLOAD * SHELF)];
-        Ok(Self { source, stream_length, identity: preamble.identity.get(), shelves })
+        let chunks = vec![OnceCell::new(); stream_length.div_ceil(PAYLOAD * PAGES_PER_CHUNK)];
+        Ok(Self { source, stream_length, identity: preamble.identity.get(), chunks })
     }
 
     fn page(&self, index: usize) -> Result<&[u8]> {
-        let shelf = self.shelves[index / SHELF].get_or_init(|| Box::new([const { OnceCell::new() }; SHELF]));
-        let slot = &shelf[index % SHELF];
+        let chunk =
+            self.chunks[index / PAGES_PER_CHUNK].get_or_init(|| Box::new([const { OnceCell::new() }; PAGES_PER_CHUNK]));
+        let slot = &chunk[index % PAGES_PER_CHUNK];
         if let Some(page) = slot.get() {
             return Ok(&page[..page.len() - CHECKSUM]);
         }

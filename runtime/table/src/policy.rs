@@ -128,7 +128,7 @@ pub enum OnClosed {
 }
 
 /// A line of the policy, kept for `explain`. Number 0 stands for what is built in.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SourceLine {
     pub number: u32,
     pub text: String,

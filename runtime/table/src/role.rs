@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 macro_rules! roles {
     ($($(#[doc = $doc:literal])+ $role:ident = $word:literal,)+) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         pub enum Role {
             $($(#[doc = $doc])+ #[serde(rename = $word)] $role,)+
         }

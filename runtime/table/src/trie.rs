@@ -6,11 +6,14 @@ use zerocopy::FromZeros;
 
 use crate::freeze::Records;
 use crate::layout::{Kind, Mark, Node};
-use crate::{LaneKind, PathRule, Pattern, Policy, Segment, Token};
+use crate::{LaneKind, PathRule, Policy, Segment, Token, sort_by_segments};
 
 /// One pattern, and what ends where it ends.
+#[derive(Clone, Copy)]
 struct Entry<'a> {
-    pattern: &'a Pattern,
+    pattern: &'a [Segment],
+    /// How many leading segments it shares with the entry before it.
+    shared: usize,
     ending: Ending,
 }
 
@@ -35,7 +38,8 @@ pub fn build(policy: &Policy, records: &mut Records) -> Vec<Node> {
         for (path, rule) in (0..).zip(&definition.paths) {
             all.extend(rule.patterns.iter().map(|pattern| {
                 let tail = pattern.tail_length().map(|length| length as u32);
-                Entry { pattern, ending: Ending::Rule(Mark::Lane { lane, path, rank: rule.rank, file, kind, tail }) }
+                let ending = Ending::Rule(Mark::Lane { lane, path, rank: rule.rank, file, kind, tail });
+                Entry { pattern: &pattern.0, shared: 0, ending }
             }));
         }
         for (index, rule) in (0..).zip(&definition.excepts) {
@@ -47,7 +51,8 @@ pub fn build(policy: &Policy, records: &mut Records) -> Vec<Node> {
     }
     all.extend((0..).zip(&policy.own).flat_map(|(index, rule)| entries(rule, Ending::Own(index))));
     // Sorted, the patterns below each node are neighbours, and those that end at it come first.
-    all.sort_by(|left, right| left.pattern.cmp(right.pattern));
+    let shared = sort_by_segments(&mut all, |entry| entry.pattern);
+    all.iter_mut().zip(shared).for_each(|(entry, shared)| entry.shared = shared);
 
     let mut builder = Builder { policy, records, nodes: Vec::new(), roots: 0 };
     builder.add_node(&all, 0, 0);
@@ -55,7 +60,7 @@ pub fn build(policy: &Policy, records: &mut Records) -> Vec<Node> {
 }
 
 fn entries(rule: &PathRule, ending: Ending) -> impl Iterator<Item = Entry<'_>> {
-    rule.patterns.iter().map(move |pattern| Entry { pattern, ending })
+    rule.patterns.iter().map(move |pattern| Entry { pattern: &pattern.0, shared: 0, ending })
 }
 
 impl Builder<'_> {
@@ -66,7 +71,7 @@ impl Builder<'_> {
         node.depth.set(depth as u32);
         node.flags.set(flags);
 
-        let (here, below) = entries.split_at(entries.partition_point(|entry| entry.pattern.0.len() == depth));
+        let (here, below) = entries.split_at(entries.partition_point(|entry| entry.pattern.len() == depth));
         for entry in here {
             self.end_at(&mut node, entry);
         }
@@ -83,8 +88,8 @@ impl Builder<'_> {
 
         let mut globs: BTreeMap<_, Vec<_>> = BTreeMap::new();
         let inherited = flags & Node::BEHIND_ANY_DEPTH;
-        for group in below.chunk_by(|left, right| left.pattern.0[depth] == right.pattern.0[depth]) {
-            match &group[0].pattern.0[depth] {
+        for group in below.chunk_by(|_, next| next.shared > depth) {
+            match &group[0].pattern[depth] {
                 Segment::Literal(name) => {
                     let child = self.add_node(group, depth + 1, inherited);
                     self.records.add(Kind::LiteralEdge.key(id, name), &child);
