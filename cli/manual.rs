@@ -16,6 +16,7 @@ pub enum Command {
   lane-guard completions bash > ~/.local/share/bash-completion/completions/lane-guard
   lane-guard completions fish airlock > ~/.config/fish/completions/airlock.fish")]
     Completions {
+        /// The shell that will load the script
         shell: clap_complete::Shell,
         /// The program to complete
         #[arg(value_enum, default_value_t)]
@@ -24,7 +25,7 @@ pub enum Command {
     /// Write the man pages of lane-guard and airlock
     #[command(after_help = "Example:\n  lane-guard man ~/.local/share/man/man1")]
     Man {
-        /// Where to put them; it is created if need be
+        /// Where to put them; it is created if it is missing
         directory: PathBuf,
     },
 }

@@ -10,9 +10,9 @@ use crate::common::{Outcome, TableArgument};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run a program, or a whole agent, with the closed lanes read-only
+    /// Run a program or a whole agent in the sandbox (the fence), where closed lanes are read-only
     ///
-    /// The exit status is the program's. It is 126 if the fence cannot be raised or the program cannot be run, and
+    /// The exit status is the program's. It is 126 if the fence cannot start or the program cannot be run, and
     /// 127 if there is no such program.
     #[command(
         after_help = "Examples:\n  lane-guard run -- make install\n  lane-guard run -- aider\n  lane-guard run --session s1 -c 'cd prod && ./deploy.sh'"
@@ -33,7 +33,7 @@ pub struct Run {
     /// Close this file or directory too; may be repeated
     #[arg(long, value_name = "PATH")]
     close: Vec<PathBuf>,
-    /// Close what is closed now and keep no supervisor, for work that mounts
+    /// Use the fixed fence: it lets the program mount file systems, but ignores later grants
     #[arg(long)]
     fixed: bool,
     /// Let this routed program run, for an agent that needs it; a host's hook still stops it in commands

@@ -15,13 +15,13 @@ use crate::{output, policy, terminal};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Compile the policy and put the guard into an agent host
+    /// Compile the policy and install the hook in an agent host
     #[command(after_help = "Examples:\n  lane-guard install claude\n  sudo lane-guard install openclaw --system")]
     Install(Arguments),
-    /// Take the guard out of an agent host; the policy and the grants stay
+    /// Remove the hook from an agent host; the policy and the grants stay
     #[command(after_help = "Example:\n  lane-guard uninstall claude")]
     Uninstall(Arguments),
-    /// Prove that the guard protects, and say how to fix what does not
+    /// Test that the guard works, and say how to fix each problem
     #[command(after_help = "Example:\n  cd ~/project && lane-guard doctor")]
     Doctor {
         #[command(flatten)]
@@ -36,6 +36,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Arguments {
+    /// The program that runs the agent
     #[arg(value_parser = host_parser())]
     host: Host,
     /// For the whole machine, owned by root

@@ -33,7 +33,7 @@ pub enum Command {
         #[command(flatten)]
         format: FormatArgument,
     },
-    /// Install a signed table, if it verifies under the deploy.pub beside the live table
+    /// Install a signed table, if its signature matches a key in deploy.pub beside the live table
     #[command(after_help = "Example:\n  sudo lane-guard deploy policy.lgs --table /etc/lane-guard/policy.lgt")]
     Deploy {
         /// What `compile --sign` wrote

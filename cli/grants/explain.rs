@@ -32,6 +32,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 #[group(id = "explain")]
 pub struct Arguments {
+    /// The kind of call
     tool: Tool,
     /// The command line, as one argument, or the path
     what: String,

@@ -14,13 +14,14 @@ pub use lanes::known_lane;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Open a lane for a while
+    /// Open a lane for a limited time
     #[command(after_help = "Examples:\n  lane-guard arm prod 15m\n  lane-guard arm prod 15m --session agent:main")]
     Arm {
+        /// The lane to open
         lane: String,
         /// How long, such as 90s, 15m or 1h; at most the lane's arm-max
         duration: String,
-        /// Open it only to this session and those below it
+        /// Open it only to this session and its subagents
         #[arg(long, value_name = "KEY")]
         session: Option<String>,
         /// Why, for `status` and the log
@@ -29,15 +30,16 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// End a lane's arms now
+    /// Close an armed lane now
     #[command(after_help = "Examples:\n  lane-guard disarm prod\n  lane-guard disarm --all --kill")]
     Disarm {
+        /// The lane to close
         #[arg(required_unless_present = "all")]
         lane: Option<String>,
         /// End every arm and every binding, of all lanes
         #[arg(long, conflicts_with_all = ["lane", "session"])]
         all: bool,
-        /// Also end the agents' processes that still have a file in the lane open for writing
+        /// Also kill the agents' processes that still have a file in the lane open for writing
         #[arg(long)]
         kill: bool,
         /// End only the arm that was given to this session
@@ -46,13 +48,14 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// Open a lane to one session and those below it
+    /// Open a lane to one session and its subagents
     #[command(after_help = "Example:\n  lane-guard bind prod agent:deploy --ttl 8h --only")]
     Bind {
+        /// The lane to open
         lane: String,
         /// The session's key; any binding that it has is replaced
         session: String,
-        /// How long [default and most: the policy's bind-ttl]
+        /// How long [default and maximum: the policy's bind-ttl]
         #[arg(long, value_name = "DURATION")]
         ttl: Option<String>,
         /// This lane and no other: unprotected lanes close, and arms for everyone do not count
@@ -67,8 +70,9 @@ pub enum Command {
     /// End a session's binding now
     #[command(after_help = "Example:\n  lane-guard unbind agent:deploy")]
     Unbind {
+        /// The session's key, as `status` shows it
         session: String,
-        /// Also end the agents' processes that still have a file in the lane open for writing
+        /// Also kill the agents' processes that still have a file in the lane open for writing
         #[arg(long)]
         kill: bool,
         #[command(flatten)]

@@ -21,9 +21,9 @@ const MAX_TABLE_LENGTH: usize = 60_000;
     after_help = "Exits with 1 if anything opened.\n\nExamples:\n  lane-guard diff old.lg new.lg\n  lane-guard diff deployed.lgs policy.lg\n  lane-guard diff <(git show main:policy.lg) policy.lg --format markdown"
 )]
 pub struct Arguments {
-    /// The policy, table or signed table as it was. A policy's relative paths start where the new one's do
+    /// The old policy, table or signed table. A policy's relative paths start where the new one's do
     old: PathBuf,
-    /// The same as it is to be
+    /// The new policy, table or signed table
     new: PathBuf,
     /// How to print the changes
     #[arg(long, value_enum, default_value_t)]

@@ -18,7 +18,7 @@ use crate::output::{self, note, refuse};
 
 #[derive(Args)]
 #[command(
-    after_help = "The plugin's live bindings are carried over too, unless the policy is only shown on a terminal.\n\nExamples:\n  lane-guard import .claude/settings.json -o lanes.lg && lane-guard include .\n  sudo lane-guard import /usr/local/lib/lane-guard/config.json -o /etc/lane-guard/policy.lg"
+    after_help = "The plugin's live bindings are imported too, unless the policy is only shown on a terminal.\n\nExamples:\n  lane-guard import .claude/settings.json -o lanes.lg && lane-guard include .\n  sudo lane-guard import /usr/local/lib/lane-guard/config.json -o /etc/lane-guard/policy.lg"
 )]
 pub struct Arguments {
     /// Claude Code's settings.json, or the plugin's config.json
@@ -30,7 +30,7 @@ pub struct Arguments {
     /// Replace a policy that is already there
     #[arg(long, requires = "output")]
     force: bool,
-    /// Leave the bindings behind
+    /// Do not import the plugin's live bindings
     #[arg(long)]
     no_bindings: bool,
     #[command(flatten)]

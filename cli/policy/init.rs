@@ -29,7 +29,7 @@ pub struct Arguments {
     /// The directories to protect
     #[arg(value_name = "PATH")]
     paths: Vec<String>,
-    /// Add the usual lanes that are found, or these of them, without asking [default in a terminal: ask]
+    /// Add common lanes for keys, shell files and projects, without asking: all that apply, or those named [default in a terminal: ask]
     #[arg(long, value_name = "LANES", num_args = 0.., require_equals = true, value_delimiter = ',')]
     #[arg(value_parser = PossibleValuesParser::new(USUAL_NAMES.into_iter().chain(["none"])))]
     usual: Option<Vec<String>>,

@@ -25,21 +25,28 @@ enum Edit {
     Add(NewLane),
     /// Close a lane unless it is armed or bound
     #[command(after_help = "Example:\n  lane-guard lane protect docs")]
-    Protect { name: String },
-    /// Open a lane
+    Protect {
+        /// The lane's name
+        name: String,
+    },
+    /// Open a lane to all agents, with no time limit
     #[command(after_help = "Example:\n  lane-guard lane unprotect docs")]
-    Unprotect { name: String },
+    Unprotect {
+        /// The lane's name
+        name: String,
+    },
 }
 
 #[derive(Args)]
 struct NewLane {
+    /// The new lane's name
     name: String,
     /// A directory or file, or a glob
     path: String,
     /// Leave the lane open
     #[arg(long)]
     unprotected: bool,
-    /// What the lane holds
+    /// What the lane contains
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     description: Option<String>,
 }

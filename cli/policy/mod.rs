@@ -38,9 +38,9 @@ const STANDARD_INPUT: &str = "-";
 pub enum PolicyCommand {
     /// Write a starter policy that protects some paths
     Init(init::Arguments),
-    /// Report everything that is wrong with a policy
+    /// Report the errors and warnings in a policy
     Check(check::Arguments),
-    /// Check a policy, then replace the table that the hook reads
+    /// Check a policy and put it into effect, by replacing the compiled table
     Compile(compile::Arguments),
     /// Add a lane or change its protection, and recompile
     Lane(lane::Arguments),
@@ -48,15 +48,15 @@ pub enum PolicyCommand {
     Include(include::Arguments),
     /// Show what a change to a policy opens and closes
     Diff(diff::Arguments),
-    /// Draw who owns each directory, and what is closed
+    /// Print a tree of the lanes and exclusions, and what is closed
     Map(map::Arguments),
-    /// Print all that a table holds
+    /// Print a compiled table as JSON or TOML
     Dump(dump::Arguments),
-    /// Lay policies out in the standard way
+    /// Format policies
     Fmt(fmt::Arguments),
     /// Convert Claude Code's deny rules, or the config.json of the lane-guard plugin for OpenClaw
     Import(import::Arguments),
-    /// Serve an editor over standard input and output
+    /// Run the language server (LSP) on standard input and output
     Lsp(lsp::Arguments),
 }
 

@@ -73,7 +73,7 @@ impl Block {
                 "record-max" "record-max 1GiB" "The most that is kept for undoing them, for each user.";
             },
             Block::Lane => keywords! {
-                "description" "description \"Keys and tokens\"" "What the lane holds.";
+                "description" "description \"Keys and tokens\"" "What the lane contains.";
                 "arm-max" "arm-max 10m" "The longest that this lane can be armed.";
                 "except" "except \"/srv/prod/tmp\"" "Paths that are taken out of this lane, and no other.";
                 "allow" ["create" "append"] "allow create, append" "While the lane is closed, names can be added, or files can grow.";
@@ -82,8 +82,8 @@ impl Block {
                 "unprotected" "unprotected" "The lane is open, except to sessions bound with --only.";
             },
             Block::ReadOnly => keywords! {
-                "except" "except -out --output" "Options that void the rule.";
-                "override" "override" "The rule holds even where the standard grammar knows of a write.";
+                "except" "except -out --output" "Options with which the rule does not apply.";
+                "override" "override" "The rule applies even where the standard grammar knows of a write.";
             },
             Block::Command => keywords! {
                 "syntax" ["ordered" "words" "dashless" "numeric" "loose"] "syntax ordered" "How arguments are spelled.";
@@ -105,8 +105,8 @@ impl Block {
                 "verify" ["on" "off"] "verify on" "Whether receipts are verified.";
                 "language" ["bash" "python"] "language bash" "The language of the jobs that are sent.";
                 "timeout" "timeout 60s" "How long a job may take.";
-                "token-env" "token-env \"AIRLOCK_TOKEN\"" "The environment variable that holds the token.";
-                "token-file" "token-file \"~/.airlock-token\"" "The file that holds the token.";
+                "token-env" "token-env \"AIRLOCK_TOKEN\"" "The environment variable that contains the token.";
+                "token-file" "token-file \"~/.airlock-token\"" "The file that contains the token.";
                 "ca-file" "ca-file \"/etc/ssl/gate.pem\"" "The certificates to trust instead of the system's.";
                 "tag" ["on" "off"] "tag on" "Whether each run is tagged, so that an old answer cannot be replayed.";
             },
