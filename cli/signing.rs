@@ -102,10 +102,10 @@ fn deploy(file: &Path, table: &Path, format: Format) -> anyhow::Result<Outcome> 
     }
 }
 
-/// `deed` goes before the word "serial".
-pub fn confirm(deed: &str, deployed: Deployed, table: &Path, format: Format) -> anyhow::Result<Outcome> {
+/// `action` goes before the word "serial".
+pub fn confirm(action: &str, deployed: Deployed, table: &Path, format: Format) -> anyhow::Result<Outcome> {
     let Deployed { serial, lanes, warnings, comparison } = deployed;
-    let message = format!("{deed} serial {serial}, with {}, to {}", counted(lanes, "lane"), table.display());
+    let message = format!("{action} serial {serial}, with {}, to {}", counted(lanes, "lane"), table.display());
     let unused = unused_by_hosts(table, None);
     match format {
         Format::Json => output::print_json(&json!({

@@ -65,7 +65,7 @@ struct Explanation<'a> {
     lane: Option<&'a str>,
     reason: &'a str,
     /// Each path that the call was seen to write, up to the one that decided.
-    paths: Vec<Weighed>,
+    paths: Vec<JudgedPath>,
     /// The parts of a command whose writes cannot be told.
     unknown: Vec<String>,
     policy: Option<String>,
@@ -75,7 +75,7 @@ struct Explanation<'a> {
 }
 
 #[derive(Serialize)]
-struct Weighed {
+struct JudgedPath {
     path: String,
     open: bool,
     why: String,
@@ -103,7 +103,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
         Tool::Write => ("write", Action::Write(&targets)),
     };
     let mut guard = Guard::new(&arguments.common.table.path(), host_command);
-    let (decision, weighed) = guard.explain(&Call { tool, action, cwd, session: &session, owner: arguments.owner });
+    let (decision, judged) = guard.explain(&Call { tool, action, cwd, session: &session, owner: arguments.owner });
 
     let mut explanation = Explanation::of(&decision);
     // With a table that cannot be used, the denial says so and there is no more to tell.
@@ -111,7 +111,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
         if let Ok(origin) = loaded.table.origin() {
             (explanation.stale, explanation.policy) = (staleness(&loaded.table)?, Some(origin.path));
         }
-        explanation.add_paths(loaded, &session, weighed)?;
+        explanation.add_paths(loaded, &session, judged)?;
         if arguments.tool == Tool::Exec {
             explanation.add_analysis(&loaded.table, what, cwd, matches!(decision, Decision::Unfenced(_)))?;
         }
@@ -120,10 +120,10 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
             line.file = included.get(line.file_number as usize - 1).map(|file| file.path.clone());
         }
     }
-    if decision.refusal().is_none() && explanation.paths.iter().any(|weighed| !weighed.open) {
+    if decision.refusal().is_none() && explanation.paths.iter().any(|judged| !judged.open) {
         explanation.reason = match decision {
             Decision::Fenced => "it may reach a closed path, but it runs inside the fence, which stops that write.",
-            _ => "a closed path was weighed, but the call does not change it.",
+            _ => "a closed path was judged, but the call does not change it.",
         };
     }
     match arguments.common.format.format {
@@ -169,16 +169,16 @@ impl<'a> Explanation<'a> {
         &mut self,
         loaded: &Loaded,
         session: &Session,
-        weighed: Vec<(ResolvedPath, Verdict)>,
+        judged: Vec<(ResolvedPath, Verdict)>,
     ) -> anyhow::Result<()> {
         let access = || loaded.access(session);
         let judge = loaded.judge(&access);
         let mut seen = HashSet::new();
-        for (path, verdict) in weighed {
+        for (path, verdict) in judged {
             let path = path.to_string_lossy().replace(HOLE, "*");
             let why = why(&verdict, &loaded.table)?;
             if seen.insert((path.clone(), why.clone())) {
-                self.paths.push(Weighed { path, open: !verdict.is_closed(), why });
+                self.paths.push(JudgedPath { path, open: !verdict.is_closed(), why });
                 self.cite(judge.lines(&verdict)?);
             }
         }
@@ -206,9 +206,9 @@ impl<'a> Explanation<'a> {
 
     fn text(&self) -> String {
         let policy = self.policy.as_deref().unwrap_or_default();
-        let paths = self.paths.iter().map(|weighed| {
-            let verb = if weighed.open || self.decision != "allow" { "writes" } else { "may reach" };
-            format!("{verb} {}: {}", weighed.path, weighed.why)
+        let paths = self.paths.iter().map(|judged| {
+            let verb = if judged.open || self.decision != "allow" { "writes" } else { "may reach" };
+            format!("{verb} {}: {}", judged.path, judged.why)
         });
         let unknown = self.unknown.iter().map(|part| format!("not understood: {part}"));
         let lines = self.lines.iter().map(|line| {
@@ -260,8 +260,8 @@ fn why(verdict: &Verdict, table: &Table) -> anyhow::Result<String> {
             };
             format!("in the lane `{}`, which is {how}", lane.name)
         }
-        Verdict::Closed(lane, _, closure) => {
-            let how = match closure {
+        Verdict::Closed(lane, _, reason) => {
+            let how = match reason {
                 ClosedReason::Protected => "protected, and neither armed nor bound".to_owned(),
                 ClosedReason::OnlyLane(only) => format!("closed to a session that is bound to `{only}` and no other"),
                 ClosedReason::BadState(_) => "closed, because the grants cannot be used".to_owned(),

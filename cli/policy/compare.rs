@@ -7,7 +7,7 @@ use lane_guard_table::Policy;
 
 use super::input::Input;
 
-const TOO_INTRICATE: &str = "the globs of these policies are too intricate to compare";
+const TOO_COMPLEX: &str = "the globs of these policies are too complex to compare";
 
 /// The policies that have no meaning, and why.
 type Faulty = Vec<(Source, Findings)>;
@@ -34,7 +34,7 @@ pub fn compare(sides: [Input; 2]) -> anyhow::Result<Result<Diff, Faulty>> {
         return Ok(Err(faulty.collect()));
     }
     if let [Some(old), Some(new)] = &checked {
-        return diff(old, new).context(TOO_INTRICATE).map(Ok);
+        return diff(old, new).context(TOO_COMPLEX).map(Ok);
     }
 
     let mut policies = Vec::new();
@@ -54,7 +54,7 @@ pub fn compare(sides: [Input; 2]) -> anyhow::Result<Result<Diff, Faulty>> {
         }
         policies.push(policy);
     }
-    diff_of_tables(&policies[0], &policies[1]).context(TOO_INTRICATE).map(Ok)
+    diff_of_tables(&policies[0], &policies[1]).context(TOO_COMPLEX).map(Ok)
 }
 
 fn fitted(signed: Policy, context: &Context) -> anyhow::Result<Policy> {

@@ -42,7 +42,7 @@ fn compile(policy: &Path, table: &Path, format: Format) -> anyhow::Result<Outcom
     let real = policy.canonicalize().with_context(|| format!("cannot read the policy {}", policy.display()))?;
     let is_policy = table.canonicalize().is_ok_and(|table| table == real);
     ensure!(!is_policy, "the table would overwrite the policy {}: choose another with -o", table.display());
-    if let Some(reason) = bar_to_local_changes(table)? {
+    if let Some(reason) = why_only_signed(table)? {
         return output::refuse(&reason, format);
     }
     let locked = LockedTable::acquire(table)?;
@@ -79,7 +79,7 @@ fn compile(policy: &Path, table: &Path, format: Format) -> anyhow::Result<Outcom
 }
 
 /// Why only signed tables may be put at `table`, if that is so.
-pub fn bar_to_local_changes(table: &Path) -> anyhow::Result<Option<String>> {
+pub fn why_only_signed(table: &Path) -> anyhow::Result<Option<String>> {
     let fix = "change the policy where it is signed, then run `lane-guard deploy`; or add lanes with `lane-guard include FILE`";
     let reason = |key: PathBuf| format!("{} is pinned, so only signed tables are accepted here: {fix}", key.display());
     Ok(find_pinned_key(table)?.map(reason))

@@ -6,7 +6,7 @@ use lane_guard_table::{Command, Lane, LaneKind, PathRule, Policy, RecordLimits, 
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::shown::Shown;
+use super::file_argument::FileArgument;
 use crate::common::Outcome;
 use crate::{output, terminal};
 
@@ -14,7 +14,7 @@ use crate::{output, terminal};
 #[command(after_help = "Examples:\n  lane-guard dump | jq .lanes\n  lane-guard dump --table policy.lgt --format toml")]
 pub struct Arguments {
     #[command(flatten)]
-    shown: Shown,
+    file: FileArgument,
     /// How to print it
     #[arg(long, value_enum, default_value_t)]
     format: DumpFormat,
@@ -37,7 +37,7 @@ impl Serialize for Document {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
-    let Some((policy, version)) = arguments.shown.read()? else { return Ok(Outcome::Refused) };
+    let Some((policy, version)) = arguments.file.read()? else { return Ok(Outcome::Refused) };
     let mut document = document(&policy, version);
     let text = match arguments.format {
         DumpFormat::Json => serde_json::to_string_pretty(&document)?,

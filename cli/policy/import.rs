@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
 use clap::Args;
-use lane_guard_compiler::{Context, Source, Whereabouts, check, import};
+use lane_guard_compiler::{Context, ImportPaths, Source, check, import};
 use lane_guard_deploy::{Carried, FileKind, carry_bindings};
 use lane_guard_disk::{locations, read_text};
 use serde_json::json;
@@ -44,13 +44,13 @@ pub fn run(Arguments { config, output, force, no_bindings, format }: Arguments) 
     let real = |path: &Path| Source::new(path, String::new()).path;
     let (file, home) = (real(&config), locations::home().map(|home| home.canonicalize().unwrap_or(home)));
     let (directory, destination) = (std::env::current_dir().unwrap_or_default(), output.as_deref().map(real));
-    let whereabouts = Whereabouts {
+    let paths = ImportPaths {
         file: &file,
         working_directory: &directory,
         home: home.as_deref(),
         output: destination.as_deref(),
     };
-    let imported = match import(&json, &whereabouts) {
+    let imported = match import(&json, &paths) {
         Ok(imported) => imported,
         Err(faults) if format == Format::Json => return refuse(&faults.join("; "), format),
         Err(faults) => {

@@ -4,7 +4,7 @@ use clap::{Args, Subcommand};
 use lane_guard_compiler::{self as compiler, LaneEdit};
 use serde_json::json;
 
-use super::compile::bar_to_local_changes;
+use super::compile::why_only_signed;
 use super::edit::{Edited, Target};
 use crate::common::Outcome;
 use crate::output::refuse;
@@ -52,7 +52,7 @@ struct NewLane {
 }
 
 pub fn run(Arguments { edit, target }: Arguments) -> anyhow::Result<Outcome> {
-    if let Some(reason) = bar_to_local_changes(&target.table())? {
+    if let Some(reason) = why_only_signed(&target.table())? {
         return refuse(&reason, target.format.format);
     }
     target.edit(|old| {

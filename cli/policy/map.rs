@@ -6,7 +6,7 @@ use lane_guard_table::{IncludedFile, LaneKind, Policy, Segment};
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
-use super::shown::Shown;
+use super::file_argument::FileArgument;
 use crate::columns::aligned;
 use crate::common::{Format, FormatArgument, Outcome};
 use crate::output;
@@ -19,7 +19,7 @@ const SEVERAL_HOLDERS: &str = "A lane with `**`, or of another file, also holds 
 )]
 pub struct Arguments {
     #[command(flatten)]
-    shown: Shown,
+    file: FileArgument,
     #[command(flatten)]
     format: FormatArgument,
 }
@@ -44,7 +44,7 @@ struct Mark<'a> {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
-    let Some((policy, _)) = arguments.shown.read()? else { return Ok(Outcome::Refused) };
+    let Some((policy, _)) = arguments.file.read()? else { return Ok(Outcome::Refused) };
     let marks = marks(&policy);
     match arguments.format.format {
         Format::Human if policy.lanes.iter().any(|lane| lane.kind != LaneKind::Ordinary) => {

@@ -6,6 +6,7 @@ mod compile;
 mod diff;
 mod dump;
 mod edit;
+mod file_argument;
 mod fmt;
 mod import;
 mod include;
@@ -18,7 +19,6 @@ pub mod opened;
 mod render;
 pub mod report;
 mod sarif;
-mod shown;
 
 use std::path::{Path, PathBuf};
 

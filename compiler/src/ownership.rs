@@ -5,7 +5,7 @@ use lane_guard_table::{Lane, PathRule, Policy};
 use crate::finding::readable;
 use crate::lower::lower_anywhere;
 use crate::path_index::PathIndex;
-use crate::sets::{Effort, Entry, Trie, sample};
+use crate::sets::{Budget, Entry, Trie, sample};
 use crate::witness::{self, Term};
 use crate::{Context, Source, literal_path};
 
@@ -27,15 +27,17 @@ pub fn ownership<'p>(source: &Source, context: &Context, policy: &'p Policy, wri
     // For a lane's own glob, the telling example is one that it does own.
     let own_entry = index.lanes.entries.iter().find(|entry| entry.rule.glob == rule.glob);
     let held = |entry: &Entry<'p>| {
-        witness::find(&[Term::holding(&index, *entry)], &Effort::for_patterns(0), &|_| None).ok()?.ok()
+        witness::find(&[Term::holding(&index, *entry)], &Budget::for_patterns(0), &|_| None).ok()?.ok()
     };
     let path =
         own_entry.filter(|_| literal_path(&pattern.0).is_none()).and_then(held).unwrap_or_else(|| sample(pattern));
     let mut holders: Vec<_> =
         index.holders(&path).filter_map(|entry| Some((index.lane(&entry)?, entry.rule))).collect();
     holders.dedup_by_key(|(lane, _)| &lane.name);
-    let lifted =
-        index.lanes.covering(&path).filter_map(|entry| Some((index.lane(&entry)?, index.lifter(&entry, &path)?.rule)));
+    let lifted = index
+        .lanes
+        .covering(&path)
+        .filter_map(|entry| Some((index.lane(&entry)?, index.excluder(&entry, &path)?.rule)));
     Some(Ownership {
         is_example: rule.patterns.len() > 1 || literal_path(&pattern.0).is_none(),
         is_own_file: Trie::new(Entry::all(None, &policy.own)).covering(&path).next().is_some(),

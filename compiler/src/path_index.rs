@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 
 use lane_guard_table::{Lane, LaneKind, Policy};
 
-use crate::sets::{Effort, Entry, Meeting, Scope, TooComplex, Trie, join};
+use crate::sets::{Budget, Entry, Meeting, Scope, TooComplex, Trie, join};
 use crate::{Code, Finding, Site};
 
 pub struct PathIndex<'p> {
@@ -58,7 +58,7 @@ impl<'p> PathIndex<'p> {
     }
 
     /// The exclusion or `except` that takes a path from a lane's entry.
-    pub fn lifter(&self, entry: &Entry, path: &[u8]) -> Option<Entry<'p>> {
+    pub fn excluder(&self, entry: &Entry, path: &[u8]) -> Option<Entry<'p>> {
         let exclusion = self.exclusions.covering_in(entry.scope(), path).next().filter(|it| self.excludes(it, entry));
         exclusion.or_else(|| self.except(entry, path))
     }
@@ -69,15 +69,15 @@ impl<'p> PathIndex<'p> {
     }
 
     /// What takes the path from a lane's entry that covers it.
-    pub fn rival(&self, entry: &Entry, path: &[u8]) -> Option<Entry<'p>> {
+    pub fn overrider(&self, entry: &Entry, path: &[u8]) -> Option<Entry<'p>> {
         let beats = |other: &Entry| self.compete(entry, other) && other.precedence() > entry.precedence();
         let winner = || self.claimants(entry.scope(), path).filter(beats).max_by_key(Entry::precedence);
-        self.lifter(entry, path).or_else(|| self.is_ordinary(entry).then(winner)?)
+        self.excluder(entry, path).or_else(|| self.is_ordinary(entry).then(winner)?)
     }
 
     /// The entries that must all allow a write to the path.
     pub fn holders(&self, path: &[u8]) -> impl Iterator<Item = Entry<'p>> {
-        self.lanes.covering(path).filter(move |entry| self.rival(entry, path).is_none())
+        self.lanes.covering(path).filter(move |entry| self.overrider(entry, path).is_none())
     }
 }
 
@@ -88,24 +88,24 @@ pub fn by_file<'p>(entries: impl Iterator<Item = Entry<'p>>) -> BTreeMap<u32, Ve
 }
 
 /// The entries of a trie that cover a path in common with this one.
-pub fn meeting<'p>(trie: &Trie<'p>, entry: Entry, effort: &Effort) -> Result<Vec<Entry<'p>>, TooComplex> {
+pub fn meeting<'p>(trie: &Trie<'p>, entry: Entry, budget: &Budget) -> Result<Vec<Entry<'p>>, TooComplex> {
     let mut found = Vec::new();
-    join(trie, &Trie::new([entry]), Meeting::Anywhere, effort, |met, _| {
+    join(trie, &Trie::new([entry]), Meeting::Anywhere, budget, |met, _| {
         found.extend_from_slice(met);
-        effort.spend(met.len()).map(ControlFlow::Continue)
+        budget.spend(met.len()).map(ControlFlow::Continue)
     })?;
     Ok(found)
 }
 
-pub fn effort_for<'p>(policies: impl IntoIterator<Item = &'p Policy>) -> Effort {
+pub fn budget_for<'p>(policies: impl IntoIterator<Item = &'p Policy>) -> Budget {
     let count = |policy: &Policy| {
         Entry::of_lanes(policy).chain(Entry::of_excepts(policy)).chain(Entry::all(None, &policy.exclusions)).count()
     };
-    Effort::for_patterns(policies.into_iter().map(count).sum())
+    Budget::for_patterns(policies.into_iter().map(count).sum())
 }
 
 pub fn too_complex(site: Site) -> Finding {
-    Finding::new(Code::TooComplex, site, "these globs are too intricate to check exactly")
+    Finding::new(Code::TooComplex, site, "these globs are too complex to check exactly")
         .label("the check gave up at this one")
         .help("use fewer wildcards that can match the same names, or give each glob a literal start or end")
 }

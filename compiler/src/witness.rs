@@ -7,7 +7,7 @@
 use lane_guard_table::{Pattern, Segment};
 
 use crate::path_index::{PathIndex, meeting};
-use crate::sets::{Blocker, Effort, Entry, FEW, Search, TooComplex, meet};
+use crate::sets::{Blocker, Budget, Entry, FEW, Search, TooComplex, meet};
 
 /// What one more search costs before it has tried anything.
 const SEARCH: usize = 100;
@@ -36,7 +36,7 @@ impl<'a, 'p> Term<'a, 'p> {
 }
 
 /// Gives at least those that meet the pattern.
-type Holes<'a, 'p> = Box<dyn Fn(&Pattern, &Effort) -> Result<Vec<Term<'a, 'p>>, TooComplex> + 'a>;
+type Holes<'a, 'p> = Box<dyn Fn(&Pattern, &Budget) -> Result<Vec<Term<'a, 'p>>, TooComplex> + 'a>;
 
 /// A rule that rules out the paths that it covers, but for those in its holes.
 pub struct Obstacle<'a, 'p> {
@@ -59,8 +59,8 @@ impl<'a, 'p> Obstacle<'a, 'p> {
             Some(lane) if lane.excepts.len() <= FEW => obstacle.unless(move |_, _| {
                 Ok(lane.excepts.iter().flat_map(|rule| &rule.patterns).map(Term::covering).collect())
             }),
-            Some(_) => obstacle.unless(move |pattern, effort| {
-                let excepts = meeting(&index.excepts, Entry { pattern, ..entry }, effort)?.into_iter();
+            Some(_) => obstacle.unless(move |pattern, budget| {
+                let excepts = meeting(&index.excepts, Entry { pattern, ..entry }, budget)?.into_iter();
                 Ok(excepts.filter(|it| it.except_of == entry.lane).map(|it| Term::covering(it.pattern)).collect())
             }),
         }
@@ -69,21 +69,21 @@ impl<'a, 'p> Obstacle<'a, 'p> {
     /// It is in the way wherever it holds a path. Of the entries that can take one from it, those that `matter` would
     /// not be in the way themselves.
     pub fn holding(index: &'a PathIndex<'p>, entry: Entry<'p>, matter: impl Fn(&Entry) -> bool + 'a) -> Self {
-        Obstacle::claiming(index, entry).unless(move |pattern, effort| {
+        Obstacle::claiming(index, entry).unless(move |pattern, budget| {
             let within = Entry { pattern: narrowest([entry.pattern, pattern]), ..entry };
-            let mut takers = meeting(&index.exclusions, within, effort)?;
-            takers.retain(|exclusion| index.excludes(exclusion, &entry));
+            let mut overriders = meeting(&index.exclusions, within, budget)?;
+            overriders.retain(|exclusion| index.excludes(exclusion, &entry));
             if index.is_ordinary(&entry) {
                 let beats = |other: &Entry| index.compete(&entry, other) && other.precedence() > entry.precedence();
-                takers
-                    .extend(meeting(index.ordinary_lanes(), within, effort)?.into_iter().filter(beats).filter(&matter));
+                overriders
+                    .extend(meeting(index.ordinary_lanes(), within, budget)?.into_iter().filter(beats).filter(&matter));
             }
-            takers.retain(|taker| meet(taker.pattern, entry.pattern));
-            Ok(takers.into_iter().map(|taker| Term::holding(index, taker)).collect())
+            overriders.retain(|overrider| meet(overrider.pattern, entry.pattern));
+            Ok(overriders.into_iter().map(|overrider| Term::holding(index, overrider)).collect())
         })
     }
 
-    pub fn unless(mut self, holes: impl Fn(&Pattern, &Effort) -> Result<Vec<Term<'a, 'p>>, TooComplex> + 'a) -> Self {
+    pub fn unless(mut self, holes: impl Fn(&Pattern, &Budget) -> Result<Vec<Term<'a, 'p>>, TooComplex> + 'a) -> Self {
         self.holes.push(Box::new(holes));
         self
     }
@@ -98,26 +98,26 @@ fn narrowest<'a>(patterns: impl IntoIterator<Item = &'a Pattern>) -> &'a Pattern
 /// A path that is in all the terms and meets no obstacle, or else the rules that leave none.
 pub fn find<'a, 'p>(
     terms: &[Term<'a, 'p>],
-    effort: &Effort,
+    budget: &Budget,
     obstacle: &dyn Fn(&[u8]) -> Option<Obstacle<'a, 'p>>,
 ) -> Result<Result<Vec<u8>, Vec<Entry<'p>>>, TooComplex> {
     let blocker = |path: &[u8]| {
-        let rival = |term: &Term<'a, 'p>| {
-            term.holder.and_then(|(index, entry)| Some(Obstacle::claiming(index, index.rival(&entry, path)?)))
+        let overrider = |term: &Term<'a, 'p>| {
+            term.holder.and_then(|(index, entry)| Some(Obstacle::claiming(index, index.overrider(&entry, path)?)))
         };
-        terms.iter().find_map(rival).or_else(|| obstacle(path))
+        terms.iter().find_map(overrider).or_else(|| obstacle(path))
     };
     let patterns: Vec<&Pattern> = terms.iter().map(|term| term.pattern).collect();
-    let obstacles = match Search::common(&patterns, effort, blocker)? {
+    let obstacles = match Search::common(&patterns, budget, blocker)? {
         Ok(path) => return Ok(Ok(path)),
         Err(obstacles) => obstacles,
     };
     let mut blamed: Vec<Entry> = obstacles.iter().map(|obstacle| obstacle.entry).collect();
     for holes in obstacles.iter().flat_map(|obstacle| &obstacle.holes) {
-        for hole in holes(narrowest(patterns.iter().copied()), effort)? {
+        for hole in holes(narrowest(patterns.iter().copied()), budget)? {
             if terms.iter().all(|term| !term.is(&hole) && meet(term.pattern, hole.pattern)) {
-                effort.spend(SEARCH)?;
-                match find(&[terms, &[hole]].concat(), effort, obstacle)? {
+                budget.spend(SEARCH)?;
+                match find(&[terms, &[hole]].concat(), budget, obstacle)? {
                     Ok(path) => return Ok(Ok(path)),
                     Err(mut more) => blamed.append(&mut more),
                 }

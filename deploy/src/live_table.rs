@@ -36,7 +36,7 @@ impl Comparison {
                 doubt: (diff.truncated && diff.opened).then(|| "more paths have opened than are listed".into()),
                 opened: diff.changes.into_iter().filter(|change| change.direction == Direction::Opened).collect(),
             },
-            Ok(Some(None)) => doubt("the globs are too intricate to compare".into()),
+            Ok(Some(None)) => doubt("the globs are too complex to compare".into()),
             Err(cause) => doubt(format!("the table that it replaces cannot be read: {cause}")),
         }
     }

@@ -111,7 +111,7 @@ fn token_at(source: &str, offset: usize) -> Option<Token<'_>> {
     Some(Token { span: token.span.after(offset), ..token })
 }
 
-/// The fix for the usual slips. `before` is the statement up to what was found.
+/// The fix for the usual mistakes. `before` is the statement up to what was found.
 fn advice(found: &str, expected: &[Rule], before: &str) -> Option<String> {
     let wants_string = expected.iter().any(|rule| matches!(rule, Rule::path | Rule::text));
     if found.starts_with(WRONG_QUOTES) {

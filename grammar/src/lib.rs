@@ -1,11 +1,11 @@
 //! The lane-guard policy language: parser, syntax tree, formatter and standard command grammar.
 #![forbid(unsafe_code)]
 
-mod bytes;
 mod duration;
 mod error;
 mod format;
 mod keywords;
+mod limits;
 mod parser;
 mod size;
 mod standard;
@@ -14,13 +14,13 @@ mod text;
 mod tokens;
 pub mod tree;
 
-pub use bytes::{format_size, parse_size};
 pub use duration::{DurationError, format_duration, parse_duration};
 pub use error::SyntaxError;
 pub use format::format;
 pub use keywords::{Block, Keyword};
+pub use limits::past_limit;
 pub use parser::parse;
-pub use size::past_limit;
+pub use size::{format_size, parse_size};
 pub use standard::STANDARD_GRAMMAR;
 pub use suggestion::{did_you_mean, nearest, one_of};
 pub use text::{Span, Text, line_ending, quote};

@@ -1,49 +1,19 @@
-//! The limits on a policy's size, which bound the memory that reading it takes.
+//! Sizes as the policy writes them: `512KiB`, `200MiB`, `1GiB`.
 
-use crate::{Span, SyntaxError};
+const UNITS: [(&str, u64); 4] = [("TiB", 1 << 40), ("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)];
 
-const MAX_LINES: usize = 1_000_000;
-/// Punctuation counts too.
-const MAX_WORDS: usize = 1_000_000;
-const MAX_WORD_BYTES: usize = 16 << 20;
-
-/// The first limit that the text is past, found in one pass that keeps nothing.
-pub fn past_limit(source: &str) -> Option<SyntaxError> {
-    let bytes = source.as_bytes();
-    let (mut at, mut lines, mut words, mut word_bytes) = (0, 0, 0, 0);
-    let run = |from: usize, ends: &[u8]| from + bytes[from..].iter().take_while(|byte| !ends.contains(byte)).count();
-    while at < bytes.len() {
-        let start = at;
-        at = match bytes[at] {
-            b'#' => run(at, b"\r\n"),
-            b'"' => end_of_string(bytes, at + 1),
-            b'\r' if bytes.get(at + 1) == Some(&b'\n') => at + 2,
-            _ => run(at, b" \t\r\n\"#{};,|").max(at + 1),
-        };
-        match bytes[start] {
-            b' ' | b'\t' | b'#' => continue,
-            b'\r' | b'\n' => lines += 1,
-            _ => (words, word_bytes) = (words + 1, word_bytes + at - start),
-        }
-        let limit = match () {
-            () if lines > MAX_LINES => format!("{MAX_LINES} lines"),
-            () if words > MAX_WORDS => format!("{MAX_WORDS} words"),
-            () if word_bytes > MAX_WORD_BYTES => format!("{} MiB outside comments", MAX_WORD_BYTES >> 20),
-            () => continue,
-        };
-        let (message, span) = (format!("a policy can have at most {limit}"), Span { start, end: start });
-        return Some(SyntaxError { message, span, help: "make it shorter: one glob can stand for many paths".into() });
+/// The bytes, or what is wrong in words.
+pub fn parse_size(text: &str) -> Result<u64, String> {
+    let amount = UNITS.iter().find_map(|(unit, size)| text.strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(*size));
+    match amount {
+        Some(0) => Err("a size must be more than zero".into()),
+        Some(bytes) => Ok(bytes),
+        None => Err(format!("`{text}` is not a size")),
     }
-    None
 }
 
-fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
-    loop {
-        match bytes[at..] {
-            [b'\\', b'"' | b'\\', ..] => at += 2,
-            [b'"', ..] => return at + 1,
-            [] | [b'\r' | b'\n', ..] => return at,
-            _ => at += 1,
-        }
-    }
+/// In the largest unit that divides it.
+pub fn format_size(bytes: u64) -> String {
+    let (unit, size) = UNITS.into_iter().find(|(_, size)| bytes.is_multiple_of(*size)).unwrap_or(("B", 1));
+    format!("{}{unit}", bytes / size)
 }

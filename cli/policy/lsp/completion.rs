@@ -8,7 +8,7 @@ use lane_guard_grammar::{Block, Span, TokenKind, quote};
 use lane_guard_table::Role;
 use serde_json::{Value, json};
 
-use super::document::{Document, Lead};
+use super::document::{Cursor, Document};
 use super::hover::is_path;
 
 const MAX_DIRECTORY_SIZE: usize = 10_000;
@@ -18,37 +18,38 @@ const FILE: u8 = 17;
 const FOLDER: u8 = 19;
 
 pub fn at(document: &Document, offset: usize) -> Value {
-    let lead = document.lead(offset);
+    let cursor = document.cursor(offset);
     let item = |start: usize, label: &str, kind: u8, detail: &str| {
         let edit = json!({"range": document.range(Span { start, end: offset }), "newText": label});
         json!({"label": label, "kind": kind, "detail": detail, "textEdit": edit})
     };
-    let start = lead.token.map_or(offset, |token| token.span.start);
-    if lead.token.is_some_and(|token| token.kind == TokenKind::Comment) {
+    let start = cursor.token.map_or(offset, |token| token.span.start);
+    if cursor.token.is_some_and(|token| token.kind == TokenKind::Comment) {
         return json!([]);
     }
     let Some(typed) = document.source.text()[start..offset].strip_prefix('"') else {
-        return words(document, &lead)
+        return words(document, &cursor)
             .iter()
             .map(|(word, meaning)| item(start, word, KEYWORD, meaning.trim()))
             .collect();
     };
     let (directory, partial) = typed.split_at(typed.rfind('/').map_or(0, |slash| slash + 1));
-    let entries = entries(document, directory).filter(|_| is_path(&lead) && !typed.ends_with('"')).unwrap_or_default();
+    let entries =
+        entries(document, directory).filter(|_| is_path(&cursor) && !typed.ends_with('"')).unwrap_or_default();
     entries.iter().map(|(name, kind)| item(offset - partial.len(), name, *kind, "")).collect()
 }
 
 /// Each word with its meaning.
-fn words<'a>(document: &'a Document, lead: &Lead) -> Vec<(&'a str, &'a str)> {
+fn words<'a>(document: &'a Document, cursor: &Cursor) -> Vec<(&'a str, &'a str)> {
     let plain = |words: &[&'a str]| words.iter().map(|word| (*word, "")).collect::<Vec<_>>();
     let keywords = |block: Block| block.keywords().iter().map(|keyword| (keyword.word, keyword.meaning));
-    let roles = || Role::ALL.iter().filter(|entry| lead.block != Block::Tool || entry.0.touch().is_some());
+    let roles = || Role::ALL.iter().filter(|entry| cursor.block != Block::Tool || entry.0.touch().is_some());
     let roles = || roles().map(|(_, word, meaning)| (*word, *meaning));
     let commands = |parent: &str| {
         let names = document.checked().policy.commands.iter().filter_map(|command| command.name.strip_prefix(parent));
         names.filter(|name| !name.contains(' ')).map(|name| (name, "")).collect()
     };
-    match (lead.block, &lead.words[..]) {
+    match (cursor.block, &cursor.words[..]) {
         (Block::Tool, []) => roles().collect(),
         (block, []) => keywords(block).collect(),
         (Block::Top, ["lane", _, .., last]) if last.starts_with('"') => {

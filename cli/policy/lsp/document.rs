@@ -23,7 +23,7 @@ pub struct Document {
 }
 
 /// What stands before a place in the text.
-pub struct Lead<'a> {
+pub struct Cursor<'a> {
     pub block: Block,
     /// The tokens of the statement, or of the block's line, so far.
     pub words: Vec<&'a str>,
@@ -62,38 +62,38 @@ impl Document {
         range_in(&self.source, span)
     }
 
-    pub fn lead(&self, offset: usize) -> Lead<'_> {
-        let mut lead = Lead { block: Block::Top, words: Vec::new(), token: None };
+    pub fn cursor(&self, offset: usize) -> Cursor<'_> {
+        let mut cursor = Cursor { block: Block::Top, words: Vec::new(), token: None };
         if past_limit(self.source.text()).is_some() {
-            return lead;
+            return cursor;
         }
         let mut statement = "";
         for token in tokens(self.source.text()).take_while(|token| token.span.start <= offset) {
             match (token.kind, token.written) {
                 (TokenKind::Atom | TokenKind::Comment, _) if token.span.end >= offset => {
-                    lead.token = Some(token);
+                    cursor.token = Some(token);
                     break;
                 }
                 _ if token.span.end > offset => break,
                 (TokenKind::Comment, _) => {}
-                (TokenKind::LineBreak, _) if matches!(lead.words.last(), Some(&("," | "|"))) => {}
+                (TokenKind::LineBreak, _) if matches!(cursor.words.last(), Some(&("," | "|"))) => {}
                 (TokenKind::LineBreak, _) | (_, ";" | "{" | "}") => {
-                    lead.words.clear();
-                    lead.block = match token.written {
+                    cursor.words.clear();
+                    cursor.block = match token.written {
                         "{" => Block::opened_by(statement).unwrap_or(Block::Top),
                         "}" => Block::Top,
-                        _ => lead.block,
+                        _ => cursor.block,
                     };
                 }
                 (_, word) => {
-                    if lead.words.is_empty() && lead.block == Block::Top {
+                    if cursor.words.is_empty() && cursor.block == Block::Top {
                         statement = word;
                     }
-                    lead.words.push(word);
+                    cursor.words.push(word);
                 }
             }
         }
-        lead
+        cursor
     }
 
     /// A finding in an included file stands at the line that includes it, and points there.

@@ -5,29 +5,29 @@ use lane_guard_grammar::{Block, TokenKind, format_duration};
 use lane_guard_table::{PathRule, Role};
 use serde_json::{Value, json};
 
-use super::document::{Document, Lead};
+use super::document::{Cursor, Document};
 
 pub fn at(document: &Document, offset: usize) -> Option<Value> {
-    let lead = document.lead(offset);
-    let token = lead.token.filter(|token| token.kind == TokenKind::Atom)?;
+    let cursor = document.cursor(offset);
+    let token = cursor.token.filter(|token| token.kind == TokenKind::Atom)?;
     let text = if token.written.starts_with('"') {
         let policy = &document.checked().policy;
-        describe(&ownership(&document.source, &document.context, policy, &token.text()).filter(|_| is_path(&lead))?)
-    } else if let Some(keyword) = lead.block.keyword(token.written).filter(|_| lead.words.is_empty()) {
+        describe(&ownership(&document.source, &document.context, policy, &token.text()).filter(|_| is_path(&cursor))?)
+    } else if let Some(keyword) = cursor.block.keyword(token.written).filter(|_| cursor.words.is_empty()) {
         format!("{}\n\n{}", keyword.meaning, keyword.example)
     } else {
         let role = Role::from_word(token.written.trim_end_matches('.'));
-        Role::ALL[role.filter(|_| matches!(lead.block, Block::Command | Block::Tool))? as usize].2.trim().into()
+        Role::ALL[role.filter(|_| matches!(cursor.block, Block::Command | Block::Tool))? as usize].2.trim().into()
     };
     // Plain text, so that a path cannot become markup.
     Some(json!({"contents": {"kind": "plaintext", "value": text}, "range": document.range(token.span)}))
 }
 
 /// Whether a string here is a path.
-pub fn is_path(lead: &Lead) -> bool {
-    lead.block == Block::Lane && lead.words.first() == Some(&"except")
+pub fn is_path(cursor: &Cursor) -> bool {
+    cursor.block == Block::Lane && cursor.words.first() == Some(&"except")
         || matches!(
-            lead.words[..],
+            cursor.words[..],
             ["lane", _, ..]
                 | ["exclude" | "include" | "unfenced" | "state-dir" | "token-file" | "ca-file", ..]
                 | ["expect", .., "closed" | "write" | "in"]

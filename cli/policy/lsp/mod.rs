@@ -63,7 +63,7 @@ impl Server {
                     Message::Notification(notification) if notification.method == "exit" => {
                         return Ok(Outcome::Refused);
                     }
-                    Message::Notification(notification) => self.take_in(notification)?,
+                    Message::Notification(notification) => self.handle_notification(notification)?,
                     Message::Response(_) => {}
                 }
                 next = self.connection.receiver.try_recv().ok();
@@ -79,7 +79,7 @@ impl Server {
         Ok(Outcome::Success)
     }
 
-    fn take_in(&mut self, Notification { method, params }: Notification) -> anyhow::Result<()> {
+    fn handle_notification(&mut self, Notification { method, params }: Notification) -> anyhow::Result<()> {
         let about = &params["textDocument"];
         let Some(uri) = about["uri"].as_str() else { return Ok(()) };
         let text = match &*method {

@@ -8,10 +8,10 @@ use lane_guard_hosts::host_command;
 use lane_guard_state::{Access, Session};
 use lane_guard_table::{Lane, PathRule, Table, freeze};
 
-use super::implied::ImpliedDisk;
+use super::implied_disk::ImpliedDisk;
 use crate::lower::Lowering;
 use crate::path_index::{PathIndex, too_complex};
-use crate::sets::{Effort, Entry, TooComplex, Trie};
+use crate::sets::{Budget, Entry, TooComplex, Trie};
 use crate::witness::{self, Obstacle, Term};
 use crate::{Code, Finding, Site, Spans};
 
@@ -63,11 +63,11 @@ impl Expectations {
         self.calls.append(&mut other.calls);
     }
 
-    pub fn check(&self, path_index: &PathIndex, spans: &Spans, home: Option<&str>, effort: &Effort) -> Vec<Finding> {
+    pub fn check(&self, path_index: &PathIndex, spans: &Spans, home: Option<&str>, budget: &Budget) -> Vec<Finding> {
         let mut findings = self.run_calls(path_index, home);
         let own = Trie::new(Entry::all(None, &path_index.policy.own));
         for (rule, site) in &self.closed {
-            match open_path(rule, path_index, &own, effort) {
+            match open_path(rule, path_index, &own, budget) {
                 Ok(path) => findings.extend(path.map(|path| not_closed(path_index, spans, *site, &path))),
                 Err(TooComplex) => {
                     findings.push(too_complex(*site));
@@ -103,8 +103,8 @@ impl Expectations {
             let disk = ImpliedDisk { patterns, cwd: expected.directory.as_ref() };
             let decision =
                 decide(&judge, &call, Surroundings { host_command, ..Surroundings::imagined(&disk, &environment) });
-            let weighed: Vec<Verdict> = judge.take_record().into_iter().map(|(_, verdict)| verdict).collect();
-            expected.failure(&decision, &judge, &weighed)
+            let judged: Vec<Verdict> = judge.take_record().into_iter().map(|(_, verdict)| verdict).collect();
+            expected.failure(&decision, &judge, &judged)
         };
         self.calls.iter().filter_map(run).collect()
     }
@@ -115,7 +115,7 @@ fn open_path<'p>(
     rule: &PathRule,
     path_index: &PathIndex<'p>,
     own: &Trie<'p>,
-    effort: &Effort,
+    budget: &Budget,
 ) -> Result<Option<Vec<u8>>, TooComplex> {
     let seals = |entry: &Entry| path_index.lane(entry).is_some_and(Lane::is_sealed);
     let obstacle = |path: &[u8]| match own.covering(path).next() {
@@ -126,7 +126,7 @@ fn open_path<'p>(
             .map(|holder| Obstacle::holding(path_index, holder, move |other| !seals(other))),
     };
     for pattern in &rule.patterns {
-        if let Ok(path) = witness::find(&[Term::covering(pattern)], effort, &obstacle)? {
+        if let Ok(path) = witness::find(&[Term::covering(pattern)], budget, &obstacle)? {
             return Ok(Some(path));
         }
     }
@@ -134,7 +134,7 @@ fn open_path<'p>(
 }
 
 impl ExpectedCall {
-    fn failure(&self, decision: &Decision, judge: &Judge, weighed: &[Verdict]) -> Option<Finding> {
+    fn failure(&self, decision: &Decision, judge: &Judge, judged: &[Verdict]) -> Option<Finding> {
         let (verdict, outcome, help) = match decision {
             Decision::Deny(refusal) => ("deny", "denied", &*refusal.summary),
             Decision::Ask(refusal) => ("ask", "put to the owner", &*refusal.summary),
@@ -154,7 +154,7 @@ impl ExpectedCall {
         );
         let mut lines = match decision.refusal() {
             Some(refusal) => refusal.lines.clone(),
-            None => weighed.iter().filter_map(|verdict| judge.lines(verdict).ok()?.into_iter().next()).collect(),
+            None => judged.iter().filter_map(|verdict| judge.lines(verdict).ok()?.into_iter().next()).collect(),
         };
         lines.retain(|line| line.number != 0);
         lines.sort_by_key(|line| (line.file, line.number));
@@ -169,8 +169,8 @@ impl ExpectedCall {
 
 fn not_closed(path_index: &PathIndex, spans: &Spans, site: Site, path: &[u8]) -> Finding {
     let finding = Finding::new(Code::ExpectFailed, site, "expected all of this to be closed, but some of it is open");
-    let lifters = path_index.lanes.covering(path).filter_map(|entry| path_index.lifter(&entry, path));
-    let mut openers: Vec<Entry> = path_index.holders(path).chain(lifters).collect();
+    let excluders = path_index.lanes.covering(path).filter_map(|entry| path_index.excluder(&entry, path));
+    let mut openers: Vec<Entry> = path_index.holders(path).chain(excluders).collect();
     openers.sort_by_key(Entry::id);
     openers.dedup_by_key(|opener| opener.id());
     let finding = if openers.is_empty() { finding.help("the witness is in no lane") } else { finding };

@@ -1,7 +1,7 @@
 //! Everything that can be said of a policy without looking at the disk, but for the files that it includes.
 
 pub mod expect;
-mod implied;
+mod implied_disk;
 pub mod overlap;
 pub mod rules;
 pub mod shadow;
@@ -13,7 +13,7 @@ use lane_guard_table::Policy;
 use self::expect::Expectations;
 use crate::lower::Lowering;
 use crate::machine::declared_own_files;
-use crate::path_index::{PathIndex, effort_for};
+use crate::path_index::{PathIndex, budget_for};
 use crate::{Code, Context, Finding, Source, Spans};
 
 pub struct Checked {
@@ -44,8 +44,8 @@ impl Checked {
 
     /// Whether the policy means one thing, however unwise.
     pub fn has_meaning(&self) -> bool {
-        let is_unwise = |code| matches!(code, Code::ShadowedLane | Code::UnsafeReadOnly | Code::ExpectFailed);
-        self.findings.iter().all(|finding| !finding.is_error() || is_unwise(finding.code))
+        let leaves_meaning = |code| matches!(code, Code::ShadowedLane | Code::UnsafeReadOnly | Code::ExpectFailed);
+        self.findings.iter().all(|finding| !finding.is_error() || leaves_meaning(finding.code))
     }
 }
 
@@ -78,15 +78,15 @@ pub struct Draft {
 impl Draft {
     pub fn check_paths(mut self, source: &Source, context: &Context) -> Checked {
         let Checked { policy, spans, findings, included, .. } = &mut self.checked;
-        let effort = &effort_for([&*policy]);
+        let budget = &budget_for([&*policy]);
         if !self.is_too_large
-            && let Some(narrower) = overlap::rank(policy, spans, effort, findings)
+            && let Some(narrower) = overlap::rank(policy, spans, budget, findings)
         {
             let path_index = &PathIndex::of(policy);
-            shadow::Shadows { path_index, spans, effort, findings }.check(&narrower, self.is_whole);
+            shadow::Shadows { path_index, spans, budget, findings }.check(&narrower, self.is_whole);
             findings.extend(shadow::lanes_in_own_files(path_index, spans));
             if self.is_whole {
-                findings.extend(self.expectations.check(path_index, spans, context.home(), effort));
+                findings.extend(self.expectations.check(path_index, spans, context.home(), budget));
             }
         }
         source.sort(included, findings);

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use lane_guard_table::{LaneKind, Pattern, Policy};
 
 use crate::path_index::{by_file, too_complex};
-use crate::sets::{Effort, Entry, Meeting, RuleId, Scope, Search, TooComplex, Trie, covers, join};
+use crate::sets::{Budget, Entry, Meeting, RuleId, Scope, Search, TooComplex, Trie, covers, join};
 use crate::{Code, Finding, Site, Spans};
 
 /// A thousand lanes on one path are half a million overlaps.
@@ -16,9 +16,9 @@ const MAX_OVERLAPS: usize = 10_000;
 pub type Narrower = HashSet<(RuleId, RuleId)>;
 
 /// Sets the rank of every lane's paths. `None` if that is too complex, which is then among the findings.
-pub fn rank(policy: &mut Policy, spans: &Spans, effort: &Effort, findings: &mut Vec<Finding>) -> Option<Narrower> {
+pub fn rank(policy: &mut Policy, spans: &Spans, budget: &Budget, findings: &mut Vec<Finding>) -> Option<Narrower> {
     let narrower =
-        compare_all(policy, spans, effort, findings).map_err(|site| findings.push(too_complex(site))).ok()?;
+        compare_all(policy, spans, budget, findings).map_err(|site| findings.push(too_complex(site))).ok()?;
     policy.lanes.iter_mut().flat_map(|lane| &mut lane.paths).for_each(|rule| rule.rank = 0);
     for (RuleId { lane, index, .. }, rank) in longest_chains(&narrower) {
         policy.lanes[lane.expect("only lanes are compared")].paths[index].rank = rank;
@@ -26,12 +26,12 @@ pub fn rank(policy: &mut Policy, spans: &Spans, effort: &Effort, findings: &mut 
     Some(narrower)
 }
 
-fn compare_all(policy: &Policy, spans: &Spans, effort: &Effort, findings: &mut Vec<Finding>) -> Result<Narrower, Site> {
+fn compare_all(policy: &Policy, spans: &Spans, budget: &Budget, findings: &mut Vec<Finding>) -> Result<Narrower, Site> {
     let is_ordinary = |entry: &Entry| entry.lane.is_some_and(|lane| policy.lanes[lane].kind == LaneKind::Ordinary);
     let (mut narrower, mut overlaps) = (Narrower::new(), 0);
     let excepts = Trie::new(Entry::of_excepts(policy));
     for entries in by_file(Entry::of_lanes(policy).filter(is_ordinary)).into_values() {
-        let file = File { policy, spans, effort, lanes: Trie::new(entries), excepts: &excepts };
+        let file = File { policy, spans, budget, lanes: Trie::new(entries), excepts: &excepts };
         file.compare(&mut narrower, &mut overlaps, findings)?;
     }
     Ok(narrower)
@@ -41,20 +41,20 @@ fn compare_all(policy: &Policy, spans: &Spans, effort: &Effort, findings: &mut V
 struct File<'a, 'p> {
     policy: &'p Policy,
     spans: &'a Spans,
-    effort: &'a Effort,
+    budget: &'a Budget,
     lanes: Trie<'p>,
     excepts: &'a Trie<'p>,
 }
 
 impl File<'_, '_> {
     fn compare(&self, narrower: &mut Narrower, overlaps: &mut usize, findings: &mut Vec<Finding>) -> Result<(), Site> {
-        let File { policy, spans, effort, lanes: trie, excepts } = self;
+        let File { policy, spans, budget, lanes: trie, excepts } = self;
         let mut compared = HashSet::new();
         let mut current = Site::START;
-        let outcome = join(trie, trie, Meeting::AtRoot, effort, |earlier, later| {
+        let outcome = join(trie, trie, Meeting::AtRoot, budget, |earlier, later| {
             for earlier in earlier {
                 let later = &later[later.partition_point(|later| later.lane <= earlier.lane)..];
-                effort.spend(1 + later.len())?;
+                budget.spend(1 + later.len())?;
                 for later in later {
                     let has_alternatives = earlier.rule.patterns.len() + later.rule.patterns.len() > 2;
                     if *overlaps == MAX_OVERLAPS {
@@ -63,7 +63,7 @@ impl File<'_, '_> {
                         continue;
                     }
                     current = spans.site(later);
-                    match (is_within(earlier, later, effort)?, is_within(later, earlier, effort)?) {
+                    match (is_within(earlier, later, budget)?, is_within(later, earlier, budget)?) {
                         (true, false) => drop(narrower.insert((earlier.id(), later.id()))),
                         (false, true) => drop(narrower.insert((later.id(), earlier.id()))),
                         (are_equal, _) => {
@@ -71,7 +71,7 @@ impl File<'_, '_> {
                                 let mut lanes = earlier.lane.into_iter().chain(later.lane);
                                 lanes.find_map(|lane| excepts.covering_in(Scope::ExceptsOf(lane), path).next())
                             };
-                            let Ok(witness) = Search::common(&[earlier.pattern, later.pattern], effort, except)? else {
+                            let Ok(witness) = Search::common(&[earlier.pattern, later.pattern], budget, except)? else {
                                 continue;
                             };
                             findings.push(overlap(policy, spans, [earlier, later], are_equal).witness(witness));
@@ -88,15 +88,15 @@ impl File<'_, '_> {
 }
 
 /// Whether every root of one rule is a root of the other.
-fn is_within(inner: &Entry, outer: &Entry, effort: &Effort) -> Result<bool, TooComplex> {
+fn is_within(inner: &Entry, outer: &Entry, budget: &Budget) -> Result<bool, TooComplex> {
     for pattern in &inner.rule.patterns {
-        effort.spend(outer.rule.patterns.len())?;
+        budget.spend(outer.rule.patterns.len())?;
         let same_root = |path: &[u8]| {
             let path = Pattern::literal(path);
             let found = outer.rule.patterns.iter().find(|outer| outer.0.len() == path.0.len() && covers(outer, &path));
             found.map(|pattern| Entry { pattern, ..*outer })
         };
-        if Search::roots_of(pattern).find(effort, same_root)?.is_some() {
+        if Search::roots_of(pattern).find(budget, same_root)?.is_some() {
             return Ok(false);
         }
     }

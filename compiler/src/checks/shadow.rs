@@ -7,14 +7,14 @@ use lane_guard_table::{Lane, LaneKind, Pattern, Segment, Token, segments};
 
 use super::overlap::Narrower;
 use crate::path_index::{PathIndex, by_file, too_complex};
-use crate::sets::{Effort, Entry, FEW, Meeting, Search, TooComplex, Trie, covers, join, sample};
+use crate::sets::{Budget, Entry, FEW, Meeting, Search, TooComplex, Trie, covers, join, sample};
 use crate::witness::{self, Obstacle, Term};
 use crate::{Code, Finding, Site, Spans, escape};
 
 pub struct Shadows<'a, 'p> {
     pub path_index: &'a PathIndex<'p>,
     pub spans: &'a Spans,
-    pub effort: &'a Effort,
+    pub budget: &'a Budget,
     pub findings: &'a mut Vec<Finding>,
 }
 
@@ -47,13 +47,15 @@ impl<'p> Shadows<'_, 'p> {
             let is_narrower = || other.depth() == entry.depth() && narrower.contains(&(other.id(), entry.id()));
             other.lane != entry.lane && index.compete(&entry, other) && (other.depth() > entry.depth() || is_narrower())
         };
-        let taker = |path: &[u8]| {
-            let may_lose = !narrower.is_empty() || segments(path).count() > entry.depth();
-            let other_lane =
-                || (may_lose && index.is_ordinary(&entry)).then(|| index.claimants(entry.scope(), path).find(wins))?;
-            index.lifter(&entry, path).or_else(other_lane)
+        let overrider = |path: &[u8]| {
+            let may_be_overridden = !narrower.is_empty() || segments(path).count() > entry.depth();
+            let other_lane = || {
+                (may_be_overridden && index.is_ordinary(&entry))
+                    .then(|| index.claimants(entry.scope(), path).find(wins))?
+            };
+            index.excluder(&entry, path).or_else(other_lane)
         };
-        let Some(takers) = self.cover(&entry.rule.patterns, taker)? else { return Ok(None) };
+        let Some(overriders) = self.cover(&entry.rule.patterns, overrider)? else { return Ok(None) };
         let message = match lane.paths.len() {
             1 => format!("lane `{}` owns nothing", lane.name),
             _ => format!("this path of lane `{}` owns nothing", lane.name),
@@ -61,19 +63,21 @@ impl<'p> Shadows<'_, 'p> {
         let finding = Finding::new(Code::ShadowedLane, self.spans.site(&entry), message)
             .label("nothing is left of this")
             .witness(sample(entry.pattern))
-            .help(match takers.iter().any(|taker| taker.lane.or(taker.except_of).is_none()) {
+            .help(match overriders.iter().any(|overrider| overrider.lane.or(overrider.except_of).is_none()) {
                 true => {
                     "an exclusion wins over every lane: narrow it, make it an `unprotected` lane, or remove this path"
                 }
                 false => "remove this path, or widen it",
             });
-        Ok(Some(self.blame(finding, &takers)))
+        Ok(Some(self.blame(finding, &overriders)))
     }
 
     fn hollow(&self, lane: &Lane, entry: Entry<'p>) -> Result<Option<Finding>, TooComplex> {
         let children = |pattern: &Pattern| Pattern([&pattern.0[..], &[Segment::Glob(vec![Token::Star])]].concat());
         let inside: Vec<Pattern> = entry.rule.patterns.iter().map(children).collect();
-        let Some(takers) = self.cover(&inside, |path| self.path_index.lifter(&entry, path))? else { return Ok(None) };
+        let Some(overriders) = self.cover(&inside, |path| self.path_index.excluder(&entry, path))? else {
+            return Ok(None);
+        };
         let message = format!("everything inside this path of lane `{}` is excluded", lane.name);
         let finding = Finding::new(Code::HollowLane, self.spans.site(&entry), message)
             .label("only the name itself is protected")
@@ -82,13 +86,13 @@ impl<'p> Shadows<'_, 'p> {
                 LaneKind::Ordinary => "narrow the exclusion, or mark the lane `unprotected`",
                 _ => "narrow the exclusion, or remove this path",
             });
-        Ok(Some(self.blame(finding, &takers)))
+        Ok(Some(self.blame(finding, &overriders)))
     }
 
     fn exclusions(&mut self, is_whole: bool) -> Result<(), Site> {
         let PathIndex { policy, exclusions, .. } = self.path_index;
         let mut is_useless = vec![false; policy.exclusions.len()];
-        let touches = touching_a_lane(self.path_index, self.effort);
+        let touches = touching_a_lane(self.path_index, self.budget);
         // From the last, and without those already reported, so that all that are reported can be removed together.
         for (index, rule) in policy.exclusions.iter().enumerate().rev() {
             let entry = Entry { pattern: &rule.patterns[0], rule, lane: None, except_of: None, index };
@@ -129,7 +133,7 @@ impl<'p> Shadows<'_, 'p> {
             let paths = Trie::new(Entry::all(Some(number), &lane.paths));
             let own_excepts =
                 Trie::new(Entry::all(None, &lane.excepts).map(|it| Entry { except_of: Some(number), ..it }));
-            let marked = mark_met(&paths, &own_excepts, &mut touches, self.effort, |_, _| Ok(true));
+            let marked = mark_met(&paths, &own_excepts, &mut touches, self.budget, |_, _| Ok(true));
             let mut is_useless = vec![false; lane.excepts.len()];
             for (index, rule) in lane.excepts.iter().enumerate().rev() {
                 let entry = Entry { pattern: &rule.patterns[0], rule, lane: None, except_of: Some(number), index };
@@ -157,49 +161,50 @@ impl<'p> Shadows<'_, 'p> {
     fn cover<'e>(
         &'e self,
         patterns: &'e [Pattern],
-        taker: impl Fn(&[u8]) -> Option<Entry<'p>>,
+        overrider: impl Fn(&[u8]) -> Option<Entry<'p>>,
     ) -> Result<Option<Vec<Entry<'p>>>, TooComplex> {
-        let mut takers = Vec::new();
+        let mut overriders = Vec::new();
         for pattern in patterns {
-            let obstacle = |path: &[u8]| taker(path).map(|taker| Obstacle::claiming(self.path_index, taker));
-            match witness::find(&[Term::covering(pattern)], self.effort, &obstacle)? {
+            let obstacle =
+                |path: &[u8]| overrider(path).map(|overrider| Obstacle::claiming(self.path_index, overrider));
+            match witness::find(&[Term::covering(pattern)], self.budget, &obstacle)? {
                 Ok(_) => return Ok(None),
-                Err(mut more) => takers.append(&mut more),
+                Err(mut more) => overriders.append(&mut more),
             }
         }
-        takers.sort_by_key(Entry::id);
-        takers.dedup_by_key(|entry| entry.id());
-        Ok(Some(takers))
+        overriders.sort_by_key(Entry::id);
+        overriders.dedup_by_key(|entry| entry.id());
+        Ok(Some(overriders))
     }
 
-    fn blame(&self, finding: Finding, takers: &[Entry]) -> Finding {
-        let share = if takers.len() == 1 { "it" } else { "part of it" };
-        takers.iter().fold(finding, |finding, taker| {
-            let lifter = if taker.except_of.is_some() { "this `except`" } else { "this exclusion" };
-            let by = self.path_index.lane(taker).map_or(lifter.into(), |lane| format!("lane `{}`", lane.name));
-            finding.related(self.spans.site(taker), format!("{by} covers {share}"))
+    fn blame(&self, finding: Finding, overriders: &[Entry]) -> Finding {
+        let share = if overriders.len() == 1 { "it" } else { "part of it" };
+        overriders.iter().fold(finding, |finding, overrider| {
+            let excluder = if overrider.except_of.is_some() { "this `except`" } else { "this exclusion" };
+            let by = self.path_index.lane(overrider).map_or(excluder.into(), |lane| format!("lane `{}`", lane.name));
+            finding.related(self.spans.site(overrider), format!("{by} covers {share}"))
         })
     }
 }
 
 /// For each exclusion, whether it covers a path that some lane of its file covers and does not except.
-pub fn touching_a_lane(path_index: &PathIndex, effort: &Effort) -> Result<Vec<bool>, TooComplex> {
+pub fn touching_a_lane(path_index: &PathIndex, budget: &Budget) -> Result<Vec<bool>, TooComplex> {
     let mut touches = vec![false; path_index.policy.exclusions.len()];
     let counts = |lane: &Entry, exclusion: &Entry| {
         if path_index.lane(lane).is_some_and(|lane| lane.excepts.is_empty()) {
             return Ok(path_index.excludes(exclusion, lane));
         }
         let except = |path: &[u8]| path_index.except(lane, path);
-        Ok(Search::common(&[lane.pattern, exclusion.pattern], effort, except)?.is_ok())
+        Ok(Search::common(&[lane.pattern, exclusion.pattern], budget, except)?.is_ok())
     };
     if path_index.policy.included.is_empty() {
-        mark_met(&path_index.lanes, &path_index.exclusions, &mut touches, effort, counts)?;
+        mark_met(&path_index.lanes, &path_index.exclusions, &mut touches, budget, counts)?;
         return Ok(touches);
     }
     let mut lanes = by_file(Entry::of_lanes(path_index.policy));
     for (file, exclusions) in by_file(Entry::all(None, &path_index.policy.exclusions)) {
         let lanes = Trie::new(lanes.remove(&file).unwrap_or_default());
-        mark_met(&lanes, &Trie::new(exclusions), &mut touches, effort, counts)?;
+        mark_met(&lanes, &Trie::new(exclusions), &mut touches, budget, counts)?;
     }
     Ok(touches)
 }
@@ -209,15 +214,15 @@ fn mark_met(
     lanes: &Trie,
     rules: &Trie,
     marks: &mut [bool],
-    effort: &Effort,
+    budget: &Budget,
     counts: impl Fn(&Entry, &Entry) -> Result<bool, TooComplex>,
 ) -> Result<(), TooComplex> {
     // A large group can meet many lanes in turn.
     let mut finished = HashSet::new();
-    join(lanes, rules, Meeting::Anywhere, effort, |lanes, rules| {
+    join(lanes, rules, Meeting::Anywhere, budget, |lanes, rules| {
         let group = (rules.len() > FEW).then_some((rules.as_ptr().addr(), rules.len()));
         if group.is_none_or(|group| !finished.contains(&group)) {
-            effort.spend(rules.len())?;
+            budget.spend(rules.len())?;
             for rule in rules {
                 let mut lanes = lanes.iter();
                 while let Some(lane) = lanes.next().filter(|_| !marks[rule.index]) {

@@ -44,11 +44,11 @@ pub fn check(lowering: &Lowering) -> Vec<Finding> {
     let read_only = lowering.read_only.iter().filter(|owner| !owner.overrides).filter_map(unsafe_read_only);
     let unfenced = lowering.policy.unfenced.iter().zip(&lowering.spans.unfenced).filter_map(|(unfenced, span)| {
         let command = standard().commands.get(&unfenced.program)?;
-        let breach = breaches(command, &command.name, &[])
+        let found = counterexamples(command, &command.name, &[])
             .into_iter()
-            .find(|breach| breach.role.runs_anything() && breach.is_plain)?;
+            .find(|found| found.role.runs_anything() && found.is_plain)?;
         let message = format!("`{}` runs whatever it is given, so unfencing it can unfence anything", command.name);
-        let finding = Finding::new(Code::UnsafeUnfenced, *span, message).witness(breach.words.join(" "));
+        let finding = Finding::new(Code::UnsafeUnfenced, *span, message).witness(found.words.join(" "));
         Some(finding.help("unfence the program that needs it, by its path"))
     });
     read_only.chain(unfenced).collect()
@@ -57,36 +57,37 @@ pub fn check(lowering: &Lowering) -> Vec<Finding> {
 fn unsafe_read_only(owner: &OwnerReadOnly) -> Option<Finding> {
     let (commands, name, except) = (&standard().commands, &owner.name, &owner.rule.except);
     if let Some((_, arguments)) = BUILT_IN.iter().find(|(built_in, _)| built_in == name) {
-        let message = format!("`{name}` is not read-only: it can {}", deed(Role::Unknown));
+        let message = format!("`{name}` is not read-only: it can {}", capability(Role::Unknown));
         let finding = Finding::new(Code::UnsafeReadOnly, owner.span, message).witness(format!("{name} {arguments}"));
         return Some(finding.help("remove this rule: the hook judges this command itself, whatever the policy says"));
     }
     let admitted: Vec<&Command> = commands.get(name).into_iter().chain(subcommands(name)).collect();
-    let mut all: Vec<Breach> = admitted.iter().flat_map(|command| breaches(command, &command.name, except)).collect();
+    let mut all: Vec<Counterexample> =
+        admitted.iter().flat_map(|command| counterexamples(command, &command.name, except)).collect();
     if admitted.is_empty() {
         // To the nearest known command, the rest of the name is just operands. What it cannot tell is the owner's to say.
         let parent = lineage(name).rev().find_map(|parent| commands.get(parent))?;
-        all = breaches(parent, name, except);
-        all.retain(|breach| {
-            breach.role != Role::Unknown && (breach.is_plain || subcommands(&parent.name).next().is_none())
+        all = counterexamples(parent, name, except);
+        all.retain(|found| {
+            found.role != Role::Unknown && (found.is_plain || subcommands(&parent.name).next().is_none())
         });
-        all.iter_mut().filter(|breach| breach.is_plain).for_each(|breach| breach.words.truncate(1));
+        all.iter_mut().filter(|found| found.is_plain).for_each(|found| found.words.truncate(1));
     }
 
-    let mut options: Vec<&str> = all.iter().filter_map(|breach| breach.option).collect();
-    let is_curable = options.len() == all.len();
+    let mut options: Vec<&str> = all.iter().filter_map(|found| found.option).collect();
+    let is_fixable = options.len() == all.len();
     options.sort_unstable();
     options.dedup();
-    let help = match is_curable {
+    let help = match is_fixable {
         true => format!("add `{{ except {} }}`, or `{{ override }}` if you accept that", options.join(" ")),
         false if admitted.len() > 1 => {
             "name only subcommands that read, or add `{ override }` if you accept that".into()
         }
         false => "remove this rule, or add `{ override }` if you accept that".into(),
     };
-    let breach = all.iter().min_by_key(|breach| (breach.role == Role::Unknown, !breach.is_plain))?;
-    let message = format!("`{name}` is not read-only: it can {}", deed(breach.role));
-    Some(Finding::new(Code::UnsafeReadOnly, owner.span, message).witness(breach.words.join(" ")).help(help))
+    let found = all.iter().min_by_key(|found| (found.role == Role::Unknown, !found.is_plain))?;
+    let message = format!("`{name}` is not read-only: it can {}", capability(found.role));
+    Some(Finding::new(Code::UnsafeReadOnly, owner.span, message).witness(found.words.join(" ")).help(help))
 }
 
 /// At any depth.
@@ -95,7 +96,7 @@ fn subcommands(name: &str) -> impl Iterator<Item = &'static Command> {
     standard().commands.range(format!("{name} ")..format!("{name}!")).map(|(_, command)| command)
 }
 
-fn deed(role: Role) -> &'static str {
+fn capability(role: Role) -> &'static str {
     match role {
         _ if role.runs_anything() => "run other programs",
         Role::Find | Role::Sed | Role::Awk | Role::Sql | Role::Unknown | Role::Privileged => {
@@ -106,7 +107,7 @@ fn deed(role: Role) -> &'static str {
 }
 
 /// A command line that writes or runs something.
-struct Breach<'a> {
+struct Counterexample<'a> {
     role: Role,
     words: Vec<String>,
     /// An option without which it would not.
@@ -116,7 +117,7 @@ struct Breach<'a> {
 }
 
 /// One for each line of the rule that can write or run with none of the options in `except`.
-fn breaches<'a>(command: &'a Command, name: &str, except: &[String]) -> Vec<Breach<'a>> {
+fn counterexamples<'a>(command: &'a Command, name: &str, except: &[String]) -> Vec<Counterexample<'a>> {
     // A daemon doing the work is no write by itself, nor is a backup of what is written.
     let is_unsafe = |role: &Role| !role.is_read_only() && !matches!(role, Role::Outside | Role::Daemon | Role::BacksUp);
     let start = || Invocation { command, except, present: Vec::new(), words: vec![name.into()], option: None };
@@ -129,13 +130,13 @@ fn breaches<'a>(command: &'a Command, name: &str, except: &[String]) -> Vec<Brea
         let role = operands.roles.iter().copied().find(is_unsafe);
         let actions = if role == Some(Role::Find) { &FIND_ACTIONS[..] } else { &[""] };
         actions.iter().filter_map(move |action| {
-            let mut breach = start().satisfying(&operands.conditions)?.finish(role?, Some(operands))?;
+            let mut found = start().satisfying(&operands.conditions)?.finish(role?, Some(operands))?;
             if let Some(option) = action.split(' ').next().filter(|option| !option.is_empty()) {
-                breach.words.push((*action).into());
-                breach.option = Some(option);
-                return (!except.iter().any(|excepted| excepted == option)).then_some(breach);
+                found.words.push((*action).into());
+                found.option = Some(option);
+                return (!except.iter().any(|excepted| excepted == option)).then_some(found);
             }
-            Some(breach)
+            Some(found)
         })
     });
     let parents = lineage(&command.name).rev().skip(1).filter_map(|parent| standard().commands.get(parent));
@@ -200,7 +201,7 @@ impl<'a> Invocation<'a, '_> {
     }
 
     /// Adds operands: those of the given line, or of the first that fits.
-    fn finish(mut self, role: Role, operands: Option<&Operands>) -> Option<Breach<'a>> {
+    fn finish(mut self, role: Role, operands: Option<&Operands>) -> Option<Counterexample<'a>> {
         let needs_operands = self.present.contains(&Condition::Operands);
         let fits = |line: &&Operands| self.holds(&line.conditions) && !(needs_operands && line.roles.is_empty());
         let line = operands.or_else(|| self.command.operands.iter().find(fits));
@@ -210,7 +211,7 @@ impl<'a> Invocation<'a, '_> {
         let shown = (0..).zip(roles).filter(|(at, role)| idle != Some(*at) || **role != Role::Text);
         self.words.extend(shown.map(|(_, role)| example(*role).to_owned()));
         let is_harmless = self.command.harmless.iter().any(|conditions| self.holds(conditions));
-        (!is_harmless).then_some(Breach {
+        (!is_harmless).then_some(Counterexample {
             role,
             words: self.words,
             is_plain: self.option.is_none(),

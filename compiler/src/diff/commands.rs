@@ -29,11 +29,11 @@ fn read_only(policy: &Policy, other: &Policy, direction: Direction, with_standar
     }
     let change = |name: &str, rule: &ReadOnly| {
         let is_admitted = lineage(name).any(|name| indexed.get(name).is_some_and(|it| it.wider_rule(rule).is_some()));
-        let rivals = || lineage(name).filter_map(|name| others.get(name)).copied().flatten();
+        let other_rules = || lineage(name).filter_map(|name| others.get(name)).copied().flatten();
         if is_admitted || rule.line.number == 0 && !with_standard {
             return None;
         }
-        let voiding = rivals().filter_map(|wide| wide.except.iter().find(|option| !rule.except.contains(option)));
+        let voiding = other_rules().filter_map(|wide| wide.except.iter().find(|option| !rule.except.contains(option)));
         let words: Vec<&str> = [name].into_iter().chain(voiding.map(String::as_str).collect::<BTreeSet<_>>()).collect();
         let (tense, old_line, new_line) = match direction {
             Direction::Opened => ("now", None, Some(&rule.line)),

@@ -63,7 +63,7 @@ pub struct Diff {
     pub truncated: bool,
 }
 
-/// Compares two policies that [have a meaning](Checked::has_meaning). `None` if their globs are too intricate.
+/// Compares two policies that [have a meaning](Checked::has_meaning). `None` if their globs are too complex.
 pub fn diff(old: &Checked, new: &Checked) -> Option<Diff> {
     compare(&old.policy, &new.policy, true)
 }
@@ -107,12 +107,12 @@ fn successors(old: &Policy, new: &Policy) -> Vec<Option<usize>> {
         lane.paths.iter().flat_map(|rule| &rule.patterns).collect()
     }
     let mut by_name: HashMap<&str, usize> = new.lanes.iter().enumerate().map(|(at, lane)| (&*lane.name, at)).collect();
-    let namesakes: Vec<Option<usize>> = old.lanes.iter().map(|lane| by_name.remove(&*lane.name)).collect();
+    let by_same_name: Vec<Option<usize>> = old.lanes.iter().map(|lane| by_name.remove(&*lane.name)).collect();
     let mut by_paths: HashMap<_, usize> = by_name.into_values().map(|at| (patterns(&new.lanes[at]), at)).collect();
     old.lanes
         .iter()
-        .zip(namesakes)
-        .map(|(lane, namesake)| namesake.or_else(|| by_paths.remove(&patterns(lane))))
+        .zip(by_same_name)
+        .map(|(lane, same_name)| same_name.or_else(|| by_paths.remove(&patterns(lane))))
         .collect()
 }
 

@@ -12,8 +12,8 @@ use lane_guard_table::{Lane, LaneKind, Policy};
 
 use super::{Difference, Direction, Subject};
 use crate::finding::readable;
-use crate::path_index::{PathIndex, effort_for, meeting};
-use crate::sets::{Effort, Entry, Meeting, RuleId, TooComplex, Trie, join};
+use crate::path_index::{PathIndex, budget_for, meeting};
+use crate::sets::{Budget, Entry, Meeting, RuleId, TooComplex, Trie, join};
 use crate::witness::{self, Obstacle, Term};
 
 const MAX_LISTED: usize = 20_000;
@@ -30,7 +30,7 @@ struct Sides<'a, 'p> {
 
 struct Comparison<'a, 'p> {
     sides: Sides<'a, 'p>,
-    effort: &'a Effort,
+    budget: &'a Budget,
     changes: Vec<Difference>,
     /// A rule with alternatives can open at one and change hands at another.
     reported: HashSet<([Option<RuleId>; 2], Direction)>,
@@ -43,9 +43,9 @@ pub fn changes(
     new: &Policy,
     successors: &[Option<usize>],
 ) -> Result<(Vec<Difference>, bool), TooComplex> {
-    let (indices, effort) = (&[PathIndex::of(old), PathIndex::of(new)], &effort_for([old, new]));
+    let (indices, budget) = (&[PathIndex::of(old), PathIndex::of(new)], &budget_for([old, new]));
     let sides = Sides { indices, successors };
-    let mut comparison = Comparison { sides, effort, changes: Vec::new(), reported: HashSet::new(), has_opened: false };
+    let mut comparison = Comparison { sides, budget, changes: Vec::new(), reported: HashSet::new(), has_opened: false };
     let [(old_kept, old_lanes), (_, new_lanes)] = sides.split_lanes();
     let [old_exclusions, new_exclusions] = [0, 1].map(|side| {
         let key = |side: usize, entry: &Entry<'_>| (sides.file(side, entry), entry.pattern.clone());
@@ -140,7 +140,7 @@ impl<'a, 'p> Sides<'a, 'p> {
     }
 
     /// A protected lane on this side that holds the path, and does not on the other.
-    fn newcomer(self, side: usize, path: &[u8], counts: impl Fn(&Lane) -> bool) -> Option<Entry<'p>> {
+    fn new_holder(self, side: usize, path: &[u8], counts: impl Fn(&Lane) -> bool) -> Option<Entry<'p>> {
         let (ours, theirs) = (&self.indices[side], &self.indices[1 - side]);
         ours.holders(path).find(|holder| {
             ours.lane(holder).is_some_and(|lane| lane.protected && counts(lane))
@@ -148,11 +148,11 @@ impl<'a, 'p> Sides<'a, 'p> {
         })
     }
 
-    fn newcomer_in_the_way(self, side: usize, newcomer: Entry<'p>) -> Obstacle<'a, 'p> {
+    fn new_holder_as_obstacle(self, side: usize, new_holder: Entry<'p>) -> Obstacle<'a, 'p> {
         let (ours, theirs) = (&self.indices[side], &self.indices[1 - side]);
-        Obstacle::holding(ours, newcomer, |_| true).unless(move |_, effort| {
-            let mut itself = meeting(&theirs.lanes, newcomer, effort)?;
-            itself.retain(|other| self.identity(1 - side, other) == self.identity(side, &newcomer));
+        Obstacle::holding(ours, new_holder, |_| true).unless(move |_, budget| {
+            let mut itself = meeting(&theirs.lanes, new_holder, budget)?;
+            itself.retain(|other| self.identity(1 - side, other) == self.identity(side, &new_holder));
             Ok(itself.into_iter().map(|entry| Term::holding(theirs, entry)).collect())
         })
     }
@@ -166,13 +166,13 @@ impl<'a, 'p> Comparison<'a, 'p> {
     /// `lanes` are from the policy on `side`, and `others` from the other one.
     fn compare_all(&mut self, lanes: &Trie<'p>, others: &Trie<'p>, side: usize) -> Result<(), TooComplex> {
         let sides = self.sides;
-        join(lanes, others, Meeting::Anywhere, self.effort, |ones, met| {
+        join(lanes, others, Meeting::Anywhere, self.budget, |ones, met| {
             for one in ones {
                 // Once the list is full, all that matters is whether anything opened.
                 if self.is_full() && (self.has_opened || side == 1) {
                     return Ok(ControlFlow::Break(()));
                 }
-                self.effort.spend(met.len())?;
+                self.budget.spend(met.len())?;
                 for other in met.iter().filter(|other| sides.stands_for(side, one, other)) {
                     let mut owners = [Some(*one), Some(*other)];
                     owners.rotate_left(side);
@@ -223,20 +223,22 @@ impl<'a, 'p> Comparison<'a, 'p> {
         let terms: Vec<Term> =
             (0..2).filter_map(|side| Some(Term::holding(&sides.indices[side], owners[side]?))).collect();
         let find = |more: &dyn Fn(&[u8]) -> Option<Obstacle<'a, 'p>>| {
-            witness::find(&terms, self.effort, &|path| sides.obstacle(owners, path).or_else(|| more(path)))
+            witness::find(&terms, self.budget, &|path| sides.obstacle(owners, path).or_else(|| more(path)))
                 .map(Result::ok)
         };
         let is_no_looser = |lane: &Lane| direction([lanes[0], Some(lane)]) != Direction::Opened;
         let found = match direction(lanes) {
             Direction::Changed => find(&|_| None)?,
             // The lane that gave it up tells of a path that has changed hands.
-            Direction::Closed => find(&|path| Some(sides.newcomer_in_the_way(0, sides.newcomer(0, path, |_| true)?)))?,
+            Direction::Closed => {
+                find(&|path| Some(sides.new_holder_as_obstacle(0, sides.new_holder(0, path, |_| true)?)))?
+            }
             Direction::Opened => {
-                match find(&|path| Some(sides.newcomer_in_the_way(1, sides.newcomer(1, path, is_no_looser)?)))? {
+                match find(&|path| Some(sides.new_holder_as_obstacle(1, sides.new_holder(1, path, is_no_looser)?)))? {
                     Some(path) => Some(path),
                     None => {
                         let taken_over = |path: Vec<u8>| {
-                            let owners = [owners[0], sides.newcomer(1, &path, is_no_looser)];
+                            let owners = [owners[0], sides.new_holder(1, &path, is_no_looser)];
                             (path, owners)
                         };
                         return Ok(find(&|_| None)?.map(taken_over));

@@ -7,7 +7,7 @@ use lane_guard_grammar::quote;
 use lane_guard_table::{Pattern, Segment};
 use serde_json::{Map, Value};
 
-use super::{HEADING, Imported, Whereabouts};
+use super::{HEADING, ImportPaths, Imported};
 use crate::lower::lower_anywhere;
 use crate::sets::{meet, share_a_name};
 use crate::starter::{Names, Proposal};
@@ -15,7 +15,7 @@ use crate::{Context, Source, check, escape};
 
 const WRITING_TOOLS: [&str; 4] = ["Edit", "Write", "MultiEdit", "NotebookEdit"];
 const READING_TOOLS: [&str; 4] = ["Read", "Glob", "Grep", "LS"];
-/// One slash before these is a common slip for two.
+/// One slash before these is a common mistake for two.
 const TOP_DIRECTORIES: [&str; 8] = ["etc", "home", "opt", "root", "srv", "usr", "var", "Users"];
 
 pub fn is_settings(config: &Map<String, Value>, file: &Path) -> bool {
@@ -33,7 +33,7 @@ struct Starts {
 }
 
 impl Starts {
-    fn of(Whereabouts { file, working_directory, home, output }: &Whereabouts) -> Starts {
+    fn of(ImportPaths { file, working_directory, home, output }: &ImportPaths) -> Starts {
         let directory = file.parent().unwrap_or(file);
         let project = directory.parent().filter(|_| directory.ends_with(".claude"));
         let is_for_all = project.is_some() && project == *home || file.ends_with("managed-settings.json");
@@ -87,16 +87,16 @@ fn names(pattern: &str) -> String {
     names.join("/")
 }
 
-pub fn import(settings: &Map<String, Value>, whereabouts: &Whereabouts) -> Result<Imported, Vec<String>> {
+pub fn import(settings: &Map<String, Value>, paths: &ImportPaths) -> Result<Imported, Vec<String>> {
     let rules = match settings.get("permissions").map_or(&Value::Null, |permissions| &permissions["deny"]) {
         Value::Array(rules) => &rules[..],
         Value::Null => &[],
         _ => return Err(vec!["`permissions.deny` must be an array".into()]),
     };
-    let source = Source::new(whereabouts.output.unwrap_or(whereabouts.file), String::new());
-    let context = Context::Local { home: whereabouts.home.map(Path::to_owned) };
+    let source = Source::new(paths.output.unwrap_or(paths.file), String::new());
+    let context = Context::Local { home: paths.home.map(Path::to_owned) };
     let mut reader = Reader {
-        starts: Starts::of(whereabouts),
+        starts: Starts::of(paths),
         source,
         context,
         lanes: Vec::new(),

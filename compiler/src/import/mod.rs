@@ -19,7 +19,7 @@ pub struct Imported {
 }
 
 /// What the paths in a converted file depend on. All are absolute.
-pub struct Whereabouts<'a> {
+pub struct ImportPaths<'a> {
     pub file: &'a Path,
     pub working_directory: &'a Path,
     pub home: Option<&'a Path>,
@@ -28,12 +28,10 @@ pub struct Whereabouts<'a> {
 }
 
 /// The policy, or everything that must be fixed first.
-pub fn import(json: &str, whereabouts: &Whereabouts) -> Result<Imported, Vec<String>> {
+pub fn import(json: &str, paths: &ImportPaths) -> Result<Imported, Vec<String>> {
     match serde_json::from_str(json.trim_start_matches('\u{feff}')) {
-        Ok(Value::Object(config))
-            if !config.contains_key("lanes") && claude::is_settings(&config, whereabouts.file) =>
-        {
-            claude::import(&config, whereabouts)
+        Ok(Value::Object(config)) if !config.contains_key("lanes") && claude::is_settings(&config, paths.file) => {
+            claude::import(&config, paths)
         }
         Ok(Value::Object(config)) => predecessor::import(config),
         Ok(_) => Err(vec!["it is not a JSON object".into()]),

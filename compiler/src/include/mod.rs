@@ -152,10 +152,10 @@ impl Draft {
         // Only files that `as` has put together may share a prefix.
         let same_prefix = prefixes.get(&prefix).copied();
         prefixes.entry(prefix.clone()).or_insert(checked.policy.included.len());
-        let namesake = names.get(&prefix).copied();
+        let same_name = names.get(&prefix).copied();
         let is_taken = match same_prefix {
             Some(_) => wanted.by.include.prefix.is_none(),
-            None => namesake.is_some(),
+            None => same_name.is_some(),
         };
         if is_taken {
             let holder = same_prefix.map_or(format!("a lane is named `{prefix}` already"), |other| {
@@ -163,7 +163,7 @@ impl Draft {
             });
             let message = format!("{} would get the prefix `{prefix}`, but {holder}", source.name);
             let mut finding = Finding::new(Code::DuplicateName, wanted.by.site, message);
-            if let Some(lane) = namesake.filter(|_| same_prefix.is_none()) {
+            if let Some(lane) = same_name.filter(|_| same_prefix.is_none()) {
                 finding = finding.related(&checked.policy.lanes[lane].line, "named here");
             }
             let line = format!(

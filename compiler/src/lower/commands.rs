@@ -141,7 +141,7 @@ impl Lowering<'_> {
             let message = format!("a rule can name at most {MAX_NAMES} commands of {MAX_NAME_WORDS} words");
             return self.drop_with(Finding::new(Code::BadRule, words[0][0].span, message)).unwrap_or_default();
         }
-        if let Err(fault) = self.afford(count * (NAME_COST + PART_COST * parts)) {
+        if let Err(fault) = self.spend(count * (NAME_COST + PART_COST * parts)) {
             return self.drop_with(fault.at(words[0][0].span)).unwrap_or_default();
         }
         let programs = words[0].iter().filter_map(|program| Some((self.program_name(program)?, program.span)));

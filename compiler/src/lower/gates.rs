@@ -92,7 +92,7 @@ impl Lowering<'_> {
             Err(_) => "this key is not 64 hexadecimal digits",
             Ok(Err(_)) => "this is not an Ed25519 public key",
             Ok(Ok(key)) if key.is_weak() => "this key is weak: anyone can forge its signatures",
-            // No secret key has such a public key, so it is a slip or a placeholder.
+            // No secret key has such a public key, so it is a mistake or a placeholder.
             Ok(Ok(key)) if !key.to_edwards().is_torsion_free() || key.to_edwards().compress().0 != bytes => {
                 "this is not an Ed25519 public key"
             }

@@ -5,7 +5,7 @@ use lane_guard_table::{Lane, LaneKind, PathRule, Segment};
 
 use super::Lowering;
 use super::path::{self, Fault};
-use crate::sets::is_tame;
+use crate::sets::has_small_automaton;
 use crate::{Code, Finding};
 
 /// Roughly the bytes that a segment takes with its place in the checks, and each token of a glob.
@@ -78,8 +78,8 @@ impl Lowering<'_> {
         let (mut rules, mut spans, mut any_depth) =
             (Vec::with_capacity(texts.len()), Vec::with_capacity(texts.len()), None);
         for text in texts {
-            let lowered = self.afford(1).and_then(|()| path::lower(text, self.anchors()));
-            match lowered.and_then(|lowered| self.weigh(&lowered.0).map(|()| lowered)) {
+            let lowered = self.spend(1).and_then(|()| path::lower(text, self.anchors()));
+            match lowered.and_then(|lowered| self.check_cost(&lowered.0).map(|()| lowered)) {
                 Ok((rule, has_any_depth)) => {
                     rules.push(PathRule { line: self.source.source_line(text.span), ..rule });
                     spans.push(text.span);
@@ -92,19 +92,19 @@ impl Lowering<'_> {
     }
 
     /// Refuses a glob that would take too much memory or time, by itself or with those before it.
-    fn weigh(&self, rule: &PathRule) -> Result<(), Fault> {
+    fn check_cost(&self, rule: &PathRule) -> Result<(), Fault> {
         let size = |segment: &Segment| match segment {
             Segment::Literal(name) => SEGMENT_COST + name.len(),
             Segment::Glob(tokens) => SEGMENT_COST + TOKEN_COST * tokens.len(),
             Segment::AnyDepth => SEGMENT_COST,
         };
-        self.afford(rule.patterns.iter().flat_map(|pattern| &pattern.0).map(size).sum())?;
-        if rule.patterns.iter().all(|pattern| is_tame(pattern, &self.effort)) {
+        self.spend(rule.patterns.iter().flat_map(|pattern| &pattern.0).map(size).sum())?;
+        if rule.patterns.iter().all(|pattern| has_small_automaton(pattern, &self.budget)) {
             return Ok(());
         }
-        self.afford(1)?;
+        self.spend(1)?;
         let help =
             "each `?` or `[…]` after a `*` can double the work: use fewer, or ones that exclude what precedes them";
-        Err(Fault::too_complex("this glob is too intricate to check exactly", help))
+        Err(Fault::too_complex("this glob is too complex to check exactly", help))
     }
 }

@@ -23,7 +23,7 @@ pub use path::{absolute_glob, escape, literal_path, literal_rule, lower_anywhere
 pub use standard::standard;
 pub use values::name_fault;
 
-use crate::sets::{Effort, Entry};
+use crate::sets::{Budget, Entry};
 use crate::{Finding, Site, Source};
 
 /// What a policy's paths may depend on.
@@ -89,7 +89,7 @@ pub struct Lowering<'a> {
     pub source: &'a Source,
     context: &'a Context,
     /// For the memory that rules take, above all with `{a,b}` and `a|b`, which can make much of little text.
-    effort: Effort,
+    budget: Budget,
     pub policy: Policy,
     pub spans: Spans,
     pub findings: Vec<Finding>,
@@ -106,7 +106,7 @@ impl<'a> Lowering<'a> {
         Self {
             source,
             context,
-            effort: Effort::for_text(source.text().len()),
+            budget: Budget::for_text(source.text().len()),
             policy: Policy::default(),
             spans: Spans::default(),
             is_whole: syntax_errors.is_empty(),
@@ -143,12 +143,12 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn is_past_its_limit(&self) -> bool {
-        self.afford(1).is_err()
+        self.spend(1).is_err()
     }
 
-    fn afford(&self, cost: usize) -> Result<(), path::Fault> {
+    fn spend(&self, cost: usize) -> Result<(), path::Fault> {
         let help = "use fewer `{a,b}` and `a|b` alternatives, and fewer or simpler paths";
-        self.effort.spend(cost).map_err(|_| path::Fault::too_complex("with this, the policy expands to too much", help))
+        self.budget.spend(cost).map_err(|_| path::Fault::too_complex("with this, the policy expands to too much", help))
     }
 
     /// Each search reads all the names, so only the first findings get one.

@@ -95,7 +95,7 @@ fn split<'a>(
     anchors: Anchors<'a>,
     is_glob: impl Fn(&str) -> bool,
 ) -> Result<(Vec<&'a str>, Vec<&'a str>), Fault> {
-    refuse_slips(text)?;
+    refuse_mistakes(text)?;
     let (base, rest) = anchor(text, anchors)?;
     if base.len() + rest.len() > MAX_PATH_LENGTH {
         return Err(Fault::new(format!("this path is longer than {MAX_PATH_LENGTH} bytes"), "no file can have it"));
@@ -145,7 +145,7 @@ fn anchor<'a>(text: &'a str, anchors: Anchors<'a>) -> Result<(&'a str, &'a str),
 }
 
 /// What would be taken as a path that nobody meant, and so protect nothing.
-fn refuse_slips(text: &str) -> Result<(), Fault> {
+fn refuse_mistakes(text: &str) -> Result<(), Fault> {
     let is_variable = |name: &str| {
         name.strip_prefix('$')
             .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_uppercase() || "{(".contains(c)))

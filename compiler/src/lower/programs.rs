@@ -77,7 +77,7 @@ impl Lowering<'_> {
                 parameters.extend(values.iter().filter_map(parameter));
             }
             for name in names {
-                if let Err(fault) = self.afford(parameters.iter().map(|it| PARAMETER_COST + it.name.len()).sum()) {
+                if let Err(fault) = self.spend(parameters.iter().map(|it| PARAMETER_COST + it.name.len()).sum()) {
                     return self.drop_with(fault.at(name.span)).unwrap_or_default();
                 }
                 let place = *places.entry(name.to_string()).or_insert(self.policy.tools.len());

@@ -12,8 +12,8 @@ use lane_guard_table::{Lane, PathRule, Pattern, Segment};
 use super::any_depth_links;
 use super::links::{Link, Survey, survey};
 use crate::finding::readable;
-use crate::path_index::{PathIndex, effort_for, too_complex};
-use crate::sets::{Effort, Entry, Meeting, TooComplex, Trie, join, meet, sample};
+use crate::path_index::{PathIndex, budget_for, too_complex};
+use crate::sets::{Budget, Entry, Meeting, TooComplex, Trie, join, meet, sample};
 use crate::{Code, Finding, Spans, literal_path, written};
 
 /// A rule for the real path of one pattern.
@@ -68,13 +68,15 @@ pub fn of_policy(
     opening.extend(crossings(&path_index.exclusions, &exclusions));
     // A link that another rule takes from the lane is not the lane's.
     closing.retain(|(entry, link)| {
-        path_index.rival(entry, &link.written).is_none_or(|rival| rival.lane.is_some() && entry.depth() > link.depth)
+        path_index
+            .overrider(entry, &link.written)
+            .is_none_or(|overrider| overrider.lane.is_some() && entry.depth() > link.depth)
     });
     let mut aliases: Vec<Alias> = closing.iter().map(|(entry, link)| Alias::new(entry, link)).collect();
     let mut excepts = excepts_of(path_index, &closing, &aliases)?;
     if opening.is_empty() {
         aliases.append(&mut excepts);
-        return Ok(without_twins(path_index, aliases));
+        return Ok(without_duplicates(path_index, aliases));
     }
 
     let written = path_index.lanes.entries.iter().filter(|entry| path_index.protects(entry)).copied();
@@ -82,16 +84,16 @@ pub fn of_policy(
     let links =
         aliases.iter().zip(&closing).map(|(alias, (_, link))| (std::ptr::from_ref(&alias.rule), &link.location));
     let links: HashMap<_, _> = links.collect();
-    let effort = effort_for([path_index.policy]);
-    let (mut safe, mut victims) = (Vec::new(), HashMap::new());
+    let budget = budget_for([path_index.policy]);
+    let (mut safe, mut opened) = (Vec::new(), HashMap::new());
     for (entry, link) in opening {
         let alias = Alias::new(entry, link);
         let shares_link = |other: &Entry| links.get(&std::ptr::from_ref(other.rule)) == Some(&&link.location);
         // From a `**` on, anything may be met, so what comes before it decides.
         let fixed = alias.entry().pattern.0.iter().take_while(|segment| **segment != Segment::AnyDepth);
-        let found = victims.entry((&link.location, (alias.lane, entry.file()), Pattern(fixed.cloned().collect())));
+        let found = opened.entry((&link.location, (alias.lane, entry.file()), Pattern(fixed.cloned().collect())));
         match *found.or_insert_with_key(|(_, _, pattern)| {
-            victim(path_index, &protected, Entry { pattern, ..alias.entry() }, shares_link, &effort)
+            opened_lane(path_index, &protected, Entry { pattern, ..alias.entry() }, shares_link, &budget)
         }) {
             Ok(None) => safe.push(alias),
             // On the very same path, the two lanes are reported as overlapping.
@@ -108,7 +110,7 @@ pub fn of_policy(
     }
     aliases.append(&mut safe);
     aliases.append(&mut excepts);
-    Ok(without_twins(path_index, aliases))
+    Ok(without_duplicates(path_index, aliases))
 }
 
 /// An ordinary lane that allows something would allow it in a lane that it came to be nested in.
@@ -127,7 +129,7 @@ fn excepts_of(path_index: &PathIndex, crossed: &[(&Entry, &Link)], aliases: &[Al
     }
     let mut excepts = survey(&path_index.excepts)?;
     any_depth_links::add(path_index, &path_index.excepts, &mut excepts, any_depth_links::MAX_NAMES)?;
-    let vetted = |(entry, link): (&Entry, &Link)| {
+    let if_safe = |(entry, link): (&Entry, &Link)| {
         let (alias, followed) = (Alias::new(entry, link), followed.get(&entry.except_of)?);
         let written = path_index.policy.lanes[entry.except_of?].paths.iter().flat_map(|rule| &rule.patterns);
         let elsewhere =
@@ -135,20 +137,20 @@ fn excepts_of(path_index: &PathIndex, crossed: &[(&Entry, &Link)], aliases: &[Al
         let takes_more = written.chain(elsewhere).any(|pattern| meet(pattern, &alias.rule.patterns[0]));
         (!takes_more && followed.iter().any(|(location, _)| **location == link.location)).then_some(alias)
     };
-    Ok(crossings(&path_index.excepts, &excepts).filter_map(vetted).collect())
+    Ok(crossings(&path_index.excepts, &excepts).filter_map(if_safe).collect())
 }
 
 /// A protected path that `opener` would take from, other than those that reach it through the same link.
-fn victim<'p>(
+fn opened_lane<'p>(
     path_index: &PathIndex,
     protected: &Trie<'p>,
     opener: Entry,
     shares_link: impl Fn(&Entry) -> bool,
-    effort: &Effort,
+    budget: &Budget,
 ) -> Result<Option<Entry<'p>>, TooComplex> {
     // What lies above the lane that the opener was written in is that lane's to give away.
     let host = protected.covering(&sample(opener.pattern)).filter(&shares_link).last();
-    let is_victim = |other: &&Entry| {
+    let is_opened = |other: &&Entry| {
         let is_nested = opener.lane.is_some() && other.depth() > opener.depth();
         let is_given = host.is_some_and(|host| {
             other.depth() < host.depth() || (other.depth(), other.lane) == (host.depth(), host.lane)
@@ -160,15 +162,15 @@ fn victim<'p>(
         is_exposed && !is_nested && !is_given && !shares_link(other)
     };
     let mut found = None;
-    join(protected, &Trie::new([opener]), Meeting::Anywhere, effort, |met, _| {
-        found = met.iter().find(is_victim).copied();
+    join(protected, &Trie::new([opener]), Meeting::Anywhere, budget, |met, _| {
+        found = met.iter().find(is_opened).copied();
         Ok(if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     })?;
     Ok(found)
 }
 
 /// Drops the aliases that their lane has already. One that a wildcard met also gives way to another lane's.
-fn without_twins(path_index: &PathIndex, mut aliases: Vec<Alias>) -> Vec<Alias> {
+fn without_duplicates(path_index: &PathIndex, mut aliases: Vec<Alias>) -> Vec<Alias> {
     if aliases.is_empty() {
         return Vec::new();
     }

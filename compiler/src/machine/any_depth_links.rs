@@ -26,7 +26,7 @@ pub fn add(path_index: &PathIndex, trie: &Trie, survey: &mut Survey, max_names: 
         while let Some((active, written, directory)) = pending.pop() {
             let mut entries = trie.entries[trie.nodes[*start].all()].iter();
             let is_held =
-                entries.any(|entry| entry.lane.is_some() && path_index.lifter(entry, written.as_bytes()).is_none());
+                entries.any(|entry| entry.lane.is_some() && path_index.excluder(entry, written.as_bytes()).is_none());
             if !is_held && directory != *top
                 || KERNEL_DIRECTORIES.iter().any(|kernels| directory.as_os_str() == *kernels)
             {

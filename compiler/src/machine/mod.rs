@@ -17,19 +17,18 @@ pub use own::declared as declared_own_files;
 pub use signed::fit_signed;
 
 use crate::checks::{overlap, shadow};
-use crate::path_index::{PathIndex, effort_for};
+use crate::path_index::{PathIndex, budget_for};
 use crate::{Checked, Code, Finding, Site, Source, Spans};
 
 impl Checked {
     /// [`localise`]s the policy, and brings the findings up to date with what is on the disk.
     pub fn localise(&mut self, source: &Source, installed: Vec<PathRule>) -> io::Result<()> {
         let found = localise(&mut self.policy, &self.spans, installed)?;
-        let is_idle_exclusion =
-            |finding: &Finding| finding.code == Code::UselessExclusion && finding.related.is_empty();
+        let touches_no_lane = |finding: &Finding| finding.code == Code::UselessExclusion && finding.related.is_empty();
         let mut rules = self.policy.lanes.iter().flat_map(|lane| &lane.paths).chain(&self.policy.exclusions);
-        if self.findings.iter().any(is_idle_exclusion) && rules.any(|rule| rule.alias_of.is_some()) {
+        if self.findings.iter().any(touches_no_lane) && rules.any(|rule| rule.alias_of.is_some()) {
             // Through a symlink, an exclusion may touch a lane after all.
-            let touches = shadow::touching_a_lane(&PathIndex::of(&self.policy), &effort_for([&self.policy]));
+            let touches = shadow::touching_a_lane(&PathIndex::of(&self.policy), &budget_for([&self.policy]));
             let touching =
                 self.policy.exclusions.iter().zip(touches.unwrap_or_default()).filter(|(_, touches)| *touches);
             let globs: HashSet<&String> =
@@ -37,7 +36,7 @@ impl Checked {
             let written = self.policy.exclusions.iter().zip(&self.spans.exclusions);
             let useful = written.filter(|(rule, _)| globs.contains(&rule.glob));
             let useful: HashSet<_> = useful.map(|(rule, span)| Site::in_file(rule.line.file, *span)).collect();
-            self.findings.retain(|finding| !is_idle_exclusion(finding) || !useful.contains(&finding.label.site));
+            self.findings.retain(|finding| !touches_no_lane(finding) || !useful.contains(&finding.label.site));
         }
         self.findings.extend(found);
         source.sort(&self.included, &mut self.findings);
@@ -73,7 +72,7 @@ pub fn localise(policy: &mut Policy, spans: &Spans, installed: Vec<PathRule>) ->
             lane.map_or(&mut policy.exclusions, |lane| &mut policy.lanes[lane].paths).push(rule);
             spans.repeat(lane, original);
         }
-        overlap::rank(policy, &spans, &effort_for([&*policy]), &mut findings);
+        overlap::rank(policy, &spans, &budget_for([&*policy]), &mut findings);
     }
 
     if policy.gates.is_empty() && !policy.lanes.iter().any(|lane| lane.protected) {

@@ -11,7 +11,7 @@ use regex_automata::{Anchored, MatchKind};
 use regex_syntax::hir::{Class, ClassBytes, ClassBytesRange, Hir, Repetition};
 
 use super::names::{Validity, bytes_by_preference};
-use super::{Effort, TooComplex};
+use super::{Budget, TooComplex};
 
 /// For one glob by itself, and for a product.
 const MAX_GLOB_STATES: usize = 20_000;
@@ -98,9 +98,9 @@ pub fn shortest(
     pattern: &Pattern,
     under: &[&Pattern],
     blockers: &[&Pattern],
-    effort: &Effort,
+    budget: &Budget,
 ) -> Result<Option<Vec<u8>>, TooComplex> {
-    effort.spend(COMPILATION * (blockers.len() + under.len() + 1))?;
+    budget.spend(COMPILATION * (blockers.len() + under.len() + 1))?;
     // The blockers' comes first, and the others must all accept.
     let blocked = blockers.iter().map(|blocker| expression(&blocker.0)).collect();
     let covered = under.iter().map(|under| vec![expression(under.0.iter().chain([&Segment::AnyDepth]))]);
@@ -141,7 +141,7 @@ pub fn shortest(
                 queue.push((next.clone(), at, byte));
             }
         }
-        effort.spend(TRANSITION * alphabet.len())?;
+        budget.spend(TRANSITION * alphabet.len())?;
         if queue.len() > MAX_PRODUCT_STATES {
             return Err(TooComplex);
         }
@@ -151,7 +151,7 @@ pub fn shortest(
 }
 
 /// Whether a pattern's automaton is of a size that can be worked with.
-pub fn is_tame(pattern: &Pattern, effort: &Effort) -> bool {
+pub fn has_small_automaton(pattern: &Pattern, budget: &Budget) -> bool {
     fn tokens(segment: &Segment) -> &[Token] {
         if let Segment::Glob(tokens) = segment { tokens } else { &[] }
     }
@@ -162,10 +162,10 @@ pub fn is_tame(pattern: &Pattern, effort: &Effort) -> bool {
     let behind_any_depth = pattern.0.iter().skip_while(|segment| **segment != Segment::AnyDepth);
     let wild_segments = behind_any_depth.filter(|segment| !tokens(segment).is_empty()).count();
     wild_segments + pattern.0.iter().map(after_star).sum::<usize>() < RISKY_WILDCARDS
-        || explore(pattern, effort).is_ok()
+        || explore(pattern, budget).is_ok()
 }
 
-fn explore(pattern: &Pattern, effort: &Effort) -> Result<(), TooComplex> {
+fn explore(pattern: &Pattern, budget: &Budget) -> Result<(), TooComplex> {
     let mut automata = [Automaton::new(vec![expression(&pattern.0)])?];
     let alphabet = alphabet(&automata);
     let [automaton] = &mut automata;
@@ -176,7 +176,7 @@ fn explore(pattern: &Pattern, effort: &Effort) -> Result<(), TooComplex> {
             pending.extend(Some(automaton.next(state, *byte)?).filter(|next| seen.insert(*next)));
         }
         // Here no transition has been found before.
-        effort.spend(DETERMINISATION * alphabet.len())?;
+        budget.spend(DETERMINISATION * alphabet.len())?;
         if seen.len() > MAX_GLOB_STATES {
             return Err(TooComplex);
         }

@@ -7,7 +7,7 @@ use lane_guard_table::{Pattern, Segment};
 use super::edges::{Edge, FEW, Family, has_affix};
 use super::names::share_a_name;
 use super::trie::Node;
-use super::{Effort, Entry, TooComplex, Trie};
+use super::{Budget, Entry, TooComplex, Trie};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Meeting {
@@ -22,7 +22,7 @@ const GLOB_COMPARISON: usize = 20;
 /// Up to this many literals for each glob, it is quicker to look the literals up among the globs.
 const LITERALS_FOR_EACH_GLOB: usize = 64;
 
-/// `Break` holds why the walk ended early: the caller has seen enough, or the effort is spent.
+/// `Break` holds why the walk ended early: the caller has seen enough, or the budget is spent.
 type Flow = ControlFlow<Result<(), TooComplex>>;
 
 /// Calls `meet` with two groups of entries, of which each on the left meets each on the right. Every such pair comes
@@ -31,14 +31,14 @@ pub fn join<'l, 'r>(
     left: &Trie<'l>,
     right: &Trie<'r>,
     meeting: Meeting,
-    effort: &Effort,
+    budget: &Budget,
     mut meet: impl FnMut(&[Entry<'l>], &[Entry<'r>]) -> Result<ControlFlow<()>, TooComplex>,
 ) -> Result<(), TooComplex> {
     let mut meet = |ones: &[Entry<'l>], others: &[Entry<'r>]| match meet(ones, others) {
         Ok(flow) => flow.map_break(Ok),
         Err(fault) => ControlFlow::Break(Err(fault)),
     };
-    let mut join = Join { meeting, effort, meet: &mut meet };
+    let mut join = Join { meeting, budget, meet: &mut meet };
     join.visit(Subtree::whole(left), Subtree::whole(right)).break_value().unwrap_or(Ok(()))
 }
 
@@ -81,7 +81,7 @@ impl<'a, 'p> Subtree<'a, 'p> {
 
 struct Join<'a, 'l, 'r> {
     meeting: Meeting,
-    effort: &'a Effort,
+    budget: &'a Budget,
     meet: &'a mut dyn FnMut(&[Entry<'l>], &[Entry<'r>]) -> Flow,
 }
 
@@ -104,8 +104,8 @@ impl<'l, 'r> Join<'_, 'l, 'r> {
             (self.meet)(ones, others)?;
         }
         match one.node.edges.count() <= other.node.edges.count() {
-            true => pair_children(one, other, self.effort, &mut |few, many| self.visit(few, many)),
-            false => pair_children(other, one, self.effort, &mut |few, many| self.visit(many, few)),
+            true => pair_children(one, other, self.budget, &mut |few, many| self.visit(few, many)),
+            false => pair_children(other, one, self.budget, &mut |few, many| self.visit(many, few)),
         }
     }
 }
@@ -114,10 +114,10 @@ impl<'l, 'r> Join<'_, 'l, 'r> {
 fn pair_children<'f, 'm>(
     few: Subtree<'_, 'f>,
     many: Subtree<'_, 'm>,
-    effort: &Effort,
+    budget: &Budget,
     pair: &mut dyn FnMut(Subtree<'_, 'f>, Subtree<'_, 'm>) -> Flow,
 ) -> Flow {
-    let spend = |steps| effort.spend(steps).map_or_else(|fault| ControlFlow::Break(Err(fault)), ControlFlow::Continue);
+    let spend = |steps| budget.spend(steps).map_or_else(|fault| ControlFlow::Break(Err(fault)), ControlFlow::Continue);
     let (ours, theirs) = (&few.node.edges, &many.node.edges);
     spend(1 + ours.count())?;
     // A trie that is joined with itself needs no names looked up.
@@ -190,7 +190,7 @@ mod tests {
             let [left, right] = rules.each_ref().map(|rules| Trie::new(Entry::all(None, rules)));
             for (left, right) in [(&left, &right), (&right, &left), (&left, &left)] {
                 let mut found = Vec::new();
-                let joined = join(left, right, Meeting::Anywhere, &Effort::for_patterns(0), |ones, others| {
+                let joined = join(left, right, Meeting::Anywhere, &Budget::for_patterns(0), |ones, others| {
                     found.extend(ones.iter().flat_map(|one| others.iter().map(|other| (one.index, other.index))));
                     Ok(ControlFlow::Continue(()))
                 });

@@ -12,7 +12,7 @@ mod trie;
 
 use std::cell::Cell;
 
-pub use automaton::is_tame;
+pub use automaton::has_small_automaton;
 pub use edges::FEW;
 pub use join::{Meeting, join, meet};
 pub use names::{matches, share_a_name};
@@ -24,9 +24,9 @@ pub use trie::{Entry, RuleId, Scope, Trie};
 pub struct TooComplex;
 
 /// The work that is left, in steps of roughly one automaton transition.
-pub struct Effort(Cell<u64>);
+pub struct Budget(Cell<u64>);
 
-impl Effort {
+impl Budget {
     /// Far more than any policy of this size needs unless its globs interact in pairs or blow up together.
     pub fn for_patterns(count: usize) -> Self {
         Self(Cell::new(60_000_000 + 4_000 * count as u64))

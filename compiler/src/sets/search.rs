@@ -8,10 +8,10 @@ use std::collections::HashSet;
 use lane_guard_table::{Pattern, Segment, Token};
 
 use super::names::{common_name, matches, sample_name};
-use super::{Effort, Entry, TooComplex, automaton};
+use super::{Budget, Entry, TooComplex, automaton};
 
 /// After this many blockers, random tries gather more in bulk, so that thousands need few rounds.
-const PATIENT_ROUNDS: usize = 8;
+const ROUNDS_BEFORE_SAMPLING: usize = 8;
 const READABLE_BYTES: usize = 62;
 
 /// Something that rules out all the paths that its pattern covers.
@@ -41,7 +41,7 @@ impl<'a, 'p, B: Blocker<'p>> Search<'a, B> {
     /// A topmost path that all the patterns cover and that nothing blocks, or else what blocks them all.
     pub fn common(
         patterns: &[&'a Pattern],
-        effort: &Effort,
+        budget: &Budget,
         mut blocker: impl FnMut(&[u8]) -> Option<B>,
     ) -> Result<Result<Vec<u8>, Vec<B>>, TooComplex> {
         // It is a root of one of them: of one with `**`, or of the longest of the others.
@@ -57,7 +57,7 @@ impl<'a, 'p, B: Blocker<'p>> Search<'a, B> {
         }
         let mut blockers = Vec::new();
         for mut search in searches {
-            match search.find(effort, &mut blocker)? {
+            match search.find(budget, &mut blocker)? {
                 Some(path) => return Ok(Ok(path)),
                 None if search
                     .blockers
@@ -75,7 +75,7 @@ impl<'a, 'p, B: Blocker<'p>> Search<'a, B> {
     /// `blocker` gives one that covers the path, or accepts the path.
     pub fn find(
         &mut self,
-        effort: &Effort,
+        budget: &Budget,
         mut blocker: impl FnMut(&[u8]) -> Option<B>,
     ) -> Result<Option<Vec<u8>>, TooComplex> {
         let is_single = self.pattern.0.iter().all(|segment| matches!(segment, Segment::Literal(_)));
@@ -84,7 +84,7 @@ impl<'a, 'p, B: Blocker<'p>> Search<'a, B> {
         let mut random = fastrand::Rng::with_seed(0);
         loop {
             for path in tries.drain(..) {
-                effort.spend(path.len())?;
+                budget.spend(path.len())?;
                 let Some(found) = blocker(&path) else { return Ok(Some(path)) };
                 if is_single || [self.pattern].iter().chain(&self.under).any(|within| covers(found.pattern(), within)) {
                     self.blockers = vec![found];
@@ -100,11 +100,11 @@ impl<'a, 'p, B: Blocker<'p>> Search<'a, B> {
                 continue;
             }
             let blockers: Vec<&Pattern> = self.blockers.iter().map(B::pattern).collect();
-            let Some(path) = automaton::shortest(self.pattern, &self.under, &blockers, effort)? else {
+            let Some(path) = automaton::shortest(self.pattern, &self.under, &blockers, budget)? else {
                 return Ok(None);
             };
             tries.push(path);
-            let extra = blockers.len().saturating_sub(PATIENT_ROUNDS) * 8;
+            let extra = blockers.len().saturating_sub(ROUNDS_BEFORE_SAMPLING) * 8;
             tries.extend((0..extra).filter_map(|_| self.guess(&mut || random.usize(..READABLE_BYTES))));
         }
     }

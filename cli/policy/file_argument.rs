@@ -12,7 +12,7 @@ use super::report::Report;
 use crate::common::TableArgument;
 
 #[derive(Args)]
-pub struct Shown {
+pub struct FileArgument {
     /// A policy, table or signed table to show in place of the live table
     #[arg(conflicts_with = "given")]
     file: Option<PathBuf>,
@@ -20,7 +20,7 @@ pub struct Shown {
     table: TableArgument,
 }
 
-impl Shown {
+impl FileArgument {
     /// The policy and its format version.
     /// `None` for a policy with errors, which are printed.
     pub fn read(self) -> anyhow::Result<Option<(Policy, u32)>> {
