@@ -124,3 +124,36 @@ fn a_lane_is_protected_on_a_full_disk() {
     }
     assert!(ran.exits(0).stdout.contains("lane docs is now protected"));
 }
+
+#[test]
+fn a_secret_key_that_is_read_as_a_policy_is_not_shown() {
+    let world = world();
+    let seed = world.read("keep/ci.key").split_whitespace().last().unwrap().to_owned();
+    for key in ["{W}/keep/ci.key", "{W}/keep/commented.lg"] {
+        world.write("work/includes.lg", &format!("include \"{key}\"\n"));
+        let commands: [&[&str]; 6] = [
+            &["check", key],
+            &["check", "includes.lg"],
+            &["fmt", key],
+            &["map", key],
+            &["diff", key, "{W}/keep/signed"],
+            &["compile", key, "-o", "out.lgt"],
+        ];
+        for Ran { stdout, stderr, .. } in commands.map(|command| world.run(command)) {
+            let said = stdout + &stderr;
+            assert!(said.contains("secret signing key") && !said.contains(&seed[..16]), "{said}");
+        }
+    }
+}
+
+#[test]
+fn a_signed_table_that_was_damaged_on_its_way_says_how() {
+    let world = world();
+    let signed = fs::read(world.path("keep/signed")).unwrap();
+    let converted = signed.split(|byte| *byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]);
+    for (bytes, cause) in [(&signed[..26], "cut short"), (&signed[..100], "damaged"), (&converted, "line endings")] {
+        fs::write(world.path("work/copy.lgs"), bytes).unwrap();
+        let said = world.run(&["diff", "copy.lgs", "{W}/keep/signed"]).exits(2).stderr;
+        assert!(said.contains(cause), "{said}");
+    }
+}

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use lane_guard_disk::read_text;
 use lane_guard_grammar::Span;
-use lane_guard_table::{MAGIC, SIGNED_MAGIC, SourceLine};
+use lane_guard_table::{MAGIC, SECRET_KEY_MAGIC, SIGNED_MAGIC, SourceLine};
 use sha2::{Digest, Sha256};
 
 use crate::finding::At;
@@ -42,7 +42,16 @@ impl Source {
         let kind = match &head[..] {
             head if head.starts_with(&MAGIC) => "compiled",
             head if head == SIGNED_MAGIC.as_bytes() => "signed",
-            head => return Ok(Self::new(path, read_text(head.chain(reader))?)),
+            head => {
+                let text = read_text(head.chain(reader))?;
+                // A syntax error would show the line, perhaps in a public CI log.
+                let is_key =
+                    |line: &str| line.trim_start_matches(['\u{feff}', ' ', '\t']).starts_with(SECRET_KEY_MAGIC);
+                return match text.contains(SECRET_KEY_MAGIC) && text.split(['\n', '\r']).any(is_key) {
+                    true => Err(io::Error::other("it contains a secret signing key")),
+                    false => Ok(Self::new(path, text)),
+                };
+            }
         };
         let fix = "give the policy that it was made from; `dump`, `map` and `diff` read tables";
         Err(io::Error::other(format!("it is a {kind} table (fix: {fix})")))

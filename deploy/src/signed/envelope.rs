@@ -6,7 +6,7 @@ use std::io::Read;
 
 use anyhow::{bail, ensure};
 use ed25519_dalek::{SIGNATURE_LENGTH, Signature, Signer, SigningKey, VerifyingKey};
-use lane_guard_table::{SIGNED_MAGIC as NAME, Table};
+use lane_guard_table::{SIGNED_MAGIC as NAME, Table, TableError};
 
 const VERSION: &str = "1\n";
 const HEADER_LENGTH: usize = NAME.len() + VERSION.len();
@@ -35,6 +35,8 @@ impl Envelope {
         let Some(rest) = bytes.strip_prefix(NAME.as_bytes()) else {
             bail!("it is not a signed table: make one with `lane-guard compile --sign KEY --serial N`");
         };
+        ensure!(!rest.starts_with(b"1\r"), "its line endings were converted: copy it as a binary file");
+        ensure!(!VERSION.as_bytes().starts_with(rest), "it is cut short");
         ensure!(rest.starts_with(VERSION.as_bytes()), "it has a format version that this release cannot read");
         ensure!(bytes.len() >= HEADER_LENGTH + SIGNATURE_LENGTH, "it is cut short");
         ensure!(bytes.len() as u64 <= MAX_LENGTH, "it is larger than {} MiB", MAX_LENGTH >> 20);
@@ -58,5 +60,6 @@ impl Envelope {
     /// The table, whoever signed it.
     pub fn table(&self) -> lane_guard_table::Result<Table> {
         Table::from_bytes(self.parts().0[HEADER_LENGTH..].to_vec())
+            .map_err(|fault| if matches!(fault, TableError::NotATable) { TableError::Damaged } else { fault })
     }
 }

@@ -9,7 +9,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use ed25519_dalek::{SigningKey, VerifyingKey};
 use lane_guard_disk::{Owners, create_directories, if_present, open_trusted, read_text};
 
-pub const SECRET: &str = "lane-guard-secret-key-v1";
+pub const SECRET: &str = lane_guard_table::SECRET_KEY_MAGIC;
 pub const PUBLIC: &str = "lane-guard-public-key-v1";
 
 pub struct KeyPair {

@@ -10,6 +10,8 @@ use crate::{Allowed, LaneKind, Pattern};
 pub const MAGIC: [u8; 8] = *b"LANEGRD\0";
 /// What a signed table starts with, before its version. The table comes after that line.
 pub const SIGNED_MAGIC: &str = "lane-guard signed table v";
+/// What the line of a signing key starts with.
+pub const SECRET_KEY_MAGIC: &str = "lane-guard-secret-key-v1";
 
 /// The start of the file, in every format version.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]

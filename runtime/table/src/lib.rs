@@ -25,7 +25,7 @@ mod walk;
 pub use command::*;
 pub use effect_path::{PathPiece, options_in, path_pieces};
 pub use freeze::freeze;
-pub use layout::{MAGIC, Root, SIGNED_MAGIC};
+pub use layout::{MAGIC, Root, SECRET_KEY_MAGIC, SIGNED_MAGIC};
 pub use pattern::*;
 pub use place::{ExclusionHit, Hold, LaneHit, Place};
 pub use policy::*;
