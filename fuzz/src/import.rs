@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use lane_guard_compiler::{Whereabouts, import, live_bindings};
+use lane_guard_compiler::{ImportPaths, import, live_bindings};
 use serde_json::json;
 
 use crate::seeds_of;
@@ -14,15 +14,15 @@ pub fn run(input: &[u8]) -> bool {
     let Ok(text) = str::from_utf8(input) else { return false };
     let file = ["/w/work/.claude/settings.json", "/w/.claude/settings.json", "/w/a.json"][input.len() % 3];
     let (file, working_directory, home) = (Path::new(file), Path::new("/w/work"), Some(Path::new("/w")));
-    let whereabouts = Whereabouts { file, working_directory, home, output: Some(Path::new("/w/policy.lg")) };
+    let paths = ImportPaths { file, working_directory, home, output: Some(Path::new("/w/policy.lg")) };
     if text.starts_with('{') {
         drop(live_bindings(text, 1 << 40));
-        let Ok(imported) = import(text, &whereabouts) else { return false };
+        let Ok(imported) = import(text, &paths) else { return false };
         assert!(lane_guard_grammar::parse(&imported.policy).1.is_empty(), "{}", imported.policy);
         return true;
     }
     let rules: Vec<&str> = ["Edit(//w/prod/**)"].into_iter().chain(text.lines()).collect();
-    let Ok(imported) = import(&json!({ "permissions": { "deny": rules } }).to_string(), &whereabouts) else {
+    let Ok(imported) = import(&json!({ "permissions": { "deny": rules } }).to_string(), &paths) else {
         panic!("the first rule was lost");
     };
     let checked = checked(&format!("{}\nsettings {{ std off }}\n", imported.policy));
