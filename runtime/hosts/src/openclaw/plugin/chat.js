@@ -14,8 +14,8 @@ const LANE_USAGE = `/lane                       what is open, to whom, for how l
 /lane changes [LANE [diff]] what agents changed while lanes were open
 /lane undo LANE [dry-run]   take back the changes of the latest grant`;
 
-/** Chats cut or refuse a much longer message. */
-const MAX_ANSWER_LENGTH = 10000;
+/** OpenClaw drops all of a message after 8,000 characters. */
+const MAX_ANSWER_LENGTH = 7500;
 
 const AIRLOCK_USAGE = `/airlock [GATE]        is the gate up
 /airlock last          the last run's receipt
