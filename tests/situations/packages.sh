@@ -1,4 +1,4 @@
-# Installing, upgrading and removing lane-guard itself. `.ci/package` builds what these need, and runs them.
+# Installing, upgrading and removing lane-guard itself. `tests/packages/run` builds what these need, and runs them.
 # `earlier` has the programs and packages of commit efb7a0e, and `later` those of this one.
 
 PACKAGES=${W%/*}/packages
@@ -67,8 +67,16 @@ t_the_deb_does_the_main_job_and_leaves_hosts_guarded_when_removed() {
 t_the_deb_is_not_hidden_by_a_root_owned_install() {
   throwaway_system; with_deb later; for_system; main_job
   [ "$(command -v lane-guard)" = /usr/bin/lane-guard ] || fail 'a copy comes first in PATH'
-  without_deb; told 'stay guarded'; refused claude_may_write prod/a
-  must $(grep -o 'sudo /usr.*' <<< "${SAID/HOST/claude}"); absent $HOSTS/claude /usr/local/bin/lane-guard-arm
+  without_deb; told 'stay guarded'; removal=$(grep -o 'sudo /usr.*' <<< "${SAID/HOST/claude}")
+  refused claude_may_write prod/a
+  must ${removal:?}; absent $HOSTS/claude /usr/local/bin/lane-guard-arm
+}
+
+t_the_hosts_sandboxes_are_told_of_the_default_state_directory() {
+  with_cargo later; for_user; guard_claude; must owner install codex; must doctor
+  for settings in ~/.claude/settings.json ~/.codex/config.toml; do
+    must grep -qF "\"$HOME/.local/state/lane-guard/users/$UID\"" $settings
+  done
 }
 
 t_the_wheel_does_the_main_job() {

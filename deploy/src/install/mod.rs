@@ -12,8 +12,9 @@ pub mod upgrade;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use lane_guard_compiler::Source;
+use lane_guard_disk::locations;
 use lane_guard_hosts::installer::{Direction, FileChange, Findings, Installation, nearest_existing};
 use lane_guard_hosts::{Host, Setup};
 use lane_guard_state::{Event, EventKind, Log};
@@ -67,13 +68,18 @@ pub fn install(request: &Request) -> anyhow::Result<Installed> {
     };
     let Some((source, adoption)) = found else { return Ok(Installed::NoPolicy(table.with_extension("lg"))) };
     let mut report = Report::default();
-    let settings = match source.check() {
+    let mut settings = match source.check() {
         Ok(settings) => settings,
         Err(policy_findings) => {
             return Ok(Installed::BadPolicy(Report { source: source.into_source(), policy_findings, ..report }));
         }
     };
     check_places(&installation)?;
+    // A host's sandbox is told where the state is, before the table that settles it has been compiled.
+    if settings.state_dir.is_empty() {
+        let default = locations::default_state().context("there is no home: set `state-dir`")?;
+        settings.state_dir = default.to_string_lossy().into_owned();
+    }
 
     let locked = lock(request, &table)?;
     let mut manifest = Manifest::beside(&table)?;
