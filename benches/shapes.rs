@@ -58,6 +58,10 @@ pub const SHAPES: &[Shape] = &[
         format!("lane all {}\"/opt\"\n", repeat(n, "\"/s/a#-*\", \"/s/*-b#\",\n"))
     }),
     shape("`*/x` among names", 5000, |n, _| repeat(n, "lane a# \"/s/*/%-#\"\nlane b# \"/s/%#/%\"\n")),
+    shape("`[a-c]x1-*`", 1000, |n, _| repeat(n, "lane a# \"/s/[a-c]x#-*\"\n")),
+    shape("`expect closed` with `*`", 1000, |n, _| {
+        format!("lane all \"/s\"\n{}", repeat(n, "exclude \"/s/t#/%\"\nexpect closed \"/s/*/x#\"\n"))
+    }),
     shape("lanes with the same except", 5000, |n, _| repeat(n, "lane l# \"/s/%#\" { except \"/s/**/cache\" }\n")),
     shape("excepts and `**` exclusions", 5000, |n, _| {
         repeat(n, "lane l# \"/s/l#\" { except \"/s/l#/%\" }\nexclude \"/s/**/%#.log\"\n")

@@ -26,7 +26,7 @@ pub use diff::{Diff, Difference, Direction, Subject, diff, diff_of_tables};
 pub use edit::{glob_for_argument, is_same_glob, lane_statement, with_protection, with_statement};
 pub use finding::{Finding, Label, Site};
 pub use import::{ImportPaths, Imported, LiveBinding, import, live_bindings};
-pub use include::{PROJECT_FILE_NAME, default_prefix, only_includes, with_include};
+pub use include::{PROJECT_FILE_NAME, only_includes, with_include};
 pub use lane_edit::{Edited, LaneEdit, NewLane};
 pub use lower::{Context, Spans, absolute_glob, escape, literal_path, literal_rule, name_fault, written};
 pub use machine::{fit_signed, localise};

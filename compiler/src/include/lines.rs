@@ -10,7 +10,8 @@ use crate::{Code, Context, Finding, Source, with_statement};
 /// The text with a line that includes what this glob matches, unless one does so already.
 pub fn with_include(source: &Source, glob: &str, prefix: Option<&str>) -> String {
     let (tree, _) = parse(source.text());
-    let patterns = |glob: &str| lower_anywhere(glob, source, &Context::here()).map_or(Vec::new(), |rule| rule.patterns);
+    let context = Context::here();
+    let patterns = |glob: &str| lower_anywhere(glob, source, &context).map_or(Vec::new(), |rule| rule.patterns);
     let wanted = patterns(glob);
     let finds_it = |path: &str| {
         let known = patterns(path);

@@ -36,7 +36,7 @@ struct Names {
 }
 
 /// What the names of a file's lanes start with, unless `as` says. A name has no room for some characters.
-pub fn default_prefix(file: &Path) -> String {
+fn default_prefix(file: &Path) -> String {
     let name =
         if file.ends_with(PROJECT_FILE_NAME) { file.parent().and_then(Path::file_name) } else { file.file_stem() };
     let name = name.unwrap_or_default().to_string_lossy();

@@ -29,18 +29,19 @@ pub struct Edges<'p> {
 struct Indexes<'p> {
     literals_by_name: OnceCell<HashMap<&'p [u8], Edge<'p>>>,
     literal_affixes: OnceCell<Affixes<'p>>,
+    merged_literals: OnceCell<Trie<'p>>,
     runs: OnceCell<Runs<'p>>,
     families: OnceCell<Vec<Family<'p>>>,
 }
 
-/// Where a glob has `*`.
+/// Where a glob has its wildcards.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Shape {
     has_star: bool,
     starts_with_star: bool,
     ends_with_star: bool,
-    /// In a mix of globs with and without one, neither end would tell them apart.
-    has_literal_start: bool,
+    /// How many `?` and `[…]` stand at its start and at its end. The index looks at what comes after those.
+    classes: [usize; 2],
 }
 
 /// A node's globs of one shape.
@@ -54,11 +55,12 @@ pub struct Family<'p> {
 impl Shape {
     fn of(segment: &Segment) -> Shape {
         let tokens = if let Segment::Glob(tokens) = segment { &tokens[..] } else { &[] };
+        let is_class = |token: &&Token| matches!(token, Token::Class(_));
         Shape {
             has_star: tokens.contains(&Token::Star),
             starts_with_star: tokens.first() == Some(&Token::Star),
             ends_with_star: tokens.last() == Some(&Token::Star),
-            has_literal_start: matches!(tokens.first(), Some(Token::Byte(_))),
+            classes: [tokens.iter().take_while(is_class).count(), tokens.iter().rev().take_while(is_class).count()],
         }
     }
 
@@ -73,16 +75,18 @@ impl Shape {
 impl<'p> Family<'p> {
     /// Every edge that shares a name with the glob, and some that do not.
     pub fn candidates(&self, glob: &Segment) -> Vec<Edge<'p>> {
-        Affixes::candidates(&self.affixes, &self.edges, glob)
+        Affixes::candidates(&self.affixes, &self.edges, self.shape.classes, glob)
     }
 
     /// What follows any of these edges of `trie`, as if they were one edge.
     pub fn merged(&self, trie: &Trie<'p>) -> &Trie<'p> {
-        self.merged.get_or_init(|| {
-            let entries = self.edges.iter().flat_map(|edge| &trie.entries[trie.nodes[edge.child].all()]);
-            Trie::from_depth(entries.copied().collect(), trie.nodes[self.edges[0].child].depth)
-        })
+        self.merged.get_or_init(|| merge(&self.edges, trie))
     }
+}
+
+fn merge<'p>(edges: &[Edge], trie: &Trie<'p>) -> Trie<'p> {
+    let entries = edges.iter().flat_map(|edge| &trie.entries[trie.nodes[edge.child].all()]);
+    Trie::from_depth(entries.copied().collect(), trie.nodes[edges[0].child].depth)
 }
 
 impl<'p> Edge<'p> {
@@ -130,7 +134,12 @@ impl<'p> Edges<'p> {
         if self.literals.len() <= FEW {
             return self.literals.clone();
         }
-        Affixes::candidates(&self.indexes().literal_affixes, &self.literals, glob)
+        Affixes::candidates(&self.indexes().literal_affixes, &self.literals, [0, 0], glob)
+    }
+
+    /// As [`Family::merged`].
+    pub fn merged_literals(&self, trie: &Trie<'p>) -> &Trie<'p> {
+        self.indexes().merged_literals.get_or_init(|| merge(&self.literals, trie))
     }
 
     pub fn families(&self) -> &[Family<'p>] {
@@ -161,11 +170,19 @@ fn literal_runs(segment: &Segment) -> Vec<Vec<u8>> {
     }
 }
 
-/// The literal start, and the literal end backwards.
-fn ends(segment: &Segment) -> [Vec<u8>; 2] {
-    let mut runs = literal_runs(segment);
-    let suffix = runs[runs.len() - 1].iter().rev().copied().collect();
-    [runs.swap_remove(0), suffix]
+/// The literal start, and the literal end backwards. `skip` says how many bytes of a name each passes over first.
+fn ends(segment: &Segment, skip: [usize; 2]) -> [Vec<u8>; 2] {
+    fn run<'a>(tokens: impl Iterator<Item = &'a Token>, skip: usize) -> Vec<u8> {
+        let byte = |token: &Token| if let Token::Byte(byte) = token { Some(*byte) } else { None };
+        tokens.take_while(|token| **token != Token::Star).skip(skip).map_while(byte).collect()
+    }
+    match segment {
+        Segment::Literal(name) => {
+            [name.iter().skip(skip[0]).copied().collect(), name.iter().rev().skip(skip[1]).copied().collect()]
+        }
+        Segment::Glob(tokens) => [run(tokens.iter(), skip[0]), run(tokens.iter().rev(), skip[1])],
+        Segment::AnyDepth => Default::default(),
+    }
 }
 
 /// Globs, each filed under its rarest literal stretch, which a name that it matches must contain.
@@ -194,17 +211,17 @@ type Filed<'p> = (Vec<u8>, Edge<'p>);
 struct Affixes<'p>([Vec<Filed<'p>>; 2]);
 
 impl<'p> Affixes<'p> {
-    fn candidates(index: &OnceCell<Self>, edges: &[Edge<'p>], glob: &Segment) -> Vec<Edge<'p>> {
+    fn candidates(index: &OnceCell<Self>, edges: &[Edge<'p>], skip: [usize; 2], glob: &Segment) -> Vec<Edge<'p>> {
         match edges.len() {
             0..=FEW => edges.to_vec(),
-            _ => index.get_or_init(|| Self::of(edges)).compatible(&ends(glob)).collect(),
+            _ => index.get_or_init(|| Self::of(edges, skip)).compatible(&ends(glob, skip)).collect(),
         }
     }
 
-    fn of(edges: &[Edge<'p>]) -> Self {
+    fn of(edges: &[Edge<'p>], skip: [usize; 2]) -> Self {
         let mut sides = [Vec::new(), Vec::new()];
         for edge in edges {
-            sides.iter_mut().zip(ends(edge.segment)).for_each(|(side, end)| side.push((end, *edge)));
+            sides.iter_mut().zip(ends(edge.segment, skip)).for_each(|(side, end)| side.push((end, *edge)));
         }
         sides.iter_mut().for_each(|side| side.sort_by(|left, right| left.0.cmp(&right.0)));
         Self(sides)

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use lane_guard_table::{Pattern, Segment};
+use lane_guard_table::{Pattern, Segment, Token};
 
 use super::edges::{Edge, FEW, Family, has_affix};
 use super::names::share_a_name;
@@ -139,6 +139,13 @@ fn pair_children<'f, 'm>(
             matching.try_for_each(|edge| pair(few.child(edge.child), many.child(other.child)))?;
         }
     }
+    // Single patterns are asked about by the thousand, so a `*` in one must not visit each name.
+    let is_single = few.trie.entries.len() == 1 && theirs.literals.len() > FEW;
+    let is_star = |edge: &&Edge| matches!(edge.segment, Segment::Glob(tokens) if tokens[..] == [Token::Star]);
+    let lone_star = ours.globs.first().filter(|edge| is_single && is_star(edge));
+    if let Some(edge) = lone_star {
+        pair(few.child(edge.child), Subtree::whole(theirs.merged_literals(many.trie)))?;
+    }
     let mut compare = |edge: &Edge, others: &[Edge]| {
         for other in others {
             spend(if other.name().is_empty() { GLOB_COMPARISON } else { 2 })?;
@@ -148,7 +155,7 @@ fn pair_children<'f, 'm>(
         }
         ControlFlow::Continue(())
     };
-    for edge in ours.globs.iter().filter(|_| !looks_up_literals) {
+    for edge in ours.globs.iter().filter(|_| !looks_up_literals && lone_star.is_none()) {
         compare(edge, &theirs.literal_candidates(edge.segment))?;
     }
     if ours.globs.is_empty() || theirs.globs.len() <= FEW {
@@ -175,20 +182,22 @@ mod tests {
 
     #[test]
     fn each_pair_that_meets_comes_once() {
-        for seed in 0..20 {
+        for seed in 0..30 {
             let mut random = fastrand::Rng::with_seed(seed);
             let mut rule = |_| {
                 let mut glob = String::new();
                 for _ in 0..random.usize(1..4) {
-                    let form =
-                        random.choice(["/%", "/%*", "/*%", "/*%*", "/%*c", "/?%*", "/%?", "/*", "/**/%"]).unwrap();
+                    let form = random
+                        .choice(["/%", "/%*", "/*%", "/*%*", "/%*c", "/?%*", "/%?", "/*%[ab]", "/*", "/*", "/**/%"])
+                        .unwrap();
                     glob += &form.replace('%', &format!("{}{}", random.char('a'..='d'), random.char('a'..='d')));
                 }
                 absolute_glob(&glob).unwrap()
             };
-            let rules = [300, 1 + 15 * seed].map(|count| (0..count).map(&mut rule).collect::<Vec<_>>());
+            let rules = [300, if seed < 10 { 30 * (seed + 1) } else { 1 }]
+                .map(|count| (0..count).map(&mut rule).collect::<Vec<_>>());
             let [left, right] = rules.each_ref().map(|rules| Trie::new(Entry::all(None, rules)));
-            for (left, right) in [(&left, &right), (&right, &left), (&left, &left)] {
+            for (left, right) in [(&left, &right), (&right, &left), (&right, &right)] {
                 let mut found = Vec::new();
                 let joined = join(left, right, Meeting::Anywhere, &Budget::for_patterns(0), |ones, others| {
                     found.extend(ones.iter().flat_map(|one| others.iter().map(|other| (one.index, other.index))));

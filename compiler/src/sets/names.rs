@@ -2,7 +2,7 @@
 
 use std::collections::{HashSet, VecDeque};
 
-use lane_guard_table::{Segment, Token, glob_matches};
+use lane_guard_table::{Segment, Token, glob_matches, wildcard_matches};
 
 /// Every byte that a name can hold, the most readable first. Some come twice.
 pub fn bytes_by_preference() -> impl Iterator<Item = u8> {
@@ -97,7 +97,16 @@ fn around_stars(tokens: &[Token]) -> Option<[&[Token]; 3]> {
 
 /// Two globs with stars meet exactly if their starts and their ends agree: each star takes in the other's middle.
 fn common_to_globs(left: &[Token], right: &[Token]) -> Option<Vec<u8>> {
-    let Some((one, other)) = around_stars(left).zip(around_stars(right)) else { return shortest_common(left, right) };
+    let (one, other) = match (around_stars(left), around_stars(right)) {
+        (Some(one), Some(other)) => (one, other),
+        (left_parts, _) => {
+            // A glob without a star can be matched as a name is, which rules most pairs out quickly.
+            let (glob, fixed) = if left_parts.is_some() { (left, right) } else { (right, left) };
+            let agree = |one: &Token, other: &Token| common_byte(one, other).is_some();
+            return wildcard_matches(glob, fixed, |token| *token == Token::Star, agree)
+                .then(|| shortest_common(left, right))?;
+        }
+    };
     let byte = |one: Option<&Token>, other: Option<&Token>| {
         common_byte(one.unwrap_or(&Token::Star), other.unwrap_or(&Token::Star))
     };
