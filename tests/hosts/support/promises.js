@@ -199,7 +199,7 @@ export function keepsItsPromises(host) {
 
   it("is guarded as before while it is told of an upgrade", async () => {
     const { world, agent } = host;
-    const reminded = world.path(`state/users/${world.user.uid ?? process.getuid()}`);
+    const reminded = `${world.state}/users/${world.user.uid ?? process.getuid()}`;
     const isReminder = (name) => name.startsWith("release-checked-");
     const forget = () => {
       for (const name of readdirSync(reminded).filter(isReminder)) rmSync(`${reminded}/${name}`);
