@@ -194,11 +194,18 @@ def bind(name):
         return new.type, "/proc/" in str(name) or "/dev/" in str(name) or new.getsockname()
 
 
+def is_bad_attribute(name, _value=b"", size=0, flags=0):
+    return not 0 < len(name) < 256 or size > 65536 or flags & ~(os.XATTR_CREATE | os.XATTR_REPLACE)
+
+
 def one_call():
     name = pick([*NUMBERS, *["openat", "openat2", "mkdirat"] * 4, "bind", "umask"])
     # There the fence has no `openat2`, so the results could not be compared.
     if name == "openat2" and KERNEL < [6, 2] and not more_names:
         name = "openat"
+    # There the fence serves a call that the kernel lacks.
+    if name == "fchmodat2" and KERNEL < [6, 6] and not more_names:
+        name = "fchmodat"
     if name == "umask":
         return name, os.umask(pick([0, 0o22, 0o77, 0o27]))
     if name == "bind":
@@ -220,8 +227,8 @@ def one_call():
         # Nobody can remove or move a name in `/proc/self/fd`, but only the process itself is told why.
         if name.startswith(("un", "rm", "rename")) and any(re.match(rb"/proc/.*self/fd/", a) for a in paths):
             result = "fails"
-        # Kernels differ in whether they look at the path or at the attribute's name first.
-        if name.endswith("removexattr") and not 0 < len(arguments[1]) < 256:
+        # Older kernels look at the file before they look at the attribute.
+        if name.endswith("xattr") and KERNEL < [6, 13] and is_bad_attribute(*arguments[1:]):
             result = "fails"
     elif name in ("open", "openat", "openat2", "creat"):
         result = opened(result)
