@@ -154,9 +154,11 @@ fn a_lane_at_the_root_closes_all_but_its_exclusions() {
     let site = Site::with("lane all \"/\"\nexclude \"{W}/up/site/work\"");
     let script = r#"
         held 'echo x > ../prod/a'; held 'echo x > /..{W}/up/site/prod/a'; held 'echo x > ../home/x'
-        works 'echo x > a; echo x > /dev/null; fenced touch b'
+        works 'echo x > a; echo x > /dev/null'
         cd ../prod; held 'echo x > a'; cd /; held 'echo x > .{W}/up/site/prod/a'"#;
-    site.check(EVERYONE, script);
+    // With `/proc` read-only no user namespace can be set up, so an inner fixed fence needs Landlock.
+    let inner = if super::kernel::landlock_holds_truncate() { "works 'fenced touch b'" } else { "" };
+    site.check(EVERYONE, &format!("{inner}{script}"));
 }
 
 #[test]

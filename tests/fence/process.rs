@@ -52,7 +52,8 @@ fn background_jobs_outlive_the_command_and_stay_fenced() {
 fn the_terminal_is_still_the_commands() {
     if has_programs(&["script"]) {
         let script = r#"
-            script -qec "fenced bash -ec '[ -t 0 ]; echo x > /dev/tty; echo y > \$(tty); set -m; true & fg'" /dev/null
+            job='(kill -STOP $BASHPID) & ! wait $!; fg'
+            script -qec "fenced bash -ec '[ -t 0 ]; echo x > /dev/tty; echo y > \$(tty); set -m; $job'" /dev/null
             fenced script -qec tty /dev/null | grep /dev/pts/"#;
         Site::standard().check(EVERYONE, script);
     }

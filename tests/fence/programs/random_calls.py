@@ -194,8 +194,9 @@ def bind(name):
         return new.type, "/proc/" in str(name) or "/dev/" in str(name) or new.getsockname()
 
 
-def is_bad_attribute(name, _value=b"", size=0, flags=0):
-    return not 0 < len(name) < 256 or size > 65536 or flags & ~(os.XATTR_CREATE | os.XATTR_REPLACE)
+def is_bad_attribute(name, value=b"", size=0, flags=0):
+    is_unreadable = size > 0 and isinstance(value, int)
+    return not 0 < len(name) < 256 or is_unreadable or size > 65536 or flags & ~(os.XATTR_CREATE | os.XATTR_REPLACE)
 
 
 def one_call():
