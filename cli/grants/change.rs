@@ -15,7 +15,7 @@ use serde_json::json;
 use super::audience;
 use super::lanes::{known_lane, unknown_lane};
 use crate::common::{Format, Outcome, TableArgument};
-use crate::record::{Aftermath, blind_spot};
+use crate::record::{ClosingReport, blind_spot};
 use crate::time::expiry;
 use crate::{output, terminal};
 
@@ -100,13 +100,13 @@ pub fn apply(table: &TableArgument, request: Request, format: Format) -> anyhow:
         output::note("no process was ended, since only the table says which files are in a lane");
     }
     // The lanes are closed, whatever becomes of this.
-    let aftermath = target.table.as_ref().zip(done.ended.as_ref()).and_then(|(open, (ended, lanes))| {
+    let closing = target.table.as_ref().zip(done.ended.as_ref()).and_then(|(open, (ended, lanes))| {
         let tell =
             |error: &anyhow::Error| output::note(&format!("cannot tell what changed, or who still writes: {error:#}"));
-        Aftermath::of(open, &table.path(), lanes, ended, kills).inspect_err(tell).ok()
+        ClosingReport::of(open, &table.path(), lanes, ended, kills).inspect_err(tell).ok()
     });
     let opened = done.lane.iter().filter(|_| done.term.is_some());
-    let lanes = opened.chain(aftermath.iter().flat_map(|aftermath| aftermath.changes.keys()));
+    let lanes = opened.chain(closing.iter().flat_map(|closing| closing.changes.keys()));
     if let Some(table) = &target.table {
         let recordable = lanes.filter_map(|lane| known_lane(table, lane).ok()?.ok()).filter(|lane| lane.protected);
         let notes: BTreeSet<_> = recordable.filter_map(|lane| blind_spot(table, Some(&lane))).collect();
@@ -116,7 +116,7 @@ pub fn apply(table: &TableArgument, request: Request, format: Format) -> anyhow:
     match format {
         Format::Human => {
             let until = expires_at.map(|time| format!(", until {time}")).unwrap_or_default();
-            let more = aftermath.iter().flat_map(|aftermath| aftermath.lines(&table.path()));
+            let more = closing.iter().flat_map(|closing| closing.lines(&table.path()));
             let lines = [done.message + &until].into_iter().chain(more);
             output::print(&lines.map(|line| format!("{}\n", terminal::line(&line))).collect::<String>())?;
         }
@@ -128,9 +128,9 @@ pub fn apply(table: &TableArgument, request: Request, format: Format) -> anyhow:
             "session": session,
             "seconds": done.term.map(|term| term.seconds),
             "expires_at": expires_at,
-            "changes": aftermath.as_ref().map(|aftermath| &aftermath.changes),
-            "writers": aftermath.as_ref().map(|aftermath| &aftermath.writers),
-            "containers": aftermath.as_ref().map(|aftermath| &aftermath.containers),
+            "changes": closing.as_ref().map(|closing| &closing.changes),
+            "writers": closing.as_ref().map(|closing| &closing.writers),
+            "containers": closing.as_ref().map(|closing| &closing.containers),
         }))?,
     }
     Ok(Outcome::Success)

@@ -19,7 +19,7 @@ use crate::output;
 const MAX_KILL_ROUNDS: usize = 100;
 
 #[derive(Default)]
-pub struct Aftermath {
+pub struct ClosingReport {
     /// By lane: how many paths changed under the grants that have ended, or else under the last that had before.
     pub changes: BTreeMap<String, usize>,
     /// The same under the other grants that are over, such as an arm that was renewed.
@@ -75,7 +75,7 @@ fn containers_left_behind(history: &History, goes_on: impl Fn(u64) -> bool) -> V
     is_granted.into_iter().filter(|(_, is_granted)| !is_granted).map(|(container, _)| container.clone()).collect()
 }
 
-impl Aftermath {
+impl ClosingReport {
     /// `lanes` are those that were to be closed, whether or not a grant was left to end.
     pub fn of(
         table: &Table,
@@ -117,7 +117,7 @@ impl Aftermath {
             Ok(())
         })?;
 
-        let mut aftermath = Aftermath { containers, ..Aftermath::default() };
+        let mut closing = ClosingReport { containers, ..ClosingReport::default() };
         for lane in lanes {
             let mut counts = counts.remove(lane).unwrap_or_default();
             let latest = match was_open(lane) {
@@ -125,8 +125,8 @@ impl Aftermath {
                 false => counts.pop_last().map_or(0, |(_, count)| count),
             };
             if was_open(lane) || latest > 0 {
-                aftermath.changes.insert(lane.clone(), latest);
-                aftermath.earlier.insert(lane.clone(), counts.values().sum());
+                closing.changes.insert(lane.clone(), latest);
+                closing.earlier.insert(lane.clone(), counts.values().sum());
             }
         }
 
@@ -155,19 +155,19 @@ impl Aftermath {
                 lane: lane.unwrap_or_default(),
             }
         };
-        aftermath.writers.extend(writers.iter().map(name));
+        closing.writers.extend(writers.iter().map(name));
         // One that was ended may have handed its file to a new child since it was looked at.
         let mut known = 0;
         for _ in 0..MAX_KILL_ROUNDS {
-            if !aftermath.writers[known..].iter().any(|writer| writer.killed) {
+            if !closing.writers[known..].iter().any(|writer| writer.killed) {
                 break;
             }
-            known = aftermath.writers.len();
+            known = closing.writers.len();
             let mut later = open_for_writing(&mut |path| closed_at(path).next().is_some())?;
-            later.retain(|writer| aftermath.writers.iter().all(|named| named.process != writer.process));
-            aftermath.writers.extend(later.iter().map(name));
+            later.retain(|writer| closing.writers.iter().all(|named| named.process != writer.process));
+            closing.writers.extend(later.iter().map(name));
         }
-        Ok(aftermath)
+        Ok(closing)
     }
 
     pub fn lines(&self, table_path: &Path) -> Vec<String> {

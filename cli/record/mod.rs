@@ -22,7 +22,7 @@ use lane_guard_undo::{Filter, for_each_user};
 
 use crate::common::{FormatArgument, Outcome, TableArgument};
 use crate::{output, time};
-pub use closing::Aftermath;
+pub use closing::ClosingReport;
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use clap::Args;
 use lane_guard_disk::{FileId, Lock, RealDisk};
-use lane_guard_enforce::judging::{CurrentTable, Reach};
+use lane_guard_enforce::judging::{AffectedPaths, CurrentTable};
 use lane_guard_enforce::record::{RecordStore, State};
 use lane_guard_state::{Access, Event, EventKind, Log, Session};
 use lane_guard_undo::{Gap, History, Obstacle, Plan, Selection, restore};
@@ -152,7 +152,7 @@ fn undo_in(store: &RecordStore, table: &Path, selection: Selection, report: &mut
         if !report.dry_run {
             let other_name = |file: &State| {
                 let id = FileId { device: file.inode.device, inode: file.inode.number };
-                Some(Reach { judge: &judge, disk: &RealDisk }.hit_of_inode(id).ok()??.path.to_path_buf())
+                Some(AffectedPaths { judge: &judge, disk: &RealDisk }.hit_of_inode(id).ok()??.path.to_path_buf())
             };
             let mut progress = Progress::new("undoing", undone.len());
             let mut restored = restore(&plan, &replaced, &other_name, &mut || progress.advance()).map_err(|error| {

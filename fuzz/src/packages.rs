@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use lane_guard_enforce::fence::preflight::Held;
+use lane_guard_enforce::fence::preflight::CheckedProgram;
 use lane_guard_fence::live::{Change, Launch};
 use lane_guard_preflight::packages::changes;
 
@@ -27,7 +27,7 @@ pub fn run(input: &[u8]) -> bool {
     let arguments: Vec<_> = line.split(' ').map(Into::into).collect();
     let (name, directory) = (Clone::clone(&arguments[0]), root().join("project").into());
     let mut launch = Launch { file: Clone::clone(&name), name, arguments, environment: Vec::new(), directory };
-    let Some(Held::Packages { manager, command, rest }) = Held::of(&launch) else { return false };
+    let Some(CheckedProgram::Packages { manager, command, rest }) = CheckedProgram::of(&launch) else { return false };
     let Ok(found) = changes(&launch, manager, command, rest) else { return false };
     let is_manifest = |change: &&Change| {
         let (Change::Create(path, _) | Change::Write { path, .. }) = change else { panic!("{change:?}") };

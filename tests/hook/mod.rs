@@ -1,5 +1,6 @@
 //! The hook, through its own protocol.
 
+mod affected_paths;
 mod commands;
 mod fail_closed;
 mod file_tools;
@@ -8,7 +9,6 @@ mod other_names;
 mod own_files;
 mod predecessor;
 mod protocol;
-mod reach;
 mod reference;
 mod zsh;
 

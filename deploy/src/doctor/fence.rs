@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use lane_guard_enforce::fence::{Fence, FixedBecause, InForce, Whose};
+use lane_guard_enforce::fence::{Fence, FixedBecause, GrantHolder, InForce};
 use lane_guard_fence::{Backend, Survey, survey};
 use lane_guard_hosts::installer::Findings;
 use lane_guard_state::Session;
@@ -45,7 +45,7 @@ pub fn describe(table: &Path, setting: FenceSetting, findings: &mut Findings) ->
 }
 
 fn survey_fixed(table: &Path) -> Result<Survey, String> {
-    let plan = Fence::new(table.to_owned(), Whose::Session(Session::default()), Vec::new()).plan()?;
+    let plan = Fence::new(table.to_owned(), GrantHolder::Session(Session::default()), Vec::new()).plan()?;
     survey(&plan.unwrap_or_default()).map_err(|fault| fault.to_string())
 }
 

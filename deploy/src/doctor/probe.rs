@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use lane_guard_disk::{Entry, RealDisk, Resolved};
-use lane_guard_enforce::judging::{Loaded, Reach, existing_roots};
+use lane_guard_enforce::judging::{AffectedPaths, Loaded, existing_roots};
 use lane_guard_hosts::installer::trial::{self, SESSION};
 use lane_guard_hosts::installer::{Findings, Installation};
 use lane_guard_state::Session;
@@ -27,7 +27,7 @@ pub fn closed_directory(loaded: &Loaded) -> anyhow::Result<Option<PathBuf>> {
             // The probes make a file, which a closed lane may allow.
             let file = Resolved { path: directory.child(SESSION.as_ref()), entry: Entry::Missing, links: Vec::new() };
             let mut closed = None;
-            let asked = Reach { judge: &judge, disk: &RealDisk }.hits_of_new_name(&file, &mut |_| {
+            let asked = AffectedPaths { judge: &judge, disk: &RealDisk }.hits_of_new_name(&file, &mut |_| {
                 closed = Some(directory.to_path_buf());
                 false
             });

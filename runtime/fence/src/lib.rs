@@ -1,6 +1,6 @@
 //! Keeps a command from writing to closed paths, through the kernel. It knows nothing of lanes.
 //!
-//! The [`live`] fence asks a judge about each write as it happens. The fixed one, [`raise`], is given a [`Plan`] of
+//! The [`live`] fence asks a judge about each write as it happens. The fixed one, [`enter`], is given a [`Plan`] of
 //! paths, and leaves no supervisor behind.
 #![deny(unused_must_use, clippy::let_underscore_must_use, clippy::unused_result_ok, clippy::disallowed_methods)]
 
@@ -37,7 +37,7 @@ use std::path::PathBuf;
 
 pub use exec::exec;
 #[cfg(target_os = "linux")]
-pub use fixed::{could_create, raise, survey};
+pub use fixed::{could_create, enter, survey};
 pub use mark::mark_as_fenced;
 pub use plan::{Boundary, Plan};
 
@@ -58,7 +58,7 @@ impl fmt::Display for Backend {
     }
 }
 
-/// What [`raise`] would do for this user on this machine.
+/// What [`enter`] would do for this user on this machine.
 #[derive(Debug)]
 pub struct Survey {
     pub backend: Backend,
@@ -82,7 +82,7 @@ pub enum FenceError {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub fn raise(_: &Plan, _: &[Boundary]) -> Result<Backend, FenceError> {
+pub fn enter(_: &Plan, _: &[Boundary]) -> Result<Backend, FenceError> {
     Err(FenceError::Unsupported)
 }
 

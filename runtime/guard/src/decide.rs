@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use lane_guard_disk::{DiskError, LastLink, Lookups, Resolved, ResolvedPath};
 use lane_guard_enforce::judging::creations::Expected;
-use lane_guard_enforce::judging::{Excused, Hit, Judge, JudgeError, Reach};
+use lane_guard_enforce::judging::{AffectedPaths, AllowedCreation, Hit, Judge, JudgeError};
 use lane_guard_table::{OnClosed, TableError, WriteKind};
 
 use crate::recording::UnfencedWrite;
@@ -12,7 +12,7 @@ use crate::refusal::shown;
 use crate::{Action, Call, Cause, Decision, Refusal, Surroundings, Target, exec, patch};
 
 /// What a call is about to put into a lane with `allow create`, and how to know it once it is there.
-pub type Claim = (Excused, Expected);
+pub type Claim = (AllowedCreation, Expected);
 
 /// What must be noted if a call goes ahead.
 #[derive(Default)]
@@ -114,7 +114,7 @@ impl Case<'_, '_> {
         source: Option<&ResolvedPath>,
         matter: impl Fn(&Hit) -> bool,
     ) -> Outcome<Vec<Hit>> {
-        self.gather(self.judge, matter, |reach, found| reach.hits(target, kind, source, found))
+        self.gather(self.judge, matter, |affected, found| affected.hits(target, kind, source, found))
     }
 
     /// The same for any search, by any judge.
@@ -122,10 +122,10 @@ impl Case<'_, '_> {
         &self,
         judge: &Judge,
         matter: impl Fn(&Hit) -> bool,
-        search: impl FnOnce(Reach, &mut dyn FnMut(Hit) -> bool) -> Result<(), JudgeError>,
+        search: impl FnOnce(AffectedPaths, &mut dyn FnMut(Hit) -> bool) -> Result<(), JudgeError>,
     ) -> Outcome<Vec<Hit>> {
         let mut hits = Vec::new();
-        search(Reach { judge, disk: self.surroundings.disk }, &mut |hit| {
+        search(AffectedPaths { judge, disk: self.surroundings.disk }, &mut |hit| {
             hits.extend(matter(&hit).then_some(hit));
             hits.is_empty() || self.asks()
         })?;

@@ -27,16 +27,19 @@ impl Case<'_, '_> {
             let allows_append = |hit: &Hit| matches!(&hit.verdict, Verdict::Closed(lane, ..) if lane.allows.append);
             if hits.iter().any(allows_append) && target.edit.only_appends(self.surroundings.disk, &resolved.path)? {
                 self.judge.forget_record_of(&resolved.path);
-                hits = self.gather(self.judge, |_| true, |reach, found| reach.hits_of_append(&resolved, found))?;
+                hits =
+                    self.gather(self.judge, |_| true, |affected, found| affected.hits_of_append(&resolved, found))?;
             }
             for hit in hits {
                 self.refuse("this call would write", hit, Cause::ClosedLane)?;
             }
-            for excused in self.judge.take_excused().into_iter().filter(|_| target.kind == WriteKind::Contents) {
-                self.claim_directories_for(&excused.path)?;
+            for creation in
+                self.judge.take_allowed_creations().into_iter().filter(|_| target.kind == WriteKind::Contents)
+            {
+                self.claim_directories_for(&creation.path)?;
                 self.consequences.claims.push(match &target.edit {
-                    Edit::Whole(text) => (excused, Expected::holding(text)),
-                    _ => (excused, Expected::within(TOOL_TIMEOUT)),
+                    Edit::Whole(text) => (creation, Expected::holding(text)),
+                    _ => (creation, Expected::within(TOOL_TIMEOUT)),
                 });
             }
             if self.lookups.barred() > 0 {
@@ -58,7 +61,7 @@ impl Case<'_, '_> {
             let directory = Resolved { path, entry: Entry::Missing, links: Vec::new() };
             self.hits(&directory, WriteKind::NewName, None, |_| false)?;
         }
-        let made = self.judge.take_excused().into_iter();
+        let made = self.judge.take_allowed_creations().into_iter();
         self.consequences.claims.extend(made.map(|directory| (directory, Expected::within(TOOL_TIMEOUT))));
         Ok(())
     }

@@ -112,9 +112,11 @@ impl Guard {
         // Inside a fence the state is closed, and the fence records what is made.
         if purpose == Purpose::Enforce && enclosing.is_none() {
             if matches!(decision, Decision::Fenced) {
-                creations.note_spare_claims(claims.iter().map(|(excused, _)| &*excused.path));
+                creations.note_spare_claims(claims.iter().map(|(creation, _)| &*creation.path));
             }
-            claims.into_iter().for_each(|(excused, expected)| creations.claim(&excused.path, excused.lanes, expected));
+            claims
+                .into_iter()
+                .for_each(|(creation, expected)| creations.claim(&creation.path, creation.lanes, expected));
             if !writes.is_empty()
                 && let Some(warning) = recording::record(&mut self.recorder, &judge, call, writes)
             {
@@ -175,7 +177,7 @@ fn in_force(setting: FenceSetting) -> &'static InForce {
 
 fn fence_blocks_attributes(setting: FenceSetting) -> bool {
     static ANSWERS: [OnceLock<bool>; 3] = [const { OnceLock::new() }; 3];
-    *ANSWERS[setting as usize].get_or_init(|| in_force(setting).holds_attributes())
+    *ANSWERS[setting as usize].get_or_init(|| in_force(setting).protects_attributes())
 }
 
 fn variable(name: &str) -> Option<String> {

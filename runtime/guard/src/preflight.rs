@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
-use lane_guard_enforce::fence::preflight::{Held, hits_of_typed, is_held};
-use lane_guard_enforce::judging::{Hit, Reach, Verdict, Via};
+use lane_guard_enforce::fence::preflight::{CheckedProgram, hits_of_typed, needs_preflight};
+use lane_guard_enforce::judging::{AffectedPaths, Hit, Verdict, Via};
 use lane_guard_fence::live::Launch;
 use lane_guard_shell::{Analysis, ContainedBy, HOLE, Program};
 
@@ -19,9 +19,12 @@ pub fn has_work(analysis: &Analysis) -> bool {
     !analysis.work_trees.is_empty() || held_programs(analysis).next().is_some()
 }
 
-fn held_programs(analysis: &Analysis) -> impl Iterator<Item = (&Program, Held, Launch)> {
-    let typed = analysis.programs.iter().filter(|program| !program.in_script && is_held(program.file_name().as_ref()));
-    typed.filter_map(|program| launch_of(program).and_then(|launch| Some((program, Held::of(&launch)?, launch))))
+fn held_programs(analysis: &Analysis) -> impl Iterator<Item = (&Program, CheckedProgram, Launch)> {
+    let typed =
+        analysis.programs.iter().filter(|program| !program.in_script && needs_preflight(program.file_name().as_ref()));
+    typed.filter_map(|program| {
+        launch_of(program).and_then(|launch| Some((program, CheckedProgram::of(&launch)?, launch)))
+    })
 }
 
 /// For a line that will run inside the fence.
@@ -52,7 +55,7 @@ pub fn prepare(case: &mut Case, analysis: &mut Analysis) -> Outcome<()> {
         launch.environment.splice(0..0, inherited);
         // The fixed fence closes a lane with `allow` like any other.
         let judge = &case.judge.without_survey().without_allowances();
-        for hit in hits_of_typed(Reach { judge, disk: case.surroundings.disk }, table, &launch, deadline) {
+        for hit in hits_of_typed(AffectedPaths { judge, disk: case.surroundings.disk }, table, &launch, deadline) {
             case.refuse(&format!("`{}` would write", held.title()), hit, Cause::ClosedLane)?;
         }
     }

@@ -2,7 +2,7 @@
 
 use lane_guard_disk::{Disk, Entry, RealDisk, Resolved, ResolvedPath};
 use lane_guard_enforce::judging::Judge;
-use lane_guard_enforce::record::{Author, Change, Fate, MAX_TEXT_LENGTH, Recorder, sum_of_lines};
+use lane_guard_enforce::record::{Author, Effect, MAX_TEXT_LENGTH, PendingChange, Recorder, sum_of_lines};
 use lane_guard_shell::Write;
 use lane_guard_table::WriteKind;
 
@@ -46,18 +46,18 @@ pub fn record(recorder: &mut Recorder, judge: &Judge, call: &Call, writes: Vec<U
     let lineage: Vec<String> = call.session.lineage().map(String::from).collect();
     let author = Author { judge, lineage: &lineage };
     for UnfencedWrite { path, is_new, kind, lines } in writes {
-        let mut change = Change::by_host(path.clone(), lines);
+        let mut change = PendingChange::by_host(path.clone(), lines);
         // Hosts make the directories that are missing.
         let above = std::iter::successors(path.directory(), ResolvedPath::directory);
         for directory in above.take_while(|directory| is_new && RealDisk.entry(directory) == Ok(Entry::Missing)) {
-            recorder.before(author, &directory, Fate::Touched, &mut change);
+            recorder.before(author, &directory, Effect::Touched, &mut change);
         }
-        let fate = match kind {
-            WriteKind::NewName => Fate::Touched,
-            WriteKind::Contents | WriteKind::Name => Fate::Overwritten,
-            _ => Fate::Unknown,
+        let effect = match kind {
+            WriteKind::NewName => Effect::Touched,
+            WriteKind::Contents | WriteKind::Name => Effect::Overwritten,
+            _ => Effect::Unknown,
         };
-        recorder.before(author, &path, fate, &mut change);
+        recorder.before(author, &path, effect, &mut change);
     }
     recorder.take_warning()
 }

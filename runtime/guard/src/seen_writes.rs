@@ -37,12 +37,14 @@ pub fn check_seen_writes<'j>(
         let judge = if write.contained_by == ContainedBy::AnyFence && !is_linked { quick } else { thorough };
         judge.set_fence_behind(stays_fenced && write.contained_by == ContainedBy::AnyFence);
         let (target, source) = (&write.target, write.source.as_ref());
-        let mut hits = case.gather(judge, is_seen, |reach, found| match write.appends {
-            true => reach.hits_of_append(target, found),
-            false => reach.hits(target, write.kind, source, found),
+        let mut hits = case.gather(judge, is_seen, |affected, found| match write.appends {
+            true => affected.hits_of_append(target, found),
+            false => affected.hits(target, write.kind, source, found),
         })?;
         if let Some(text) = &write.link {
-            hits.extend(case.gather(thorough, is_seen, |reach, found| reach.hits_of_symlink(target, text, found))?);
+            hits.extend(
+                case.gather(thorough, is_seen, |affected, found| affected.hits_of_symlink(target, text, found))?,
+            );
         }
         for hit in hits {
             if write.by_us && matches!(hit.verdict, Verdict::Own(_)) {
@@ -52,8 +54,8 @@ pub fn check_seen_writes<'j>(
             }
         }
         // A fence withdraws these and records what is really made, unless a host's sandbox keeps it from both.
-        let claimed = judge.take_excused().into_iter().filter(|excused| excused.is_new || !stays_fenced);
-        case.consequences.claims.extend(claimed.map(|excused| (excused, Expected::within(COMMAND_TIMEOUT))));
+        let claimed = judge.take_allowed_creations().into_iter().filter(|creation| creation.is_new || !stays_fenced);
+        case.consequences.claims.extend(claimed.map(|creation| (creation, Expected::within(COMMAND_TIMEOUT))));
     }
     thorough.set_fence_behind(false);
     Ok(())

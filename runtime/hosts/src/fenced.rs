@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use lane_guard_disk::locations;
-pub use lane_guard_enforce::fence::{CANNOT_RUN, Fence, NotStarted, Whose};
+pub use lane_guard_enforce::fence::{CANNOT_RUN, Fence, GrantHolder, NotStarted};
 use lane_guard_guard::explain_fence;
 use lane_guard_state::Session;
 
@@ -84,7 +84,7 @@ fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<(Fence, Comman
         }
     };
     let table = table.unwrap_or_else(locations::default_table_without_environment);
-    let whose = if is_new_session { Whose::NewSession(session.ancestors) } else { Whose::Session(session) };
+    let whose = if is_new_session { GrantHolder::NewSession(session.ancestors) } else { GrantHolder::Session(session) };
     Ok((Fence { table, whose, close, is_fixed, unrouted }, command))
 }
 

@@ -1,6 +1,6 @@
 //! A question for a human.
 
-use lane_guard_enforce::passes::approval;
+use lane_guard_enforce::credentials::approval;
 use lane_guard_guard::{Cause, Guard, Refusal};
 
 use crate::Outcome;

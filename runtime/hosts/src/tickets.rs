@@ -2,8 +2,8 @@
 
 use std::io;
 
+use lane_guard_enforce::credentials::{self, Permit, Run, Subject, Tickets};
 use lane_guard_enforce::fence::enclosing_session;
-use lane_guard_enforce::passes::{self, Permit, Run, Subject, Tickets};
 use lane_guard_guard::{Decision, Guard, Refusal};
 
 use crate::call_context::CallContext;
@@ -31,7 +31,7 @@ pub fn permit_for(guard: &mut Guard, decision: Decision) -> Outcome<(Decision, O
 }
 
 pub fn secret() -> Outcome<String> {
-    passes::secret().map_err(Refusal::fault)
+    credentials::secret().map_err(Refusal::fault)
 }
 
 pub fn issue(context: &mut CallContext, subject: Subject, run: &Run, permit: &Permit) -> Outcome<()> {

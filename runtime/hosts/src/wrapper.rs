@@ -9,7 +9,7 @@ use std::path::Path;
 use std::process::Command;
 
 use lane_guard_disk::locations::SHELL_NAME;
-use lane_guard_enforce::passes::{Permit, Run, Tickets};
+use lane_guard_enforce::credentials::{Permit, Run, Tickets};
 use lane_guard_fence::exec;
 use lane_guard_state::Session;
 

@@ -11,13 +11,15 @@ use std::io;
 use std::path::Path;
 
 use lane_guard_disk::if_present;
-use lane_guard_enforce::fence::preflight::{Held, JudgeClient};
+use lane_guard_enforce::fence::preflight::{CheckedProgram, JudgeClient};
 
 pub fn main() -> io::Result<()> {
     let (mut client, task) = JudgeClient::open()?;
-    let outcome = match Held::of(&task.launch) {
-        Some(Held::Git { command, start, rest }) => git::Git::new(&task, command, start, rest).check(&mut client),
-        Some(Held::Packages { manager, command, rest }) => {
+    let outcome = match CheckedProgram::of(&task.launch) {
+        Some(CheckedProgram::Git { command, start, rest }) => {
+            git::Git::new(&task, command, start, rest).check(&mut client)
+        }
+        Some(CheckedProgram::Packages { manager, command, rest }) => {
             packages::check(&task.launch, manager, command, rest, &mut client)
         }
         None => Ok(()),

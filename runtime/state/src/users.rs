@@ -1,4 +1,4 @@
-//! Each user's private corner of the state directory.
+//! Each user's private directory in the state directory.
 
 use std::fs::{self, DirBuilder};
 use std::io;

@@ -21,13 +21,13 @@ pub fn plan_without_grants(loaded: &Loaded) -> Result<Plan, String> {
     judging::plan_without_search(&loaded.judge(&access)).map_err(|cause| cause.to_string())
 }
 
-pub fn raise(loaded: &Loaded, session: Option<&Session>, close: &[PathBuf]) -> Result<(), String> {
+pub fn enter(loaded: &Loaded, session: Option<&Session>, close: &[PathBuf]) -> Result<(), String> {
     make_state_directory(loaded.state_directory())?;
     let mut if_mounted = Vec::new();
     for path in close {
         if_mounted.extend(with_its_links(path).map_err(|cause| format!("cannot close {}: {cause}", path.display()))?);
     }
-    lane_guard_fence::raise(&plan(loaded, session)?, &if_mounted).map(drop).map_err(|why| why.to_string())
+    lane_guard_fence::enter(&plan(loaded, session)?, &if_mounted).map(drop).map_err(|why| why.to_string())
 }
 
 /// Only what exists is closed, so a missing one could be made by the command, with grants in it.

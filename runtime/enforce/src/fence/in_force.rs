@@ -30,7 +30,7 @@ impl InForce {
     }
 
     /// Whether it stops a change of mode, owner or time, which Landlock alone does not.
-    pub fn holds_attributes(&self) -> bool {
+    pub fn protects_attributes(&self) -> bool {
         match self {
             InForce::Off => false,
             InForce::Live => true,

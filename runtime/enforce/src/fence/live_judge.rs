@@ -27,8 +27,8 @@ use super::refusals::{Blocker, Refused};
 use super::routing::Stopped;
 use super::{fresh, preflight, quiet};
 use crate::judging::creations::Creations;
-use crate::judging::{CurrentTable, Excused, Hit, JudgeError, Loaded, Reach, Verdict, Via};
-use crate::record::Change;
+use crate::judging::{AffectedPaths, AllowedCreation, CurrentTable, Hit, JudgeError, Loaded, Verdict, Via};
+use crate::record::PendingChange;
 
 /// How long symlinks are taken to stay as they are. The table, the grants and mounts are checked for every call.
 const LEASE: Duration = Duration::from_millis(1);
@@ -57,9 +57,9 @@ pub struct LiveJudge {
     /// Why the last program was not allowed.
     stopped: Option<Stopped>,
     /// What `allow create` has let the operations of the current call write.
-    excused: Vec<Excused>,
+    creation: Vec<AllowedCreation>,
     /// What the current call is about to change in open lanes.
-    change: Change,
+    change: PendingChange,
     /// The directories that a program which is being held would make.
     pub(super) foreseen: fresh::FreshDirectories,
 }
@@ -76,8 +76,8 @@ impl LiveJudge {
             leases_ended: SystemTime::now(),
             refused: None,
             stopped: None,
-            excused: Vec::new(),
-            change: Change::default(),
+            creation: Vec::new(),
+            change: PendingChange::default(),
             foreseen: Default::default(),
         }
     }
@@ -92,7 +92,9 @@ impl LiveJudge {
         let session = self.fences.1.last().and_then(|fence| fence.layer.session.clone()).unwrap_or_default();
         let creations = Creations { state: &self.supervision.state, session: &session };
         let Some(top) = path_in(operation) else { return };
-        for Excused { path, lanes, .. } in self.excused.extract_if(.., |excused| is_within(&excused.path, top)) {
+        for AllowedCreation { path, lanes, .. } in
+            self.creation.extract_if(.., |creation| is_within(&creation.path, top))
+        {
             match operation {
                 Operation::Remove { .. } => creations.withdraw_claim(&path),
                 _ => creations.record(&path, lanes, matches!(operation, Operation::Create { .. })),
@@ -104,11 +106,11 @@ impl LiveJudge {
     pub(super) fn weigh(&mut self, origin: Origin, operation: Operation, links: &[ResolvedPath]) -> Answered {
         // A link and an exchange are each asked about twice before they are made.
         let is_second_half = match operation {
-            Operation::Move { from, .. } => self.excused.iter().any(|excused| excused.path == *from),
+            Operation::Move { from, .. } => self.creation.iter().any(|creation| creation.path == *from),
             other => matches!(other, Operation::Link(_)),
         };
         if !is_second_half {
-            self.excused.clear();
+            self.creation.clear();
         }
         if matches!(operation, Operation::Create { .. } | Operation::Move { .. }) && self.neighbours.have_changed() {
             self.end_leases();
@@ -131,9 +133,9 @@ impl LiveJudge {
             self.end_leases();
         }
         let is_recorded = OnceCell::new();
-        let found = self.ask_each(origin.scope, Some(operation), |reach| {
-            let hit = first_hit(reach, operation, links)?;
-            is_recorded.get_or_init(|| hit.is_none() && Recording::concerns(reach, operation));
+        let found = self.ask_each(origin.scope, Some(operation), |affected| {
+            let hit = first_hit(affected, operation, links)?;
+            is_recorded.get_or_init(|| hit.is_none() && Recording::concerns(affected, operation));
             Ok(hit)
         });
         self.refused = found.map(|(layer, needs_root, hit)| Refused::new(&layer, needs_root, hit, path_in(operation)));
@@ -155,8 +157,8 @@ impl LiveJudge {
         let session = sessions.into_iter().flatten().find(|session| !session.key.is_empty());
         let lineage: Vec<String> = session.iter().flat_map(|session| session.lineage()).map(String::from).collect();
         let access = || access(loaded, outermost.layer.session.as_ref());
-        let reach = Reach { judge: &loaded.judge(&access), disk: &RealDisk };
-        self.supervision.recording.before(reach, &lineage, operation, &mut self.change);
+        let affected = AffectedPaths { judge: &loaded.judge(&access), disk: &RealDisk };
+        self.supervision.recording.before(affected, &lineage, operation, &mut self.change);
     }
 
     /// Asks about each fence around a scope, until one has something to say.
@@ -164,7 +166,7 @@ impl LiveJudge {
         &mut self,
         scope: Scope,
         operation: Option<Operation>,
-        ask: impl Fn(Reach) -> Result<Option<T>, JudgeError>,
+        ask: impl Fn(AffectedPaths) -> Result<Option<T>, JudgeError>,
     ) -> Option<(Arc<Layer>, bool, Result<T, String>)> {
         if self.fences.0 != scope {
             self.fences = (scope, self.supervision.fences_of(scope));
@@ -194,8 +196,8 @@ impl LiveJudge {
             let access = || access(loaded, layer.session.as_ref());
             let judge = loaded.judge(&access).sparing(&is_spared);
             judge.set_fresh(is_fresh);
-            let answer = ask(Reach { judge: &judge, disk: &RealDisk }).map_err(|fault| fault.to_string());
-            self.excused.append(&mut judge.take_excused());
+            let answer = ask(AffectedPaths { judge: &judge, disk: &RealDisk }).map_err(|fault| fault.to_string());
+            self.creation.append(&mut judge.take_allowed_creations());
             Some((Arc::clone(layer), loaded.grants_need_sudo(), answer.transpose()?))
         })
     }
@@ -236,9 +238,13 @@ pub fn load<'a>(
 }
 
 /// The first closed place that the operation reaches, with the symlinks that it has followed.
-pub fn first_hit(reach: Reach, operation: Operation, links: &[ResolvedPath]) -> Result<Option<Hit>, JudgeError> {
+pub fn first_hit(
+    affected: AffectedPaths,
+    operation: Operation,
+    links: &[ResolvedPath],
+) -> Result<Option<Hit>, JudgeError> {
     // The survey knows all links but those behind a `**`.
-    let links = links.iter().filter(|_| reach.judge.table.has_any_depth_lanes());
+    let links = links.iter().filter(|_| affected.judge.table.has_any_depth_lanes());
     let links: Vec<_> = links.filter_map(|link| Some((link, resolve_on_disk(link).ok()?.path))).collect();
     let at = |path: &ResolvedPath, entry: &Entry| {
         let onward = |(link, target): &(&ResolvedPath, ResolvedPath)| {
@@ -253,21 +259,23 @@ pub fn first_hit(reach: Reach, operation: Operation, links: &[ResolvedPath]) -> 
     };
     match operation {
         Operation::Create { path, entry } => match entry {
-            Entry::Symlink(text) => reach.hits_of_symlink(&at(path, &Entry::Missing), text, found),
-            _ => reach.hits_of_new_name(&at(path, &Entry::Missing), found),
+            Entry::Symlink(text) => affected.hits_of_symlink(&at(path, &Entry::Missing), text, found),
+            _ => affected.hits_of_new_name(&at(path, &Entry::Missing), found),
         },
-        Operation::Append(Existing { path: Some(path), entry }) => reach.hits_of_append(&at(path, entry), found),
+        Operation::Append(Existing { path: Some(path), entry }) => affected.hits_of_append(&at(path, entry), found),
         Operation::Write { file, .. }
         | Operation::Append(file)
         | Operation::SetAttribute(file)
         | Operation::Link(file) => match file {
-            Existing { path: Some(path), entry } => reach.hits(&at(path, entry), WriteKind::Contents, None, found),
-            Existing { path: None, entry: Entry::File { id, .. } } => return reach.hit_of_inode(*id),
+            Existing { path: Some(path), entry } => affected.hits(&at(path, entry), WriteKind::Contents, None, found),
+            Existing { path: None, entry: Entry::File { id, .. } } => return affected.hit_of_inode(*id),
             Existing { path: None, .. } => Ok(()),
         },
-        Operation::WriteVolume(top) => reach.hits(&at(top, &Entry::Directory), WriteKind::NameAndBelow, None, found),
-        Operation::Remove { path, entry } => reach.hits(&at(path, entry), WriteKind::Name, Some(path), found),
-        Operation::Move { from, to, entry, replaced } => reach.hits_of_move(&at(from, entry), &at(to, replaced), found),
+        Operation::WriteVolume(top) => affected.hits(&at(top, &Entry::Directory), WriteKind::NameAndBelow, None, found),
+        Operation::Remove { path, entry } => affected.hits(&at(path, entry), WriteKind::Name, Some(path), found),
+        Operation::Move { from, to, entry, replaced } => {
+            affected.hits_of_move(&at(from, entry), &at(to, replaced), found)
+        }
     }?;
     Ok(first)
 }
@@ -303,14 +311,14 @@ impl live::Judge for LiveJudge {
     }
 
     fn may_have_closed_below(&mut self, origin: Origin, path: &ResolvedPath) -> bool {
-        let ask = |reach: Reach| {
-            Ok((reach.may_have_closed_below(path)? || reach.depends_on_names_below(path)?).then_some(()))
+        let ask = |affected: AffectedPaths| {
+            Ok((affected.may_have_closed_below(path)? || affected.depends_on_names_below(path)?).then_some(()))
         };
         self.ask_each(origin.scope, None, ask).is_some()
     }
 
     fn note_done(&mut self, origin: Origin, operation: Operation) {
-        if !self.excused.is_empty() {
+        if !self.creation.is_empty() {
             self.record_creations(operation);
         }
         let fresh = || locked(&self.supervision.fresh);
@@ -326,7 +334,7 @@ impl live::Judge for LiveJudge {
             }
             Operation::Create { path, entry: Entry::Symlink(_) }
             | Operation::Move { to: path, entry: Entry::Symlink(_), .. } => {
-                let ask = |reach: Reach| Ok(reach.may_have_closed_below(path)?.then_some(()));
+                let ask = |affected: AffectedPaths| Ok(affected.may_have_closed_below(path)?.then_some(()));
                 self.ask_each(origin.scope, None, ask).is_some()
             }
             _ => false,
@@ -357,7 +365,7 @@ impl live::Judge for LiveJudge {
     }
 
     fn pauses_program(&mut self, name: &OsStr) -> bool {
-        preflight::is_held(name)
+        preflight::needs_preflight(name)
     }
 
     fn admit(&mut self, origin: Origin, launch: &Launch, process: &mut dyn Waiting) -> Admission {

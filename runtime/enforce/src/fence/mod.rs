@@ -30,4 +30,4 @@ pub use relay_judge::{Edge, Protocol, RelayConfig, RelayJudge};
 pub use requests::{enclosing_session, log_through_supervisor};
 pub use routing::Stopped;
 pub use runs::{Run, running};
-pub use start::{CANNOT_RUN, Fence, NotStarted, Whose};
+pub use start::{CANNOT_RUN, Fence, GrantHolder, NotStarted};

@@ -11,8 +11,8 @@ use lane_guard_fence::live::{Existing, Operation};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::authority::locked;
-use crate::judging::Reach;
-use crate::record::{Author, Change, Fate, Recorder};
+use crate::judging::AffectedPaths;
+use crate::record::{Author, Effect, PendingChange, Recorder};
 
 /// How long the journal may lag behind in what a command has left.
 const LAG: Duration = Duration::from_millis(100);
@@ -29,44 +29,50 @@ pub struct Recording {
 
 impl Recording {
     /// Whether an operation that has just been allowed may change something in an open lane.
-    pub fn concerns(reach: Reach, operation: Operation) -> bool {
+    pub fn concerns(affected: AffectedPaths, operation: Operation) -> bool {
         let reaches_further = match operation {
             Operation::Move { entry, .. } => *entry == Entry::Directory,
             Operation::Write { file, .. } | Operation::SetAttribute(file) => is_known_by_other_names(file),
             _ => false,
         };
-        reach.judge.has_met_grant() || reaches_further && reach.judge.has_any_grant()
+        affected.judge.has_met_grant() || reaches_further && affected.judge.has_any_grant()
     }
 
-    pub fn before(&self, reach: Reach, lineage: &[String], operation: Operation, change: &mut Change) {
-        let author = Author { judge: reach.judge, lineage };
-        let mut record = |path: &ResolvedPath, fate| locked(&self.recorder).before(author, path, fate, change);
-        let is_granted = |path: &ResolvedPath| reach.judge.grants_at(path).is_ok_and(|grants| !grants.is_empty());
+    pub fn before(
+        &self,
+        affected: AffectedPaths,
+        lineage: &[String],
+        operation: Operation,
+        change: &mut PendingChange,
+    ) {
+        let author = Author { judge: affected.judge, lineage };
+        let mut record = |path: &ResolvedPath, effect| locked(&self.recorder).before(author, path, effect, change);
+        let is_granted = |path: &ResolvedPath| affected.judge.grants_at(path).is_ok_and(|grants| !grants.is_empty());
         let name_in_lane = |file: &Existing| match file.entry {
             Entry::File { id, .. } if is_known_by_other_names(file) && !file.path.as_ref().is_some_and(is_granted) => {
-                reach.granted_name(id, file.path.as_ref()).unwrap_or_default()
+                affected.granted_name(id, file.path.as_ref()).unwrap_or_default()
             }
             _ => file.path.clone(),
         };
         match operation {
-            Operation::Create { path, .. } => record(path, Fate::Touched),
+            Operation::Create { path, .. } => record(path, Effect::Touched),
             Operation::Write { file, .. } | Operation::Append(file) => {
-                name_in_lane(file).iter().for_each(|path| record(path, Fate::Overwritten));
+                name_in_lane(file).iter().for_each(|path| record(path, Effect::Overwritten));
             }
             Operation::SetAttribute(file) | Operation::Link(file) => {
-                name_in_lane(file).iter().for_each(|path| record(path, Fate::Touched));
+                name_in_lane(file).iter().for_each(|path| record(path, Effect::Touched));
             }
-            Operation::Remove { path, .. } => record(path, Fate::Unlinked),
+            Operation::Remove { path, .. } => record(path, Effect::Unlinked),
             // What changes below the file system cannot be told by path.
             Operation::WriteVolume(_) => {}
             Operation::Move { from, to, .. } => {
-                record(from, Fate::Moved(to));
-                record(to, Fate::Unlinked);
+                record(from, Effect::Moved(to));
+                record(to, Effect::Unlinked);
             }
         }
     }
 
-    pub fn after(&'static self, change: Change, is_writing: bool) {
+    pub fn after(&'static self, change: PendingChange, is_writing: bool) {
         locked(&self.recorder).after(change, is_writing);
         if !self.has_news.swap(true, SeqCst) {
             let start = || thread::Builder::new().stack_size(256 << 10).spawn(|| self.flush_periodically());

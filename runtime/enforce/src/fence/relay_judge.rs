@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::layer::{Layer, access};
 use super::live_judge::load;
 use super::refusals::{Refused, event_for, event_for_daemon};
-use crate::judging::{self, CurrentTable, Grant, Hit, JudgeError, Reach, Verdict, Via};
+use crate::judging::{self, AffectedPaths, CurrentTable, Grant, Hit, JudgeError, Verdict, Via};
 use crate::record::{Container, RecordStore};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -78,15 +78,15 @@ impl RelayJudge {
     pub fn edges(&mut self, top: &Resolved) -> Result<BTreeMap<PathBuf, Edge>, String> {
         let (mut edges, mut below) = (BTreeMap::new(), Vec::new());
         let mut at_top = None;
-        self.ask_each(|reach, refuse| {
+        self.ask_each(|affected, refuse| {
             // Those that are missing are not among the hits.
-            for path in reach.judge.own.paths().iter().filter(|own| is_within(own, &top.path)) {
+            for path in affected.judge.own.paths().iter().filter(|own| is_within(own, &top.path)) {
                 below.push((
                     path.clone(),
-                    refuse(Hit { path: path.clone(), verdict: reach.judge.verdict(path)?, via: Via::Direct }),
+                    refuse(Hit { path: path.clone(), verdict: affected.judge.verdict(path)?, via: Via::Direct }),
                 ));
             }
-            reach.hits(top, WriteKind::ContentsAndBelow, None, &mut |hit| {
+            affected.hits(top, WriteKind::ContentsAndBelow, None, &mut |hit| {
                 match hit.via {
                     Via::Below(_) => below.push((hit.path.clone(), refuse(hit))),
                     _ => drop(at_top.get_or_insert_with(|| refuse(hit))),
@@ -114,8 +114,8 @@ impl RelayJudge {
         // Exclusions and open lanes.
         let mut places = Vec::new();
         if top.entry == Entry::Directory && (at_top.is_some() || !edges.is_empty()) {
-            self.ask_each(|reach, _| {
-                judging::plan_without_search(reach.judge).map(|plan| places.extend_from_slice(plan.boundaries()))
+            self.ask_each(|affected, _| {
+                judging::plan_without_search(affected.judge).map(|plan| places.extend_from_slice(plan.boundaries()))
             })?;
         }
         for place in places.into_iter().filter(|place| !place.is_closed && is_within(&place.path, &top.path)) {
@@ -142,8 +142,8 @@ impl RelayJudge {
     pub fn refusal(&mut self, path: &ResolvedPath, entry: &Entry) -> Result<Option<Refused>, String> {
         let (target, mut first) = (Resolved { path: path.clone(), entry: entry.clone(), links: Vec::new() }, None);
         let touch = if *entry == Entry::Missing { WriteKind::Name } else { WriteKind::Contents };
-        self.ask_each(|reach, refuse| {
-            reach.hits(&target, touch, None, &mut |hit| {
+        self.ask_each(|affected, refuse| {
+            affected.hits(&target, touch, None, &mut |hit| {
                 first.get_or_insert_with(|| refuse(hit));
                 false
             })
@@ -176,7 +176,7 @@ impl RelayJudge {
                 }
                 true
             };
-            Reach { judge: &judge, disk: &RealDisk }
+            AffectedPaths { judge: &judge, disk: &RealDisk }
                 .hits(source, WriteKind::ContentsAndBelow, None, &mut note)
                 .map_err(|fault| fault.to_string())?;
             let add = |grant| RecordStore::own(loaded.table.settings())?.folder(grant)?.add_container(container);
@@ -201,13 +201,13 @@ impl RelayJudge {
 
     fn ask_each(
         &mut self,
-        mut ask: impl FnMut(Reach, &dyn Fn(Hit) -> Refused) -> Result<(), JudgeError>,
+        mut ask: impl FnMut(AffectedPaths, &dyn Fn(Hit) -> Refused) -> Result<(), JudgeError>,
     ) -> Result<(), String> {
         for layer in &self.layers {
             let loaded = load(&mut self.tables, layer, false)?;
             let access = || access(loaded, layer.session.as_ref());
             let refuse = |hit| Refused::new(layer, loaded.grants_need_sudo(), Ok(hit), None);
-            ask(Reach { judge: &loaded.judge(&access).without_allowances(), disk: &RealDisk }, &refuse)
+            ask(AffectedPaths { judge: &loaded.judge(&access).without_allowances(), disk: &RealDisk }, &refuse)
                 .map_err(|fault| fault.to_string())?;
         }
         Ok(())

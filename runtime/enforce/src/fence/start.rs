@@ -22,7 +22,7 @@ const NOT_FOUND: u8 = 127;
 /// The fence for one command.
 pub struct Fence {
     pub table: PathBuf,
-    pub whose: Whose,
+    pub whose: GrantHolder,
     /// Closed too. The fixed fence closes those that exist, unless it is Landlock, which would freeze their project.
     pub close: Vec<PathBuf>,
     /// Use the fixed fence, whatever the policy says.
@@ -32,7 +32,7 @@ pub struct Fence {
 }
 
 /// Whose grants open lanes to the command.
-pub enum Whose {
+pub enum GrantHolder {
     Session(Session),
     /// It is given a session of its own, with these ancestors, so that the owner can open a lane to it while it runs.
     NewSession(Vec<String>),
@@ -65,7 +65,7 @@ impl NotStarted {
 }
 
 impl Fence {
-    pub fn new(table: PathBuf, whose: Whose, close: Vec<PathBuf>) -> Fence {
+    pub fn new(table: PathBuf, whose: GrantHolder, close: Vec<PathBuf>) -> Fence {
         Fence { table, whose, close, is_fixed: false, unrouted: Vec::new() }
     }
 
@@ -92,7 +92,7 @@ impl Fence {
             return Ok(exec(command));
         }
         let mut layer = Layer::new(path, self.session(), &self.close)?;
-        layer.is_new_session = matches!(self.whose, Whose::NewSession(_));
+        layer.is_new_session = matches!(self.whose, GrantHolder::NewSession(_));
         let routes = loaded.table.routes().map_err(|fault| fault.to_string())?;
         if let Some(unknown) = self.unrouted.iter().find(|name| routes.iter().all(|route| route.program != **name)) {
             return Err(format!("`--unrouted {unknown}` names no route of the policy"));
@@ -123,15 +123,15 @@ impl Fence {
         if !has_host && loaded.judge(&|| loaded.access(&nobody)).has_any_grant() {
             mark_as_fenced();
         }
-        fixed::raise(loaded, self.session().as_ref(), &self.close)?;
+        fixed::enter(loaded, self.session().as_ref(), &self.close)?;
         Ok(exec(command))
     }
 
     fn session(&self) -> Option<Session> {
         match &self.whose {
-            Whose::Session(session) => Some(session.clone()),
-            Whose::NewSession(ancestors) => Some(Session { key: String::new(), ancestors: ancestors.clone() }),
-            Whose::Unknown => None,
+            GrantHolder::Session(session) => Some(session.clone()),
+            GrantHolder::NewSession(ancestors) => Some(Session { key: String::new(), ancestors: ancestors.clone() }),
+            GrantHolder::Unknown => None,
         }
     }
 }

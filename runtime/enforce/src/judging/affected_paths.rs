@@ -32,7 +32,7 @@ pub enum Via {
 }
 
 #[derive(Clone, Copy)]
-pub struct Reach<'a, 'j> {
+pub struct AffectedPaths<'a, 'j> {
     pub judge: &'a Judge<'j>,
     pub disk: &'a dyn Disk,
 }
@@ -57,7 +57,7 @@ struct Tree<'a> {
 /// Answers whether to go on.
 type Offer<'a> = dyn FnMut(ResolvedPath) -> Result<bool> + 'a;
 
-impl Reach<'_, '_> {
+impl AffectedPaths<'_, '_> {
     /// Reports each closed place until `found` answers false.
     /// With a `source`, a tree write reaches below its target only what exists below that source.
     pub fn hits(
@@ -131,7 +131,7 @@ impl Reach<'_, '_> {
         Ok(false)
     }
 
-    /// As [`Reach::may_have_closed_below`], but rules with `**` count too, unless the directory is new and so spared.
+    /// As [`AffectedPaths::may_have_closed_below`], but rules with `**` count too, unless the directory is new and so spared.
     /// Lanes that are open now do not.
     pub fn may_close_any_name_below(&self, path: &ResolvedPath, is_new: bool) -> Result<bool> {
         let has_any_depth =

@@ -5,7 +5,7 @@ use lane_guard_state::ClosedReason;
 use lane_guard_table::Lane;
 
 use super::error::Result;
-use super::{Judge, Reach, Verdict, creations};
+use super::{AffectedPaths, Judge, Verdict, creations};
 
 /// What a write does to one path.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,7 +38,7 @@ pub enum Allowance {
 
 /// A path that `allow create` has let a session write.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Excused {
+pub struct AllowedCreation {
     pub path: ResolvedPath,
     pub lanes: Vec<String>,
     pub is_new: bool,
@@ -46,12 +46,12 @@ pub struct Excused {
 
 impl Judge<'_> {
     /// Those of the writes so far. What they leave behind is the session's, once [`creations`] has been told.
-    pub fn take_excused(&self) -> Vec<Excused> {
-        self.excused.take()
+    pub fn take_allowed_creations(&self) -> Vec<AllowedCreation> {
+        self.creation.take()
     }
 }
 
-impl Reach<'_, '_> {
+impl AffectedPaths<'_, '_> {
     /// The verdicts on a deed, in which a closed lane that allows it has become [`Verdict::Allowed`].
     /// `entry` is what the path leads to, if the caller holds that.
     pub(super) fn verdicts_for_write(
@@ -83,11 +83,11 @@ impl Reach<'_, '_> {
             let Some(allowance) = self.allowance(&lane, path, entry, write)? else { return Ok(verdict) };
             if matches!(allowance, Allowance::NewName | Allowance::Created) {
                 let (path, is_new) = (path.clone(), allowance == Allowance::NewName);
-                let mut excused = self.judge.excused.borrow_mut();
-                match excused.last_mut().filter(|last| last.path == path) {
+                let mut creation = self.judge.creation.borrow_mut();
+                match creation.last_mut().filter(|last| last.path == path) {
                     Some(last) if last.lanes.contains(&lane.name) => {}
                     Some(last) => last.lanes.push(lane.name.clone()),
-                    None => excused.push(Excused { path, lanes: vec![lane.name.clone()], is_new }),
+                    None => creation.push(AllowedCreation { path, lanes: vec![lane.name.clone()], is_new }),
                 }
             }
             Ok(Verdict::Allowed(lane, hit, allowance))

@@ -19,7 +19,7 @@ use lane_guard_state::{Session, existing_user_directory, user_directory};
 use serde::{Deserialize, Serialize};
 
 use super::error::Result;
-use crate::passes::digest;
+use crate::credentials::digest;
 
 /// Another format needs another name.
 const DIRECTORY: &str = "created.1";

@@ -4,7 +4,7 @@ use lane_guard_disk::{FileId, ResolvedPath};
 
 use super::error::Result;
 use super::hard_links::Linked;
-use super::{Judge, Reach, Verdict};
+use super::{AffectedPaths, Judge, Verdict};
 
 /// An arm or a binding of a lane whose changes are recorded.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,7 +54,7 @@ impl Judge<'_> {
     }
 }
 
-impl Reach<'_, '_> {
+impl AffectedPaths<'_, '_> {
     /// A name by which a grant has opened the file, if it has one. `name` is the one that it is being written by.
     pub fn granted_name(&self, id: FileId, name: Option<&ResolvedPath>) -> Result<Option<ResolvedPath>> {
         let Some(machine) = self.judge.machine else { return Ok(None) };

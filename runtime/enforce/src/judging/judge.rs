@@ -8,7 +8,7 @@ use lane_guard_disk::ResolvedPath;
 use lane_guard_state::{Access, ClosedReason, Opening};
 use lane_guard_table::{ExclusionHit, Hold, Lane, LaneHit, Place, SourceLine, Table, segments};
 
-use super::allowances::{Allowance, Excused};
+use super::allowances::{Allowance, AllowedCreation};
 use super::error::Result;
 use super::hard_links::Scope;
 use super::machine::{Aliases, Machine};
@@ -26,7 +26,7 @@ pub enum Verdict {
     Excluded(ExclusionHit, LaneHit),
     /// The lane's `**` stops in a directory that this command has made.
     Fresh(LaneHit),
-    /// The lane is closed, but allows this write. Only [`super::Reach`] knows the write, and so records this.
+    /// The lane is closed, but allows this write. Only [`super::AffectedPaths`] knows the write, and so records this.
     Allowed(Lane, LaneHit, Allowance),
     Open(Lane, LaneHit, Opening),
     Closed(Lane, LaneHit, ClosedReason),
@@ -70,7 +70,7 @@ pub struct Judge<'a> {
     /// A fence will judge the same write when it happens, so what cannot be told quickly need not be.
     pub(super) has_fence_behind: Cell<bool>,
     pub(super) ignores_allowances: bool,
-    pub(super) excused: RefCell<Vec<Excused>>,
+    pub(super) creation: RefCell<Vec<AllowedCreation>>,
     pub(super) has_met_grant: Cell<bool>,
     pub(super) last_granted: RefCell<Option<(ResolvedPath, Vec<Grant>)>>,
     record: Option<RefCell<Vec<(ResolvedPath, Verdict)>>>,
@@ -79,7 +79,7 @@ pub struct Judge<'a> {
 impl<'a> Judge<'a> {
     /// Knows a path only by the name that it is given, as on no machine. [`super::Loaded::judge`] knows this one.
     pub fn new(table: &'a Table, own: &'a OwnFiles, read_access: &'a dyn Fn() -> Access<'a>) -> Self {
-        let (access, machine, aliases, indexed, is_fresh, spares_own, has_fence_behind, excused, record) =
+        let (access, machine, aliases, indexed, is_fresh, spares_own, has_fence_behind, creation, record) =
             Default::default();
         Judge {
             table,
@@ -92,7 +92,7 @@ impl<'a> Judge<'a> {
             is_fresh,
             spares_own,
             has_fence_behind,
-            excused,
+            creation,
             record,
             ignores_allowances: false,
             has_met_grant: Cell::new(false),

@@ -1,7 +1,7 @@
 //! Who may write a path, and which closed places a write reaches.
 //!
 //! [`Judge`] gives the verdict on a path, by every name that it has: through a symlink that a lane leads through, in a
-//! second mount, or in another letter case. [`Reach`] adds hard links, what lies below a directory, and what a closed
+//! second mount, or in another letter case. [`AffectedPaths`] adds hard links, what lies below a directory, and what a closed
 //! lane allows.
 
 mod affected_paths;
@@ -24,8 +24,8 @@ mod spelling;
 mod survey;
 mod walker;
 
-pub use affected_paths::{Hit, Reach, Via};
-pub use allowances::{Allowance, Excused};
+pub use affected_paths::{AffectedPaths, Hit, Via};
+pub use allowances::{Allowance, AllowedCreation};
 pub use any_depth::KERNEL_DIRECTORIES;
 pub use error::JudgeError;
 pub use granted::Grant;

@@ -6,7 +6,7 @@ use std::path::Path;
 use lane_guard_disk::{Disk, DiskError, Entry, Listed, Resolved, ResolvedPath};
 use lane_guard_table::WriteKind;
 
-use crate::judging::{Judge, Reach};
+use crate::judging::{AffectedPaths, Judge};
 
 /// Whether this user can look into a directory that is written whole, and judging the write takes no look that fails.
 pub fn is_in_full_view(
@@ -28,7 +28,8 @@ pub fn is_in_full_view(
         return false;
     }
     let watched = Watched { disk, has_failed: Cell::new(false) };
-    Reach { judge, disk: &watched }.hits(target, kind, source, &mut |_| true).is_ok() && !watched.has_failed.get()
+    AffectedPaths { judge, disk: &watched }.hits(target, kind, source, &mut |_| true).is_ok()
+        && !watched.has_failed.get()
 }
 
 /// The judge goes on past a directory that this user may not search, since a fenced command cannot either.

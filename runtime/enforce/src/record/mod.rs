@@ -24,6 +24,6 @@ mod writers;
 pub use containers::Container;
 pub use copying::copy_file;
 pub use journal::{Entry, Event, Loss, entries_in};
-pub use recorder::{Author, Change, Fate, Recorder};
+pub use recorder::{Author, Effect, PendingChange, Recorder};
 pub use state::{Inode, Kind, MAX_TEXT_LENGTH, State, Time, sum_of_lines};
 pub use store::{GrantFolder, RecordStore};

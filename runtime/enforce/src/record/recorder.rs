@@ -13,14 +13,14 @@ use super::journal_writer::{JournalWriter, unshare};
 use super::state::{State, TreeReader};
 use super::store::RecordStore;
 use super::writers::{Open, Writers};
-use crate::judging::{Grant, Judge, Reach};
+use crate::judging::{AffectedPaths, Grant, Judge};
 
 /// How many grants' journals stay open, with two descriptors each. One that is opened again must be read again.
 const MAX_OPEN_JOURNALS: usize = 64;
 
 /// What a change does to what is at a path.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Fate<'a> {
+pub enum Effect<'a> {
     /// It is made, or gets other attributes. No contents go.
     Touched,
     Overwritten,
@@ -41,7 +41,7 @@ pub struct Author<'a, 'j> {
 
 /// A change that has been announced.
 #[derive(Default)]
-pub struct Change {
+pub struct PendingChange {
     paths: Vec<Announced>,
     /// Copies that are hard links to a file which is about to be removed.
     links: Vec<PathBuf>,
@@ -58,10 +58,10 @@ struct Announced {
     was_known: bool,
 }
 
-impl Change {
+impl PendingChange {
     /// One that a host will make at some time, so that there is no [`Recorder::after`].
-    pub fn by_host(file: ResolvedPath, lines: Option<u64>) -> Change {
-        Change { by_host: Some((file, lines)), ..Change::default() }
+    pub fn by_host(file: ResolvedPath, lines: Option<u64>) -> PendingChange {
+        PendingChange { by_host: Some((file, lines)), ..PendingChange::default() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -79,35 +79,35 @@ pub struct Recorder {
 
 impl Recorder {
     /// Saves what is needed to take the change back.
-    pub fn before(&mut self, author: Author, path: &ResolvedPath, fate: Fate, change: &mut Change) {
+    pub fn before(&mut self, author: Author, path: &ResolvedPath, effect: Effect, change: &mut PendingChange) {
         self.settle_closed();
         let (mut pending, mut at_targets) = (vec![path.clone()], TreeReader::default());
         while let Some(next) = pending.pop() {
-            let target = if let Fate::Moved(to) = fate { next.moved(path, to) } else { None };
+            let target = if let Effect::Moved(to) = effect { next.moved(path, to) } else { None };
             let grants_at = |path: &ResolvedPath| author.judge.grants_at(path).unwrap_or_default();
             let (grants, at_target) = (grants_at(&next), target.as_ref().map(grants_at).unwrap_or_default());
             let state = State::read(&next);
             for grant in &grants {
-                let fate = match fate {
+                let effect = match effect {
                     // The file itself will be found under its new name.
-                    Fate::Moved(_) if at_target.contains(grant) => Fate::Touched,
-                    Fate::Moved(_) | Fate::Unknown => Fate::Overwritten,
-                    fate => fate,
+                    Effect::Moved(_) if at_target.contains(grant) => Effect::Touched,
+                    Effect::Moved(_) | Effect::Unknown => Effect::Overwritten,
+                    effect => effect,
                 };
-                self.announce(author, grant, &next, state.as_ref(), fate, change);
+                self.announce(author, grant, &next, state.as_ref(), effect, change);
             }
             if let Some(target) = target.as_ref().filter(|_| next != *path && !at_target.is_empty()) {
                 let state = at_targets.read(target);
                 at_target
                     .iter()
-                    .for_each(|grant| self.announce(author, grant, target, state.as_ref(), Fate::Touched, change));
+                    .for_each(|grant| self.announce(author, grant, target, state.as_ref(), Effect::Touched, change));
             }
             let matters_below = |path: &ResolvedPath, grants: &[Grant]| {
-                let reach = Reach { judge: author.judge, disk: &RealDisk };
-                let answers = [reach.may_have_closed_below(path), reach.depends_on_names_below(path)];
+                let affected = AffectedPaths { judge: author.judge, disk: &RealDisk };
+                let answers = [affected.may_have_closed_below(path), affected.depends_on_names_below(path)];
                 !grants.is_empty() || answers.into_iter().any(|answer| answer.unwrap_or(true))
             };
-            if matches!(fate, Fate::Moved(_) | Fate::Unknown)
+            if matches!(effect, Effect::Moved(_) | Effect::Unknown)
                 && matches!(&state, Ok(Some(state)) if state.is_directory())
                 && (matters_below(&next, &grants) || target.as_ref().is_some_and(|to| matters_below(to, &at_target)))
             {
@@ -115,7 +115,9 @@ impl Recorder {
                 match RealDisk.list(&next, usize::MAX).map_err(io::Error::from) {
                     Ok(names) => pending.extend(names.into_iter().flatten().map(|listed| next.child(&listed.name))),
                     Err(error) => {
-                        grants.iter().for_each(|grant| self.announce(author, grant, &next, Err(&error), fate, change));
+                        grants
+                            .iter()
+                            .for_each(|grant| self.announce(author, grant, &next, Err(&error), effect, change));
                     }
                 }
             }
@@ -128,8 +130,8 @@ impl Recorder {
         grant: &Grant,
         path: &ResolvedPath,
         state: Result<&Option<State>, &io::Error>,
-        fate: Fate,
-        change: &mut Change,
+        effect: Effect,
+        change: &mut PendingChange,
     ) {
         let announce = |journal: &mut JournalWriter| {
             let (time_ns, was_known) = (now_ns(), journal.has(path));
@@ -151,8 +153,13 @@ impl Recorder {
                 entries.push(Entry::now(directory, Event::After(around)));
             }
             journal.announce(path, state, time_ns, author.lineage, &mut entries);
-            if let Some(file) = state.as_ref().filter(|_| fate != Fate::Touched) {
-                change.links.extend(journal.keep(path, file, fate == Fate::Unlinked && file.links == 1, &mut entries));
+            if let Some(file) = state.as_ref().filter(|_| effect != Effect::Touched) {
+                change.links.extend(journal.keep(
+                    path,
+                    file,
+                    effect == Effect::Unlinked && file.links == 1,
+                    &mut entries,
+                ));
             }
             match &change.by_host {
                 Some((file, lines)) => entries.push(Entry::now(path, Event::Expected(lines.filter(|_| file == path)))),
@@ -189,7 +196,7 @@ impl Recorder {
     }
 
     /// The supervisor has tried the change. `is_writing` if it has opened the file for a command to write.
-    pub fn after(&mut self, change: Change, mut is_writing: bool) {
+    pub fn after(&mut self, change: PendingChange, mut is_writing: bool) {
         change.links.iter().for_each(|link| best_effort(unshare(link)));
         // A second opening must be counted before its caller can close anything.
         if is_writing && !self.writers.is_empty() {

@@ -24,7 +24,7 @@ type Result<T> = std::result::Result<T, FenceError>;
 /// Confines this process, which must have one thread. After an error it is fit only to report it and exit.
 ///
 /// `if_mounted` is closed only by mounts: those paths are not worth the directories that Landlock would freeze.
-pub fn raise(plan: &Plan, if_mounted: &[Boundary]) -> Result<Backend> {
+pub fn enter(plan: &Plan, if_mounted: &[Boundary]) -> Result<Backend> {
     let privileges = Privileges::current().context("read the capabilities of", "this process")?;
     let backend = match Inherited::list().and_then(|inherited| Ok((inherited, MountNamespace::find(&privileges)?))) {
         Ok((inherited, namespace)) => {
@@ -43,7 +43,7 @@ pub fn raise(plan: &Plan, if_mounted: &[Boundary]) -> Result<Backend> {
     Ok(backend)
 }
 
-/// Finds out what [`raise`] would do, and leaves this process as it is.
+/// Finds out what [`enter`] would do, and leaves this process as it is.
 pub fn survey(plan: &Plan) -> Result<Survey> {
     let privileges = Privileges::current().context("read the capabilities of", "this process")?;
     let trial = Inherited::list().and_then(|_| match MountNamespace::empty_domain(&privileges) {

@@ -18,7 +18,7 @@ const SHORT_LENGTH: usize = 2048;
 const CLIENT_NAME: &str = "airlock";
 
 /// A routed program's part of a command.
-pub struct Part<'a> {
+pub struct RoutedCommand<'a> {
     pub route: &'a Route,
     pub language: GateLanguage,
     /// As the gate is to run them.
@@ -57,7 +57,7 @@ pub fn words_for_gate(routed: &Routed) -> Vec<String> {
     [routed.name.clone()].into_iter().chain(arguments).collect()
 }
 
-impl Part<'_> {
+impl RoutedCommand<'_> {
     /// What to put before the words, or why no call can do the same.
     pub fn prefix(&self, client: &str, disk: &dyn Disk, around: &Surrounding) -> Result<String, String> {
         let command = LocalCommand { words: &self.words, ..LocalCommand::default() };
@@ -142,7 +142,8 @@ pub fn refusal(route: &Route, remedy: Remedy) -> Box<Refusal> {
 pub fn explain_stopped(stopped: &Stopped) -> String {
     let Stopped { routed, language, table, directory, has_input, is_command } = stopped;
     let (route, directory) = (&routed.route, directory.as_deref());
-    let part = Part { route, language: *language, words: words_for_gate(routed), directory, has_input: *has_input };
+    let part =
+        RoutedCommand { route, language: *language, words: words_for_gate(routed), directory, has_input: *has_input };
     let around = Surrounding { is_captured: !is_command, ..Surrounding::default() };
     let remedy = match part.prefix(&client(Some(table), std::env::var("PATH").ok()), &RealDisk, &around) {
         Ok(prefix) => match part.call(&prefix) {

@@ -8,7 +8,7 @@ use lane_guard_fence::live::{Execution, ProgramFile};
 use lane_guard_shell::{Analysis, Program, has_hole, quote};
 use lane_guard_table::{Gate, GateLanguage, Route};
 
-use super::advice::{Part, Remedy, Surrounding, client, refusal, words_for_gate};
+use super::advice::{Remedy, RoutedCommand, Surrounding, client, refusal, words_for_gate};
 use super::operands::is_assignment;
 use crate::Refusal;
 use crate::decide::{Case, Outcome};
@@ -32,14 +32,14 @@ pub fn check_routes(
     let search = (case.surroundings.environment)("PATH");
     let is_real = case.surroundings.table.is_some();
     let routes = is_real.then(|| Routes::new(list.to_vec(), search.as_deref().unwrap_or_default().as_ref()));
-    let screen = Screen { case, list, routes: routes.transpose()?, analyse };
-    let found = screen.routed_in(analysis)?;
+    let finder = RouteFinder { case, list, routes: routes.transpose()?, analyse };
+    let found = finder.routed_in(analysis)?;
     let Some((_, first)) = found.first() else { return Ok(()) };
     let route = first.route.clone();
-    Err(refusal(&route, screen.remedy(line, analysis, found, &client(case.surroundings.table, search))?))
+    Err(refusal(&route, finder.remedy(line, analysis, found, &client(case.surroundings.table, search))?))
 }
 
-struct Screen<'a, 'j> {
+struct RouteFinder<'a, 'j> {
     case: &'a Case<'a, 'j>,
     list: &'a [Route],
     /// `None` if the decision is not for this machine, so that only names count.
@@ -50,7 +50,7 @@ struct Screen<'a, 'j> {
 /// Each with its index among the line's programs.
 type Found = Vec<(usize, Routed)>;
 
-impl Screen<'_, '_> {
+impl RouteFinder<'_, '_> {
     fn routed_in(&self, analysis: &Analysis) -> Outcome<Found> {
         let mut found = Found::new();
         for (index, program) in analysis.programs.iter().enumerate().filter(|(_, program)| !program.in_script) {
@@ -72,7 +72,7 @@ impl Screen<'_, '_> {
             }));
         }
         let Some(routes) = &self.routes else { return Ok(None) };
-        let routed = routes.recognise(&mut Typed { case: self.case, program });
+        let routed = routes.recognise(&mut TypedProgram { case: self.case, program });
         let routed = routed.map_err(|cause| Refusal::fault(shown(&cause.to_string())))?;
         // The owner trusts an unfenced program, whatever it is written in.
         let is_unfenced = self.case.judge.table.unfenced()?.iter().any(|rule| rule.program == program.file_name());
@@ -91,7 +91,7 @@ impl Screen<'_, '_> {
                 return Ok(Remedy::None(format!("it would write {path}, and a job's files stay at the gate")));
             }
             let gate = gates.iter().find(|gate| gate.name == routed.route.gate);
-            let part = Part {
+            let part = RoutedCommand {
                 route: &routed.route,
                 language: gate.map_or(GateLanguage::Bash, |gate| gate.language),
                 words: words_for_gate(routed),
@@ -157,19 +157,19 @@ fn calls_to_client(analysis: &Analysis) -> usize {
 }
 
 /// A program as the line would start it.
-struct Typed<'a, 'j> {
+struct TypedProgram<'a, 'j> {
     case: &'a Case<'a, 'j>,
     program: &'a Program,
 }
 
-impl Typed<'_, '_> {
+impl TypedProgram<'_, '_> {
     fn open(&self, name: &str) -> io::Result<Option<ProgramFile>> {
         let Some(real) = locate(self.case, name, self.program.directory.as_ref()) else { return Ok(None) };
         ProgramFile::open(name.as_ref(), real.to_path_buf(), &real)
     }
 }
 
-impl Execution for Typed<'_, '_> {
+impl Execution for TypedProgram<'_, '_> {
     fn program(&mut self) -> io::Result<Option<ProgramFile>> {
         self.open(&self.program.name)
     }

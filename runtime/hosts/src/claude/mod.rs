@@ -11,7 +11,7 @@ mod worktrees;
 use std::env;
 use std::path::{Path, PathBuf};
 
-use lane_guard_enforce::passes::{Run, Subject};
+use lane_guard_enforce::credentials::{Run, Subject};
 use lane_guard_guard::{Action, Decision, Exec};
 
 use crate::call_context::CallContext;

@@ -7,16 +7,16 @@ use std::process::{Command, Stdio};
 
 use lane_guard_disk::locations::{HOOK_NAME, SHELL_NAME};
 use lane_guard_disk::resolve_on_disk;
+use lane_guard_enforce::credentials::{Permit, approval};
 use lane_guard_enforce::grants::GrantError;
 use lane_guard_enforce::judging::{CurrentTable, Loaded};
-use lane_guard_enforce::passes::{Permit, approval};
 use lane_guard_guard::{Action, Call, Cause, Target};
 use lane_guard_state::{Log, Session};
 
 use super::ADAPTER;
 use crate::Setup;
 use crate::call_context::CallContext;
-use crate::fenced::{self, Fence, Whose};
+use crate::fenced::{self, Fence, GrantHolder};
 use crate::wrapper::{bash, redeem, refuse, start_unfenced, warn};
 
 pub const VARIABLE: &str = "CLAUDE_CODE_SHELL_PREFIX";
@@ -87,7 +87,7 @@ pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
     }
     let close = ADAPTER.project_files_around(&env::current_dir().unwrap_or_default());
     fenced::run(
-        &Fence::new(setup.table.clone(), Whose::Session(session), close),
+        &Fence::new(setup.table.clone(), GrantHolder::Session(session), close),
         &mut through(claudes_shell(setup), script),
     )
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use lane_guard_enforce::passes::{Run, Subject};
+use lane_guard_enforce::credentials::{Run, Subject};
 use lane_guard_guard::{Action, Decision, Exec, Refusal};
 
 use super::files::{on_host, without_stray_tag};

@@ -16,8 +16,8 @@ mod typing;
 
 use std::path::{Path, PathBuf};
 
+use lane_guard_enforce::credentials::approval;
 use lane_guard_enforce::fence::enclosing_session;
-use lane_guard_enforce::passes::approval;
 use lane_guard_guard::{Cause, Decision, Guard, Refusal};
 use lane_guard_state::Session;
 

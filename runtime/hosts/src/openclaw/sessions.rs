@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use lane_guard_enforce::passes::{Bearer, TOKEN_LIFE};
+use lane_guard_enforce::credentials::{Bearer, TOKEN_LIFE};
 use lane_guard_guard::{Cause, Decision, Guard, Refusal};
 use lane_guard_state::Session;
 use serde::{Deserialize, Serialize};

@@ -5,13 +5,13 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
+use lane_guard_enforce::credentials::{Bearer, Permit};
 use lane_guard_enforce::judging::{CurrentTable, Loaded};
-use lane_guard_enforce::passes::{Bearer, Permit};
 use lane_guard_state::Session;
 
 use super::exec::{CALL_VARIABLE, TOKEN_VARIABLE};
 use crate::Setup;
-use crate::fenced::{self, Fence, Whose};
+use crate::fenced::{self, Fence, GrantHolder};
 use crate::wrapper::{bash, redeem, start_unfenced, warn};
 
 pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
@@ -29,7 +29,7 @@ pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
         return start_unfenced(prepared(Command::new(&setup.bash)).args(arguments));
     }
     let mut shell = prepared(bash(setup));
-    let mut fence = Fence::new(setup.table.clone(), Whose::Unknown, Vec::new());
+    let mut fence = Fence::new(setup.table.clone(), GrantHolder::Unknown, Vec::new());
     if let Some(token) = token
         && let Ok(state) = CurrentTable::new(&setup.table).load().map(Loaded::state_directory)
         && let Some(Bearer { session, ancestors, host_files }) = bearer(state, &token)
@@ -41,7 +41,7 @@ pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
             let line = line.as_deref().unwrap_or(command);
             return start_unfenced(shell.args(["-c", "--", line]).envs(path.map(|path| ("PATH", path))));
         }
-        (fence.whose, fence.close) = (Whose::Session(session), host_files);
+        (fence.whose, fence.close) = (GrantHolder::Session(session), host_files);
     }
     // OpenClaw's command line would otherwise ask the gateway, which is outside, to change its settings.
     fenced::run(&fence, shell.args(arguments).env("OPENCLAW_CONFIG_READONLY", "1"))

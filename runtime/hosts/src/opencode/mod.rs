@@ -6,7 +6,7 @@ mod shell;
 
 use std::path::Path;
 
-use lane_guard_enforce::passes::{Run, Subject};
+use lane_guard_enforce::credentials::{Run, Subject};
 use lane_guard_guard::{Action, Decision, Exec};
 
 use crate::call_context::CallContext;

@@ -10,7 +10,7 @@ mod supervised;
 mod typed;
 
 pub use channel::{JudgeClient, Task};
-pub use programs::{Held, git_command_index, is_held};
+pub use programs::{CheckedProgram, git_command_index, needs_preflight};
 pub(super) use supervised::{admit, standard_error};
 pub use typed::hits_of_typed;
 

@@ -35,14 +35,14 @@ const PACKAGE_MANAGERS: [(&str, &str); 11] = [
 const NPM_SCRIPT: &str = "npm-cli.js";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Held {
+pub enum CheckedProgram {
     /// With git's own options up to `start` among the arguments, and the command's from `rest`.
     Git { command: &'static str, start: usize, rest: usize },
     /// The `command` is the first argument that could be one; the helper makes sure. Its own begin at `rest`.
     Packages { manager: &'static str, command: &'static str, rest: usize },
 }
 
-pub fn is_held(name: &OsStr) -> bool {
+pub fn needs_preflight(name: &OsStr) -> bool {
     is_git(name) || name == "node" || manager_called(name).is_some()
 }
 
@@ -74,8 +74,8 @@ pub fn git_command_index(words: &[&[u8]]) -> Option<usize> {
     }
 }
 
-impl Held {
-    pub fn of(launch: &Launch) -> Option<Held> {
+impl CheckedProgram {
+    pub fn of(launch: &Launch) -> Option<CheckedProgram> {
         let words: Vec<&[u8]> = launch.arguments.iter().map(|word| word.as_bytes()).collect();
         let names = [&launch.name, Path::new(&launch.file).file_name()?];
         let (names, rest) = match names.contains(&"node".as_ref()) {
@@ -84,7 +84,7 @@ impl Held {
         };
         if let Some((manager, commands)) = names.into_iter().find_map(manager_called) {
             let command = words.iter().skip(rest).find_map(|word| among(commands, word))?;
-            return Some(Held::Packages { manager, command, rest });
+            return Some(CheckedProgram::Packages { manager, command, rest });
         }
         // git goes by the name that it is told.
         let (command, start, rest) = match Path::new(launch.arguments.first()?).file_name()?.as_bytes() {
@@ -92,13 +92,13 @@ impl Held {
             _ => git_command_index(&words).map(|index| (words[index], index, index + 1))?,
         };
         let command = among(GIT_COMMANDS, command)?;
-        may_change_work_tree(command, &words[rest..]).then_some(Held::Git { command, start, rest })
+        may_change_work_tree(command, &words[rest..]).then_some(CheckedProgram::Git { command, start, rest })
     }
 
     pub fn title(self) -> String {
         match self {
-            Held::Git { command, .. } => format!("git {command}"),
-            Held::Packages { manager, command, .. } => format!("{manager} {command}"),
+            CheckedProgram::Git { command, .. } => format!("git {command}"),
+            CheckedProgram::Packages { manager, command, .. } => format!("{manager} {command}"),
         }
     }
 }

@@ -12,12 +12,12 @@ use super::super::live_judge::{Answered, LiveJudge};
 use super::super::quiet::ReportLevel;
 use super::super::refusals::{Refused, Report, event_for};
 use super::server::{JudgeServer, answer_questions, connect, helper_path};
-use super::{Held, Task};
-use crate::judging::Reach;
+use super::{CheckedProgram, Task};
+use crate::judging::AffectedPaths;
 
 pub fn admit(judge: &mut LiveJudge, origin: Origin, launch: &Launch, process: &mut dyn Waiting) -> Admission {
-    let Some(held) = Held::of(launch) else { return Admission::Allowed };
-    if matches!(held, Held::Git { .. }) && !process.has_started() {
+    let Some(held) = CheckedProgram::of(launch) else { return Admission::Allowed };
+    if matches!(held, CheckedProgram::Git { .. }) && !process.has_started() {
         return Admission::OnceStarted;
     }
     let mut hold = Hold { judge, origin, process, program: held.title(), report: Report::default() };
@@ -90,7 +90,7 @@ impl JudgeServer for Hold<'_> {
     }
 
     fn may_have_closed_below(&mut self, path: &ResolvedPath, is_new: bool) -> bool {
-        let ask = |reach: Reach| Ok(reach.may_close_any_name_below(path, is_new)?.then_some(()));
+        let ask = |affected: AffectedPaths| Ok(affected.may_close_any_name_below(path, is_new)?.then_some(()));
         self.judge.ask_each(self.origin.scope, None, ask).is_some()
     }
 

@@ -12,17 +12,17 @@ use super::super::fresh::FreshDirectories;
 use super::super::live_judge::{first_hit, path_in};
 use super::Task;
 use super::server::{JudgeServer, answer_questions, connect, helper_path};
-use crate::judging::{Hit, Reach};
+use crate::judging::{AffectedPaths, Hit};
 
 /// The closed places that the program would write, as far as that can be found out by the deadline.
-pub fn hits_of_typed(reach: Reach, table: &Path, launch: &Launch, deadline: Instant) -> Vec<Hit> {
-    let mut typed = Typed { reach, deadline, foreseen: FreshDirectories::default(), last: None, hits: Vec::new() };
+pub fn hits_of_typed(affected: AffectedPaths, table: &Path, launch: &Launch, deadline: Instant) -> Vec<Hit> {
+    let mut typed = Typed { affected, deadline, foreseen: FreshDirectories::default(), last: None, hits: Vec::new() };
     lane_guard_fence::best_effort(typed.ask_helper(table, launch));
     typed.hits
 }
 
 struct Typed<'a, 'j> {
-    reach: Reach<'a, 'j>,
+    affected: AffectedPaths<'a, 'j>,
     deadline: Instant,
     foreseen: FreshDirectories,
     last: Option<Hit>,
@@ -47,7 +47,7 @@ impl JudgeServer for Typed<'_, '_> {
     fn allows(&mut self, operation: Operation) -> bool {
         // Only what exists when the command starts is closed.
         let is_new = path_in(operation).is_some_and(|path| self.foreseen.is_in_new_tree(path));
-        self.last = if is_new { None } else { first_hit(self.reach, operation, &[]).unwrap_or(None) };
+        self.last = if is_new { None } else { first_hit(self.affected, operation, &[]).unwrap_or(None) };
         self.last.is_none()
     }
 
@@ -60,7 +60,7 @@ impl JudgeServer for Typed<'_, '_> {
     }
 
     fn may_have_closed_below(&mut self, path: &ResolvedPath, is_new: bool) -> bool {
-        !is_new && self.reach.may_close_any_name_below(path, false).unwrap_or(true)
+        !is_new && self.affected.may_close_any_name_below(path, false).unwrap_or(true)
     }
 
     fn input(&mut self, _: i32) -> io::Result<Vec<u8>> {

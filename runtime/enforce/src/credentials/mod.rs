@@ -1,13 +1,13 @@
 //! What the hook writes for a shell wrapper that never sees its answer: tokens and tickets.
 //!
-//! Both lie in the user's corner of the state directory, which the fence closes, under a hash of what they are for.
+//! Both are in the user's own state directory, which the fence closes, under a hash of what they are for.
 
 pub mod approval;
-mod stored;
+mod expiring_files;
 mod tickets;
 mod tokens;
 
-pub(crate) use stored::digest;
-pub use stored::secret;
+pub(crate) use expiring_files::digest;
+pub use expiring_files::secret;
 pub use tickets::{Permit, Run, Subject, Tickets};
 pub use tokens::{Bearer, TOKEN_LIFE};

@@ -11,7 +11,7 @@ use std::time::Duration;
 use lane_guard_state::Session;
 use serde::{Deserialize, Serialize};
 
-use super::stored::{ExpiringFiles, digest, remove};
+use super::expiring_files::{ExpiringFiles, digest, remove};
 
 /// Between the hook and the wrapper, the host may be waiting for a human.
 const LIFE: Duration = Duration::from_secs(10 * 60);

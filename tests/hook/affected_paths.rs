@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use lane_guard_compiler::absolute_glob;
 use lane_guard_disk::{Disk, RealDisk, Resolved, ResolvedPath, replace};
-use lane_guard_enforce::judging::{CurrentTable, Hit, JudgeError, Reach};
+use lane_guard_enforce::judging::{AffectedPaths, CurrentTable, Hit, JudgeError};
 use lane_guard_state::Session;
 use lane_guard_table::{Table, WriteKind, freeze};
 
@@ -28,7 +28,7 @@ fn world() -> World {
 fn is_refused(world: &World, table: &mut CurrentTable, call: &str) -> bool {
     let (loaded, session) = (table.load().unwrap(), Session::new("s1"));
     let (access, is_fresh) = (|| loaded.access(&session), |directory: &Path| directory.ends_with("fresh"));
-    let reach = Reach { judge: &loaded.judge(&access).sparing(&is_fresh), disk: &RealDisk };
+    let reach = AffectedPaths { judge: &loaded.judge(&access).sparing(&is_fresh), disk: &RealDisk };
     let at = |path| {
         let path = ResolvedPath::from_kernel(world.path(path));
         Resolved { entry: RealDisk.entry(&path).unwrap(), path, links: Vec::new() }

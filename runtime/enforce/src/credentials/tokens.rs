@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::stored::{ExpiringFiles, digest, secret};
+use super::expiring_files::{ExpiringFiles, digest, secret};
 use crate::fence::enclosing_session;
 
 pub const TOKEN_LIFE: Duration = Duration::from_secs(2 * 60 * 60);
