@@ -39,7 +39,10 @@ fn the_airlock_example_verifies_denies_and_refuses_a_tampered_answer() {
 fn systemd_accepts_the_gates_unit() {
     let world = World::empty();
     let unit = fs::read_to_string(format!("{ROOT}/examples/airlock-gate.service")).unwrap();
-    world.write("work/gate.service", &unit.replace("/usr/bin/airlock", crate::airlock::gate::AIRLOCK));
+    world.write(
+        "work/gate.service",
+        &unit.replace("=airlock serve", &format!("={} serve", crate::airlock::gate::AIRLOCK)),
+    );
     let mut verify = world.command("systemd-analyze", &["verify", "--recursive-errors=no", "./gate.service"]);
     match verify.output() {
         Ok(verified) => assert!(verified.status.success() && verified.stderr.is_empty(), "{verified:?}"),

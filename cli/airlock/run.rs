@@ -41,9 +41,9 @@ pub struct Arguments {
     /// With --with-files: also send this file, which the command reads without naming it
     #[arg(long = "file", value_name = "NAME", requires = "with_files")]
     files: Vec<String>,
-    /// With --with-files: also send this environment variable
+    /// With --with-files: also send this environment variable, if it is set
     #[arg(long = "env", value_name = "NAME", requires = "with_files", value_parser = variable)]
-    variables: Vec<(String, String)>,
+    variables: Vec<String>,
     /// Print only the job's exact output, for a pipe or a file; the first line goes to standard error
     #[arg(long)]
     pub raw: bool,
@@ -61,22 +61,20 @@ pub struct Arguments {
     command: Vec<String>,
 }
 
-fn variable(name: &str) -> Result<(String, String), String> {
-    let is_name = name.starts_with(|first: char| !first.is_ascii_digit())
-        && name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_');
-    let name = Some(name).filter(|_| is_name).ok_or("give only the variable's name")?;
-    Ok((name.into(), std::env::var(name).map_err(|cause| cause.to_string())?))
+fn variable(name: &str) -> Result<String, &'static str> {
+    let is_name = !name.contains('=') && lane_guard_guard::is_assignment(&format!("{name}="));
+    if is_name { Ok(name.into()) } else { Err("give only the variable's name") }
 }
 
 impl Arguments {
     /// The job's code and its input.
     fn job(&self, language: GateLanguage) -> Result<(String, String), Blocked> {
         if self.with_files {
-            let (words, files, variables) = (&self.command, &self.files, &self.variables);
-            let command = LocalCommand { words, stdin: None, files, variables };
-            let reads_stdin = self.stdin && command.may_read_stdin();
-            let stdin = reads_stdin.then(|| read_text("-".as_ref(), MAX_INPUT_LENGTH)).transpose()?;
-            let job = lane_guard_guard::pack(LocalCommand { stdin: stdin.as_deref(), ..command }, language, &mut look);
+            let value = |name: &String| Some((name.clone(), std::env::var_os(name)?.to_string_lossy().into_owned()));
+            let variables = &Vec::from_iter(self.variables.iter().filter_map(value));
+            let stdin = self.stdin.then(|| read_text("-".as_ref(), MAX_INPUT_LENGTH)).transpose()?;
+            let command = LocalCommand { words: &self.command, stdin: stdin.as_deref(), files: &self.files, variables };
+            let job = lane_guard_guard::pack(command, language, &mut look);
             let job = job.map_err(|why| Reason::Request.because(why))?;
             if !self.quiet && !job.files.is_empty() {
                 let names = Vec::from_iter(job.files.iter().map(name_of)).join(", ");

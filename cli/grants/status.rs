@@ -11,13 +11,13 @@ use clap::Args;
 use lane_guard_enforce::fence::{FixedBecause, InForce, Run, running};
 use lane_guard_grammar::format_duration;
 use lane_guard_state::{Access, Grants, Log, Now, Seen, SeenSessions, Session, Store};
-use lane_guard_table::Lane;
 use serde::Serialize;
 
 use super::{Common, SessionArguments, audience};
 use crate::columns::aligned;
 use crate::common::{Format, Outcome};
 use crate::output;
+use crate::record::{RunningContainer, left_behind};
 use crate::time::{expiry, utc, whole_seconds};
 
 /// Show what is open, to whom, and for how long
@@ -49,6 +49,7 @@ struct Status<'a> {
     arms: Vec<Grant<'a>>,
     bindings: Vec<Grant<'a>>,
     runs: Vec<Running>,
+    containers: Vec<RunningContainer>,
     /// The latest first.
     seen: Vec<SeenLately>,
 }
@@ -120,7 +121,13 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
         InForce::Fixed(FixedBecause::Fallback(cause)) => ("fixed", Some(cause)),
     };
 
+    let caps: HashMap<&str, u64> = lanes.iter().map(|lane| (lane.name.as_str(), lane.arm_max_seconds)).collect();
+    let arms = grants.arms.iter().filter_map(|arm| Some((&arm.lane, arm.term, *caps.get(arm.lane.as_str())?)));
+    let bindings = grants.bindings.values().map(|binding| (&binding.lane, binding.term, settings.bind_ttl_seconds));
+    let going_on = arms.chain(bindings).filter(|(_, term, cap)| term.remaining(now, *cap).is_some());
+
     let status = Status {
+        containers: left_behind(&table, &going_on.map(|(lane, term, _)| (lane, term.granted_at_ms)).collect()),
         table: arguments.common.table.path().to_string_lossy().into_owned(),
         serial: table.origin()?.serial,
         fence: settings.fence.is_on(),
@@ -140,7 +147,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
                 open: access.opens(lane).is_ok(),
             })
             .collect(),
-        arms: live_arms(grants, &access, &lanes, &session, now),
+        arms: live_arms(grants, &access, &caps, &session, now),
         bindings: live_bindings(grants, &access, &session, settings.bind_ttl_seconds, now),
     };
     match arguments.common.format.format {
@@ -186,8 +193,13 @@ fn seen(state: &Path) -> Vec<SeenLately> {
 }
 
 /// With a session, only those that serve it.
-fn live_arms<'a>(grants: &'a Grants, access: &Access, lanes: &[Lane], session: &Session, now: Now) -> Vec<Grant<'a>> {
-    let caps: HashMap<&str, u64> = lanes.iter().map(|lane| (lane.name.as_str(), lane.arm_max_seconds)).collect();
+fn live_arms<'a>(
+    grants: &'a Grants,
+    access: &Access,
+    caps: &HashMap<&str, u64>,
+    session: &Session,
+    now: Now,
+) -> Vec<Grant<'a>> {
     let concerns = |holder: &String| session.key.is_empty() || session.holders().any(|key| key == holder);
     let is_confined = access.binding().is_some_and(|(_, binding, _)| binding.only);
     let arms = grants.arms.iter().filter(|arm| arm.session.as_ref().map_or(!is_confined, concerns));
@@ -222,6 +234,7 @@ impl Status<'_> {
         heading.extend(self.session.map(|session| [format!("as session {session} sees it")]));
         heading.extend(self.fault.as_ref().map(|fault| [format!("every lane is closed, because {fault}")]));
         heading.extend(self.stale.clone().map(|stale| [stale]));
+        heading.extend(self.containers.iter().map(|container| [container.line()]));
         heading.extend(self.runs.iter().map(|Running { session, program, process, started_at }| {
             [format!("session {session} has run {program} since {started_at}, as process {process}")]
         }));

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use lane_guard_disk::locations;
 use lane_guard_enforce::judging::CurrentTable;
-use lane_guard_enforce::record::Container;
 use lane_guard_state::{Access, Arm, Binding, Ended, Session};
 use lane_guard_table::Table;
-use lane_guard_undo::{Filter, Gap, History, open_for_writing};
+use lane_guard_undo::{Filter, History, open_for_writing};
 use serde::Serialize;
 
+use super::containers::{RunningContainer, left_behind};
 use super::wording::{paths, some_of};
 use super::{in_each_record, lanes_at};
 use crate::grants::known_lane;
@@ -25,15 +25,7 @@ pub struct ClosingReport {
     /// The same under the other grants that are over, such as an arm that was renewed.
     earlier: BTreeMap<String, usize>,
     pub writers: Vec<Writer>,
-    /// Those that still run, and got a lane's files under a grant that is over.
     pub containers: Vec<RunningContainer>,
-}
-
-#[derive(Serialize)]
-pub struct RunningContainer {
-    #[serde(flatten)]
-    container: Container,
-    lane: String,
 }
 
 #[derive(Serialize)]
@@ -64,17 +56,6 @@ fn grants_among<'a>(arms: &'a [Arm], bindings: impl Iterator<Item = &'a Binding>
     arms.chain(bindings.map(|binding| (&binding.lane, binding.term.granted_at_ms))).collect()
 }
 
-/// Those that no grant which goes on accounts for.
-fn containers_left_behind(history: &History, goes_on: impl Fn(u64) -> bool) -> Vec<Container> {
-    let mut is_granted = BTreeMap::new();
-    for (given_ms, gap) in &history.gaps {
-        if let Gap::Container(container) = gap {
-            *is_granted.entry(container).or_insert(false) |= goes_on(*given_ms);
-        }
-    }
-    is_granted.into_iter().filter(|(_, is_granted)| !is_granted).map(|(container, _)| container.clone()).collect()
-}
-
 impl ClosingReport {
     /// `lanes` are those that were to be closed, whether or not a grant was left to end.
     pub fn of(
@@ -96,7 +77,8 @@ impl ClosingReport {
 
         let (mut counts, mut authors) =
             (BTreeMap::<_, BTreeMap<u64, usize>>::new(), BTreeMap::<_, Vec<Session>>::new());
-        let mut containers = Vec::new();
+        let mut containers = left_behind(table, &going_on);
+        containers.retain(|container| lanes.contains(&container.lane));
         in_each_record(table, |store| {
             for lane in History::lanes(store)?.iter().filter_map(|lane| lanes.get(lane)) {
                 let history = History::read(store, lane)?;
@@ -104,11 +86,6 @@ impl ClosingReport {
                     if !going_on.contains(&(lane, grant.given_ms)) {
                         *counts.entry(lane).or_default().entry(grant.given_ms).or_default() += grant.changes.len();
                     }
-                }
-                for container in
-                    Container::running(containers_left_behind(&history, |given| going_on.contains(&(lane, given))))?
-                {
-                    containers.push(RunningContainer { container, lane: lane.clone() });
                 }
                 for path in writers.iter().flat_map(|writer| &writer.paths) {
                     authors.entry(path).or_default().extend(history.authors_of(path).last().cloned());
@@ -200,12 +177,6 @@ impl ClosingReport {
             };
             format!("process {process} ({program}) still has {files} open for writing; {advice}")
         });
-        let running = self.containers.iter().map(|RunningContainer { container: Container { name, .. }, lane }| {
-            format!(
-                "the container {name} can still write {lane}; `docker stop {}` ends it",
-                lane_guard_shell::quote(name)
-            )
-        });
-        changed.chain(writing).chain(running).collect()
+        changed.chain(writing).chain(self.containers.iter().map(RunningContainer::line)).collect()
     }
 }

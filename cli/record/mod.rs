@@ -2,6 +2,7 @@
 
 mod changes;
 mod closing;
+mod containers;
 mod diff;
 mod undo;
 mod wording;
@@ -23,6 +24,7 @@ use lane_guard_undo::{Filter, for_each_user};
 use crate::common::{FormatArgument, Outcome, TableArgument};
 use crate::{output, time};
 pub use closing::ClosingReport;
+pub use containers::{RunningContainer, left_behind};
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -64,6 +64,9 @@ pub fn gaps<'a>(lane: &str, gaps: impl Iterator<Item = &'a Gap>) -> Vec<String> 
                     "some changes in {lane} could not be recorded, since the disk or the record was full"
                 ));
             }
+            Gap::UnfencedCommand => {
+                lines.push(format!("a command outside the fence may have changed more in {lane} than is recorded"));
+            }
             Gap::Container(container) => names.push(&*container.name),
         }
     }

@@ -45,8 +45,11 @@ impl Source {
             head => {
                 let text = read_text(head.chain(reader))?;
                 // A syntax error would show the line, perhaps in a public CI log.
-                let is_key =
-                    |line: &str| line.trim_start_matches(['\u{feff}', ' ', '\t']).starts_with(SECRET_KEY_MAGIC);
+                let is_key = |line: &str| {
+                    line.split(SECRET_KEY_MAGIC)
+                        .nth(1)
+                        .is_some_and(|rest| rest.trim_start().bytes().take_while(u8::is_ascii_hexdigit).count() >= 32)
+                };
                 return match text.contains(SECRET_KEY_MAGIC) && text.split(['\n', '\r']).any(is_key) {
                     true => Err(io::Error::other("it contains a secret signing key")),
                     false => Ok(Self::new(path, text)),

@@ -50,7 +50,8 @@ jobs:
           # A policy that is new is compared with an empty one.
           [ -e "$old" ] || old=/dev/null
           status=0
-          lane-guard diff "$old" "$POLICY" --format markdown >> "$GITHUB_STEP_SUMMARY" || status=$?
-          # The label accepts only status 1. Any other failure means that the comparison could not run.
-          if [ "$status" = 1 ] && [ "$ACCEPTED" = true ]; then status=0; fi
+          lane-guard diff "$old" "$POLICY" --format markdown > "$RUNNER_TEMP/diff.md" || status=$?
+          cat "$RUNNER_TEMP/diff.md" >> "$GITHUB_STEP_SUMMARY"
+          # The label accepts only status 1 with a report. Any other failure means that the comparison could not run.
+          if [ "$status" = 1 ] && [ -s "$RUNNER_TEMP/diff.md" ] && [ "$ACCEPTED" = true ]; then status=0; fi
           exit "$status"

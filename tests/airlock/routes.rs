@@ -114,12 +114,15 @@ fn only_files_are_taken_for_files() {
         "grep -m 1 -ie /etc/hosts -e input {W}/work/log",
         "grep -c \"it's here\" log a.txt || true",
         "sed -n -e /etc/p log",
-        "python3 -c 'import os; print(\"/etc/hosts\".split(\"/\"), os.path.basename(\"/usr/bin/env\"))'",
+        "python3 -c 'print(\"/etc/hosts\".split(\"/\"), \"/usr/bin/env\")'",
+        "python3 -c 'import os; f = \"a.txt\"; print(os.path.exists(f), open(f).read())'",
+        "awk 'BEGIN { f = \"a.txt\"; while ((getline line < f) > 0) n++; print n + 0 }'",
+        "sed '1r secret' a.txt",
         "sort -- -dash",
     ];
     let gate = routed("");
     assert_pasted(&gate, &lines);
-    let listing = "import os; print(\"secret\", os.path.exists(\"sec\" + \"ret\"))";
+    let listing = "import os; print(\"sec\" + \"ret\", os.path.exists(\"sec\" + \"ret\"))";
     assert_eq!(
         gate.json(&["run", "--gate", "local", "--with-files", "--", "python3", "-c", listing]).json()["stdout"],
         "secret False\n"
@@ -141,6 +144,12 @@ fn the_suggested_call_keeps_names_variables_and_streams() {
         "mawk -W version | head -1",
         "X=5 Y='a b' python3 -c 'import os; print(os.environ[\"X\"], os.environ[\"Y\"])'",
         "while read a b; do awk -v a=$a 'BEGIN { print a }'; done < a.txt",
+        "X=$(echo 5); export X Y='a;b c=d'; awk 'BEGIN { print ENVIRON[\"X\"], ENVIRON[\"Y\"] }'",
+        "cat a.txt | grep --binary-files text ada",
+        "cat a.txt | sort --parallel 1 -r",
+        "echo ada | grep -f- a.txt",
+        "cat a.txt | awk 'BEGIN { system(\"cat\") }'",
+        "cat a.txt | awk 'BEGIN { print \"{\" } { print \"}\" $0 }'",
         "while read a b; do grep $a a.txt; done < a.txt",
         "awk 'BEGIN { print 1 } END { print NR }' < a.txt",
         "awk 'BEGIN { print 1; fflush(); system(\"echo 2 > /dev/stdout\"); print 3; exit 4 }' | cat; echo ${PIPESTATUS[0]}",
@@ -179,6 +188,7 @@ fn where_no_call_can_work_the_refusal_says_why() {
         ("awk 1 binary", "`binary` is not UTF-8 text"),
         ("awk NF large", "40000 characters"),
         ("python3 show.py \"it's here\"", "is a directory"),
+        ("awk -v f=/etc/passwd 'BEGIN { getline < f; print }'", "may be meant as a file"),
         ("grep -r ada", "`.` is a directory"),
         ("sort -o sorted a.txt", "work/sorted, and a job's files stay at the gate"),
     ] {

@@ -22,6 +22,7 @@ fn the_label_accepts_an_opening_and_no_other_failure() {
     for (file, old, new, statuses) in [
         ("policy.lg", OPEN, CLOSED, [0, 0]),
         ("policy.lg", CLOSED, OPEN, [1, 0]),
+        ("policy.lg", "lane {", CLOSED, [1, 1]),
         ("other", "", CLOSED, [0, 0]),
         ("policy.lg/unreadable", "", CLOSED, [2, 2]),
     ] {

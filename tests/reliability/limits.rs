@@ -17,8 +17,8 @@ fn capped(world: &World, program: &str, arguments: &[&str]) -> Command {
 
 /// Each line must be denied, by a hook that then goes on as before.
 fn assert_refused(world: &World, lines: impl IntoIterator<Item = String>) {
-    let mut hook = Hook::start(world, capped(world, HOOK, &["--table", "{W}/etc/policy.lgt"]));
     for line in lines {
+        let mut hook = Hook::start(world, capped(world, HOOK, &["--table", "{W}/etc/policy.lgt"]));
         let start = &line[..line.floor_char_boundary(120)];
         println!("sending {start}");
         let answer = hook.send_line(line.as_bytes());
@@ -93,7 +93,7 @@ fn a_command_that_is_too_long_or_too_deep_is_refused() {
 }
 
 #[test]
-fn a_policy_that_is_too_long_or_too_intricate_is_refused() {
+fn a_policy_that_is_too_long_or_too_complex_is_refused() {
     let world = World::empty();
     let glob = |glob: String| format!("lane a \"/srv/{glob}\"\nlane b \"/srv/*\"\n");
     for policy in [

@@ -270,8 +270,10 @@ t_the_owner_is_told_of_containers_that_could_write_an_open_lane() {
   must agent "$job --name service -v $P:/app $idle"; must agent "$job --name reader -v $P:/app:ro $idle"
   must agent "$job --name apart -v $P/elsewhere:/app $idle"; must agent 'docker exec older cat /app/data/a'
   must agent "$RUN --name once -v $P/data:/app/data box /bin/sh -c 'echo changed > /app/data/a'"
-  SAID=$(owner disarm data 2>&1); told 'container service can still write data; .docker stop service'
+  owner status | grep container && fail 'its grant goes on'
+  SAID=$(owner disarm data 2>&1); told "container service can still write data; .docker stop $(docker ps -qf name=service)"
   [ "$(grep -c container <<< "$SAID")" = 1 ] || fail "only one container can write: $SAID"
+  SAID=$(owner status 2>&1); told 'container service can still write data'
   SAID=$(owner changes 2>&1); told 'containers made in data are not recorded: once, service$'
   SAID=$(owner undo data 2>&1) && fail 'the lane is not as it was'; told 'not recorded: once, service$'
   must docker kill service; sleep 1

@@ -264,3 +264,13 @@ t_a_command_that_leaves_the_fence_is_recorded_by_its_words() {
   says changes; told 'removed +tree/'; told 'changed +a$'; told 'created +new$'
   must owner undo prod; as_before
 }
+
+t_undo_says_when_a_command_outside_the_fence_may_have_changed_more() {
+  armed 'unfenced tar, cp, true'; put source/b changed; put source/new; tar cf pack.tar -C source b
+  must script 'echo wanted > prod/a'; must agent 'true'; must owner undo prod --dry-run
+  for line in 'tar xf pack.tar -C prod' 'cp -r source/. prod'; do
+    must owner arm prod 10m; must agent "$line"
+    SAID=$(owner undo prod 2>&1) && fail "the lane is not as it was after $line"
+    told 'outside the fence may have changed more in prod'; holds prod/a wanted
+  done
+}

@@ -5,8 +5,6 @@ use lane_guard_table::GateLanguage;
 use crate::wire::{MAX_BODY_LENGTH, MAX_CODE_LENGTH, MAX_INPUT_LENGTH, STDOUT_ARTIFACT, Submission, TAG_ARTIFACT};
 use crate::{Blocked, Reason, digest};
 
-const STDOUT_NAMES: [&str; 2] = ["/dev/stdout", "/fd/1"];
-
 pub type Nonce = [u8; 16];
 
 pub fn fresh_nonce() -> Result<Nonce, Blocked> {
@@ -66,14 +64,19 @@ impl Job<'_> {
         }
     }
 
+    fn may_reopen_stdout(&self) -> bool {
+        // Code of several lines may unpack a script from the input.
+        let texts = [self.code, if self.code.contains('\n') { self.input } else { "" }];
+        let has = |part| texts.iter().any(|text| text.contains(part));
+        has("/dev/stdout") || has("/fd/") || has("/dev/stderr") && has(">&1")
+    }
+
     fn redirected_code(&self) -> String {
         let code = self.code;
         match self.language {
             _ if !self.long => code.to_owned(),
             // Opening a file again would empty it, so such a job writes to a pipe. A default Airlock gate refuses this form.
-            GateLanguage::Bash
-                if [code, self.input].iter().any(|text| STDOUT_NAMES.iter().any(|it| text.contains(it))) =>
-            {
+            GateLanguage::Bash if self.may_reopen_stdout() => {
                 format!("exit $({{ {{ (\n{code}\n) 3>&-; echo $? >&3; }} | cat > /work/out/{STDOUT_ARTIFACT}; }} 3>&1)")
             }
             GateLanguage::Bash => format!("{{\n{code}\n}} > /work/out/{STDOUT_ARTIFACT}"),

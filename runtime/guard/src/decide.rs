@@ -20,6 +20,8 @@ pub struct Consequences {
     pub claims: Vec<Claim>,
     /// Those that may be in an open lane, and that no supervisor will record.
     pub writes: Vec<UnfencedWrite>,
+    /// Where a line that leaves the fence may change paths that it does not name.
+    pub unknown_below: Vec<ResolvedPath>,
 }
 
 /// A denial that ends the deciding early.

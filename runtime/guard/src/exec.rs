@@ -7,7 +7,6 @@ use lane_guard_shell::{Context, ShellError, analyse};
 use lane_guard_table::FenceSetting;
 
 use crate::decide::{Case, Outcome};
-use crate::recording::UnfencedWrite;
 use crate::routed::check_routes;
 use crate::seen_writes::check_seen_writes;
 use crate::unknown_writes::{Containment, check_unknown_writes};
@@ -65,7 +64,7 @@ fn decide_with<'j>(case: &mut Case<'_, 'j>, exec: Exec, quick: &Judge<'j>) -> Ou
         None if fenced => {
             let decision = leave::decide(case, exec, &cwd, &analysis)?;
             if decision != Decision::Fenced && case.judge.has_any_grant() {
-                case.consequences.writes = analysis.writes.into_iter().filter_map(UnfencedWrite::of_command).collect();
+                case.consequences.expect_writes_of(analysis);
             }
             Ok(decision)
         }

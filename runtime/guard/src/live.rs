@@ -106,7 +106,7 @@ impl Guard {
         let read_access = || loaded.access(inheriting.as_ref().unwrap_or(call.session));
         let judge = loaded.judge(&read_access);
         let judge = if purpose == Purpose::Explain { judge.recording() } else { judge };
-        let (mut decision, Consequences { claims, writes }) =
+        let (mut decision, Consequences { claims, writes, unknown_below }) =
             decide_and_claim(&judge, call, Surroundings { host_command, table: Some(&table), ..Self::SURROUNDINGS });
         let creations = Creations { state: loaded.state_directory(), session: call.session };
         // Inside a fence the state is closed, and the fence records what is made.
@@ -117,8 +117,8 @@ impl Guard {
             claims
                 .into_iter()
                 .for_each(|(creation, expected)| creations.claim(&creation.path, creation.lanes, expected));
-            if !writes.is_empty()
-                && let Some(warning) = recording::record(&mut self.recorder, &judge, call, writes)
+            if !(writes.is_empty() && unknown_below.is_empty())
+                && let Some(warning) = recording::record(&mut self.recorder, &judge, call, writes, &unknown_below)
             {
                 let _ = std::io::stderr().write_all(warning.as_bytes());
             }

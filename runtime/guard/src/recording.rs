@@ -3,9 +3,10 @@
 use lane_guard_disk::{Disk, Entry, RealDisk, Resolved, ResolvedPath};
 use lane_guard_enforce::judging::Judge;
 use lane_guard_enforce::record::{Author, Effect, MAX_TEXT_LENGTH, PendingChange, Recorder, sum_of_lines};
-use lane_guard_shell::Write;
+use lane_guard_shell::{Analysis, ContainedBy, Write, has_hole};
 use lane_guard_table::WriteKind;
 
+use crate::decide::Consequences;
 use crate::{Action, Call, Edit, Target};
 
 /// A write that has been allowed, and will happen later and unseen.
@@ -17,13 +18,27 @@ pub struct UnfencedWrite {
     lines: Option<u64>,
 }
 
-impl UnfencedWrite {
-    /// `None` if it does not say which paths it changes.
-    pub fn of_command(Write { target, kind, .. }: Write) -> Option<UnfencedWrite> {
-        let is_named = kind != WriteKind::Inside && !target.path.as_bytes().contains(&0);
-        is_named.then(|| UnfencedWrite { is_new: target.entry == Entry::Missing, path: target.path, kind, lines: None })
+impl Consequences {
+    /// For a line that leaves the fence.
+    pub fn expect_writes_of(&mut self, analysis: Analysis) {
+        // What a daemon does would not have been recorded inside the fence either.
+        let is_unknown = analysis.unknowns.iter().any(|unknown| unknown.contained_by == ContainedBy::AnyFence);
+        self.unknown_below = Vec::from_iter(is_unknown.then(ResolvedPath::root));
+        self.writes.clear();
+        for Write { target: Resolved { path, entry, .. }, kind, source, .. } in analysis.writes {
+            let is_named = |path: &ResolvedPath| !has_hole(&path.to_string_lossy());
+            let known = std::iter::successors(Some(path.clone()), ResolvedPath::directory).find(is_named);
+            let is_exact = is_named(&path) && kind != WriteKind::Inside;
+            let brings_tree = source.is_some_and(|source| !matches!(RealDisk.entry(&source), Ok(Entry::File { .. })));
+            self.unknown_below.extend(known.filter(|_| !is_exact || brings_tree));
+            if is_exact {
+                self.writes.push(UnfencedWrite { path, is_new: entry == Entry::Missing, kind, lines: None });
+            }
+        }
     }
+}
 
+impl UnfencedWrite {
     pub fn of_file_tool(Resolved { path, entry, .. }: Resolved, target: &Target, action: Action) -> UnfencedWrite {
         let edit = if let Action::Edit(_, edit) = action { &edit() } else { &target.edit };
         let text = || RealDisk.read(&path, MAX_TEXT_LENGTH).unwrap_or_default();
@@ -42,7 +57,14 @@ impl UnfencedWrite {
 }
 
 /// Gives what the user must be told.
-pub fn record(recorder: &mut Recorder, judge: &Judge, call: &Call, writes: Vec<UnfencedWrite>) -> Option<String> {
+pub fn record(
+    recorder: &mut Recorder,
+    judge: &Judge,
+    call: &Call,
+    writes: Vec<UnfencedWrite>,
+    unknown_below: &[ResolvedPath],
+) -> Option<String> {
+    unknown_below.iter().for_each(|path| recorder.note_unfenced_writes(judge, path));
     let lineage: Vec<String> = call.session.lineage().map(String::from).collect();
     let author = Author { judge, lineage: &lineage };
     for UnfencedWrite { path, is_new, kind, lines } in writes {

@@ -85,6 +85,7 @@ pub struct PathHistory {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Gap {
     NoRoom,
+    UnfencedCommand,
     Container(Container),
 }
 
@@ -129,7 +130,8 @@ impl History {
                 }
             }
             let containers = folder.containers()?.into_iter().map(Gap::Container);
-            let gaps = folder.has_gaps()?.then_some(Gap::NoRoom).into_iter().chain(containers);
+            let marked = [(folder.has_gaps()?, Gap::NoRoom), (folder.has_unfenced_writes()?, Gap::UnfencedCommand)];
+            let gaps = marked.into_iter().filter_map(|(is_marked, gap)| is_marked.then_some(gap)).chain(containers);
             history.gaps.extend(gaps.map(|gap| (folder.given_ms, gap)));
             history.grants.push(folder);
         }

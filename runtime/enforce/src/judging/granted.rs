@@ -1,6 +1,7 @@
 //! Under which grants a write happens, for the record.
 
-use lane_guard_disk::{FileId, ResolvedPath};
+use lane_guard_disk::{FileId, RealDisk, ResolvedPath};
+use lane_guard_table::Lane;
 
 use super::error::Result;
 use super::hard_links::Linked;
@@ -31,6 +32,21 @@ impl Judge<'_> {
         known.map_or_else(|| self.verdicts(path).map(|verdicts| self.grants_among(&verdicts)), Ok)
     }
 
+    /// If any lane can lie below the path, that is all of the session's.
+    pub fn grants_at_or_below(&self, path: &ResolvedPath) -> Result<Vec<Grant>> {
+        let mut found = self.grants_at(path)?;
+        if let Ok(grants) = self.access().grants()
+            && (AffectedPaths { judge: self, disk: &RealDisk }).may_have_closed_below(path)?
+        {
+            let bound = self.access().binding().map(|(_, binding, _)| &binding.lane);
+            for name in grants.arms.iter().map(|arm| &arm.lane).chain(bound) {
+                let lane = self.table.lane_index(name)?.map(|index| self.table.lane(index)).transpose()?;
+                found.extend(lane.and_then(|lane| self.grant_of(&lane)));
+            }
+        }
+        Ok(found)
+    }
+
     /// A write that is allowed is recorded next, which then need not judge its path again.
     pub(super) fn remember_grants(&self, path: &ResolvedPath, verdicts: &[Verdict]) {
         if self.has_met_grant() {
@@ -42,15 +58,19 @@ impl Judge<'_> {
         let mut grants = Vec::new();
         for verdict in verdicts {
             if let Verdict::Open(lane, ..) = verdict
-                && lane.protected
-                && !lane.is_unrecorded
-                && let Ok((_, Some(term))) = self.access().opens_by(lane)
-                && grants.iter().all(|known: &Grant| known.lane != lane.name)
+                && let Some(grant) = self.grant_of(lane).filter(|grant| !grants.contains(grant))
             {
-                grants.push(Grant { given_ms: term.granted_at_ms, lane: lane.name.clone() });
+                grants.push(grant);
             }
         }
         grants
+    }
+
+    fn grant_of(&self, lane: &Lane) -> Option<Grant> {
+        match (lane.protected && !lane.is_unrecorded).then(|| self.access().opens_by(lane))? {
+            Ok((_, Some(term))) => Some(Grant { given_ms: term.granted_at_ms, lane: lane.name.clone() }),
+            _ => None,
+        }
     }
 }
 

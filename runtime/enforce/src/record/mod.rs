@@ -6,6 +6,7 @@
 //!                               /kept/     earlier contents
 //!                               /size      how many bytes those take
 //!                               /gaps      there if some change is missing from the journal
+//!                               /unfenced  there if a command outside the fence may have changed more
 //!                               /containers   those that could write the lane, a line each
 //!                         /undone-TIME/    what one `undo` replaced
 //! ```

@@ -124,6 +124,16 @@ impl Recorder {
         }
     }
 
+    /// A command outside the fence may change anything at or below the path.
+    pub fn note_unfenced_writes(&mut self, judge: &Judge, path: &ResolvedPath) {
+        for grant in judge.grants_at_or_below(path).unwrap_or_default() {
+            let note = || RecordStore::own(judge.table.settings())?.folder(&grant)?.note_unfenced_writes();
+            if let Err(error) = note() {
+                self.fault = Some((grant.lane, error));
+            }
+        }
+    }
+
     fn announce(
         &mut self,
         author: Author,

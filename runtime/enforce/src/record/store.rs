@@ -21,6 +21,7 @@ const LANE: &str = "lane";
 const KEPT: &str = "kept";
 const SIZE: &str = "size";
 const GAPS: &str = "gaps";
+const UNFENCED: &str = "unfenced";
 
 #[derive(Clone)]
 pub struct RecordStore {
@@ -179,6 +180,15 @@ impl GrantFolder {
     /// Whether some change is missing from the journal.
     pub fn has_gaps(&self) -> io::Result<bool> {
         Ok(if_present(&self.path, self.path.join(GAPS).symlink_metadata())?.is_some())
+    }
+
+    pub(super) fn note_unfenced_writes(&self) -> io::Result<()> {
+        self.open(UNFENCED, no_follow().write(true).create(true)).map(drop)
+    }
+
+    /// Whether a command outside the fence may have changed paths that its words did not name.
+    pub fn has_unfenced_writes(&self) -> io::Result<bool> {
+        Ok(if_present(&self.path, self.path.join(UNFENCED).symlink_metadata())?.is_some())
     }
 
     pub fn kept(&self) -> PathBuf {

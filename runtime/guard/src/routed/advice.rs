@@ -1,5 +1,6 @@
 //! The refusal of a routed program, with the `airlock` call that does its work instead.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use lane_guard_disk::locations::CLI_NAME;
@@ -34,8 +35,8 @@ pub struct Surrounding<'a> {
     pub is_captured: bool,
     /// And its standard error with that.
     pub joins_streams: bool,
-    /// Those that the line sets for it.
-    pub variables: Vec<&'a str>,
+    /// Those that the line sets before it.
+    pub variables: BTreeSet<&'a str>,
 }
 
 /// How to start our client. It need not be on `PATH`, and `install` copies only `lane-guard`.
@@ -73,7 +74,7 @@ impl RoutedCommand<'_> {
             (" --long", has_input || around.is_captured || job.input.len() > SHORT_LENGTH),
         ];
         let mut options: String = options.iter().filter(|(_, is_needed)| *is_needed).map(|(name, _)| *name).collect();
-        options.extend(around.variables.iter().flat_map(|name| [" --env ", name]));
+        options.extend(around.variables.iter().flat_map(|name| [" --env ", *name]));
         Ok(format!("{start} --gate {}{table} --with-files{options} --", quote(&self.route.gate)))
     }
 

@@ -7,7 +7,7 @@ use lane_guard_enforce::routes::is_named;
 use lane_guard_shell::quote;
 use lane_guard_table::{Gate, GateLanguage};
 
-use super::operands::{Meaning, Usage, opens_next_string};
+use super::operands::{Meaning, Usage, may_open_files, opens_next_string};
 use crate::refusal::shown;
 
 const INPUT: &str = "input/input.txt";
@@ -118,14 +118,32 @@ impl Files<'_> {
         Ok(Some(self.sent.push_mut(SentFile { local_name: name.into(), name_at_gate, text }).name_at_gate.clone()))
     }
 
-    /// Sends each file that code opens by a name in quotes, and gives the code with the names at the gate.
+    /// For text that may be a file's name or may be data, and so cannot be changed.
+    fn send_unchanged(&mut self, text: &str) -> Result<(), String> {
+        if can_keep_name(text) {
+            return self.send(text).map(drop);
+        }
+        match (self.look)(text)? {
+            Local::Nothing | Local::Directory => Ok(()),
+            _ => Err(format!(
+                "`{}` may be meant as a file, and only a file below the working directory keeps its name at the gate",
+                shown(text)
+            )),
+        }
+    }
+
+    /// Sends each file that code may open by a name in quotes, and gives the code with the names at the gate.
     fn send_opened(&mut self, mut code: &str) -> Result<String, String> {
-        let mut sent = String::new();
+        let (mut sent, may_open) = (String::new(), may_open_files(code));
         while let Some(start) = code.find(['"', '\''])
             && let Some(length) = code[start + 1..].find(&code[start..=start])
         {
             let (text, end) = (&code[start + 1..][..length], start + 1 + length);
-            let name = if opens_next_string(&code[..start]) { self.send(text)? } else { None };
+            let name = match opens_next_string(&code[..start]) {
+                true => self.send(text)?,
+                false if may_open => self.send_unchanged(text).map(|()| None)?,
+                false => None,
+            };
             sent.extend([&code[..=start], name.as_deref().unwrap_or(text), &code[end..=end]]);
             code = &code[end + 1..];
         }
@@ -141,6 +159,10 @@ impl Files<'_> {
         let send = |(word, meaning): (&String, &Meaning)| match *meaning {
             Meaning::Data => Ok(word.clone()),
             Meaning::Code => self.send_opened(word),
+            Meaning::SedScript => {
+                let mut names = word.lines().filter_map(|line| line.split_once("r ").or(line.split_once("R ")));
+                names.try_for_each(|(_, name)| self.send_unchanged(name.trim_start())).map(|()| word.clone())
+            }
             Meaning::Operand => match self.send(word)? {
                 None if matches!((self.look)(word)?, Local::Directory) => Err(not_a_file(word)),
                 name => Ok(name.unwrap_or_else(|| word.clone())),
@@ -150,9 +172,7 @@ impl Files<'_> {
             }
             Meaning::Assignment => {
                 let value = word.split_once('=').map_or("", |(_, value)| value);
-                for name in [word, value].into_iter().filter(|name| can_keep_name(name)) {
-                    self.send(name)?;
-                }
+                [word, value].into_iter().try_for_each(|text| self.send_unchanged(text))?;
                 Ok(word.clone())
             }
         };

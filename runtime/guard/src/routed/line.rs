@@ -144,11 +144,13 @@ fn is_word(before: &str, after: &str) -> bool {
 fn surrounding<'a>(before: &'a str, after: &str, is_followed: bool) -> Surrounding<'a> {
     let unquoted = String::from_iter(after.split('\'').step_by(2));
     let is_redirected = unquoted.replace("||", "").replace("2>&1", "").contains(['|', '>']);
-    let own_words = before.rsplit([';', '&', '|', '(', '\n']).next().unwrap_or_default().split_whitespace();
+    // Any of them may be exported, and the client skips those that are not.
+    let assignments = before.split([' ', '\t', '\n', ';', '&', '|', '(']).filter(|word| is_assignment(word));
+    let names = assignments.filter_map(|word| word.split('=').next()).filter(|name| !matches!(*name, "PATH" | "HOME"));
     Surrounding {
         is_captured: is_followed || is_redirected || before.contains(['(', '`']),
         joins_streams: ["2>&1", "&>", "|&"].iter().any(|sign| unquoted.contains(sign)),
-        variables: own_words.filter(|word| is_assignment(word)).filter_map(|word| word.split('=').next()).collect(),
+        variables: names.collect(),
     }
 }
 

@@ -8,3 +8,4 @@ mod operands;
 pub use advice::explain_stopped;
 pub use job::{Local, LocalCommand, PackedJob, SentFile, pack};
 pub use line::check_routes;
+pub use operands::is_assignment;

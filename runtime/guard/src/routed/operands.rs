@@ -9,6 +9,8 @@ pub enum Meaning {
     Data,
     /// It may name files in quotes.
     Code,
+    /// Its `r` commands name files.
+    SedScript,
     /// A file, if there is one of that name.
     Operand,
     /// The same, from this byte of an option on.
@@ -48,7 +50,7 @@ const TEXT_TOOLS: [TextTool; 9] = [
         first: Some(Meaning::Code),
         scripts: "-f --file -e --source",
         files: "-f --file -i --include",
-        values: "-F --field-separator -v --assign -e --source -W",
+        values: "-F --field-separator -v --assign -e --source -W -l -E",
         prints_names: "FILENAME ARGV",
     },
     TextTool {
@@ -62,7 +64,7 @@ const TEXT_TOOLS: [TextTool; 9] = [
     },
     TextTool {
         names: "sed",
-        first: Some(Meaning::Data),
+        first: Some(Meaning::SedScript),
         scripts: "-f --file -e --expression",
         files: "-f --file",
         values: "-e --expression -l --line-length",
@@ -76,7 +78,7 @@ const TEXT_TOOLS: [TextTool; 9] = [
         values: "--indent -L --arg --arg --argjson --argjson --slurpfile --slurpfile --rawfile --rawfile",
         prints_names: "input_filename",
     },
-    TextTool { names: "sort", values: "-t --field-separator -k --key -S --buffer-size -T", ..PLAIN },
+    TextTool { names: "sort", values: "-t --field-separator -k --key -S --buffer-size -T -o", ..PLAIN },
     TextTool {
         names: "cut",
         values: "-d --delimiter -f --fields -b --bytes -c --characters --output-delimiter",
@@ -144,26 +146,41 @@ impl TextTool {
         for index in operands.extract_if(.., |index| is_awk && is_assignment(&arguments[*index])) {
             meanings[index] = Meaning::Assignment;
         }
+        if script.is_some_and(|script| !may_open_files(script)) {
+            meanings.iter_mut().filter(|it| **it == Meaning::Assignment).for_each(|it| *it = Meaning::Data);
+        }
         if is_jq && given("--args --jsonargs") {
             operands.drain(..).for_each(|index| meanings[index] = Meaning::Data);
         }
-        let names_stdin = |word: &String| word == "-" || word.contains("/dev/stdin") || word.contains("\"-\"");
+        let names_stdin = |word: &String| {
+            word.ends_with('-') && word != "--"
+                || ["/dev/stdin", "/fd/0", "\"-\"", "system"].iter().any(|it| word.contains(it))
+        };
+        // What follows an option that is not listed may be its value, and no file.
+        let is_unlisted =
+            |word: &str| word.starts_with("--") && word != "--" && !word.contains('=') && !self.takes_value(word);
+        let is_unsure = arguments.iter().any(|word| is_unlisted(word));
         let has_no_input = is_awk && script.is_some_and(only_begins)
             || is_jq && given("-n --null-input") && script.is_some_and(|script| !script.contains("input"));
         let others = || arguments.iter().zip(&meanings).filter(|(_, meaning)| **meaning != Meaning::Operand);
         let is_in_script = |part: &str| !is_option(part) && others().any(|(word, _)| word.contains(part));
         Usage {
-            may_read_stdin: operands.is_empty() && !has_no_input || arguments.iter().any(names_stdin),
-            reads_directory: self.names.contains("grep") && operands.is_empty() && given("-r -R --recursive"),
+            may_read_stdin: operands.is_empty() && !has_no_input || is_unsure || arguments.iter().any(names_stdin),
+            reads_directory: self.names.contains("grep")
+                && operands.is_empty()
+                && given("-r -R --recursive -d --directories"),
             ignores_names: !given(self.prints_names) && !self.prints_names.split_whitespace().any(is_in_script),
             meanings,
         }
     }
 
+    fn takes_value(&self, option: &str) -> bool {
+        has(self.files, option) || has(self.values, option)
+    }
+
     /// As `getopt_long` does. Also gives each option that was found.
     fn read_options(&self, arguments: &[String]) -> (Vec<Meaning>, Vec<String>) {
         let (mut meanings, mut options) = (Vec::new(), Vec::new());
-        let takes_value = |option: &str| has(self.files, option) || has(self.values, option);
         while let Some(word) = arguments.get(meanings.len()) {
             if word == "--" {
                 meanings.push(Meaning::Data);
@@ -179,7 +196,7 @@ impl TextTool {
                 attached = word.find('=').map(|sign| sign + 1);
             } else {
                 for (at, letter) in word.char_indices().skip(1) {
-                    if takes_value(options.push_mut(format!("-{letter}"))) {
+                    if self.takes_value(options.push_mut(format!("-{letter}"))) {
                         attached = Some(at + letter.len_utf8()).filter(|end| *end < word.len());
                         break;
                     }
@@ -189,11 +206,11 @@ impl TextTool {
             let value = |start| match option {
                 _ if has(self.files, option) => Meaning::FileFrom(start),
                 "-v" | "--assign" if start == 0 => Meaning::Assignment,
-                "-e" | "--source" if start == 0 => self.first.unwrap_or(Meaning::Data),
+                "-e" | "--source" | "--expression" if start == 0 => self.first.unwrap_or(Meaning::Data),
                 _ => Meaning::Data,
             };
             meanings.push(attached.map_or(Meaning::Data, value));
-            if attached.is_none() && takes_value(option) {
+            if attached.is_none() && self.takes_value(option) {
                 meanings
                     .extend((count(self.values, option) == 2).then_some(Meaning::Data).into_iter().chain([value(0)]));
             }
@@ -205,14 +222,14 @@ impl TextTool {
 
 /// Whether an awk program is one `BEGIN` block that reads nothing.
 fn only_begins(program: &str) -> bool {
-    let mut depth = 0;
-    let end = program.find(|character| {
-        depth += i32::from(character == '{') - i32::from(character == '}');
-        character == '}' && depth == 0
-    });
-    program.trim_start().starts_with("BEGIN")
-        && !program.contains("getline")
-        && end.is_some_and(|end| program[end + 1..].trim().is_empty())
+    let (text, has_one) = (program.trim(), |brace| program.matches(brace).count() == 1);
+    text.starts_with("BEGIN") && text.ends_with('}') && has_one('{') && has_one('}') && !may_open_files(text)
+}
+
+/// If not, a string in it that happens to be a file's name is only text.
+pub fn may_open_files(code: &str) -> bool {
+    let words = "getline system ARGV open Path read load import require File <>";
+    words.split(' ').any(|word| code.contains(word))
 }
 
 /// Whether code that ends like this opens the string that follows, as after `open(` or awk's `getline <`.
