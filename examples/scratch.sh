@@ -2,7 +2,9 @@
 # shellcheck shell=bash
 
 repository=$(cd "$(dirname "$0")/.." && pwd)
-if [ $# = 0 ]; then
+if [ $# = 0 ] && [ ! -e "$repository/Cargo.toml" ]; then
+  set -- "$(dirname "$(command -v lane-guard)")"
+elif [ $# = 0 ]; then
   (cd "$repository" && cargo build --bins)
   set -- "$(cd "$repository" && cd "${CARGO_TARGET_DIR:-target}" && pwd)/debug"
 fi

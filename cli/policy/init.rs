@@ -93,6 +93,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
         let scope = if arguments.system { " --system" } else { "" };
         let hosts = Host::all().map(Host::name).collect::<Vec<_>>().join(", ");
         say(&format!("next: lane-guard install HOST{scope}, where HOST is one of {hosts}"))?;
+        let policy = lane_guard_shell::quote(&path.to_string_lossy()).into_owned();
+        say(&format!("for any other agent: lane-guard compile {policy}, then lane-guard run -- AGENT"))?;
     }
     Ok(Outcome::Success)
 }

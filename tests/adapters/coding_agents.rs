@@ -121,9 +121,20 @@ fn start_up_files_that_run_before_the_fence_are_closed_unless_a_lane_has_them() 
         let path = world.expand(&format!("{{W}}/home/{file}"));
         match host {
             "codex" => call(world, host, "apply_patch", json!({"command": adding(&path)})),
+            "claude" => call(world, host, "Write", json!({"file_path": path, "content": ""})),
             _ => call(world, host, "write_file", json!({"file_path": path})),
         }
     };
+    let world = World::with("", "lane home \"{W}/home\" unprotected\nlane dots \"{W}/dots\"");
+    world.write("home/.zshenv", "export ZDOTDIR=\"${XDG_CONFIG_HOME:-$HOME/.config}/zsh\"\n");
+    world.write("dots/profile", "");
+    std::os::unix::fs::symlink("../dots/profile", world.path("home/.profile")).unwrap();
+    for file in [".zshenv", ".config/zsh/.zprofile", ".bashrc"] {
+        assert!(denial("claude", write(&world, "claude", file)).contains("put it in a lane"), "{file}");
+    }
+    let removal = world.expand("*** Begin Patch\n*** Delete File: {W}/home/.profile\n*** End Patch");
+    denial("codex", call(&world, "codex", "apply_patch", json!({"command": removal})));
+
     let world = World::standard();
     for file in [".bashrc", ".bash_logout", ".profile", ".zshenv", ".zshenv.zwc", ".codex/shell_snapshots/a.sh"] {
         assert!(denial("codex", write(&world, "codex", file)).contains("own files"), "{file}");

@@ -32,7 +32,7 @@ fn a_command_does_not_run_if_no_backend_can_be_raised() {
     // The kernel stacks no more than 16 Landlock domains.
     let script = r#"
         $(yes fenced | head -17) touch ran 2> complaint || same $? 126
-        [ ! -e ran ]; grep 'the command was not run, because the fence cannot be raised' complaint"#;
+        [ ! -e ran ]; grep 'the command was not run, because the fence cannot start' complaint"#;
     Site::standard().check(WITH_LANDLOCK, script);
 }
 

@@ -4,6 +4,7 @@ import { release } from "node:os";
 import { describe, it } from "node:test";
 import { CLAUDE } from "./support/coding-agents.js";
 import {
+  closesStartUpFiles,
   judgesMcpTool,
   keepsItsPromises,
   keepsWhatItAdds,
@@ -23,6 +24,8 @@ describe("Claude Code", () => {
   it("lets a session go on changing what it has added", () => keepsWhatItAdds(host));
 
   it("judges MCP tools", () => judgesMcpTool(host.world, host.agent.turn, "mcp__files__write_file"));
+
+  it("closes the shell's start-up files", () => closesStartUpFiles(host, ["home/.bash_profile", "home/.zshenv"]));
 
   it("keeps the owner's deny rules, and approves nothing", async () => {
     const { world, agent } = host;

@@ -202,6 +202,16 @@ fn the_owners_prefix_outlives_a_change_of_table_and_an_uninstall_that_names_none
 }
 
 #[test]
+fn openclaws_code_mode_is_confined_if_only_one_agent_has_it() {
+    let (world, file) = (World::standard(), HOSTS[3].1);
+    let agents = json!({"entries": {"main": {"tools": {"codeMode": true}}}});
+    world.write(file, &json!({"tools": {"codeMode": false}, "agents": agents}).to_string());
+    world.guard(&["install", "openclaw"]).exits(0);
+    let config: Value = serde_json::from_str(&world.read(file)).unwrap();
+    assert_eq!(config["tools"]["codeMode"], json!({"enabled": false, "executor": "quickjs"}));
+}
+
+#[test]
 fn openclaws_code_mode_is_confined_unless_the_owner_has_chosen() {
     let confined = |enabled: Value| json!({"codeMode": {"enabled": enabled, "executor": "quickjs"}});
     for (before, after) in [

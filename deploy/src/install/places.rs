@@ -79,5 +79,5 @@ pub fn own_globs(installation: &Installation, home: &Path) -> anyhow::Result<Vec
     }
     globs.sort();
     globs.dedup();
-    Ok([globs, programs::original_globs()?].concat())
+    Ok([globs, programs::original_globs(installation)?].concat())
 }

@@ -41,17 +41,19 @@ fn watched_originals(installation: &Installation) -> anyhow::Result<PathBuf> {
 }
 
 /// Globs for the originals, which the owner goes on running, also with sudo, and for links to them in `PATH`, as pipx makes.
-pub fn original_globs() -> anyhow::Result<Vec<String>> {
-    let running = running_directory()?;
+pub fn original_globs(installation: &Installation) -> anyhow::Result<Vec<String>> {
+    let originals = [running_directory()?, watched_originals(installation)?];
     // The fixed fence on Landlock would freeze `~/.cargo` and its like, so there `**` leaves them to the others.
     let has_mounts = survey(&Plan::default()).is_ok_and(|survey| survey.backend == Backend::Mounts);
     let depth = if has_mounts { "" } else { "/**" };
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let searched = std::env::split_paths(&path).filter_map(|directory| directory.canonicalize().ok());
+    // Under sudo, `PATH` lacks the directory of the link that was typed.
+    let typed = std::env::args_os().next().and_then(|program| Some(Path::new(&program).parent()?.to_owned()));
+    let searched = std::env::split_paths(&path).chain(typed).filter_map(|directory| directory.canonicalize().ok());
     let mut globs = BTreeSet::new();
-    for directory in searched.chain([running.clone()]) {
+    for directory in searched.chain(originals.clone()) {
         let is_original = |name: &&&str| match directory.join(name).canonicalize() {
-            Ok(program) => directory == running || program.parent() == Some(&running),
+            Ok(program) => originals.iter().any(|place| *place == directory || program.parent() == Some(place)),
             Err(_) => false,
         };
         let literal = escape(directory.to_string_lossy().trim_end_matches('/'));

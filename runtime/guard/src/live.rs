@@ -48,9 +48,16 @@ impl Guard {
 
     /// Treats these host files as the guard's own from now on, in place of any given before.
     pub fn set_host_files(&mut self, paths: &[PathBuf]) -> Result<(), Box<Refusal>> {
-        let real = paths.iter().map(|path| resolve_on_disk(path).map(|found| found.path)).collect::<Result<_, _>>();
+        let mut real = Vec::new();
         let unknown = |cause| Refusal::fault(format_args!("the host's own files cannot be found: {cause}"));
-        real.map(|real| self.table.set_host_files(real)).map_err(unknown)
+        for path in paths {
+            let found = resolve_on_disk(path).map_err(unknown)?;
+            // The file's own name may be a symlink, which must stay too.
+            let links = found.links.into_iter().map(|(link, _)| link);
+            real.extend(links.filter(|link| link.file_name() == path.file_name()).chain([found.path]));
+        }
+        self.table.set_host_files(real);
+        Ok(())
     }
 
     /// Absolute.

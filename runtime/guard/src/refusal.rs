@@ -142,7 +142,16 @@ impl Refusal {
     }
 
     pub(crate) fn own_file(action: &str, place: &str) -> Box<Refusal> {
-        let summary = format!("{action} {place}, which is one of lane-guard's own files. Nothing opens those.");
+        let is_start_up_file =
+            ["/.bash", "/.profile", "/.zshenv", "/.zprofile", "/.zlog"].iter().any(|it| place.contains(it));
+        let why = match is_start_up_file {
+            true => {
+                "closed with lane-guard's own files, since a shell runs it outside the fence. \
+                     The owner can put it in a lane, and arm that."
+            }
+            false => "one of lane-guard's own files. Nothing opens those.",
+        };
+        let summary = format!("{action} {place}, which is {why}");
         Refusal::new(Cause::OwnFile, summary, NO_WORKAROUND)
     }
 

@@ -5,6 +5,7 @@
 //! Their output shares a stream with our answer. A host that finds more than JSON there drops the answer and runs the
 //! command as it was, outside the fence. What went into a pipe cannot be read back, so the start-up is replayed.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -12,8 +13,9 @@ use std::process::{Command, Stdio};
 use std::{env, fs, io};
 
 use lane_guard_disk::{Entry, if_present, resolve_on_disk};
-use lane_guard_enforce::judging::Verdict;
+use lane_guard_enforce::judging::{Loaded, Verdict};
 use lane_guard_guard::{Cause, Refusal};
+use lane_guard_state::Session;
 
 use crate::Outcome;
 use crate::call_context::CallContext;
@@ -28,7 +30,7 @@ const WRITTEN_BY_NODE: u64 = 1;
 /// What `bash -c` may read, by its input and its environment.
 pub fn of_bash() -> Vec<PathBuf> {
     let named = env::var("BASH_ENV").ok().filter(|file| !file.is_empty());
-    named.iter().map(String::as_str).chain(["~/.bashrc"]).map(|file| expand_home(file).into()).collect()
+    named.iter().map(String::as_str).chain(["~/.bashrc"]).map(expand).collect()
 }
 
 /// What `sh`, `bash` and `zsh` read with `-lc`, when they start or exit. zsh prefers a compiled `.zwc` form.
@@ -36,31 +38,53 @@ pub fn of_login_shells() -> Vec<PathBuf> {
     let home = PathBuf::from(expand_home("~"));
     let mut files = of_bash();
     files.extend([".bash_login", ".bash_logout", ".bash_profile", ".profile"].map(|name| home.join(name)));
-    let directory = env::var_os("ZDOTDIR").map_or(home, PathBuf::from);
-    for name in [".zlogin", ".zlogout", ".zprofile", ".zshenv"] {
-        files.extend([directory.join(name), directory.join([name, ".zwc"].concat())]);
+    // zsh reads `~/.zshenv` unless it starts with ZDOTDIR, and that file can set it for the others.
+    let first = fs::read(home.join(".zshenv")).unwrap_or_default();
+    let first = String::from_utf8_lossy(&first);
+    let set = first.split_whitespace().filter_map(|word| word.strip_prefix("ZDOTDIR=")).map(expand);
+    let directories = BTreeSet::from_iter(set.chain(env::var_os("ZDOTDIR").map(PathBuf::from)).chain([home]));
+    for directory in directories {
+        for name in [".zlogin", ".zlogout", ".zprofile", ".zshenv"] {
+            files.extend([directory.join(name), directory.join([name, ".zwc"].concat())]);
+        }
     }
     files
 }
 
-/// Closes these files to the call, and gives those that its fence must close. One in a lane is left to that lane.
+/// With the quotes and variables that people use for such a path.
+fn expand(path: &str) -> PathBuf {
+    let config = env::var("XDG_CONFIG_HOME").unwrap_or_else(|_| "~/.config".into());
+    let path = path.replace(['"', '\'', ';'], "").replace("${HOME}", "~").replace("$HOME", "~");
+    let spellings = ["${XDG_CONFIG_HOME:-~/.config}", "${XDG_CONFIG_HOME}", "$XDG_CONFIG_HOME"];
+    expand_home(&spellings.iter().fold(path, |path, spelling| path.replace(spelling, &config))).into()
+}
+
+/// Closes these files to the call, and gives those that its fence must close.
 pub fn close(context: &mut CallContext, files: Vec<PathBuf>) -> Outcome<Vec<PathBuf>> {
     if !context.would_escape_fence()? {
         return Ok(Vec::new());
     }
-    let loaded = context.guard.load()?;
-    let access = || loaded.access(context.session);
-    let (judge, mut closed) = (loaded.judge(&access).without_survey(), Vec::new());
-    for file in files.iter().map(|file| Path::new(context.cwd).join(file)) {
-        // The shell, which is this same user, cannot read a file that we cannot reach.
-        let Some(found) = file.is_absolute().then(|| resolve_on_disk(&file).ok()).flatten() else { continue };
-        if found.entry != Entry::Special && matches!(judge.verdict(&found.path)?, Verdict::Outside) {
-            closed.push(file);
-        }
-    }
-    drop(judge);
+    let closed = outside_lanes(context.guard.load()?, context.session, context.cwd.as_ref(), files)?;
     context.guard.set_host_files(&closed)?;
     Ok(closed)
+}
+
+/// A file in a protected lane is left to that lane, so that the owner can open it.
+pub fn outside_lanes(loaded: &Loaded, session: &Session, cwd: &Path, files: Vec<PathBuf>) -> Outcome<Vec<PathBuf>> {
+    let access = || loaded.access(session);
+    let (judge, mut outside) = (loaded.judge(&access).without_survey(), Vec::new());
+    for file in files.iter().map(|file| cwd.join(file)) {
+        // The shell, which is this same user, cannot read a file that we cannot reach.
+        let Some(found) = file.is_absolute().then(|| resolve_on_disk(&file).ok()).flatten() else { continue };
+        let is_covered = match judge.verdict(&found.path)? {
+            Verdict::Open(lane, ..) => lane.protected,
+            // A symlink that leads into a lane could be replaced.
+            Verdict::Closed(lane, ..) => lane.protected && !file.is_symlink(),
+            _ => found.entry == Entry::Special,
+        };
+        outside.extend((!is_covered).then_some(file));
+    }
+    Ok(outside)
 }
 
 /// Refuses the call unless the host will read our answer and nothing else.

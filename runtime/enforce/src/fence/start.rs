@@ -48,7 +48,7 @@ pub struct NotStarted {
 
 impl NotStarted {
     fn unfenced(cause: impl std::fmt::Display) -> NotStarted {
-        let message = format!("the command was not run, because the fence cannot be raised: {cause}");
+        let message = format!("the command was not run, because the fence cannot start: {cause}");
         NotStarted { status: CANNOT_RUN, message }
     }
 
@@ -82,7 +82,7 @@ impl Fence {
         cause.map_or_else(NotStarted::unfenced, |cause| NotStarted::unrunnable(command, &cause))
     }
 
-    /// `Ok` is why the program cannot be run, and `Err` why the fence cannot be raised.
+    /// `Ok` is why the program cannot be run, and `Err` why the fence cannot start.
     fn start(&self, command: &mut Command, explain: Explain) -> Result<io::Error, String> {
         let mut table = CurrentTable::new(&self.table);
         let path = table.path().to_owned();

@@ -18,7 +18,7 @@ use crate::call_context::CallContext;
 use crate::host::{Adapter, Calls};
 use crate::json::Parameters;
 use crate::one_shot::{self, Event, Protocol, Reply, pre_tool_use, pre_tool_use_denial};
-use crate::{Outcome, question, tickets};
+use crate::{Outcome, question, start_up, tickets};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "claude",
@@ -63,7 +63,14 @@ fn reply(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
     };
     let (decision, marked) = match command {
         Some(command) => run(context, &agent, &command)?,
-        None => (tools::decide(context, parameters)?, None),
+        None => {
+            if matches!(context.tool, "Write" | "Edit" | "MultiEdit" | "NotebookEdit")
+                || context.tool.starts_with("mcp__")
+            {
+                start_up::close(context, start_up::of_login_shells())?;
+            }
+            (tools::decide(context, parameters)?, None)
+        }
     };
     // `allow` is never sent: it would skip the owner's prompt.
     let Decision::Ask(asked) = decision else { return Ok(Reply::without_asking(decision)) };

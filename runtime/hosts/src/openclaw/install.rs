@@ -86,13 +86,22 @@ fn confine_code_mode(config: &mut JsonSettings, direction: Direction, replaced: 
     // Our setting would override one in an included file.
     let is_included =
         (0..=CODE_MODE.len()).any(|depth| config.get(&[&CODE_MODE[..depth], &["$include"]].concat()).is_some());
-    if is_included || found == false || !found["executor"].is_null() || !found["runtime"].is_null() {
+    if is_included
+        || found == false && !agents_choose_code_mode(config)
+        || !found["executor"].is_null()
+        || !found["runtime"].is_null()
+    {
         return Ok(());
     }
     match found.is_object() {
         true => config.keep_value(direction, &EXECUTOR, "quickjs".into(), replaced),
         false => config.keep_value(direction, &CODE_MODE, confined(&found), replaced),
     }
+}
+
+/// An agent's or a model's own setting overrides the general one, but keeps its executor.
+fn agents_choose_code_mode(config: &JsonSettings) -> bool {
+    config.get(&["agents"]).is_some_and(|agents| agents.to_string().contains("\"codeMode\""))
 }
 
 pub struct Install;
@@ -162,7 +171,9 @@ impl Installer for Install {
             findings.fault("openclaw", problem, "remove it, and limit plugins with plugins.allow");
         }
         let code_mode = config.get(&CODE_MODE).unwrap_or_default();
-        if code_mode != false && code_mode["enabled"] != false && code_mode["executor"] != "quickjs" {
+        let is_on = code_mode != false && code_mode["enabled"] != false || agents_choose_code_mode(&config);
+        let agents = config.get(&["agents"]).unwrap_or_default().to_string();
+        if is_on && code_mode["executor"] != "quickjs" || agents.contains(r#""executor":"node""#) {
             let limit =
                 "in code mode each tool call is judged, but the default executor does not confine the script itself";
             findings.note("openclaw", limit, r#"set tools.codeMode to false, or its executor to "quickjs""#);
