@@ -11,7 +11,7 @@ t_the_owners_tmux_is_refused_by_any_name() {
   a_lane; must tmux -f /dev/null new-session -d -s owner 'bash --norc'
   local socket=$TMUX_TMPDIR/tmux-$UID/default
   script "tmux send-keys -t owner 'sh publish' Enter 2> /dev/null; tmux new-session -d 'sh publish'"
-  told 'tmux server at .*default, which runs outside the fence.*tmux -L'; logged ' daemon$'
+  told 'tmux server at .*default, which runs outside the fence.*tmux -L'; logged ' daemon '
   must tmux has-session -t owner
   script "ln -s $socket soft; ln $socket hard; mv $socket moved
     for name in soft hard moved $P/moved; do tmux -S \$name new-window -d 'sh publish'; done"
@@ -113,7 +113,7 @@ t_systemd_answers_questions_and_runs_nothing() {
     script "$order" && fail "this should fail: $order"
     told 'refused to ask systemd.*unfenced systemctl'
   done
-  sleep 0.5; intact prod/a; absent free; logged ' daemon$'
+  sleep 0.5; intact prod/a; absent free; logged ' daemon '
   for question in 'systemctl --user is-active dbus' 'systemctl --user list-units' 'systemctl --user cat publish' \
     "busctl --user get-property $manager Version" "busctl --user introspect ${manager% *}"; do
     must agent "$question"; [ "$SAID" = "$($question 2>&1)" ] || fail "$question answers differently"
