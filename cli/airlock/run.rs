@@ -62,8 +62,7 @@ pub struct Arguments {
 }
 
 fn variable(name: &str) -> Result<String, &'static str> {
-    let is_name = !name.contains('=') && lane_guard_guard::is_assignment(&format!("{name}="));
-    if is_name { Ok(name.into()) } else { Err("give only the variable's name") }
+    if lane_guard_shell::is_name(name) { Ok(name.into()) } else { Err("give only the variable's name") }
 }
 
 impl Arguments {

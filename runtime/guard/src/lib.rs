@@ -26,4 +26,4 @@ pub use fence_report::{explain_fence, explain_refused};
 pub use lane_guard_table::WriteKind;
 pub use live::Guard;
 pub use refusal::{Cause, Refusal};
-pub use routed::{Local, LocalCommand, PackedJob, SentFile, is_assignment, pack};
+pub use routed::{Local, LocalCommand, PackedJob, SentFile, pack};

@@ -29,6 +29,7 @@ pub use named_paths::named_paths;
 pub use programs::{OPTIONS_WITH_VALUE, SUBCOMMANDS, mentions_administration};
 pub use quote::{quote, quote_compactly, unescape};
 pub use symbolic_text::{HOLE, file_name, has_hole, join_as_text};
+pub use syntax::is_name;
 pub use writes::last_link;
 
 /// Names the command of an agent host that these words run, if it could unload the guard or act for the owner.

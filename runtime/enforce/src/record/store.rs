@@ -173,22 +173,30 @@ impl GrantFolder {
     }
 
     /// An empty file can be made on a disk that has no room for another entry.
+    fn mark(&self, name: &str) -> io::Result<()> {
+        self.open(name, no_follow().write(true).create(true)).map(drop)
+    }
+
+    fn has_mark(&self, name: &str) -> io::Result<bool> {
+        Ok(if_present(&self.path, self.path.join(name).symlink_metadata())?.is_some())
+    }
+
     pub(super) fn note_gap(&self) -> io::Result<()> {
-        self.open(GAPS, no_follow().write(true).create(true)).map(drop)
+        self.mark(GAPS)
     }
 
     /// Whether some change is missing from the journal.
     pub fn has_gaps(&self) -> io::Result<bool> {
-        Ok(if_present(&self.path, self.path.join(GAPS).symlink_metadata())?.is_some())
+        self.has_mark(GAPS)
     }
 
     pub(super) fn note_unfenced_writes(&self) -> io::Result<()> {
-        self.open(UNFENCED, no_follow().write(true).create(true)).map(drop)
+        self.mark(UNFENCED)
     }
 
     /// Whether a command outside the fence may have changed paths that its words did not name.
     pub fn has_unfenced_writes(&self) -> io::Result<bool> {
-        Ok(if_present(&self.path, self.path.join(UNFENCED).symlink_metadata())?.is_some())
+        self.has_mark(UNFENCED)
     }
 
     pub fn kept(&self) -> PathBuf {

@@ -8,4 +8,3 @@ mod operands;
 pub use advice::explain_stopped;
 pub use job::{Local, LocalCommand, PackedJob, SentFile, pack};
 pub use line::check_routes;
-pub use operands::is_assignment;

@@ -2,6 +2,7 @@
 //! renamed, which changes the result.
 
 use lane_guard_enforce::routes::is_named;
+use lane_guard_shell::is_name;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Meaning {
@@ -102,9 +103,7 @@ fn is_option(word: &str) -> bool {
 }
 
 pub fn is_assignment(word: &str) -> bool {
-    let name = word.split_once('=').map_or("", |(name, _)| name);
-    name.starts_with(|first: char| !first.is_ascii_digit())
-        && name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_')
+    word.split_once('=').is_some_and(|(name, _)| is_name(name))
 }
 
 impl Usage {
