@@ -108,6 +108,8 @@ fn a_gateway_is_reported_until_its_old_hook_has_ended() {
 fn a_package_refreshes_only_the_hosts_that_it_installed_and_compiles_nothing() {
     let world = installed("claude");
     upgrade(&world);
+    // Copies that are younger than the package, and as long, are still another build.
+    std::thread::sleep(std::time::Duration::from_millis(1100));
     world.guard(&["install", "codex"]).exits(0);
     world.write("etc/policy.lg", "lane unfinished");
     let table = fs::read(world.table()).unwrap();

@@ -32,8 +32,11 @@ fn warning(installation: &Installation) -> Option<String> {
 /// This program may itself be an old copy, so the programs that the host's were copied from are asked first.
 pub(crate) fn command_if_outdated(installation: &Installation) -> Option<String> {
     let (setup, copies) = (Setup::beside(&installation.hook()).ok()?, installation.folder.join("bin"));
-    let running = programs::running_directory().ok().filter(|running| !programs::is_install_folder(running));
-    let originals = setup.originals.iter().chain(&running).find(|originals| outdated::differ(&copies, originals))?;
+    let recorded = setup.originals.as_ref().filter(|originals| outdated::may_be_upgraded(&copies, originals));
+    let is_another_source =
+        |running: &PathBuf| !programs::is_install_folder(running) && Some(running) != setup.originals.as_ref();
+    let running = programs::running_directory().ok().filter(is_another_source);
+    let originals = recorded.into_iter().chain(&running).find(|originals| outdated::differ(&copies, originals))?;
     Some(outdated::install_command(&setup, &copies, originals))
 }
 

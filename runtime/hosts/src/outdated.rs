@@ -15,14 +15,15 @@ use crate::Setup;
 
 const REMINDER_INTERVAL: Duration = Duration::from_secs(15 * 60);
 
-/// Whether the programs in two directories are different builds. Originals that are gone are no later release.
-pub fn differ(copies: &Path, originals: &Path) -> bool {
-    let differs = |name| io::Result::Ok(fs::read(copies.join(name))? != fs::read(originals.join(name))?);
-    may_differ(copies, originals) && [HOOK_NAME, CLI_NAME].into_iter().any(|name| differs(name).unwrap_or(false))
+/// Whether the programs in two directories are different builds. Programs that are gone are no later release.
+pub fn differ(ours: &Path, theirs: &Path) -> bool {
+    let differs = |name| io::Result::Ok(fs::read(ours.join(name))? != fs::read(theirs.join(name))?);
+    ours != theirs && [HOOK_NAME, CLI_NAME].into_iter().any(|name| differs(name).unwrap_or(false))
 }
 
-/// Reads no contents. Packages set the time of modification, but nothing sets that of the last change.
-fn may_differ(copies: &Path, originals: &Path) -> bool {
+/// Reads no contents, so it can only speak of the `originals` that the `copies` were made from or compared with.
+/// Packages set the time of modification, but nothing sets that of the last change.
+pub fn may_be_upgraded(copies: &Path, originals: &Path) -> bool {
     [HOOK_NAME, CLI_NAME].into_iter().any(|name| match [copies, originals].map(|place| place.join(name).metadata()) {
         [Ok(copy), Ok(original)] => {
             original.is_file() && (copy.len() != original.len() || copy.ctime() <= original.ctime())
@@ -43,7 +44,7 @@ pub fn install_command(setup: &Setup, copies: &Path, originals: &Path) -> String
 pub(crate) fn reminder(guard: &mut Guard) -> Option<String> {
     let program = std::env::current_exe().ok()?;
     let (setup, copies) = (Setup::beside(&program).ok()?, program.parent()?);
-    let originals = setup.originals.as_deref().filter(|originals| may_differ(copies, originals))?;
+    let originals = setup.originals.as_deref().filter(|originals| may_be_upgraded(copies, originals))?;
     let checked = user_directory(guard.load().ok()?.state_directory()).ok()?;
     let checked = checked.join(["release-checked-", setup.host.name()].concat());
     let age = checked.metadata().and_then(|checked| checked.modified()).ok().and_then(|time| time.elapsed().ok());
