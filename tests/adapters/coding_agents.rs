@@ -28,7 +28,7 @@ fn neutral(ran: Ran) {
     assert_eq!((ran.status, &*ran.stdout, &*ran.stderr), (Some(0), "", ""));
 }
 
-fn adding(path: &str) -> String {
+pub(super) fn adding(path: &str) -> String {
     format!("*** Begin Patch\n*** Add File: {path}\n+x\n*** End Patch\n")
 }
 
@@ -113,41 +113,6 @@ fn opencodes_agents_cannot_write_what_tells_it_where_to_load_code_from() {
         assert!(write(&format!("{home}/{file}")).exits(2).stderr.contains("own files"), "{file}");
     }
     neutral(write(&format!("{home}/.local/share/opencode/plans/a.md")));
-}
-
-#[test]
-fn start_up_files_that_run_before_the_fence_are_closed_unless_a_lane_has_them() {
-    let write = |world: &World, host: &str, file: &str| {
-        let path = world.expand(&format!("{{W}}/home/{file}"));
-        match host {
-            "codex" => call(world, host, "apply_patch", json!({"command": adding(&path)})),
-            "claude" => call(world, host, "Write", json!({"file_path": path, "content": ""})),
-            _ => call(world, host, "write_file", json!({"file_path": path})),
-        }
-    };
-    let world = World::with("", "lane home \"{W}/home\" unprotected\nlane dots \"{W}/dots\"");
-    world.write("home/.zshenv", "export ZDOTDIR=\"${XDG_CONFIG_HOME:-$HOME/.config}/zsh\"\n");
-    world.write("dots/profile", "");
-    std::os::unix::fs::symlink("../dots/profile", world.path("home/.profile")).unwrap();
-    for file in [".zshenv", ".config/zsh/.zprofile", ".bashrc"] {
-        assert!(denial("claude", write(&world, "claude", file)).contains("put it in a lane"), "{file}");
-    }
-    let removal = world.expand("*** Begin Patch\n*** Delete File: {W}/home/.profile\n*** End Patch");
-    denial("codex", call(&world, "codex", "apply_patch", json!({"command": removal})));
-
-    let world = World::standard();
-    for file in [".bashrc", ".bash_logout", ".profile", ".zshenv", ".zshenv.zwc", ".codex/shell_snapshots/a.sh"] {
-        assert!(denial("codex", write(&world, "codex", file)).contains("own files"), "{file}");
-    }
-    assert!(denial("gemini", write(&world, "gemini", ".bashrc")).contains("own files"));
-    neutral(write(&world, "gemini", ".profile"));
-    neutral(write(&world, "codex", ".vimrc"));
-    neutral(write(&World::with("fence off", STANDARD_LANES), "codex", ".bashrc"));
-
-    let world = World::with("", "lane shell \"{W}/home/.bashrc\"");
-    assert!(denial("codex", write(&world, "codex", ".bashrc")).contains("arm shell"));
-    world.guard(&["arm", "shell", "5m"]).exits(0);
-    neutral(write(&world, "codex", ".bashrc"));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod coding_agents;
 mod openclaw;
+mod start_up;
 mod wrapper;
 
 use std::fs::File;

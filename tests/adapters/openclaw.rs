@@ -174,7 +174,8 @@ fn a_jobs_command_is_found_wherever_it_stands() {
     let answer = plugin.call("cron", json!({"action": "add", "job": job}));
     assert_eq!(answer["changes"]["job"]["name"], "é");
     let words = answer["changes"]["job"]["schedule"]["command"].as_array().unwrap();
-    assert_eq!(json!(words[1..]), json!(["fence", "--table", world.table(), "--session", "s1", "--", "rm", "a"]));
+    let fence = json!(["fence", "--table", world.table(), "--session", "s1", "--start-up", world.path("home")]);
+    assert_eq!((json!(words[1..8]), json!(words[9..])), (fence, json!(["--", "rm", "a"])));
 }
 
 #[test]

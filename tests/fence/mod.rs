@@ -13,5 +13,5 @@ mod privileges;
 mod process;
 mod real_work;
 mod record;
-mod site;
+pub mod site;
 mod starting;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::site::{Caller, EVERYONE, Site, WITH_LANDLOCK, WITH_MOUNTS};
+use super::site::{Caller, EVERYONE, LIVE, Site, WITH_LANDLOCK, WITH_MOUNTS};
 use crate::support::{HOOK, Ran, STANDARD_LANES, World};
 
 #[test]
@@ -85,4 +85,21 @@ fn run_and_the_hook_take_the_same_arguments() {
         assert_eq!(hook(arguments).status, Some(status), "{arguments:?}");
         assert_eq!(world.guard(&[&["run"], arguments].concat()).status, Some(status), "{arguments:?}");
     }
+}
+
+#[test]
+fn start_up_files_are_closed_with_their_links() {
+    let script = r#"
+        echo old | tee ~/.profile ~/a,b ~/target; ln -s /dev/null ~/.bashrc; ln -s target ~/.zshenv
+        fenced() {
+            lane-guard-hook fence --table $TABLE --start-up ~ .profile,.bashrc,.zshenv,.zlogin --start-up ~/a,b '' \
+                --start-up {W}/barred/home .profile -- "$@"
+        }
+        for file in .profile a,b target .zshenv; do held "echo new > ~/$file"; done
+        for link in .bashrc .zshenv; do held "rm ~/$link"; held "ln -sfn /dev/zero ~/$link"; done
+        works 'echo > /dev/null; echo > ~/.bashrc; echo > ~/notes; mv ~/notes ~/other'
+        same "$(readlink ~/.bashrc) $(cat ~/.zshenv)" '/dev/null old'"#;
+    let site = Site::standard();
+    lane_guard_disk::create_directories(&site.world.path("barred"), 0o700).unwrap();
+    site.check(&[LIVE, WITH_MOUNTS].concat(), script);
 }

@@ -73,7 +73,7 @@ fn what_our_own_commands_start_or_write_is_followed() {
         "lane-guard run -c 'rm $1' name ../prod/a",
         "lane-guard run '-crm ../prod/a'",
         "lane-guard-hook fence --in-this-shell 'rm ../prod/a'",
-        "lane-guard-hook fence --close-in /a b,c -- rm -r ..",
+        "lane-guard-hook fence --start-up /a b,c -- rm -r ..",
         "lane-guard-shell -c 'rm ../prod/a' name",
         "lane-guard run --unrouted cat rm -r ..",
         "airlock serve --dir ../prod/gate",

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { startGate } from "./support/airlock-gate.js";
 import { agentOfTurn, CONFIG, gatewayHost } from "./support/gateway.js";
-import { fresh, judgesMcpTool, keepsItsPromises, writeThreeWays } from "./support/promises.js";
+import { closesStartUpFiles, fresh, judgesMcpTool, keepsItsPromises, writeThreeWays } from "./support/promises.js";
 import { until } from "./support/waiting.js";
 
 describe("OpenClaw", () => {
@@ -22,6 +22,8 @@ describe("OpenClaw", () => {
   it("lets OpenClaw's own command line read", async () => {
     assert.match(await host.agent.shell("openclaw health --json"), /"loaded": \[\s*"lane-guard"/);
   });
+
+  it("closes the shell's start-up files", () => closesStartUpFiles(host, ["home/.bash_profile", "home/.zshenv"]));
 
   it("judges MCP tools", () => judgesMcpTool(host.world, host.agent, "files__write_file"));
 

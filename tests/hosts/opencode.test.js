@@ -2,7 +2,13 @@ import assert from "node:assert/strict";
 import { rmSync } from "node:fs";
 import { describe, it } from "node:test";
 import { adding, OPENCODE } from "./support/coding-agents.js";
-import { judgesMcpTool, keepsItsPromises, undoesItsChanges, writeThreeWays } from "./support/promises.js";
+import {
+  closesStartUpFiles,
+  judgesMcpTool,
+  keepsItsPromises,
+  undoesItsChanges,
+  writeThreeWays,
+} from "./support/promises.js";
 import { terminalHost } from "./support/terminal-host.js";
 
 /** OpenCode writes these itself. */
@@ -20,6 +26,8 @@ describe("OpenCode", () => {
     };
     return host.withAgent(patcher, { model: "gpt-5" });
   });
+
+  it("closes the shell's start-up files", () => closesStartUpFiles(host, ["home/.bash_profile", "home/.zshenv"]));
 
   it("judges MCP tools", () => judgesMcpTool(host.world, host.agent.turn, "my_files_write_file"));
 

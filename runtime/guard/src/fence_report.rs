@@ -53,6 +53,7 @@ pub fn explain_refused(action: &str, refused: &Refused) -> String {
     let mut refusal = match refused.blocker.clone() {
         Blocker::Lane(lane, reason) => Refusal::closed_lane(action, &place, lane, reason, Cause::ClosedLane),
         Blocker::OwnFile => Refusal::own_file(action, &place),
+        Blocker::StartUpFile => Refusal::start_up_file(action, &place),
         Blocker::Fault(fault) => {
             Refusal::new(Cause::Fault, format!("{action} {place}, because {}.", crate::refusal::shown(&fault)), "")
         }

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use lane_guard_disk::{RealDisk, ResolvedPath, locations, resolve_on_disk};
 use lane_guard_enforce::fence::{InForce, enclosing_session, log_through_supervisor};
 use lane_guard_enforce::judging::creations::Creations;
-use lane_guard_enforce::judging::{CurrentTable, Loaded, Verdict};
+use lane_guard_enforce::judging::{CurrentTable, Loaded, Verdict, start_up_names};
 use lane_guard_enforce::record::Recorder;
 use lane_guard_shell::HostCommand;
 use lane_guard_state::{Event, EventKind, Log, SeenSessions, Session};
@@ -19,6 +19,7 @@ use crate::{Call, Cause, Decision, Refusal, Surroundings, recording};
 pub struct Guard {
     table: CurrentTable,
     host_command: HostCommand,
+    start_up_files: Vec<PathBuf>,
     /// The log, and the state directory that it is in.
     log: Option<(String, Log)>,
     recorder: Recorder,
@@ -40,6 +41,7 @@ impl Guard {
         Guard {
             table: CurrentTable::new(table_path),
             host_command,
+            start_up_files: Vec::new(),
             log: None,
             recorder: Recorder::default(),
             seen: SeenSessions::default(),
@@ -58,6 +60,16 @@ impl Guard {
         }
         self.table.set_host_files(real);
         Ok(())
+    }
+
+    /// The same for the shell's start-up files, unless a lane guards them. The paths are absolute.
+    pub fn set_start_up_files(&mut self, files: Vec<PathBuf>) {
+        self.table.set_start_up_files(start_up_names(&files));
+        self.start_up_files = files;
+    }
+
+    pub fn start_up_files(&self) -> &[PathBuf] {
+        &self.start_up_files
     }
 
     /// Absolute.

@@ -3,7 +3,7 @@
 use std::fmt::Write as _;
 use std::path::Path;
 
-use lane_guard_enforce::judging::{Hit, Verdict, Via};
+use lane_guard_enforce::judging::{Hit, Own, Verdict, Via};
 use lane_guard_shell::{HOLE, quote};
 use lane_guard_state::{ClosedReason, Session};
 use lane_guard_table::{Allowed, Lane, SourceLine};
@@ -127,6 +127,7 @@ impl Refusal {
         };
         let mut refusal = match hit.verdict {
             Verdict::Closed(lane, _, reason) => Refusal::closed_lane(action, &place, lane, reason, cause),
+            Verdict::Own(Own::StartUp) => Refusal::start_up_file(action, &place),
             _ => Refusal::own_file(action, &place),
         };
         refusal.path = Some(hit.path.to_string_lossy().replace(HOLE, "*"));
@@ -142,16 +143,15 @@ impl Refusal {
     }
 
     pub(crate) fn own_file(action: &str, place: &str) -> Box<Refusal> {
-        let is_start_up_file =
-            ["/.bash", "/.profile", "/.zshenv", "/.zprofile", "/.zlog"].iter().any(|it| place.contains(it));
-        let why = match is_start_up_file {
-            true => {
-                "closed with lane-guard's own files, since a shell runs it outside the fence. \
-                     The owner can put it in a lane, and arm that."
-            }
-            false => "one of lane-guard's own files. Nothing opens those.",
-        };
-        let summary = format!("{action} {place}, which is {why}");
+        let summary = format!("{action} {place}, which is one of lane-guard's own files. Nothing opens those.");
+        Refusal::new(Cause::OwnFile, summary, NO_WORKAROUND)
+    }
+
+    pub(crate) fn start_up_file(action: &str, place: &str) -> Box<Refusal> {
+        let summary = format!(
+            "{action} {place}, which is closed because a shell runs it at start-up, outside the fence. \
+             The owner can put it in a lane, and arm that."
+        );
         Refusal::new(Cause::OwnFile, summary, NO_WORKAROUND)
     }
 

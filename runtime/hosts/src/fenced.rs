@@ -16,8 +16,8 @@ const USAGE: &str = "usage: lane-guard-hook fence [--table FILE] [--session KEY]
 
 /// As `-c`, but in the same shell as the one that has started us.
 pub(crate) const IN_THIS_SHELL: &str = "--in-this-shell";
-/// As `--close` for several files. It takes their directory, and then their names between commas.
-pub(crate) const CLOSE_IN: &str = "--close-in";
+/// For [`Fence::start_up`]. It takes a directory and then names between commas, or a file and then an empty word.
+pub(crate) const START_UP: &str = "--start-up";
 
 /// `SHELL -c SCRIPT`, with `$0` and the positional parameters after it.
 fn in_shell(shell: OsString, script_and_parameters: impl IntoIterator<Item = OsString>) -> Command {
@@ -52,7 +52,7 @@ pub fn run(fence: &Fence, command: &mut Command) -> u8 {
 
 fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<(Fence, Command), String> {
     let (mut table, mut session, mut close, mut is_fixed) = (None, Session::default(), Vec::new(), false);
-    let (mut is_new_session, mut unrouted) = (false, Vec::new());
+    let (mut is_new_session, mut unrouted, mut start_up) = (false, Vec::new(), Vec::new());
     let command = loop {
         let argument = arguments.next().ok_or("no command is given")?;
         let (option, attached) = crate::options::split(&argument);
@@ -70,9 +70,10 @@ fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<(Fence, Comman
             b"--fixed" if attached.is_none() => is_fixed = true,
             b"--new-session" if attached.is_none() => is_new_session = true,
             b"-c" => break in_shell("bash".into(), std::iter::once(value()?).chain(arguments)),
-            _ if option == CLOSE_IN && attached.is_none() => {
+            _ if option == START_UP && attached.is_none() => {
                 let (directory, names) = (PathBuf::from(value()?), value()?);
-                close.extend(names.to_string_lossy().split(',').map(|name| directory.join(name)));
+                let file = |name: &str| if name.is_empty() { directory.clone() } else { directory.join(name) };
+                start_up.extend(names.to_string_lossy().split(',').map(file));
             }
             _ if option == IN_THIS_SHELL => {
                 let shell = crate::parent::program().map_err(|cause| format!("the shell cannot be told: {cause}"))?;
@@ -85,7 +86,7 @@ fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<(Fence, Comman
     };
     let table = table.unwrap_or_else(locations::default_table_without_environment);
     let whose = if is_new_session { GrantHolder::NewSession(session.ancestors) } else { GrantHolder::Session(session) };
-    Ok((Fence { table, whose, close, is_fixed, unrouted }, command))
+    Ok((Fence { table, whose, close, start_up, is_fixed, unrouted }, command))
 }
 
 /// The first word run with the others as its arguments.

@@ -1,6 +1,7 @@
 //! The way into the fence for hosts that let the hook change a command.
 
-use std::path::PathBuf;
+use std::borrow::Cow;
+use std::path::Path;
 
 use lane_guard_guard::{Action, Decision, Exec, Guard, Refusal};
 use lane_guard_shell::{quote, quote_compactly};
@@ -13,7 +14,7 @@ use crate::one_shot::{Event, Reply};
 use crate::{Outcome, fenced, start_up};
 
 /// The words that start the fence, up to the command that it is to run.
-pub fn fence_words<'a>(guard: &'a Guard, session: &'a Session) -> Outcome<Vec<&'a str>> {
+pub fn fence_words<'a>(guard: &'a Guard, session: &'a Session) -> Outcome<Vec<Cow<'a, str>>> {
     let paths = guard.binary().and_then(|binary| binary.to_str()).zip(guard.table_path().to_str());
     let (binary, table) = paths.ok_or_else(|| Refusal::fault("the hook's own path or the table's is not UTF-8"))?;
     let mut words = vec![binary, "fence", "--table", table];
@@ -26,12 +27,14 @@ pub fn fence_words<'a>(guard: &'a Guard, session: &'a Session) -> Outcome<Vec<&'
             words.extend([option, value]);
         }
     }
+    let mut words = Vec::from_iter(words.into_iter().map(Cow::from));
+    words.extend(start_up_options(guard));
     Ok(words)
 }
 
 /// The same, as the start of a shell line.
 pub fn fence_line(guard: &Guard, session: &Session) -> Outcome<String> {
-    Ok(fence_words(guard, session)?.into_iter().map(quote).collect::<Vec<_>>().join(" "))
+    Ok(fence_words(guard, session)?.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" "))
 }
 
 /// A shell line that runs a command in bash inside the fence, or else not at all.
@@ -47,15 +50,15 @@ pub fn rewrite_command(
     context: &mut CallContext,
     event: &Event,
     host: &Adapter,
-    mut close: Vec<PathBuf>,
     exec: Exec,
     inside: impl FnOnce(&str) -> String,
     answer: impl FnOnce(&str) -> Outcome<Json>,
 ) -> Outcome<Reply> {
     let line = match context.decide(Action::Exec(exec)) {
         Decision::Fenced => {
-            close.extend(host.project_files_around(context.cwd.as_ref()));
-            inside(&(fence_line(context.guard, context.session)? + &closing_options(&close)))
+            let files = host.project_files_around(context.cwd.as_ref());
+            let close = files.iter().filter_map(|file| Some([" --close ", &quote(file.to_str()?)].concat()));
+            inside(&(fence_line(context.guard, context.session)? + &String::from_iter(close)))
         }
         Decision::Unfenced(line) => line + "\nexit",
         other => return Ok(Reply::without_asking(other)),
@@ -65,16 +68,16 @@ pub fn rewrite_command(
 }
 
 /// A human may have to read the line, so the files of one directory share an option.
-fn closing_options(files: &[PathBuf]) -> String {
-    let has_plain_name = |file: &PathBuf| file.file_name().is_some_and(|name| !name.as_encoded_bytes().contains(&b','));
-    let are_siblings =
-        |one: &PathBuf, other: &PathBuf| one.parent() == other.parent() && has_plain_name(one) && has_plain_name(other);
-    let option = |group: &[PathBuf]| {
-        if let [only] = group {
-            return Some([" --close ", &quote(only.to_str()?)].concat());
-        }
-        let names: Vec<&str> = group.iter().filter_map(|file| file.file_name()?.to_str()).collect();
-        Some(format!(" {} {} {}", fenced::CLOSE_IN, quote(group[0].parent()?.to_str()?), quote(&names.join(","))))
-    };
-    files.chunk_by(are_siblings).filter_map(option).collect()
+fn start_up_options(guard: &Guard) -> impl Iterator<Item = Cow<'_, str>> {
+    fn plain_name(file: &Path) -> Option<&str> {
+        file.file_name()?.to_str().filter(|name| !name.contains(','))
+    }
+    let groups = guard.start_up_files().chunk_by(|one, other| {
+        one.parent() == other.parent() && plain_name(one).is_some() && plain_name(other).is_some()
+    });
+    groups.flat_map(|group| {
+        let names = Vec::from_iter(group.iter().filter_map(|file| plain_name(file)));
+        let directory = group[0].parent().filter(|_| !names.is_empty()).unwrap_or(&group[0]);
+        [fenced::START_UP.into(), directory.to_string_lossy(), names.join(",").into()]
+    })
 }

@@ -1,6 +1,6 @@
-//! The start-up files of the shell through which a host starts the hook and each command.
+//! The start-up files of the shells that a host starts: for the hook, for each command, or for itself.
 //!
-//! They run before the fence starts, so agents may not write them.
+//! They run outside the fence, so agents may not write them.
 //!
 //! Their output shares a stream with our answer. A host that finds more than JSON there drops the answer and runs the
 //! command as it was, outside the fence. What went into a pipe cannot be read back, so the start-up is replayed.
@@ -12,10 +12,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs, io};
 
-use lane_guard_disk::{Entry, if_present, resolve_on_disk};
-use lane_guard_enforce::judging::{Loaded, Verdict};
+use lane_guard_disk::if_present;
+use lane_guard_enforce::fence::enclosing_session;
 use lane_guard_guard::{Cause, Refusal};
-use lane_guard_state::Session;
 
 use crate::Outcome;
 use crate::call_context::CallContext;
@@ -33,7 +32,8 @@ pub fn of_bash() -> Vec<PathBuf> {
     named.iter().map(String::as_str).chain(["~/.bashrc"]).map(expand).collect()
 }
 
-/// What `sh`, `bash` and `zsh` read with `-lc`, when they start or exit. zsh prefers a compiled `.zwc` form.
+/// What `sh`, `bash` and `zsh` read with `-lc`, when they start or exit, and what a host reads for its snapshot of
+/// the shell. zsh prefers a compiled `.zwc` form.
 pub fn of_login_shells() -> Vec<PathBuf> {
     let home = PathBuf::from(expand_home("~"));
     let mut files = of_bash();
@@ -44,7 +44,7 @@ pub fn of_login_shells() -> Vec<PathBuf> {
     let set = first.split_whitespace().filter_map(|word| word.strip_prefix("ZDOTDIR=")).map(expand);
     let directories = BTreeSet::from_iter(set.chain(env::var_os("ZDOTDIR").map(PathBuf::from)).chain([home]));
     for directory in directories {
-        for name in [".zlogin", ".zlogout", ".zprofile", ".zshenv"] {
+        for name in [".zlogin", ".zlogout", ".zprofile", ".zshenv", ".zshrc"] {
             files.extend([directory.join(name), directory.join([name, ".zwc"].concat())]);
         }
     }
@@ -59,32 +59,16 @@ fn expand(path: &str) -> PathBuf {
     expand_home(&spellings.iter().fold(path, |path, spelling| path.replace(spelling, &config))).into()
 }
 
-/// Closes these files to the call, and gives those that its fence must close.
-pub fn close(context: &mut CallContext, files: Vec<PathBuf>) -> Outcome<Vec<PathBuf>> {
-    if !context.would_escape_fence()? {
-        return Ok(Vec::new());
-    }
-    let closed = outside_lanes(context.guard.load()?, context.session, context.cwd.as_ref(), files)?;
-    context.guard.set_host_files(&closed)?;
-    Ok(closed)
+/// Those of these files that would run outside the fence, as absolute paths: none, if the whole host is inside it.
+pub fn outside_fence(files: Vec<PathBuf>) -> Vec<PathBuf> {
+    let is_enclosed = matches!(enclosing_session(), Ok(Some(_)));
+    files.into_iter().filter(|_| !is_enclosed).filter_map(|file| std::path::absolute(file).ok()).collect()
 }
 
-/// A file in a protected lane is left to that lane, so that the owner can open it.
-pub fn outside_lanes(loaded: &Loaded, session: &Session, cwd: &Path, files: Vec<PathBuf>) -> Outcome<Vec<PathBuf>> {
-    let access = || loaded.access(session);
-    let (judge, mut outside) = (loaded.judge(&access).without_survey(), Vec::new());
-    for file in files.iter().map(|file| cwd.join(file)) {
-        // The shell, which is this same user, cannot read a file that we cannot reach.
-        let Some(found) = file.is_absolute().then(|| resolve_on_disk(&file).ok()).flatten() else { continue };
-        let is_covered = match judge.verdict(&found.path)? {
-            Verdict::Open(lane, ..) => lane.protected,
-            // A symlink that leads into a lane could be replaced.
-            Verdict::Closed(lane, ..) => lane.protected && !file.is_symlink(),
-            _ => found.entry == Entry::Special,
-        };
-        outside.extend((!is_covered).then_some(file));
-    }
-    Ok(outside)
+/// Closes these files to the call, and in the fence that is put around its command.
+pub fn close(context: &mut CallContext, files: Vec<PathBuf>) {
+    let files = files.iter().map(|file| Path::new(context.cwd).join(file)).collect();
+    context.guard.set_start_up_files(outside_fence(files));
 }
 
 /// Refuses the call unless the host will read our answer and nothing else.

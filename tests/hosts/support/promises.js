@@ -266,8 +266,8 @@ export async function refusesAfterNoise(host, file) {
 /** The host's shell runs these files before the fence starts. */
 export async function closesStartUpFiles({ world, agent }, files) {
   for (const file of files) {
-    assert.match(await agent.write(world.path(file)), /own files/);
-    assert.match(await agent.shell(world.script(file)), /own files/);
+    assert.match(await agent.write(world.path(file)), /at start-up/);
+    assert.match(await agent.shell(world.script(file)), /at start-up/);
     assert(!world.has(file), file);
   }
 }

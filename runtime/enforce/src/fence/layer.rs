@@ -24,6 +24,9 @@ pub struct Layer {
     pub unrouted: Vec<String>,
     /// Resolved paths that are closed too, and the symlinks that lead to them.
     close: Vec<OsString>,
+    /// The same for the shell's start-up files, which are left to a lane that guards them.
+    #[serde(default)]
+    start_up: Vec<OsString>,
     /// Where the command starts. A project's host settings count there and above, even in a new directory.
     directory: OsString,
 }
@@ -46,8 +49,17 @@ impl Layer {
             is_new_session: false,
             unrouted: Vec::new(),
             close: closed,
+            start_up: Vec::new(),
             directory,
         })
+    }
+
+    pub fn set_start_up_files(&mut self, names: &[ResolvedPath]) {
+        self.start_up = names.iter().map(|name| name.as_os_str().to_owned()).collect();
+    }
+
+    pub fn start_up_files(&self) -> Vec<ResolvedPath> {
+        resolved(&self.start_up)
     }
 
     /// Whether nothing that the other closes can be open under these terms, whatever is granted later.
@@ -64,14 +76,14 @@ impl Layer {
             && (self.session.is_none() || self.session == other.session)
             && self.unrouted.iter().all(|program| other.unrouted.contains(program))
             && other.close.iter().all(|path| self.close.contains(path) || closes(path))
+            && other.start_up.iter().all(|name| self.start_up.contains(name))
     }
 
     /// With them come the table's rules for every project's host settings, as they fall in and above the directory
     /// where the command started. Named outright, those are also held behind symlinks, by hard links, and against
     /// a swap of the project.
     pub fn close(&self, table: &Table) -> Result<Vec<ResolvedPath>, TableError> {
-        let given = self.close.iter().map(PathBuf::from).filter(|path| path.is_absolute());
-        let mut closed: Vec<ResolvedPath> = given.map(ResolvedPath::from_kernel).collect();
+        let mut closed = resolved(&self.close);
         let projects = || Path::new(&self.directory).ancestors().filter(|project| project.is_absolute());
         for rule in table.own_rules() {
             for within in rule?.patterns.iter().filter_map(path_at_any_depth) {
@@ -83,6 +95,10 @@ impl Layer {
         }
         Ok(closed)
     }
+}
+
+fn resolved(names: &[OsString]) -> Vec<ResolvedPath> {
+    names.iter().map(PathBuf::from).filter(|path| path.is_absolute()).map(ResolvedPath::from_kernel).collect()
 }
 
 /// What follows a leading `**`, if it has no globs.

@@ -27,7 +27,7 @@ use super::refusals::{Blocker, Refused};
 use super::routing::Stopped;
 use super::{fresh, preflight, quiet};
 use crate::judging::creations::Creations;
-use crate::judging::{AffectedPaths, AllowedCreation, CurrentTable, Hit, JudgeError, Loaded, Verdict, Via};
+use crate::judging::{AffectedPaths, AllowedCreation, CurrentTable, Hit, JudgeError, Loaded, Own, Verdict, Via};
 use crate::record::PendingChange;
 
 /// How long symlinks are taken to stay as they are. The table, the grants and mounts are checked for every call.
@@ -224,6 +224,7 @@ pub fn load<'a>(
         table.lease(LEASE);
         let close = layer.close(&table.load().map_err(|fault| fault.to_string())?.table);
         table.set_host_files(close.map_err(|fault| format!("the table cannot be used: {fault}"))?);
+        table.set_start_up_files(layer.start_up_files());
         if is_outermost {
             table.keep_survey();
         }
@@ -418,6 +419,7 @@ impl Refused {
                 let blocker = match verdict {
                     _ if matches!(via, Via::PerhapsHardLink(_)) => Blocker::Fault(UNSEARCHED.into()),
                     Verdict::Closed(lane, _, reason) => Blocker::Lane(lane, reason),
+                    Verdict::Own(Own::StartUp) => Blocker::StartUpFile,
                     _ => Blocker::OwnFile,
                 };
                 (Some(if let Via::PerhapsHardLink(name) = via { name } else { path }), blocker)

@@ -64,6 +64,7 @@ pub struct Refused {
 pub enum Blocker {
     Lane(Lane, ClosedReason),
     OwnFile,
+    StartUpFile,
     /// Nothing could be decided.
     Fault(String),
 }
@@ -247,7 +248,7 @@ pub fn event_for_daemon(layers: &[Layer], address: &str) -> Event {
 pub fn event_for(refused: &Refused) -> Event {
     let (lane, detail) = match &refused.blocker {
         Blocker::Lane(lane, _) => (Some(lane.name.clone()), "closed-lane"),
-        Blocker::OwnFile => (None, "own-file"),
+        Blocker::OwnFile | Blocker::StartUpFile => (None, "own-file"),
         Blocker::Fault(fault) => (None, fault.as_str()),
     };
     Event {

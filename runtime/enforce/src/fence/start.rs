@@ -13,7 +13,7 @@ use super::authority::Supervision;
 use super::layer::Layer;
 use super::{Explain, fixed, requests, runs};
 use crate::judging::creations::Creations;
-use crate::judging::{CurrentTable, Loaded};
+use crate::judging::{CurrentTable, Loaded, start_up_names};
 
 /// As shells report a command that they cannot run, and one that they cannot find.
 pub const CANNOT_RUN: u8 = 126;
@@ -25,6 +25,8 @@ pub struct Fence {
     pub whose: GrantHolder,
     /// Closed too. The fixed fence closes those that exist, unless it is Landlock, which would freeze their project.
     pub close: Vec<PathBuf>,
+    /// The shell's start-up files. They are closed in the same way, unless a lane guards them.
+    pub start_up: Vec<PathBuf>,
     /// Use the fixed fence, whatever the policy says.
     pub is_fixed: bool,
     /// Routed programs that may run here all the same. Fences inside and around this one still stop them.
@@ -66,7 +68,7 @@ impl NotStarted {
 
 impl Fence {
     pub fn new(table: PathBuf, whose: GrantHolder, close: Vec<PathBuf>) -> Fence {
-        Fence { table, whose, close, is_fixed: false, unrouted: Vec::new() }
+        Fence { table, whose, close, start_up: Vec::new(), is_fixed: false, unrouted: Vec::new() }
     }
 
     /// What the fixed fence would close right now. `None` under `fence off`.
@@ -92,6 +94,8 @@ impl Fence {
             return Ok(exec(command));
         }
         let mut layer = Layer::new(path, self.session(), &self.close)?;
+        let start_up = start_up_names(&self.start_up);
+        layer.set_start_up_files(&start_up);
         layer.is_new_session = matches!(self.whose, GrantHolder::NewSession(_));
         let routes = loaded.table.routes().map_err(|fault| fault.to_string())?;
         if let Some(unknown) = self.unrouted.iter().find(|name| routes.iter().all(|route| route.program != **name)) {
@@ -123,7 +127,7 @@ impl Fence {
         if !has_host && loaded.judge(&|| loaded.access(&nobody)).has_any_grant() {
             mark_as_fenced();
         }
-        fixed::enter(loaded, self.session().as_ref(), &self.close)?;
+        fixed::enter(loaded, self.session().as_ref(), &self.close, &start_up)?;
         Ok(exec(command))
     }
 

@@ -13,15 +13,14 @@ use super::error::Result;
 use super::hard_links::Scope;
 use super::machine::{Aliases, Machine};
 use super::spelling::Rules;
-use super::{Grant, OwnFiles};
+use super::{Grant, Own, OwnFiles};
 
 #[must_use]
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
     /// In no lane, so not our business.
     Outside,
-    /// One of the guard's own files, with its index if the table lists it.
-    Own(Option<u32>),
+    Own(Own),
     /// An exclusion or an `except` opens it, in this lane.
     Excluded(ExclusionHit, LaneHit),
     /// The lane's `**` stops in a directory that this command has made.
@@ -241,12 +240,14 @@ impl<'a> Judge<'a> {
         let is_spared = |test: Option<&PathTest>, end: Option<usize>| {
             test.zip(end).is_some_and(|(test, end)| directory_at(end, name, real).is_some_and(test))
         };
-        if place.own.is_some() && !is_spared(self.spares_own, self.table.any_depth_end(place)?) {
-            return Ok(vec![Verdict::Own(place.own)]);
+        if let Some(index) = place.own
+            && !is_spared(self.spares_own, self.table.any_depth_end(place)?)
+        {
+            return Ok(vec![Verdict::Own(Own::Listed(index))]);
         }
         for own in self.own.paths().iter().chain(self.own.links()) {
             if self.rules().is_within(name, own)? {
-                return Ok(vec![Verdict::Own(None)]);
+                return Ok(vec![Verdict::Own(self.own.kind_of(own))]);
             }
         }
         let verdict = |Hold { hit, lifted_by }| {
@@ -270,8 +271,8 @@ impl<'a> Judge<'a> {
     pub fn lines(&self, verdict: &Verdict) -> lane_guard_table::Result<Vec<SourceLine>> {
         let lane_line = |hit: &LaneHit| self.table.lane_path(hit.lane, hit.path).map(|path| path.line);
         let mut lines = match verdict {
-            Verdict::Outside | Verdict::Own(None) => Vec::new(),
-            Verdict::Own(Some(index)) => vec![self.table.own(*index)?.line],
+            Verdict::Outside | Verdict::Own(Own::Unlisted | Own::StartUp) => Vec::new(),
+            Verdict::Own(Own::Listed(index)) => vec![self.table.own(*index)?.line],
             Verdict::Excluded(exclusion, hit) => vec![self.table.lifter(exclusion)?.line, lane_line(hit)?],
             Verdict::Open(_, hit, _)
             | Verdict::Closed(_, hit, _)

@@ -72,6 +72,7 @@ pub struct CurrentTable {
     path: PathBuf,
     binary: Option<ResolvedPath>,
     host_files: Vec<ResolvedPath>,
+    start_up_files: Vec<ResolvedPath>,
     lease: Option<Duration>,
     keeps_survey: bool,
     loaded: Option<Loaded>,
@@ -85,7 +86,8 @@ impl CurrentTable {
         let as_given =
             |path: PathBuf| resolve(&ResolvedPath::root(), &path, LastLink::Keep, |_| Ok(Entry::Missing)).ok();
         let binary = std::env::current_exe().ok().and_then(as_given).map(|found| found.path);
-        CurrentTable { path, binary, host_files: Vec::new(), lease: None, keeps_survey: false, loaded: None }
+        let (host_files, start_up_files) = Default::default();
+        CurrentTable { path, binary, host_files, start_up_files, lease: None, keeps_survey: false, loaded: None }
     }
 
     /// Takes symlinks, mounts, hard links and the table's path to stay as they are for this long after each check, or
@@ -103,6 +105,13 @@ impl CurrentTable {
     pub fn set_host_files(&mut self, paths: Vec<ResolvedPath>) {
         if paths != self.host_files {
             (self.host_files, self.loaded) = (paths, None);
+        }
+    }
+
+    /// The same for [`super::start_up_names`]. They are closed only while the policy has a fence.
+    pub fn set_start_up_files(&mut self, names: Vec<ResolvedPath>) {
+        if names != self.start_up_files {
+            (self.start_up_files, self.loaded) = (names, None);
         }
     }
 
@@ -159,6 +168,13 @@ impl CurrentTable {
         own.add_links(trusted.links);
         self.host_files.iter().for_each(|path| own.close(path.clone()));
         let grants = RefCell::new(GrantsCache::new(Store::new(state, trusted.owners)));
-        Ok(Loaded { own, owners: trusted.owners, grants, stamp, table, machine: Machine::new(self.lease), lease })
+        let machine = Machine::new(self.lease);
+        let mut loaded = Loaded { own, owners: trusted.owners, grants, stamp, table, machine, lease };
+        if !self.start_up_files.is_empty() && loaded.table.settings().fence.is_on() {
+            for name in loaded.unguarded(&self.start_up_files) {
+                loaded.own.close_start_up_file(name);
+            }
+        }
+        Ok(loaded)
     }
 }

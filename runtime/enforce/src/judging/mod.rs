@@ -21,6 +21,7 @@ mod own;
 mod plan;
 mod roots;
 mod spelling;
+mod start_up;
 mod survey;
 mod walker;
 
@@ -33,7 +34,8 @@ pub use hard_links::walk_closed_files;
 pub use judge::{Judge, Verdict};
 pub(crate) use lease::Lease;
 pub use loaded::{CurrentTable, Loaded, UnusableTable};
-pub use own::OwnFiles;
+pub use own::{Own, OwnFiles};
 pub use plan::{plan, plan_without_search};
 pub use roots::{existing_roots, missing_lanes};
+pub use start_up::start_up_names;
 pub use walker::{Found, Patterns, Step, walk};

@@ -3,6 +3,7 @@
 use lane_guard_disk::ResolvedPath;
 use lane_guard_table::{Hold, LaneHit, LaneKind, Place, Segment, segments};
 
+use super::Own;
 use super::error::Result;
 use super::judge::Exclusions;
 use super::links::{Link, Links};
@@ -17,7 +18,7 @@ impl Verdict {
     /// A rule that ends above the link covers the link alone.
     pub(super) fn closes_behind(&self, link: &ResolvedPath, place: &Place) -> bool {
         match self {
-            Verdict::Own(index) => index.is_some() && place.own_depth >= depth(link),
+            Verdict::Own(own) => matches!(own, Own::Listed(_)) && place.own_depth >= depth(link),
             Verdict::Closed(_, hit, _) => hit.depth >= depth(link),
             _ => false,
         }

@@ -3,10 +3,22 @@
 use lane_guard_disk::locations::{INSTALLED_NAME, OWN_DIRECTORY_NAME, PINNED_KEY_NAME, PROGRAMS};
 use lane_guard_disk::{ResolvedPath, is_within};
 
+/// Why a path is closed as the guard's own.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Own {
+    /// By the table's rule with this index.
+    Listed(u32),
+    Unlisted,
+    /// A shell runs it outside the fence.
+    StartUp,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct OwnFiles {
     paths: Vec<ResolvedPath>,
     links: Vec<ResolvedPath>,
+    /// Those of `paths` that are start-up files.
+    start_up: Vec<ResolvedPath>,
 }
 
 impl OwnFiles {
@@ -35,6 +47,17 @@ impl OwnFiles {
         if !self.covers(&path) {
             self.paths.push(path);
         }
+    }
+
+    pub fn close_start_up_file(&mut self, path: ResolvedPath) {
+        if !self.covers(&path) {
+            self.paths.push(self.start_up.push_mut(path).clone());
+        }
+    }
+
+    /// Of one of [`Self::paths`] or [`Self::links`].
+    pub(super) fn kind_of(&self, own: &ResolvedPath) -> Own {
+        if self.start_up.contains(own) { Own::StartUp } else { Own::Unlisted }
     }
 
     /// Symlinks on the way to the table: whoever replaced one could put in a table of their own.

@@ -67,7 +67,7 @@ fn reply(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
             if matches!(context.tool, "Write" | "Edit" | "MultiEdit" | "NotebookEdit")
                 || context.tool.starts_with("mcp__")
             {
-                start_up::close(context, start_up::of_login_shells())?;
+                start_up::close(context, start_up::of_login_shells());
             }
             (tools::decide(context, parameters)?, None)
         }

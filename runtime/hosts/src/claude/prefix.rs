@@ -8,7 +8,6 @@ use std::process::{Command, Stdio};
 use lane_guard_disk::locations::{HOOK_NAME, SHELL_NAME};
 use lane_guard_disk::resolve_on_disk;
 use lane_guard_enforce::credentials::{Permit, approval};
-use lane_guard_enforce::fence::enclosing_session;
 use lane_guard_enforce::grants::GrantError;
 use lane_guard_enforce::judging::{CurrentTable, Loaded};
 use lane_guard_guard::{Action, Call, Cause, Target};
@@ -71,8 +70,6 @@ pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
     let command = script.to_str().and_then(command_in).unwrap_or_default();
     let marked = command.strip_prefix(SECRET_MARK).and_then(|rest| rest.split_once('\n'));
     let (secret, command) = marked.unwrap_or(("", &command));
-    let directory = env::current_dir().unwrap_or_default();
-    let mut close = ADAPTER.project_files_around(&directory);
     if let Ok(loaded) = CurrentTable::new(&setup.table).load() {
         match redeem(loaded.state_directory(), &session, command, secret) {
             // Only the command leaves: the rest of the script sources files that an agent can write.
@@ -87,16 +84,12 @@ pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
             }
             None => {}
         }
-        // Claude Code starts this program from the user's shell.
-        if matches!(enclosing_session(), Ok(None)) {
-            match start_up::outside_lanes(loaded, &session, &directory, start_up::of_login_shells()) {
-                Ok(files) => close.extend(files),
-                Err(refusal) => return refuse(refusal.summary),
-            }
-        }
     }
+    let close = ADAPTER.project_files_around(&env::current_dir().unwrap_or_default());
+    // Claude Code starts this program from the user's shell.
+    let start_up = start_up::outside_fence(start_up::of_login_shells());
     fenced::run(
-        &Fence::new(setup.table.clone(), GrantHolder::Session(session), close),
+        &Fence { start_up, ..Fence::new(setup.table.clone(), GrantHolder::Session(session), close) },
         &mut through(claudes_shell(setup), script),
     )
 }

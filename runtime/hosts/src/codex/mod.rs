@@ -31,9 +31,9 @@ fn reply(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
     if !matches!(context.tool, "Bash" | "apply_patch") && !context.tool.starts_with("mcp__") {
         return Ok(Reply::Neutral);
     }
-    let closed = start_up::close(context, start_up_files())?;
+    start_up::close(context, start_up_files());
     let decision = match context.tool {
-        "Bash" => return run(context, event, closed),
+        "Bash" => return run(context, event),
         "apply_patch" => context.apply_patch("", &event.tool_input.text("command")?)?,
         other => mcp::decide(context, &other["mcp__".len()..], &event.tool_input)?,
     };
@@ -48,7 +48,7 @@ fn start_up_files() -> Vec<PathBuf> {
     files
 }
 
-fn run(context: &mut CallContext, event: &Event, closed: Vec<PathBuf>) -> Outcome<Reply> {
+fn run(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
     let parameters = &event.tool_input;
     let command = parameters.text("command")?;
     if let Some((directory, patch)) = patch_in(&command) {
@@ -60,7 +60,7 @@ fn run(context: &mut CallContext, event: &Event, closed: Vec<PathBuf>) -> Outcom
     // So that shell stays for the fence to see, and must outlast a Ctrl-C that the command survives.
     let inside = |fence: &str| format!("trap : INT QUIT; {fence} {} {}\nexit", fenced::IN_THIS_SHELL, quote(&command));
     // Codex takes a rewrite only with `allow`, which approves nothing there.
-    rewrite::rewrite_command(context, event, &ADAPTER, closed, exec, inside, |line| {
+    rewrite::rewrite_command(context, event, &ADAPTER, exec, inside, |line| {
         Ok(pre_tool_use("allow", |answer| answer.with("updatedInput", &parameters.with_command(line))))
     })
 }

@@ -2,7 +2,7 @@
 
 pub mod install;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use lane_guard_guard::{Decision, Exec, Refusal};
 use lane_guard_shell::{is_complete_syntax, quote};
@@ -33,19 +33,19 @@ fn reply(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
     if mcp_names.is_none() && !matches!(context.tool, "run_shell_command" | "write_file" | "replace") {
         return Ok(Reply::Neutral);
     }
-    let closed = start_up::close(context, start_up::of_bash())?;
+    start_up::close(context, start_up::of_bash());
     let decision = match mcp_names {
         Some(names) => {
             let name = format!("{}__{}", names.text("server_name")?, names.text("tool_name")?);
             mcp::decide(context, &name, &event.tool_input)?
         }
-        None if context.tool == "run_shell_command" => return run(context, event, closed),
+        None if context.tool == "run_shell_command" => return run(context, event),
         None => write(context, &event.tool_input)?,
     };
     Ok(Reply::without_asking(decision))
 }
 
-fn run(context: &mut CallContext, event: &Event, closed: Vec<PathBuf>) -> Outcome<Reply> {
+fn run(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
     let parameters = &event.tool_input;
     let command = parameters.text("command")?;
     let workdir = resolve_as_text(context.cwd, &parameters.text_or_empty("dir_path")?);
@@ -54,7 +54,7 @@ fn run(context: &mut CallContext, event: &Event, closed: Vec<PathBuf>) -> Outcom
         let script = [REPORT_JOBS, &command].concat();
         format!(r#"exec {fence} -- bash -c {} bash "$_bgpids_file" || exit 126"#, quote(&script))
     };
-    rewrite::rewrite_command(context, event, &ADAPTER, closed, exec, inside, |line| {
+    rewrite::rewrite_command(context, event, &ADAPTER, exec, inside, |line| {
         // Gemini pastes the line into `( … )`, so what follows a stray `)` would run outside the fence.
         if !is_complete_syntax(&command) {
             return Err(Refusal::malformed("the command is not complete shell syntax"));

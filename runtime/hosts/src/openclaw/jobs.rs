@@ -94,8 +94,8 @@ fn judge(context: &mut CallContext, command: &str, workdir: &str) -> Outcome<(De
     if !matches!(decision, Decision::Fenced | Decision::Unfenced(_)) {
         return Ok((decision, None));
     }
-    let fenced = fence_words(context.guard, session)?.into_iter().chain(["--"]);
-    let fenced = fenced.chain(words.iter().map(String::as_str));
+    let fenced = fence_words(context.guard, session)?.into_iter().chain(["--".into()]);
+    let fenced = fenced.chain(words.iter().map(Into::into));
     Ok((decision, Some(json::of(&fenced.collect::<Vec<_>>()))))
 }
 

@@ -29,7 +29,7 @@ use sessions::Reference;
 use crate::call_context::CallContext;
 use crate::host::{Adapter, Calls};
 use crate::lines::{Answerer, TooLong};
-use crate::{Outcome, json, question};
+use crate::{Outcome, json, question, start_up};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "openclaw",
@@ -84,6 +84,8 @@ impl Gateway<'_> {
             let unlisted = |cause| Refusal::fault(format_args!("the gateway's own files cannot be listed: {cause}"));
             self.files = own_files::list(self.state, self.config, configured).map_err(unlisted)?;
             self.guard.set_host_files(&self.files)?;
+            // It asks a login shell for `PATH` before its first command, and starts watched commands in one.
+            self.guard.set_start_up_files(start_up::outside_fence(start_up::of_login_shells()));
             // A token carries the list.
             (self.configured, self.tokens) = (Some(configured.clone()), Default::default());
         }

@@ -10,9 +10,9 @@ use lane_guard_enforce::judging::{CurrentTable, Loaded};
 use lane_guard_state::Session;
 
 use super::exec::{CALL_VARIABLE, TOKEN_VARIABLE};
-use crate::Setup;
 use crate::fenced::{self, Fence, GrantHolder};
 use crate::wrapper::{bash, redeem, start_unfenced, warn};
+use crate::{Setup, start_up};
 
 pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
     let token = env::var(TOKEN_VARIABLE).ok();
@@ -30,6 +30,7 @@ pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
     }
     let mut shell = prepared(bash(setup));
     let mut fence = Fence::new(setup.table.clone(), GrantHolder::Unknown, Vec::new());
+    fence.start_up = start_up::outside_fence(start_up::of_login_shells());
     if let Some(token) = token
         && let Ok(state) = CurrentTable::new(&setup.table).load().map(Loaded::state_directory)
         && let Some(Bearer { session, ancestors, host_files }) = bearer(state, &token)

@@ -13,7 +13,7 @@ use crate::call_context::CallContext;
 use crate::host::{Adapter, Calls};
 use crate::one_shot::{self, Event, Protocol, Reply};
 use crate::paths::resolve_as_text;
-use crate::{Outcome, json, mcp, tickets};
+use crate::{Outcome, json, mcp, start_up, tickets};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "opencode",
@@ -47,6 +47,8 @@ const PROTOCOL: Protocol = Protocol {
 
 fn reply(context: &mut CallContext, event: &Event) -> Outcome<Reply> {
     context.guard.set_host_files(&own_files::list())?;
+    // Its terminal is a login shell, and a line that leaves the fence reads `BASH_ENV`.
+    start_up::close(context, start_up::of_login_shells());
     let parameters = &event.tool_input;
     let decision = match context.tool {
         "bash" => return run(context, event),

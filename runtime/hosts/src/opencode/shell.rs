@@ -9,9 +9,9 @@ use lane_guard_enforce::credentials::Permit;
 use lane_guard_enforce::judging::{CurrentTable, Loaded};
 use lane_guard_state::Session;
 
-use crate::Setup;
 use crate::fenced::{self, Fence, GrantHolder};
 use crate::wrapper::{self, bash, redeem, start_unfenced};
+use crate::{Setup, start_up};
 
 /// The session and its ancestors, between spaces. A call cannot set a variable, and what a command sets reaches only
 /// a fence inside its own.
@@ -48,6 +48,7 @@ pub fn main(setup: &Setup, arguments: &[OsString]) -> u8 {
     let shell = shells.find(|shell| !shell.ends_with("fish") && !shell.ends_with("nu"));
     let mut close = super::ADAPTER.project_files_around(&env::current_dir().unwrap_or_default());
     close.extend(super::own_files::list());
-    let fence = Fence::new(setup.table.clone(), GrantHolder::Session(session), close);
+    let start_up = start_up::outside_fence(start_up::of_login_shells());
+    let fence = Fence { start_up, ..Fence::new(setup.table.clone(), GrantHolder::Session(session), close) };
     fenced::run(&fence, prepared(Command::new(shell.as_ref().unwrap_or(&setup.bash))).args(arguments))
 }

@@ -169,7 +169,7 @@ impl Analyser<'_> {
             let mut value = || attached.or_else(|| words.split_off_first().map(String::as_str));
             match name {
                 "-c" | "--in-this-shell" => script = value(),
-                "--close-in" => drop((value(), value())),
+                "--start-up" => drop((value(), value())),
                 _ if takes_value(name) => drop(value()),
                 _ => {}
             }
