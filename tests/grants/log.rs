@@ -99,6 +99,14 @@ fn damage_to_the_log_is_reported_and_stops_neither_reading_nor_granting() {
 }
 
 #[test]
+fn logging_goes_on_after_every_users_directory_is_deleted() {
+    let world = World::standard();
+    fs::remove_dir_all(world.path("state/users")).unwrap();
+    assert_eq!(world.hook().write("../prod/a"), "deny");
+    assert_eq!(events(&world, &[]), ["deny prod"]);
+}
+
+#[test]
 fn a_reader_that_leaves_early_is_no_error() {
     let world = World::standard();
     world.guard(&["arm", "prod", "5m"]).exits(0);

@@ -5,6 +5,8 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use crate::Store;
+
 pub const DIRECTORY: &str = "users";
 
 /// What holds every user's directory.
@@ -21,7 +23,7 @@ pub fn user_directory_path(state: &Path) -> PathBuf {
 pub fn user_directory(state: &Path) -> io::Result<PathBuf> {
     let path = user_directory_path(state);
     let metadata = match fs::symlink_metadata(&path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => match DirBuilder::new().mode(0o700).create(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => match create(state, &path) {
             // Another hook may win the race to make it.
             Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
             _ => fs::symlink_metadata(&path)?,
@@ -32,6 +34,14 @@ pub fn user_directory(state: &Path) -> io::Result<PathBuf> {
         return Err(io::Error::other(format!("{} is not this user's private directory", path.display())));
     }
     Ok(path)
+}
+
+/// Only the state's owner can make `users` again after it has been deleted.
+fn create(state: &Path, path: &Path) -> io::Result<()> {
+    if state.metadata()?.uid() == rustix::process::geteuid().as_raw() {
+        Store::create(state)?;
+    }
+    DirBuilder::new().mode(0o700).create(path)
 }
 
 /// The same if it is there. Nothing is made, and what another user has put under that name does not count.
