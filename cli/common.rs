@@ -42,9 +42,13 @@ impl TableArgument {
 
     /// The table, and who is trusted with the state that it points to. Warns of hosts that an upgrade has left behind.
     pub fn open(&self) -> anyhow::Result<(Table, Owners)> {
+        self.warn_of_outdated_hosts();
+        lane_guard_deploy::open_table(&self.path())
+    }
+
+    pub fn warn_of_outdated_hosts(&self) {
         static WARNED: std::sync::Once = std::sync::Once::new();
         WARNED.call_once(|| crate::output::warn(&lane_guard_deploy::install::upgrade::warnings(&self.path())));
-        lane_guard_deploy::open_table(&self.path())
     }
 }
 

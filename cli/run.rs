@@ -1,6 +1,7 @@
 //! `lane-guard run`: any program, inside the fence.
 
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
@@ -48,6 +49,10 @@ pub struct Run {
 }
 
 pub fn run(Command::Run(run): Command) -> anyhow::Result<Outcome> {
+    // Elsewhere standard error is the program's, and a script may read it.
+    if std::io::stderr().is_terminal() {
+        run.table.warn_of_outdated_hosts();
+    }
     let option = |name: &str, value: OsString| [name.into(), value];
     let mut arguments = option("--table", run.table.path().into()).to_vec();
     match run.session {

@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
+use crate::fence::site::{has_live_fence, has_programs};
 use crate::support::{HOOK, Hook, LANE_GUARD, Ran, World};
 
 const COPIES: &str = "{W}/home/.local/lib/lane-guard";
@@ -57,6 +58,47 @@ fn the_old_hook_tells_the_human_and_its_fix_works() {
         shell(&world, "rm ../state/users/*/release-checked-*").exits(0);
         assert_eq!(ask_hook(&world, host, tool), usual);
     }
+}
+
+#[test]
+fn a_host_inside_the_fence_is_reported_once_by_run() {
+    if !has_live_fence() || !has_programs(&["script"]) {
+        return;
+    }
+    let world = installed("claude");
+    upgrade(&world);
+    let call = json!({"tool_name": "Read", "tool_input": {}, "session_id": "s1", "cwd": "{W}/work"});
+    let hook = format!("echo '{call}' | {COPIES}/claude/bin/lane-guard-hook --host claude --table ../etc/policy.lgt\n");
+    world.write("work/host", &hook.repeat(3));
+    shell(&world, "mkdir -pm 700 ../state/users/$(id -u); rm -f ../state/users/*/release-checked-*").exits(0);
+    for option in ["", "--fixed"] {
+        let run = format!("../package/lane-guard run --table ../etc/policy.lgt {option} sh -e host");
+        let in_script = shell(&world, &run).exits(0);
+        assert_eq!((&*in_script.stdout, &*in_script.stderr), ("", ""), "{option}");
+        let in_terminal = shell(&world, &format!("script -qec '{run}' /dev/null")).exits(0).stdout;
+        assert_eq!(in_terminal.matches("install claude").count(), 1, "{option}: {in_terminal}");
+    }
+    assert_eq!(world.guard(&["log", "--event", "deny", "--format", "json"]).exits(0).stdout, "");
+}
+
+#[test]
+fn the_original_programs_and_the_links_to_them_are_closed() {
+    let world = World::standard();
+    let script = format!(
+        "cd ..; mkdir 'pack[a]ge' typed searched other; cp {LANE_GUARD} {HOOK} 'pack[a]ge'; touch other/lane-guard
+        ln -s '../pack[a]ge/lane-guard' typed/; ln -s '../pack[a]ge/lane-guard-hook' searched/
+        export PATH=$PWD/searched:$PWD/other:$PATH; typed/lane-guard install claude --table etc/policy.lgt"
+    );
+    shell(&world, &script).exits(0);
+    let removal = |file: &str| world.hook().exec(&format!("rm '../{file}'"));
+    let originals = ["pack[a]ge/lane-guard", "pack[a]ge/lane-guard-hook"];
+    assert_eq!(originals.map(removal), ["deny"; 2]);
+    assert_eq!(["typed/lane-guard", "searched/lane-guard-hook"].map(removal), ["deny"; 2]);
+    assert_eq!(["other/lane-guard", "pack[a]ge/tool", "package/lane-guard", "typed/tool"].map(removal), ["allow"; 4]);
+
+    // A host's copy knows them only from its setup.
+    shell(&world, &format!("{COPIES}/claude/bin/lane-guard install claude --table ../etc/policy.lgt")).exits(0);
+    assert_eq!(originals.map(removal), ["deny"; 2]);
 }
 
 #[test]

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use lane_guard_disk::locations::{CLI_NAME, HOOK_NAME};
+use lane_guard_enforce::fence::enclosing_session;
 use lane_guard_guard::Guard;
 use lane_guard_shell::quote;
 use lane_guard_state::user_directory;
@@ -45,14 +46,16 @@ pub(crate) fn reminder(guard: &mut Guard) -> Option<String> {
     let program = std::env::current_exe().ok()?;
     let (setup, copies) = (Setup::beside(&program).ok()?, program.parent()?);
     let originals = setup.originals.as_deref().filter(|originals| may_be_upgraded(copies, originals))?;
+    // A host inside the fence cannot note the time, so `run` warns in its place.
+    let Ok(None) = enclosing_session() else { return None };
     let checked = user_directory(guard.load().ok()?.state_directory()).ok()?;
     let checked = checked.join(["release-checked-", setup.host.name()].concat());
     let age = checked.metadata().and_then(|checked| checked.modified()).ok().and_then(|time| time.elapsed().ok());
     if age.is_some_and(|age| age < REMINDER_INTERVAL) {
         return None;
     }
-    // If that cannot be noted, the human is only told more often.
-    let _ = File::create(&checked).and_then(|checked| checked.set_modified(SystemTime::now()));
+    // Unnoted, every call would read the programs, and warn again.
+    File::create(&checked).and_then(|checked| checked.set_modified(SystemTime::now())).ok()?;
     let command = install_command(&setup, copies, originals);
     differ(copies, originals)
         .then(|| format!("lane-guard was upgraded, but this host runs the old hook. Run `{command}`, and restart it."))
