@@ -1,6 +1,6 @@
 // What the gateway knows of sessions: who started whom, where they work, and which one a name means.
 
-import { realpathSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { expandHome, Installation } from "./installation.js";
 
@@ -41,8 +41,10 @@ export async function lineageOf(api, { sessionKey, agentId }) {
   return lineage;
 }
 
-/** OpenClaw loads parts of its own package as it needs them. A checkout of its source stays open. */
-const ownPackage = () => /^.*?\/node_modules\/openclaw(?=\/)/.exec(realpathSync(process.argv[1] ?? "/"))?.[0] ?? [];
+const [, script = ""] = process.argv;
+/** OpenClaw loads parts of its own package as it needs them. A checkout of its source stays open.
+ * It is looked up once, since an upgrade may remove it while the gateway runs. */
+const OWN_PACKAGE = /^.*?\/node_modules\/openclaw(?=\/)/.exec(existsSync(script) ? realpathSync(script) : script) ?? [];
 
 /** The folders of OpenClaw, of other plugins and of hooks, and each agent's own directory. @param {Api} api */
 export function ownPlaces(api) {
@@ -50,7 +52,7 @@ export function ownPlaces(api) {
   const code = [...(config.plugins?.load?.paths ?? []), ...(config.hooks?.internal?.load?.extraDirs ?? [])];
   const agents = Object.keys(config.agents?.entries ?? { [DEFAULT_AGENT]: {} });
   return {
-    code: code.map(expandHome).concat(ownPackage()),
+    code: code.map(expandHome).concat(OWN_PACKAGE),
     agents: agents.map((id) => api.runtime.agent.resolveAgentDir(config, id)),
   };
 }
