@@ -1,4 +1,4 @@
-//! WritesOrRuns out what a bash command line writes, without running it.
+//! Works out what a bash command line writes, without running it.
 //!
 //! [`syntax`] parses the line. [`run`] follows it as bash would, along every branch, with [`expand`] turning words
 //! into text that has holes ([`symbolic_text`]) where it cannot be known. [`programs`] applies the table's command grammar to each

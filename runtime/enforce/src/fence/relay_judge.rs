@@ -169,10 +169,10 @@ impl RelayJudge {
             let judge = loaded.judge(&without_grants).without_allowances();
             let mut note = |hit: Hit| {
                 if let Verdict::Closed(lane, ..) = hit.verdict
-                    && let Ok((_, Some(term))) = granted.opens_by(&lane)
+                    && let Some(grant) = Grant::opening(&lane, &granted)
                     && is_shown(&hit.path)
                 {
-                    grants.insert(Grant { given_ms: term.granted_at_ms, lane: lane.name });
+                    grants.insert(grant);
                 }
                 true
             };

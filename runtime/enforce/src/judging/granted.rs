@@ -1,6 +1,7 @@
 //! Under which grants a write happens, for the record.
 
 use lane_guard_disk::{FileId, RealDisk, ResolvedPath};
+use lane_guard_state::Access;
 use lane_guard_table::Lane;
 
 use super::error::Result;
@@ -13,6 +14,14 @@ pub struct Grant {
     /// Milliseconds since 1970.
     pub given_ms: u64,
     pub lane: String,
+}
+
+impl Grant {
+    /// The one by which the lane is open, even if the lane has `record off`.
+    pub fn opening(lane: &Lane, access: &Access) -> Option<Grant> {
+        let Ok((_, Some(term))) = access.opens_by(lane) else { return None };
+        Some(Grant { given_ms: term.granted_at_ms, lane: lane.name.clone() })
+    }
 }
 
 impl Judge<'_> {
@@ -32,12 +41,15 @@ impl Judge<'_> {
         known.map_or_else(|| self.verdicts(path).map(|verdicts| self.grants_among(&verdicts)), Ok)
     }
 
-    /// If any lane can lie below the path, that is all of the session's.
+    /// If any lane can lie below the path, or the path cannot be judged, that is all of the session's. Nothing is
+    /// searched, since the path is often `/`.
     pub fn grants_at_or_below(&self, path: &ResolvedPath) -> Result<Vec<Grant>> {
-        let mut found = self.grants_at(path)?;
-        if let Ok(grants) = self.access().grants()
-            && (AffectedPaths { judge: self, disk: &RealDisk }).may_have_closed_below(path)?
-        {
+        let may_have_lanes = || AffectedPaths { judge: self, disk: &RealDisk }.may_have_closed_below(path);
+        let (mut found, is_exact) = match self.grants_at(path) {
+            Ok(found) => (found, matches!(may_have_lanes(), Ok(false))),
+            Err(_) => (Vec::new(), false),
+        };
+        if !is_exact && let Ok(grants) = self.access().grants() {
             let bound = self.access().binding().map(|(_, binding, _)| &binding.lane);
             for name in grants.arms.iter().map(|arm| &arm.lane).chain(bound) {
                 let lane = self.table.lane_index(name)?.map(|index| self.table.lane(index)).transpose()?;
@@ -67,10 +79,7 @@ impl Judge<'_> {
     }
 
     fn grant_of(&self, lane: &Lane) -> Option<Grant> {
-        match (lane.protected && !lane.is_unrecorded).then(|| self.access().opens_by(lane))? {
-            Ok((_, Some(term))) => Some(Grant { given_ms: term.granted_at_ms, lane: lane.name.clone() }),
-            _ => None,
-        }
+        (lane.protected && !lane.is_unrecorded).then(|| Grant::opening(lane, self.access()))?
     }
 }
 
