@@ -65,12 +65,18 @@ fn variable(name: &str) -> Result<String, &'static str> {
     if lane_guard_shell::is_name(name) { Ok(name.into()) } else { Err("give only the variable's name") }
 }
 
+/// `None` if the variable is not set.
+fn with_value(name: &str) -> Option<Result<(String, String), Blocked>> {
+    let not_text = |_| Reason::Request.because(format!("${name} is not UTF-8 text, and a gate takes nothing else"));
+    Some(std::env::var_os(name)?.into_string().map(|value| (name.into(), value)).map_err(not_text))
+}
+
 impl Arguments {
     /// The job's code and its input.
     fn job(&self, language: GateLanguage) -> Result<(String, String), Blocked> {
         if self.with_files {
-            let value = |name: &String| Some((name.clone(), std::env::var_os(name)?.to_string_lossy().into_owned()));
-            let variables = &Vec::from_iter(self.variables.iter().filter_map(value));
+            let variables =
+                &self.variables.iter().filter_map(|name| with_value(name)).collect::<Result<Vec<_>, _>>()?;
             let stdin = self.stdin.then(|| read_text("-".as_ref(), MAX_INPUT_LENGTH)).transpose()?;
             let command = LocalCommand { words: &self.command, stdin: stdin.as_deref(), files: &self.files, variables };
             let job = lane_guard_guard::pack(command, language, &mut look);

@@ -118,6 +118,10 @@ fn only_files_are_taken_for_files() {
         "python3 -c 'import os; f = \"a.txt\"; print(os.path.exists(f), open(f).read())'",
         "awk 'BEGIN { f = \"a.txt\"; while ((getline line < f) > 0) n++; print n + 0 }'",
         "sed '1r secret' a.txt",
+        "sed 's/for /x/;1rsecret' a.txt",
+        "sed --expression='1r secret' -e'R 1' a.txt",
+        "awk -vf=a.txt 'BEGIN { while ((getline line < f) > 0) n++; print n + 0 }'",
+        "grep --binary-files text /etc/passwd log",
         "sort -- -dash",
     ];
     let gate = routed("");
@@ -158,6 +162,9 @@ fn the_suggested_call_keeps_names_variables_and_streams() {
     let reason = refusal(&gate.world, "echo \"[$(awk 1 a.txt 2>&1)]\"");
     let pasted = Ran::of(&mut gate.world.command("bash", &["-c", suggestion(&reason)]));
     assert_eq!(pasted.stdout, "[ada 1\ngrace 2]\n");
+    let reason = refusal(&gate.world, "X=$(cat binary) awk 'BEGIN { print ENVIRON[\"X\"] }'");
+    let pasted = Ran::of(&mut gate.world.command("bash", &["-c", suggestion(&reason)]));
+    assert!([&*pasted.stdout, &pasted.stderr].concat().contains("$X is not UTF-8"), "{pasted:?}");
     gate.world.write("work/tool", "#!/bin/sh\necho mine\n");
     assert_eq!(gate.json(&["run", "--gate", "local", "--with-files", "--", "./tool"]).json()["stdout"], "mine\n");
 }

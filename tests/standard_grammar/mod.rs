@@ -6,7 +6,8 @@ mod verdicts;
 use std::collections::BTreeSet;
 use std::fs;
 
-use lane_guard_table::{Command, Table};
+use lane_guard_guard::{Local, LocalCommand, pack};
+use lane_guard_table::{Arity, Command, GateLanguage, Table};
 
 use crate::support::World;
 
@@ -30,6 +31,53 @@ fn no_spelling_belongs_to_two_options_of_a_command() {
         repeated.extend(names.filter(|name| !seen.insert(*name)).map(|name| format!("{} {name}", command.name)));
     }
     assert!(repeated.is_empty(), "{repeated:?}");
+}
+
+/// `airlock run --with-files` has its own list of these programs' options. Here every word is the name of a file.
+#[test]
+fn a_job_for_a_gate_reads_options_as_the_grammar_does() {
+    let (commands, mut take_files) = (commands(&World::standard()), Vec::new());
+    let with_scripts = [
+        ("awk", "-e --source -f --file -E --exec"),
+        ("grep", "-e --regexp -f --file"),
+        ("sed", "-e --expression -f --file"),
+        ("jq", "-f --from-file"),
+    ];
+    for (program, scripts) in
+        with_scripts.into_iter().chain(["sort", "cut", "head", "tail", "uniq", "cat"].map(|name| (name, "")))
+    {
+        for option in &commands.iter().find(|command| command.name == program).unwrap().options {
+            for name in option.names.iter().filter(|name| !matches!(name.as_str(), "--args" | "--jsonargs")) {
+                let values: &[&str] = match option.arity {
+                    Arity::Value => &["value"],
+                    Arity::Pair => &["key", "value"],
+                    _ => &[],
+                };
+                let words = Vec::from_iter(
+                    [&[program, name], values, &["first", "second"]].concat().into_iter().map(String::from),
+                );
+                let command = LocalCommand { words: &words, ..LocalCommand::default() };
+                let job = pack(command, GateLanguage::Bash, &mut |name| {
+                    Ok(if words[2..].iter().any(|word| word == name) {
+                        Local::Text("text".into())
+                    } else {
+                        Local::Nothing
+                    })
+                });
+                let files = job.unwrap().files;
+                let is_sent = |name| files.iter().any(|file| file.local_name == name);
+                let starts_with_script = !scripts.is_empty() && !scripts.split(' ').any(|script| script == name);
+                assert_eq!(["key", "first", "second"].map(is_sent), [false, !starts_with_script, true], "{words:?}");
+                take_files.extend(is_sent("value").then(|| format!("{program} {name}")));
+            }
+        }
+    }
+    take_files.sort();
+    assert_eq!(
+        take_files.join(", "),
+        "awk --exec, awk --file, awk --include, awk -E, awk -f, awk -i, grep --exclude-from, grep --file, grep -f, \
+         jq --argfile, jq --rawfile, jq --slurpfile, sed --file, sed -f, sort --files0-from, sort --random-source"
+    );
 }
 
 #[test]

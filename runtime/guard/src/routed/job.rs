@@ -7,7 +7,7 @@ use lane_guard_enforce::routes::is_named;
 use lane_guard_shell::quote;
 use lane_guard_table::{Gate, GateLanguage};
 
-use super::operands::{Meaning, Usage, may_open_files, opens_next_string};
+use super::operands::{Meaning, Usage, may_open_files, names_read_by_sed, opens_next_string};
 use crate::refusal::shown;
 
 const INPUT: &str = "input/input.txt";
@@ -160,8 +160,8 @@ impl Files<'_> {
             Meaning::Data => Ok(word.clone()),
             Meaning::Code => self.send_opened(word),
             Meaning::SedScript => {
-                let mut names = word.lines().filter_map(|line| line.split_once("r ").or(line.split_once("R ")));
-                names.try_for_each(|(_, name)| self.send_unchanged(name.trim_start())).map(|()| word.clone())
+                let mut names = word.lines().flat_map(names_read_by_sed);
+                names.try_for_each(|name| self.send_unchanged(name)).map(|()| word.clone())
             }
             Meaning::Operand => match self.send(word)? {
                 None if matches!((self.look)(word)?, Local::Directory) => Err(not_a_file(word)),
@@ -171,7 +171,8 @@ impl Files<'_> {
                 Ok(self.send(&word[start..])?.map_or_else(|| word.clone(), |name| [&word[..start], &name].concat()))
             }
             Meaning::Assignment => {
-                let value = word.split_once('=').map_or("", |(_, value)| value);
+                let assignment = word.strip_prefix("--assign=").unwrap_or(word);
+                let value = assignment.split_once('=').map_or("", |(_, value)| value);
                 [word, value].into_iter().try_for_each(|text| self.send_unchanged(text))?;
                 Ok(word.clone())
             }

@@ -30,7 +30,8 @@ pub struct Usage {
     pub ignores_names: bool,
 }
 
-/// Each list has spaces between its items.
+/// Each list has spaces between its items. The command grammar cannot stand in for this: it says what is written, and a
+/// policy can change it or turn it off. A test keeps these options in step with the standard grammar's.
 struct TextTool {
     names: &'static str,
     /// What its first operand is, unless one of `scripts` is given.
@@ -49,9 +50,9 @@ const TEXT_TOOLS: [TextTool; 9] = [
     TextTool {
         names: "awk gawk mawk nawk",
         first: Some(Meaning::Code),
-        scripts: "-f --file -e --source",
-        files: "-f --file -i --include",
-        values: "-F --field-separator -v --assign -e --source -W -l -E",
+        scripts: "-f --file -e --source -E --exec",
+        files: "-f --file -i --include -E --exec",
+        values: "-F --field-separator -v --assign -e --source -W -l --load",
         prints_names: "FILENAME ARGV",
     },
     TextTool {
@@ -60,7 +61,7 @@ const TEXT_TOOLS: [TextTool; 9] = [
         scripts: "-f --file -e --regexp",
         files: "-f --file --exclude-from",
         values: "-e --regexp -m --max-count -A --after-context -B --before-context -C --context -d -D --label \
-                 --include --exclude --exclude-dir",
+                 --include --exclude --exclude-dir --binary-files --directories --devices --group-separator",
         prints_names: "-H --with-filename -l --files-with-matches -L --files-without-match",
     },
     TextTool {
@@ -75,17 +76,29 @@ const TEXT_TOOLS: [TextTool; 9] = [
         names: "jq",
         first: Some(Meaning::Data),
         scripts: "-f --from-file",
-        files: "-f --from-file --slurpfile --rawfile",
-        values: "--indent -L --arg --arg --argjson --argjson --slurpfile --slurpfile --rawfile --rawfile",
+        files: "--slurpfile --rawfile --argfile",
+        values: "--indent -L --library-path --arg --arg --argjson --argjson --slurpfile --slurpfile --rawfile --rawfile \
+                 --argfile --argfile",
         prints_names: "input_filename",
     },
-    TextTool { names: "sort", values: "-t --field-separator -k --key -S --buffer-size -T -o", ..PLAIN },
+    TextTool {
+        names: "sort",
+        files: "--random-source --files0-from",
+        values: "-t --field-separator -k --key -S --buffer-size -T --temporary-directory -o --output --sort \
+                 --batch-size --parallel --compress-program",
+        ..PLAIN
+    },
     TextTool {
         names: "cut",
         values: "-d --delimiter -f --fields -b --bytes -c --characters --output-delimiter",
         ..PLAIN
     },
-    TextTool { names: "head tail", values: "-n --lines -c --bytes", prints_names: "-v --verbose", ..PLAIN },
+    TextTool {
+        names: "head tail",
+        values: "-n --lines -c --bytes -s --sleep-interval --pid --max-unchanged-stats",
+        prints_names: "-v --verbose",
+        ..PLAIN
+    },
     TextTool { names: "uniq", values: "-f --skip-fields -s --skip-chars -w --check-chars", ..PLAIN },
     TextTool { names: "cat", ..PLAIN },
 ];
@@ -204,8 +217,8 @@ impl TextTool {
             let option = options.last().map_or("", String::as_str);
             let value = |start| match option {
                 _ if has(self.files, option) => Meaning::FileFrom(start),
-                "-v" | "--assign" if start == 0 => Meaning::Assignment,
-                "-e" | "--source" | "--expression" if start == 0 => self.first.unwrap_or(Meaning::Data),
+                "-v" | "--assign" => Meaning::Assignment,
+                "-e" | "--source" | "--expression" => self.first.unwrap_or(Meaning::Data),
                 _ => Meaning::Data,
             };
             meanings.push(attached.map_or(Meaning::Data, value));
@@ -223,6 +236,15 @@ impl TextTool {
 fn only_begins(program: &str) -> bool {
     let (text, has_one) = (program.trim(), |brace| program.matches(brace).count() == 1);
     text.starts_with("BEGIN") && text.ends_with('}') && has_one('{') && has_one('}') && !may_open_files(text)
+}
+
+/// What follows each `r` or `R` that could be a command in a line of a sed script, or of an option that carries one.
+pub fn names_read_by_sed(line: &str) -> impl Iterator<Item = &str> {
+    const MAX_NAME_LENGTH: usize = 4096;
+    let is_command =
+        |before: &str| before == "-e" || !before.ends_with(|last: char| last.is_alphabetic() && last != 'I');
+    let commands = line.match_indices(['r', 'R']).filter(move |(at, _)| is_command(&line[..*at]));
+    commands.map(|(at, _)| line[at + 1..].trim_start()).filter(|name| name.len() <= MAX_NAME_LENGTH)
 }
 
 /// If not, a string in it that happens to be a file's name is only text.
