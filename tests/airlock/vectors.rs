@@ -1,6 +1,5 @@
 //! Recorded answers, each with the word and reason that it must earn.
 
-use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use lane_guard_airlock::{Job, Keys, Reason, judge, parse_object};
@@ -8,7 +7,6 @@ use lane_guard_table::GateLanguage;
 use serde_json::{Value, json};
 
 use super::gate::{Gate, reply};
-use crate::support::skip;
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap()
@@ -80,9 +78,8 @@ fn generated_vectors_earn_their_word_and_reason() {
 }
 
 #[test]
+#[ignore = "they are not ours to ship: name their file in LANE_GUARD_VECTORS"]
 fn so_do_the_vectors_with_third_party_receipts() {
-    match std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/airlock/vectors.jsonl")) {
-        Ok(lines) => assert!(check_all(&lines) >= 48),
-        Err(error) => skip(&format!("../shared/airlock/vectors.jsonl cannot be read: {error}")),
-    }
+    let file = std::env::var_os("LANE_GUARD_VECTORS").expect("LANE_GUARD_VECTORS names their file");
+    assert!(check_all(&std::fs::read_to_string(file).unwrap()) >= 48);
 }
