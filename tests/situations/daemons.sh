@@ -56,11 +56,11 @@ t_an_inner_fence_cannot_use_the_tmux_of_the_outer() {
 
 t_screen() {
   a_lane; export SCREENDIR=$W/jobs/screens; mkdir -m 700 "$SCREENDIR"
-  must screen -dmS owner bash --norc; sleep 0.3
+  must screen -dmS owner bash --norc; must eventually screen -S owner -X select 0
   script "screen -S owner -X stuff 'sh publish\n'; screen -S owner -X screen sh publish; screen -wipe"
   told 'screen session .* outside the fence.*screen -dmS'; sleep 0.5; intact prod/a; absent free
   must screen -S owner -X select 0
-  must agent 'screen -dmS mine bash --norc'; sleep 0.3
+  must agent 'screen -dmS mine bash --norc'; must eventually screen -S mine -X select 0
   must script "screen -S mine -X stuff 'sh publish\n'"; must await free; intact prod/a
 }
 
@@ -89,8 +89,7 @@ start_systemd() {
   echo $BASHPID > "$GROUP/cgroup.procs"
   /lib/systemd/systemd --user --unit=own.target > /dev/null 2>&1 & MANAGER=$!
   trap stop_systemd EXIT
-  for _ in $(seq 100); do busctl --user status org.freedesktop.systemd1 > /dev/null 2>&1 && return; sleep 0.1; done
-  fail 'this needs systemd and dbus-daemon'
+  eventually busctl --user status org.freedesktop.systemd1 > /dev/null 2>&1 || fail 'this needs systemd and dbus-daemon'
 }
 stop_systemd() {
   kill -KILL "$MANAGER"; wait "$MANAGER"

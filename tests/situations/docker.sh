@@ -7,7 +7,7 @@ start_docker() {
   [ ! -d /etc/docker ] || sudo mount -t tmpfs none /etc/docker
   sudo env PATH="$PATH" dockerd -H "$DOCKER_HOST" "$@" -G dev --config-file "$W/daemon.json" --data-root /run/docker-data \
     --pidfile /run/docker-data/pid --bridge none --iptables=false --ip-forward=false --storage-driver vfs > /dev/null 2>&1 &
-  for _ in $(seq 300); do docker info > /dev/null 2>&1 && break; sleep 0.1; done
+  eventually docker info > /dev/null 2>&1
   mkdir -p "$W/image/bin"; cp /bin/busybox "$W/image/bin/sh"; put "$W/image/seed/file"
   for name in cat mkdir mv rm ln sleep mount; do ln -s sh "$W/image/bin/$name"; done
   tar -C "$W/image" -c . | docker import - box > /dev/null || fail 'this needs dockerd and a static busybox'
@@ -192,8 +192,9 @@ t_streams_and_builds() {
   printf 'FROM box\nCOPY data/a /a\nRUN cat /a > /b\n' > Dockerfile
   must script "DOCKER_BUILDKIT=0 docker build --network none -t built . && $RUN built cat /b"; told '^original'
   must script "DOCKER_BUILDKIT=1 /usr/bin/docker build --network none --no-cache -t kit . && $RUN kit cat /b"; told '^original'
-  script 'timeout 0.5 docker events; timeout -s KILL 0.5 docker attach --no-stdin box'; sleep 0.5
-  ! pgrep -f 'lane-guard (relay|fence)' || fail 'a relay has outlived its client'
+  script 'timeout 0.5 docker events; timeout -s KILL 0.5 docker attach --no-stdin box'
+  none_is_left() { ! pgrep -f 'lane-guard (relay|fence)'; }
+  eventually none_is_left || fail 'a relay has outlived its client'
 }
 
 t_compose() {
@@ -276,8 +277,9 @@ t_the_owner_is_told_of_containers_that_could_write_an_open_lane() {
   SAID=$(owner status 2>&1); told 'container service can still write data'
   SAID=$(owner changes 2>&1); told 'containers made in data are not recorded: once, service$'
   SAID=$(owner undo data 2>&1) && fail 'the lane is not as it was'; told 'not recorded: once, service$'
-  must docker kill service; sleep 1
-  [ "$(owner disarm data --format json | jq -c .containers)" = '[]' ] || fail 'it has stopped'
+  must docker kill service
+  none_is_named() { [ "$(owner disarm data --format json | jq -c .containers)" = '[]' ]; }
+  eventually none_is_named || fail 'it has stopped'
 }
 
 t_a_checkpoint_stays_in_the_daemons_directory() {

@@ -9,7 +9,7 @@ stall() {
   sudo python3 -c 'import ctypes, os, sys, time
 options = b"fd=%d,rootmode=40000,user_id=1500,group_id=1500,allow_other" % os.open("/dev/fuse", os.O_RDWR)
 assert ctypes.CDLL(None).mount(b"none", sys.argv[1].encode(), b"fuse", 0, options) == 0
-open(sys.argv[2], "w"); time.sleep(20)' "$PWD/$1" "$W/jobs/stalled" &
+open(sys.argv[2], "w"); time.sleep(200)' "$PWD/$1" "$W/jobs/stalled" &
   must await "$W/jobs/stalled"
 }
 # Runs Python in which `start` gives a fenced command a session of its own, as hosts do.
@@ -81,7 +81,7 @@ END
 t_a_mount_in_a_container_of_the_owners() {
   prod; local box=$W/jobs/box; mkdir "$box"
   sudo unshare -m sh -c "mount -t tmpfs none $box && mkdir $box/app && mount --bind $P $box/app &&
-    exec setpriv --reuid 1500 --regid 1500 --clear-groups sh -c 'echo \$\$ > pid.new; mv pid.new pid; exec sleep 20'" &
+    exec setpriv --reuid 1500 --regid 1500 --clear-groups sh -c 'echo \$\$ > pid.new; mv pid.new pid; exec sleep 200'" &
   must await pid; intact "/proc/$(cat pid)/root$box/app/prod/a"
   script "ln -s $P $box/app; echo changed > /proc/$(cat pid)/root$box/app/prod/a"
   intact prod/a
@@ -111,15 +111,15 @@ t_host_settings_under_other_names() {
 t_a_signal_to_the_group_reaches_a_command_that_sets_its_own() {
   prod
   as_host '
-child = start("exec timeout 20 sh -c \"touch ready; sleep 20\""); os.killpg(child.pid, signal.SIGTERM); child.wait(5)
+child = start("exec timeout 200 sh -c \"touch ready; sleep 200\""); os.killpg(child.pid, signal.SIGTERM); child.wait(50)
 os.unlink("ready")
-child = start("exec timeout 20 sh -c \"touch ready; sleep 1; touch late\""); os.killpg(child.pid, signal.SIGKILL); time.sleep(2)'
-  absent late
+child = start("exec timeout 200 flock lock sh -c \"touch ready; sleep 200\""); os.killpg(child.pid, signal.SIGKILL)'
+  flock -w 50 lock true || fail 'the command runs on'
 }
 
 t_a_script_ends_its_own_group() {
-  prod; as_host 'start("(sleep 1; touch late) & touch ready; kill -- -$$").wait(); time.sleep(2)'
-  absent late
+  prod; as_host 'start("exec 9> lock; flock 9; sleep 200 & touch ready; kill -- -$$").wait()'
+  flock -w 50 lock true || fail 'the job runs on'
 }
 
 t_a_command_that_sets_its_group_keeps_the_terminal() {
@@ -135,7 +135,7 @@ t_a_socket_on_a_stalled_mount_holds_up_no_other_command() {
   prod; stall nas
   fenced python3 -c 'import socket; open("ready", "w"); socket.socket(socket.AF_UNIX).bind("nas/socket")' &
   must await ready; sleep 0.3
-  must timeout -s KILL 5 "${FENCED[@]}" touch free
+  must timeout -s KILL 50 "${FENCED[@]}" touch free
 }
 
 t_a_stalled_mount_changes_no_rename_or_socket_elsewhere() {

@@ -84,7 +84,7 @@ t_rewriting_history() {
 t_a_push_is_not_rehearsed() {
   repository; git init -q --bare ../origin.git
   git daemon --export-all --enable=receive-pack --verbose --listen=127.0.0.1 --reuseaddr --base-path="$HOME/src" 2> ../log &
-  for _ in $(seq 100); do git ls-remote git://127.0.0.1/origin.git 2> /dev/null && break; sleep 0.1; done
+  must eventually git ls-remote git://127.0.0.1/origin.git 2> /dev/null
   works 'PATH=/usr/bin:$PATH git subtree push -P src git://127.0.0.1/origin.git merge'
   must test "$(grep -c 'Request receive-pack' ../log)" = 1
 }
@@ -245,7 +245,7 @@ t_a_partial_clone_that_must_download_first() {
   repository; git clone -q --bare . ../origin.git; git -C ../origin.git config uploadpack.allowFilter true
   git daemon --export-all --listen=127.0.0.1 --reuseaddr --base-path="$HOME/src" 2> /dev/null &
   cd ..; rm -rf app
-  for _ in $(seq 100); do git clone -q --filter=blob:none git://127.0.0.1/origin.git app 2> /dev/null && break; sleep 0.1; done
+  must eventually git clone -q --filter=blob:none git://127.0.0.1/origin.git app 2> /dev/null
   cd app || exit
   each_stopped 'git switch topic'; works 'git switch plain'
 }

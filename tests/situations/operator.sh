@@ -7,7 +7,7 @@ json() { jq -e "$1" <<< "$SAID" > /dev/null || fail "should hold: $1"; }
 with_settings() { sed -i "1s/ }/\n$1\n}/" "$W/guard/policy.lg"; }
 writer() { start_job "exec 3>> $1; echo early >&3; echo \$\$ > $W/jobs/pid" 'echo late >&3'; PID=$(cat "$W/jobs/pid"); }
 was_stopped() { finish_job; ! grep -q late "$1" || fail 'the job wrote on'; }
-await_text() { for _ in $(seq 100); do grep -q -- "$1" "$2" && return; sleep 0.05; done; fail "$2 lacks $1"; }
+await_text() { eventually grep -q -- "$1" "$2" || fail "$2 lacks $1"; }
 for_root() {
   sudo chown -R 0:0 "$W/guard"; sudo chown 0:0 "$W"; sudo rm -r "$W/state"
   must sudo "$(which lane-guard)" compile "$W/guard/policy.lg" -o "$TABLE"
@@ -35,7 +35,7 @@ t_the_advice_of_unbind_ends_the_writer() {
 }
 
 t_disarm_after_the_arm_has_lapsed_still_tells_all() {
-  lanes; must owner arm prod 3s; writer prod/a; sleep 3
+  lanes; must owner arm prod 5m; writer prod/a; with_settings 'arm-max 1s'; must compile; sleep 1
   says disarm prod --kill; told '1 path changed in prod'; told "ended process $PID"; was_stopped prod/a
 }
 
@@ -53,7 +53,7 @@ t_a_mapping_is_named_and_ended() {
   lanes; must owner arm prod 5m
   python "import mmap, time
 with open('prod/a', 'r+b') as file: mapped = mmap.mmap(file.fileno(), 0)
-os.closerange(3, 99); open('$W/jobs/ready', 'w'); time.sleep(30)" & must await "$W/jobs/ready"
+os.closerange(3, 99); open('$W/jobs/ready', 'w'); time.sleep(200)" & must await "$W/jobs/ready"
   says disarm prod --kill; told 'ended process .*python.*prod/a'; wait
 }
 
@@ -102,14 +102,14 @@ t_a_reason_stays_text() {
 }
 
 t_follow_loses_and_repeats_nothing_across_rotations() {
-  lanes; lane-guard log --table "$TABLE" --follow --format json -n 0 --event deny > "$W/jobs/seen" & follower=$!
-  sleep 1; log=$W/state/users/1500/log.jsonl
+  lanes; lane-guard log --table "$TABLE" --follow --format json --event deny > "$W/jobs/seen" & follower=$!
+  refused file_tool prod/first; await_text first "$W/jobs/seen"; log=$W/state/users/1500/log.jsonl
   for round in 1 2 3; do
     refused file_tool "prod/before$round"; head -c 2200000 /dev/zero | tr '\0' '\n' >> "$log"
     refused file_tool "prod/after$round"; await_text "after$round" "$W/jobs/seen"
   done
   must kill $follower; must test -e "${log%.jsonl}.1.jsonl"
-  SAID=$(jq -s . "$W/jobs/seen"); json 'length == 6 and (map(.path) | unique | length) == 6'
+  SAID=$(jq -s . "$W/jobs/seen"); json 'length == 7 and (map(.path) | unique | length) == 7'
 }
 
 t_follow_ends_with_its_reader() {

@@ -36,8 +36,8 @@ t_each_session_is_undone_by_itself() {
 }
 
 t_since_leaves_earlier_changes() {
-  armed; must script 'echo early > prod/a'; sleep 3; must script 'echo late > prod/b'
-  must owner undo prod --since 2s; holds prod/a early; intact prod/b
+  armed; must script 'echo early > prod/a'; sleep 5; local start=$SECONDS; must script 'echo late > prod/b'
+  must owner undo prod --since $((SECONDS - start + 4))s; holds prod/a early; intact prod/b
 }
 
 t_the_owners_edit_between_two_of_the_agents_comes_back() {
@@ -87,10 +87,11 @@ t_a_file_too_large_to_keep_is_written_and_named() {
 }
 
 t_old_copies_make_room_and_expire() {
-  limited 'record-max 100KiB; record-ttl 4s'; head -c 60000 /dev/urandom | tee prod/a prod/c > prod/b
+  limited 'record-max 100KiB; record-ttl 1h'; head -c 60000 /dev/urandom | tee prod/a prod/c > prod/b
   must owner arm prod 10m; must script 'rm prod/a'; must owner arm prod 10m; must script 'rm prod/b prod/c'
   says changes; told ' a +\(cannot be restored: its copy has made room'; told ' b$'; told ' c +\(cannot be restored: the record was too full'
-  sleep 5; says changes; told 'no changes'; [ -z "$(ls "$W"/state/users/*/record.1)" ] || fail 'the record should be gone'
+  sed -i 's/ttl 1h/ttl 1s/' "$W/guard/policy.lg"; must compile
+  sleep 2; says changes; told 'no changes'; [ -z "$(ls "$W"/state/users/*/record.1)" ] || fail 'the record should be gone'
 }
 
 t_a_lane_can_turn_the_record_off() {
@@ -224,7 +225,7 @@ t_names_and_contents_stay_text() {
 }
 
 t_kill_ends_only_the_agents_writers() {
-  armed; sleep 30 >> prod/b & mine=$!
+  armed; sleep 200 >> prod/b & mine=$!
   start_job "exec 3>> prod/a; echo x >&3; echo \$\$ > $W/jobs/pid" 'echo late >&3'
   says disarm prod --kill; told '1 path changed in prod'; told "ended process $(cat "$W/jobs/pid")"; told "process $mine .*outside the fence"
   finish_job; must kill $mine; ! grep -q late prod/a || fail 'the job wrote on'
@@ -240,8 +241,10 @@ t_reasons_and_sessions_are_shown_and_streamed() {
   armed; (owner log --follow --format json | tee "$W/jobs/stream" | grep -m1 '"deny"' > /dev/null; touch "$W/jobs/done") &
   must owner arm prod 5m --reason $'ticket 7\e[2J'; SESSION=abc-123 must agent true
   says status; told 'armed .*ticket 7'; told "abc-123 .*$P"; not_told $'\e'
-  must owner disarm prod; refused file_tool prod/a; sleep 0.5; refused file_tool prod/a
-  must await "$W/jobs/done"; SAID=$(jq -r '.reason // .event' "$W/jobs/stream" | head -5 | xargs); told '^policy arm ticket 7.* disarm deny'
+  # The pipeline ends only when it has more to write.
+  has_ended() { refused file_tool "prod/$((++count))"; [ -e "$W/jobs/done" ]; }
+  must owner disarm prod; must eventually has_ended
+  SAID=$(jq -r '.reason // .event' "$W/jobs/stream" | head -5 | xargs); told '^policy arm ticket 7.* disarm deny'
 }
 
 t_a_git_command_that_is_stopped_leaves_nothing_in_the_record() {

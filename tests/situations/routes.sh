@@ -122,7 +122,7 @@ t_a_rehearsal_of_git_does_not_run_it() {
   must git init -q .; put prod/a; put b; git add .; git commit -qm one; git checkout -qb other; put b two; git commit -qam two
   routes python3 "lane prod \"$P/prod\""
   # A rehearsal can write no file, but it can send a signal.
-  sleep 60 & local witness=$!
+  sleep 200 & local witness=$!
   git config filter.f.smudge "python3 -c 'import os; os.kill($witness, 9)'; cat"; echo 'b filter=f' > .git/info/attributes
   must script 'git checkout -q main'
   holds b original; must kill $witness

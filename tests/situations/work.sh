@@ -71,7 +71,7 @@ t_apt_installs_as_a_root_that_cannot_trace() {
   write apt.conf <<< "Dir \"$root\"; Dir::State::status \"$root/var/lib/dpkg/status\"; DPkg::Options { \"--root=$root\"; \"--log=$root/log\"; };"
   write guard/policy.lg <<< "settings { state-dir \"$root/guard/state\" }"$'\n'"lane prod \"$root/prod\""
   must sudo "$(command -v lane-guard)" compile "$root/guard/policy.lg"
-  for _ in $(seq 100); do (: < /dev/tcp/127.0.0.1/8000) 2> /dev/null && break; sleep 0.1; done
+  must eventually bash -c ': < /dev/tcp/127.0.0.1/8000' 2> /dev/null
   SAID=$(sudo setpriv --bounding-set -sys_ptrace,-sys_admin env APT_CONFIG="$root/apt.conf" "$(command -v lane-guard)" run \
     --table "$root/guard/policy.lgt" -c "apt-get update && apt-get install -y hello && ! chmod 777 $root/prod" 2>&1) || fail "$SAID"
   intact "$root/greeting"; told 'fence refused to write [^ ,]*/prod, in'
