@@ -1,13 +1,16 @@
 //! A policy's lanes and exclusions, indexed for questions about paths.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::ControlFlow;
 
 use lane_guard_table::{Lane, LaneKind, Policy};
 
-use crate::sets::{Budget, Entry, Meeting, Scope, TooComplex, Trie, join};
+use crate::sets::{Budget, Entry, FEW, Meeting, Scope, TooComplex, Trie, join};
 use crate::{Code, Finding, Site};
+
+/// What noting that an entry has been given costs, next to one step.
+const GIVING: usize = 5;
 
 pub struct PathIndex<'p> {
     pub policy: &'p Policy,
@@ -87,14 +90,32 @@ pub fn by_file<'p>(entries: impl Iterator<Item = Entry<'p>>) -> BTreeMap<u32, Ve
     files
 }
 
-/// The entries of a trie that cover a path in common with this one.
-pub fn meeting<'p>(trie: &Trie<'p>, entry: Entry, budget: &Budget) -> Result<Vec<Entry<'p>>, TooComplex> {
-    let mut found = Vec::new();
-    join(trie, &Trie::new([entry]), Meeting::Anywhere, budget, |met, _| {
-        found.extend_from_slice(met);
-        budget.spend(met.len()).map(ControlFlow::Continue)
-    })?;
-    Ok(found)
+/// The entries of a trie that meet this one. Thousands may where the first will do, so they are found in growing
+/// batches, as they are asked for.
+pub fn meeting<'p>(
+    trie: &Trie<'p>,
+    entry: Entry,
+    place: Meeting,
+    budget: &Budget,
+) -> impl Iterator<Item = Result<Entry<'p>, TooComplex>> {
+    let (single, mut given, mut limit) = (Trie::new([entry]), HashSet::new(), Some(FEW));
+    let batches = std::iter::from_fn(move || {
+        let (mut batch, wanted) = (Vec::new(), limit.take()?);
+        let joined = join(trie, &single, place, budget, |met, _| {
+            for entry in met {
+                budget.spend(GIVING)?;
+                batch.extend(given.insert(std::ptr::from_ref(entry.pattern)).then_some(Ok(*entry)));
+                if batch.len() == wanted {
+                    limit = Some(wanted * FEW);
+                    return Ok(ControlFlow::Break(()));
+                }
+            }
+            Ok(ControlFlow::Continue(()))
+        });
+        batch.extend(joined.err().map(Err));
+        Some(batch)
+    });
+    batches.flatten()
 }
 
 pub fn budget_for<'p>(policies: impl IntoIterator<Item = &'p Policy>) -> Budget {
@@ -108,4 +129,34 @@ pub fn too_complex(site: Site) -> Finding {
     Finding::new(Code::TooComplex, site, "these globs are too complex to check exactly")
         .label("the check gave up at this one")
         .help("use fewer wildcards that can match the same names, or give each glob a literal start or end")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::absolute_glob;
+    use crate::sets::meet;
+
+    /// The globs come again and again, so that the trie builds its indexes and keeps its answers.
+    #[test]
+    fn each_entry_that_meets_is_given_once() {
+        for seed in 0..10 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut rules = |count, parts: &[&str]| {
+                let mut name = || (0..random.usize(1..5)).map(|_| *random.choice(parts).unwrap()).collect::<String>();
+                let mut glob = || format!("/{}/{}", name(), name()).replace("**", "*").replace("**", "*");
+                (0..count).map(|_| absolute_glob(&glob()).unwrap()).collect::<Vec<_>>()
+            };
+            let parts = ["a", "b", "c", "a", "b", "c", "*", "?", "[ab]"];
+            let (stored, asked) = (rules(400, &parts), rules(20, &parts[3..]));
+            let (trie, budget) = (Trie::new(Entry::all(None, &stored)), Budget::for_patterns(0));
+            for entry in (0..=2 * FEW).flat_map(|_| Entry::all(None, &asked)) {
+                let given = meeting(&trie, entry, Meeting::Anywhere, &budget).map(|met| met.unwrap().index);
+                let mut given: Vec<_> = given.collect();
+                given.sort_unstable();
+                let expected = Entry::all(None, &stored).filter(|other| meet(other.pattern, entry.pattern));
+                assert_eq!(given, Vec::from_iter(expected.map(|other| other.index)), "{}", entry.rule.glob);
+            }
+        }
+    }
 }

@@ -4,10 +4,10 @@
 //! lane that is in the way for whole. If that finds nothing, any answer lies in a hole of one of those, so each hole
 //! is searched in turn.
 
-use lane_guard_table::{Pattern, Segment};
+use lane_guard_table::{PathRule, Pattern, Segment};
 
 use crate::path_index::{PathIndex, meeting};
-use crate::sets::{Blocker, Budget, Entry, FEW, Search, TooComplex, meet};
+use crate::sets::{Blocker, Budget, Entry, FEW, Meeting, Search, TooComplex, Trie, meet};
 
 /// What one more search costs before it has tried anything.
 const SEARCH: usize = 100;
@@ -35,12 +35,18 @@ impl<'a, 'p> Term<'a, 'p> {
     }
 }
 
-/// Gives at least those that meet the pattern.
-type Holes<'a, 'p> = Box<dyn Fn(&Pattern, &Budget) -> Result<Vec<Term<'a, 'p>>, TooComplex> + 'a>;
+/// The entries of a trie that meet an obstacle, and for which `term` gives one.
+struct Holes<'a, 'p> {
+    among: &'a Trie<'p>,
+    place: Meeting,
+    term: Box<dyn Fn(Entry<'p>) -> Option<Term<'a, 'p>> + 'a>,
+}
 
 /// A rule that rules out the paths that it covers, but for those in its holes.
 pub struct Obstacle<'a, 'p> {
     pub entry: Entry<'p>,
+    /// Holes that are too few to look up.
+    excepts: &'p [PathRule],
     holes: Vec<Holes<'a, 'p>>,
 }
 
@@ -53,39 +59,49 @@ impl<'p> Blocker<'p> for Obstacle<'_, 'p> {
 impl<'a, 'p> Obstacle<'a, 'p> {
     /// It is in the way wherever it covers a path, unless it is a lane's and that lane excepts the path.
     pub fn claiming(index: &'a PathIndex<'p>, entry: Entry<'p>) -> Self {
-        let obstacle = Obstacle { entry, holes: Vec::new() };
-        match index.lane(&entry).filter(|lane| !lane.excepts.is_empty()) {
-            None => obstacle,
-            Some(lane) if lane.excepts.len() <= FEW => obstacle.unless(move |_, _| {
-                Ok(lane.excepts.iter().flat_map(|rule| &rule.patterns).map(Term::covering).collect())
-            }),
-            Some(_) => obstacle.unless(move |pattern, budget| {
-                let excepts = meeting(&index.excepts, Entry { pattern, ..entry }, budget)?.into_iter();
-                Ok(excepts.filter(|it| it.except_of == entry.lane).map(|it| Term::covering(it.pattern)).collect())
+        let obstacle = Obstacle { entry, excepts: &[], holes: Vec::new() };
+        match index.lane(&entry).map_or(&[][..], |lane| &lane.excepts) {
+            excepts if excepts.len() <= FEW => Obstacle { excepts, ..obstacle },
+            _ => obstacle.unless(&index.excepts, Meeting::Anywhere, move |except| {
+                (except.except_of == entry.lane).then(|| Term::covering(except.pattern))
             }),
         }
     }
 
-    /// It is in the way wherever it holds a path. Of the entries that can take one from it, those that `matter` would
-    /// not be in the way themselves.
-    pub fn holding(index: &'a PathIndex<'p>, entry: Entry<'p>, matter: impl Fn(&Entry) -> bool + 'a) -> Self {
-        Obstacle::claiming(index, entry).unless(move |pattern, budget| {
-            let within = Entry { pattern: narrowest([entry.pattern, pattern]), ..entry };
-            let mut overriders = meeting(&index.exclusions, within, budget)?;
-            overriders.retain(|exclusion| index.excludes(exclusion, &entry));
-            if index.is_ordinary(&entry) {
-                let beats = |other: &Entry| index.compete(&entry, other) && other.precedence() > entry.precedence();
-                overriders
-                    .extend(meeting(index.ordinary_lanes(), within, budget)?.into_iter().filter(beats).filter(&matter));
-            }
-            overriders.retain(|overrider| meet(overrider.pattern, entry.pattern));
-            Ok(overriders.into_iter().map(|overrider| Term::holding(index, overrider)).collect())
+    /// It is in the way wherever it holds a path. `rivals` are the ordinary lanes that would not be in the way
+    /// themselves, if they took a path from it.
+    pub fn holding(index: &'a PathIndex<'p>, entry: Entry<'p>, rivals: &'a Trie<'p>) -> Self {
+        let obstacle =
+            Obstacle::claiming(index, entry).unless(&index.exclusions, Meeting::Anywhere, move |exclusion| {
+                index.excludes(&exclusion, &entry).then(|| Term::holding(index, exclusion))
+            });
+        if !index.is_ordinary(&entry) {
+            return obstacle;
+        }
+        obstacle.unless(rivals, Meeting::FromDepth(entry.depth()), move |rival| {
+            let beats = index.compete(&entry, &rival) && rival.precedence() > entry.precedence();
+            beats.then(|| Term::holding(index, rival))
         })
     }
 
-    pub fn unless(mut self, holes: impl Fn(&Pattern, &Budget) -> Result<Vec<Term<'a, 'p>>, TooComplex> + 'a) -> Self {
-        self.holes.push(Box::new(holes));
+    pub fn unless(
+        mut self,
+        among: &'a Trie<'p>,
+        place: Meeting,
+        term: impl Fn(Entry<'p>) -> Option<Term<'a, 'p>> + 'a,
+    ) -> Self {
+        self.holes.push(Holes { among, place, term: Box::new(term) });
         self
+    }
+
+    /// At least those that meet the pattern.
+    fn holes(&self, pattern: &'a Pattern, budget: &Budget) -> impl Iterator<Item = Result<Term<'a, 'p>, TooComplex>> {
+        let within = Entry { pattern: narrowest([self.entry.pattern, pattern]), ..self.entry };
+        let looked_up = self.holes.iter().flat_map(move |holes| {
+            let met = meeting(holes.among, within, holes.place, budget);
+            met.filter_map(|entry| entry.map(&holes.term).transpose())
+        });
+        self.excepts.iter().flat_map(|rule| &rule.patterns).map(|it| Ok(Term::covering(it))).chain(looked_up)
     }
 }
 
@@ -113,9 +129,11 @@ pub fn find<'a, 'p>(
         Err(obstacles) => obstacles,
     };
     let mut blamed: Vec<Entry> = obstacles.iter().map(|obstacle| obstacle.entry).collect();
-    for holes in obstacles.iter().flat_map(|obstacle| &obstacle.holes) {
-        for hole in holes(narrowest(patterns.iter().copied()), budget)? {
-            if terms.iter().all(|term| !term.is(&hole) && meet(term.pattern, hole.pattern)) {
+    for blocker in &obstacles {
+        for hole in blocker.holes(narrowest(patterns.iter().copied()), budget) {
+            let hole = hole?;
+            let is_new = terms.iter().all(|term| !term.is(&hole));
+            if is_new && patterns.iter().chain([&blocker.pattern()]).all(|pattern| meet(pattern, hole.pattern)) {
                 budget.spend(SEARCH)?;
                 match find(&[terms, &[hole]].concat(), budget, obstacle)? {
                     Ok(path) => return Ok(Ok(path)),

@@ -1,5 +1,7 @@
 //! Runs a policy's `expect` lines.
 
+use std::cell::LazyCell;
+
 use lane_guard_enforce::judging::{Judge, OwnFiles, Verdict};
 use lane_guard_grammar::Text;
 use lane_guard_grammar::tree::Expectation;
@@ -66,8 +68,10 @@ impl Expectations {
     pub fn check(&self, path_index: &PathIndex, spans: &Spans, home: Option<&str>, budget: &Budget) -> Vec<Finding> {
         let mut findings = self.run_calls(path_index, home);
         let own = Trie::new(Entry::all(None, &path_index.policy.own));
+        let is_unsealed = |entry: &Entry| path_index.is_ordinary(entry) && !seals(path_index, entry);
+        let unsealed = LazyCell::new(|| Trie::new(Entry::of_lanes(path_index.policy).filter(is_unsealed)));
         for (rule, site) in &self.closed {
-            match open_path(rule, path_index, &own, budget) {
+            match open_path(rule, path_index, &own, &unsealed, budget) {
                 Ok(path) => findings.extend(path.map(|path| not_closed(path_index, spans, *site, &path))),
                 Err(TooComplex) => {
                     findings.push(too_complex(*site));
@@ -110,20 +114,24 @@ impl Expectations {
     }
 }
 
+fn seals(path_index: &PathIndex, entry: &Entry) -> bool {
+    path_index.lane(entry).is_some_and(Lane::is_sealed)
+}
+
 /// A path that the rule covers, and at which something can be written without a grant.
 fn open_path<'p>(
     rule: &PathRule,
     path_index: &PathIndex<'p>,
     own: &Trie<'p>,
+    unsealed: &Trie<'p>,
     budget: &Budget,
 ) -> Result<Option<Vec<u8>>, TooComplex> {
-    let seals = |entry: &Entry| path_index.lane(entry).is_some_and(Lane::is_sealed);
     let obstacle = |path: &[u8]| match own.covering(path).next() {
         Some(own) => Some(Obstacle::claiming(path_index, own)),
         None => path_index
             .holders(path)
-            .find(seals)
-            .map(|holder| Obstacle::holding(path_index, holder, move |other| !seals(other))),
+            .find(|holder| seals(path_index, holder))
+            .map(|holder| Obstacle::holding(path_index, holder, unsealed)),
     };
     for pattern in &rule.patterns {
         if let Ok(path) = witness::find(&[Term::covering(pattern)], budget, &obstacle)? {

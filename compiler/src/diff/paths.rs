@@ -12,7 +12,7 @@ use lane_guard_table::{Lane, LaneKind, Policy};
 
 use super::{Difference, Direction, Subject};
 use crate::finding::readable;
-use crate::path_index::{PathIndex, budget_for, meeting};
+use crate::path_index::{PathIndex, budget_for};
 use crate::sets::{Budget, Entry, Meeting, RuleId, TooComplex, Trie, join};
 use crate::witness::{self, Obstacle, Term};
 
@@ -133,7 +133,7 @@ impl<'a, 'p> Sides<'a, 'p> {
             let itself = || {
                 let kept =
                     theirs.holders(path).find(|other| self.identity(1 - side, other) == self.identity(side, &entry));
-                kept.map(|kept| Obstacle::holding(theirs, kept, |_| true))
+                kept.map(|kept| Obstacle::holding(theirs, kept, theirs.ordinary_lanes()))
             };
             owners[1 - side].is_none().then(successor).flatten().or_else(itself)
         })
@@ -150,11 +150,14 @@ impl<'a, 'p> Sides<'a, 'p> {
 
     fn new_holder_as_obstacle(self, side: usize, new_holder: Entry<'p>) -> Obstacle<'a, 'p> {
         let (ours, theirs) = (&self.indices[side], &self.indices[1 - side]);
-        Obstacle::holding(ours, new_holder, |_| true).unless(move |_, budget| {
-            let mut itself = meeting(&theirs.lanes, new_holder, budget)?;
-            itself.retain(|other| self.identity(1 - side, other) == self.identity(side, &new_holder));
-            Ok(itself.into_iter().map(|entry| Term::holding(theirs, entry)).collect())
-        })
+        Obstacle::holding(ours, new_holder, ours.ordinary_lanes()).unless(
+            &theirs.lanes,
+            Meeting::Anywhere,
+            move |other| {
+                let is_itself = self.identity(1 - side, &other) == self.identity(side, &new_holder);
+                is_itself.then(|| Term::holding(theirs, other))
+            },
+        )
     }
 }
 

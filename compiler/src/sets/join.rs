@@ -2,10 +2,11 @@
 
 use std::ops::ControlFlow;
 
-use lane_guard_table::{Pattern, Segment, Token};
+use lane_guard_table::{Pattern, Segment};
 
-use super::edges::{Edge, FEW, Family, has_affix};
+use super::edges::{Edge, FEW, Met, Starless};
 use super::names::share_a_name;
+use super::token_trie::{Groups, TokenTrie, pair_globs};
 use super::trie::Node;
 use super::{Budget, Entry, TooComplex, Trie};
 
@@ -15,15 +16,19 @@ pub enum Meeting {
     AtRoot,
     /// They cover a path in common.
     Anywhere,
+    /// The same, but those on the left with fewer segments than this may be left out.
+    FromDepth(usize),
 }
 
-/// What comparing two globs costs, next to one step.
-const GLOB_COMPARISON: usize = 20;
 /// Up to this many literals for each glob, it is quicker to look the literals up among the globs.
 const LITERALS_FOR_EACH_GLOB: usize = 64;
 
 /// `Break` holds why the walk ended early: the caller has seen enough, or the budget is spent.
-type Flow = ControlFlow<Result<(), TooComplex>>;
+type Flow<T = ()> = ControlFlow<Result<(), TooComplex>, T>;
+
+fn flow<T>(result: Result<T, TooComplex>) -> Flow<T> {
+    result.map_or_else(|fault| ControlFlow::Break(Err(fault)), ControlFlow::Continue)
+}
 
 /// Calls `meet` with two groups of entries, of which each on the left meets each on the right. Every such pair comes
 /// exactly once. With `**` they can only meet anywhere. Groups that meet at their roots are sorted by scope and lane.
@@ -34,10 +39,7 @@ pub fn join<'l, 'r>(
     budget: &Budget,
     mut meet: impl FnMut(&[Entry<'l>], &[Entry<'r>]) -> Result<ControlFlow<()>, TooComplex>,
 ) -> Result<(), TooComplex> {
-    let mut meet = |ones: &[Entry<'l>], others: &[Entry<'r>]| match meet(ones, others) {
-        Ok(flow) => flow.map_break(Ok),
-        Err(fault) => ControlFlow::Break(Err(fault)),
-    };
+    let mut meet = |ones: &[Entry<'l>], others: &[Entry<'r>]| flow(meet(ones, others))?.map_break(Ok);
     let mut join = Join { meeting, budget, meet: &mut meet };
     join.visit(Subtree::whole(left), Subtree::whole(right)).break_value().unwrap_or(Ok(()))
 }
@@ -63,12 +65,12 @@ impl<'a, 'p> Subtree<'a, 'p> {
         Subtree { node: &self.trie.nodes[id], ..self }
     }
 
-    /// All that follows the edges of a family, in few subtrees.
-    fn behind(self, family: &'a Family<'p>) -> Vec<Self> {
-        match family.edges.len() {
-            0..=FEW => family.edges.iter().map(|edge| self.child(edge.child)).collect(),
-            _ => vec![Subtree::whole(family.merged(self.trie))],
-        }
+    /// All that follows a group of its edges, in few subtrees.
+    fn behind(self, group: &'a TokenTrie<'p>, budget: &Budget) -> Flow<Vec<Self>> {
+        ControlFlow::Continue(match group.count() {
+            0..=FEW => group.edges().map(|edge| self.child(edge.child)).collect(),
+            _ => vec![Subtree::whole(flow(group.merged(self.trie, budget))?)],
+        })
     }
 
     /// The entries that end here, those that go on with a name, and those that go on with `**`.
@@ -90,10 +92,12 @@ impl<'l, 'r> Join<'_, 'l, 'r> {
     fn visit(&mut self, one: Subtree<'_, 'l>, other: Subtree<'_, 'r>) -> Flow {
         let ([our_here, _, our_any_depth], [their_here, their_fixed, their_any_depth]) = (one.split(), other.split());
         let our_below = &one.trie.entries[one.node.below.clone()];
+        let is_too_shallow = matches!(self.meeting, Meeting::FromDepth(depth) if one.node.depth < depth);
+        let our_here = if is_too_shallow { &[] } else { our_here };
         let groups: &[_] = match self.meeting {
             Meeting::AtRoot => &[(our_here, their_here)],
             // A `**` can stand for all the rest of the other pattern.
-            Meeting::Anywhere => &[
+            Meeting::Anywhere | Meeting::FromDepth(_) => &[
                 (our_here, &other.trie.entries[other.node.all()]),
                 (our_below, their_here),
                 (our_below, their_any_depth),
@@ -117,7 +121,7 @@ fn pair_children<'f, 'm>(
     budget: &Budget,
     pair: &mut dyn FnMut(Subtree<'_, 'f>, Subtree<'_, 'm>) -> Flow,
 ) -> Flow {
-    let spend = |steps| budget.spend(steps).map_or_else(|fault| ControlFlow::Break(Err(fault)), ControlFlow::Continue);
+    let spend = |steps| flow(budget.spend(steps));
     let (ours, theirs) = (&few.node.edges, &many.node.edges);
     spend(1 + ours.count())?;
     // A trie that is joined with itself needs no names looked up.
@@ -129,56 +133,89 @@ fn pair_children<'f, 'm>(
             false => theirs.matching(edge.name()).try_for_each(|other| pair(other.child))?,
         }
     }
-    let looks_up_literals = ours.globs.len() > FEW
-        && (theirs.literals.len() <= ours.globs.len() * LITERALS_FOR_EACH_GLOB
-            || ours.globs.iter().filter(|edge| !has_affix(edge.segment)).count() > FEW);
-    if looks_up_literals {
+    if ours.globs.is_empty() {
+        return ControlFlow::Continue(());
+    }
+    let mut pairing = Pairing { few, many, budget, pair };
+    if theirs.literals.len() <= FEW {
+        pairing.compare(ours.globs.iter().copied(), &theirs.literals)?;
+    } else if ours.globs.len() > FEW && theirs.literals.len() <= ours.globs.len() * LITERALS_FOR_EACH_GLOB {
         spend(theirs.literals.len())?;
         for other in &theirs.literals {
-            let mut matching = ours.matching_globs(other.name()).into_iter();
-            matching.try_for_each(|edge| pair(few.child(edge.child), many.child(other.child)))?;
+            ours.matching_globs(other.name()).into_iter().try_for_each(|edge| pairing.edges(edge, *other))?;
         }
+    } else {
+        ours.globs.iter().try_for_each(|edge| pairing.look_up(*edge, theirs.indexed_literals()))?;
     }
-    // Single patterns are asked about by the thousand, so a `*` in one must not visit each name.
-    let is_single = few.trie.entries.len() == 1 && theirs.literals.len() > FEW;
-    let is_star = |edge: &&Edge| matches!(edge.segment, Segment::Glob(tokens) if tokens[..] == [Token::Star]);
-    let lone_star = ours.globs.first().filter(|edge| is_single && is_star(edge));
-    if let Some(edge) = lone_star {
-        pair(few.child(edge.child), Subtree::whole(theirs.merged_literals(many.trie)))?;
+    if theirs.globs.len() <= FEW {
+        return pairing.compare(ours.globs.iter().copied(), &theirs.globs);
     }
-    let mut compare = |edge: &Edge, others: &[Edge]| {
-        for other in others {
-            spend(if other.name().is_empty() { GLOB_COMPARISON } else { 2 })?;
-            if share_a_name(edge.segment, other.segment) {
-                pair(few.child(edge.child), many.child(other.child))?;
+    let (ours, theirs) = (ours.indexed_globs(), theirs.indexed_globs());
+    for edge in ours.fixed.edges() {
+        let mut steps = 0;
+        let candidates = theirs.starred.candidates(edge.segment, &mut steps);
+        spend(steps)?;
+        pairing.compare([edge], &candidates)?;
+    }
+    ours.starred.edges().try_for_each(|edge| pairing.look_up(edge, &theirs.fixed_by_glob))?;
+    let mut alike =
+        pair_globs(&ours.fixed, &theirs.fixed, budget).chain(pair_globs(&ours.starred, &theirs.starred, budget));
+    alike.try_for_each(|groups| pairing.groups(flow(groups)?))
+}
+
+/// Two nodes whose edges are being paired.
+struct Pairing<'a, 'f, 'm> {
+    few: Subtree<'a, 'f>,
+    many: Subtree<'a, 'm>,
+    budget: &'a Budget,
+    pair: &'a mut dyn FnMut(Subtree<'_, 'f>, Subtree<'_, 'm>) -> Flow,
+}
+
+impl<'f, 'm> Pairing<'_, 'f, 'm> {
+    fn edges(&mut self, one: Edge, other: Edge) -> Flow {
+        (self.pair)(self.few.child(one.child), self.many.child(other.child))
+    }
+
+    fn compare(&mut self, globs: impl IntoIterator<Item = Edge<'f>>, others: &[Edge]) -> Flow {
+        for glob in globs {
+            for other in others {
+                if flow(other.meets(glob.segment, self.budget))? {
+                    self.edges(glob, *other)?;
+                }
             }
         }
         ControlFlow::Continue(())
-    };
-    for edge in ours.globs.iter().filter(|_| !looks_up_literals && lone_star.is_none()) {
-        compare(edge, &theirs.literal_candidates(edge.segment))?;
     }
-    if ours.globs.is_empty() || theirs.globs.len() <= FEW {
-        return ours.globs.iter().try_for_each(|edge| compare(edge, &theirs.globs));
-    }
-    let families = ours.families().iter().flat_map(|one| theirs.families().iter().map(move |other| (one, other)));
-    let (certain, uncertain): (Vec<_>, Vec<_>) = families.partition(|(one, other)| one.shape.always_meets(other.shape));
-    for (one, other) in uncertain {
-        one.edges.iter().try_for_each(|edge| compare(edge, &other.candidates(edge.segment)))?;
-    }
-    // Only what follows can tell these apart, so they are not taken pair by pair.
-    for (one, other) in certain {
-        for one in few.behind(one) {
-            many.behind(other).into_iter().try_for_each(|other| pair(one, other))?;
+
+    fn look_up(&mut self, glob: Edge, among: &Starless<'m>) -> Flow {
+        match flow(among.met_by(glob.segment, self.budget))? {
+            Met::Edges(others) => others.into_iter().try_for_each(|other| self.edges(glob, other)),
+            Met::Group(group) => {
+                let others = self.many.behind(&group, self.budget)?;
+                others.into_iter().try_for_each(|other| (self.pair)(self.few.child(glob.child), other))
+            }
         }
     }
-    ControlFlow::Continue(())
+
+    fn groups(&mut self, Groups { left, right, all_meet }: Groups<'_, 'f, 'm>) -> Flow {
+        if !all_meet {
+            return right.edges().try_for_each(|other| self.compare(left.edges(), &[other]));
+        }
+        // Only what follows can tell these apart, so they are not taken pair by pair.
+        let others = self.many.behind(right, self.budget)?;
+        for one in self.few.behind(left, self.budget)? {
+            others.iter().try_for_each(|other| (self.pair)(one, *other))?;
+        }
+        ControlFlow::Continue(())
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::absolute_glob;
+
+    const FORMS: &str = "/% /%* /*% /*%* /%*c /?%* /%? /?% /%[bc]? /[ab]*%*? /%*% /*%[ab] /* /* /**/%";
 
     #[test]
     fn each_pair_that_meets_comes_once() {
@@ -187,9 +224,7 @@ mod tests {
             let mut rule = |_| {
                 let mut glob = String::new();
                 for _ in 0..random.usize(1..4) {
-                    let form = random
-                        .choice(["/%", "/%*", "/*%", "/*%*", "/%*c", "/?%*", "/%?", "/*%[ab]", "/*", "/*", "/**/%"])
-                        .unwrap();
+                    let form = random.choice(FORMS.split(' ').collect::<Vec<_>>()).unwrap();
                     glob += &form.replace('%', &format!("{}{}", random.char('a'..='d'), random.char('a'..='d')));
                 }
                 absolute_glob(&glob).unwrap()

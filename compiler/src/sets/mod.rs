@@ -8,6 +8,7 @@ mod edges;
 mod join;
 mod names;
 mod search;
+mod token_trie;
 mod trie;
 
 use std::cell::Cell;

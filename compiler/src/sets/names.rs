@@ -73,12 +73,12 @@ pub fn common_name(left: &Segment, right: &Segment) -> Option<Vec<u8>> {
 pub fn share_a_name(left: &Segment, right: &Segment) -> bool {
     match (left, right) {
         (Segment::Literal(name), other) | (other, Segment::Literal(name)) => matches(other, name),
-        (Segment::Glob(one), Segment::Glob(other)) => left == right || common_to_globs(one, other).is_some(),
+        (Segment::Glob(one), Segment::Glob(other)) => left == right || globs_meet(one, other),
         _ => true,
     }
 }
 
-fn common_byte(one: &Token, other: &Token) -> Option<u8> {
+pub fn common_byte(one: &Token, other: &Token) -> Option<u8> {
     match (one, other) {
         (Token::Byte(byte), token) | (token, Token::Byte(byte)) => accepts(token, *byte).then_some(*byte),
         _ => {
@@ -95,17 +95,26 @@ fn around_stars(tokens: &[Token]) -> Option<[&[Token]; 3]> {
     Some([&tokens[..first], &tokens[first..=last], &tokens[last + 1..]])
 }
 
-/// Two globs with stars meet exactly if their starts and their ends agree: each star takes in the other's middle.
-fn common_to_globs(left: &[Token], right: &[Token]) -> Option<Vec<u8>> {
-    let (one, other) = match (around_stars(left), around_stars(right)) {
-        (Some(one), Some(other)) => (one, other),
-        (left_parts, _) => {
-            // A glob without a star can be matched as a name is, which rules most pairs out quickly.
-            let (glob, fixed) = if left_parts.is_some() { (left, right) } else { (right, left) };
-            let agree = |one: &Token, other: &Token| common_byte(one, other).is_some();
-            return wildcard_matches(glob, fixed, |token| *token == Token::Star, agree)
-                .then(|| shortest_common(left, right))?;
+fn globs_meet(left: &[Token], right: &[Token]) -> bool {
+    let agree = |one: &Token, other: &Token| common_byte(one, other).is_some();
+    match (around_stars(left), around_stars(right)) {
+        // Only their starts and their ends count: each star takes in the other's middle.
+        (Some(one), Some(other)) => {
+            let ends = one[2].iter().rev().zip(other[2].iter().rev());
+            one[0].iter().zip(other[0]).chain(ends).all(|(one, other)| agree(one, other))
         }
+        (left_parts, _) => {
+            // A glob without a star can be matched as a name is. A short one might leave only `.` or `..`.
+            let (glob, fixed) = if left_parts.is_some() { (left, right) } else { (right, left) };
+            wildcard_matches(glob, fixed, |token| *token == Token::Star, agree)
+                && (fixed.len() > 2 || shortest_common(left, right).is_some())
+        }
+    }
+}
+
+fn common_to_globs(left: &[Token], right: &[Token]) -> Option<Vec<u8>> {
+    let (Some(one), Some(other)) = (around_stars(left), around_stars(right)) else {
+        return globs_meet(left, right).then(|| shortest_common(left, right))?;
     };
     let byte = |one: Option<&Token>, other: Option<&Token>| {
         common_byte(one.unwrap_or(&Token::Star), other.unwrap_or(&Token::Star))
