@@ -7,6 +7,7 @@ mod automaton;
 mod edges;
 mod join;
 mod names;
+mod nfa;
 mod search;
 mod token_trie;
 mod trie;

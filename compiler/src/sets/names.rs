@@ -1,5 +1,6 @@
 //! Single names, and the segments that match them.
 
+use std::borrow::Cow;
 use std::collections::{HashSet, VecDeque};
 
 use lane_guard_table::{Segment, Token, glob_matches, wildcard_matches};
@@ -38,29 +39,29 @@ pub fn matches(segment: &Segment, name: &[u8]) -> bool {
 }
 
 fn accepts(token: &Token, byte: u8) -> bool {
-    glob_matches(std::slice::from_ref(token), &[byte])
+    *token == Token::Star || token.accepts(byte)
 }
 
 /// A name that the segment matches. `skip` says how many of the most readable bytes to pass over at each wildcard.
-pub fn sample_name(segment: &Segment, skip: &mut impl FnMut() -> usize) -> Vec<u8> {
-    let mut fill = |token: &Token| {
+pub fn sample_name(segment: &Segment, skip: usize) -> Cow<'_, [u8]> {
+    let fill = |token: &Token| {
         if let Token::Byte(byte) = token {
             return *byte;
         }
         // No dot, so that the result is a name. A class has two bytes at least.
         let choices = bytes_by_preference().filter(|byte| *byte != b'.' && accepts(token, *byte));
-        choices.take(skip() + 1).last().unwrap_or(b'.')
+        choices.take(skip + 1).last().unwrap_or(b'.')
     };
     match segment {
-        Segment::Literal(name) => name.clone(),
-        Segment::Glob(tokens) => tokens.iter().map(&mut fill).collect(),
-        Segment::AnyDepth => vec![fill(&Token::Star)],
+        Segment::Literal(name) => name.into(),
+        Segment::Glob(tokens) => tokens.iter().map(fill).collect(),
+        Segment::AnyDepth => vec![fill(&Token::Star)].into(),
     }
 }
 
 /// A name that both segments match, if there is one.
 pub fn common_name(left: &Segment, right: &Segment) -> Option<Vec<u8>> {
-    let sample_of = |one, other| Some(sample_name(one, &mut || 0)).filter(|name| matches(other, name));
+    let sample_of = |one, other| Some(sample_name(one, 0)).filter(|name| matches(other, name)).map(Cow::into_owned);
     match (left, right) {
         (Segment::Glob(one), Segment::Glob(other)) => {
             sample_of(left, right).or_else(|| sample_of(right, left)).or_else(|| common_to_globs(one, other))

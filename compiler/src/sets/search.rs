@@ -10,9 +10,11 @@ use lane_guard_table::{Pattern, Segment, Token};
 use super::names::{common_name, matches, sample_name};
 use super::{Budget, Entry, TooComplex, automaton};
 
-/// After this many blockers, random tries gather more in bulk, so that thousands need few rounds.
-const ROUNDS_BEFORE_SAMPLING: usize = 8;
-const READABLE_BYTES: usize = 62;
+/// After this many blockers, each round makes many tries, so that thousands need few rounds.
+const SINGLE_TRIES: usize = 8;
+const TRIES_FOR_EACH_BLOCKER: usize = 16;
+/// Every rule is tried at least once, so most tries should fit their first allocation.
+const USUAL_PATH_LENGTH: usize = 96;
 
 /// Something that rules out all the paths that its pattern covers.
 pub trait Blocker<'p> {
@@ -53,7 +55,7 @@ impl<'a, 'p, B: Blocker<'p>> Search<'a, B> {
         };
         let mut searches: Vec<Self> = longest.into_iter().chain(any_depth).map(search).collect();
         if searches.len() > 1 {
-            searches.sort_by_cached_key(|search| search.guess(&mut || 0).is_none());
+            searches.sort_by_cached_key(|search| search.guess(0).is_none());
         }
         let mut blockers = Vec::new();
         for mut search in searches {
@@ -79,9 +81,8 @@ impl<'a, 'p, B: Blocker<'p>> Search<'a, B> {
         mut blocker: impl FnMut(&[u8]) -> Option<B>,
     ) -> Result<Option<Vec<u8>>, TooComplex> {
         let is_single = self.pattern.0.iter().all(|segment| matches!(segment, Segment::Literal(_)));
-        let (mut tries, mut has_guessed_again) = (Vec::from_iter(self.guess(&mut || 0)), false);
+        let (mut tries, mut has_guessed_again) = (Vec::from_iter(self.guess(0)), false);
         let mut known = HashSet::new();
-        let mut random = fastrand::Rng::with_seed(0);
         loop {
             for path in tries.drain(..) {
                 budget.spend(path.len())?;
@@ -96,21 +97,20 @@ impl<'a, 'p, B: Blocker<'p>> Search<'a, B> {
                 return Ok(None);
             }
             if !std::mem::replace(&mut has_guessed_again, true) {
-                tries.extend(self.guess(&mut || 1));
+                tries.extend(self.guess(1));
                 continue;
             }
             let blockers: Vec<&Pattern> = self.blockers.iter().map(B::pattern).collect();
-            let Some(path) = automaton::shortest(self.pattern, &self.under, &blockers, budget)? else {
+            let count = 1 + blockers.len().saturating_sub(SINGLE_TRIES) * TRIES_FOR_EACH_BLOCKER;
+            tries = automaton::free_roots(self.pattern, &self.under, &blockers, count, budget)?;
+            if tries.is_empty() {
                 return Ok(None);
-            };
-            tries.push(path);
-            let extra = blockers.len().saturating_sub(ROUNDS_BEFORE_SAMPLING) * 8;
-            tries.extend((0..extra).filter_map(|_| self.guess(&mut || random.usize(..READABLE_BYTES))));
+            }
         }
     }
 
     /// One of the paths that are searched, unless none is easy to see.
-    fn guess(&self, skip: &mut impl FnMut() -> usize) -> Option<Vec<u8>> {
+    fn guess(&self, skip: usize) -> Option<Vec<u8>> {
         fn halves(pattern: &Pattern) -> (&[Segment], &[Segment]) {
             pattern.0.split_at(pattern.0.iter().take_while(|segment| **segment != Segment::AnyDepth).count())
         }
@@ -119,24 +119,30 @@ impl<'a, 'p, B: Blocker<'p>> Search<'a, B> {
             [start].into_iter().chain(self.under.iter().map(|under| halves(under).0)).collect();
         // A `**` can stand for as much of the others as they have.
         let length = if end.is_empty() { start.len() } else { starts.iter().map(|start| start.len()).max()? };
-        let mut path = Vec::new();
+        let mut path = Vec::with_capacity(USUAL_PATH_LENGTH);
         for at in 0..length {
             let mut segments = starts.iter().filter_map(|start| start.get(at));
             let first = segments.next()?;
             let name = sample_name(first, skip);
-            let name =
-                segments.find(|other| !matches(other, &name)).map_or(Some(name), |other| common_name(first, other))?;
-            path.extend([b'/'].into_iter().chain(name));
+            path.push(b'/');
+            match segments.find(|other| !matches(other, &name)) {
+                Some(other) => path.extend(common_name(first, other)?),
+                None => path.extend_from_slice(&name),
+            }
         }
-        let mut extended = |path: &[u8], segments: &[Segment]| {
-            let names = segments.iter().filter(|segment| **segment != Segment::AnyDepth);
-            names.fold(path.to_vec(), |path, segment| [path, vec![b'/'], sample_name(segment, skip)].concat())
+        let extended = |mut path: Vec<u8>, segments: &[Segment]| {
+            for segment in segments.iter().filter(|segment| **segment != Segment::AnyDepth) {
+                path.push(b'/');
+                path.extend_from_slice(&sample_name(segment, skip));
+            }
+            path
         };
         let is_searched = |path: &[u8]| self.under.iter().all(|under| covers(under, &Pattern::literal(path)));
-        let mut whole = extended(&path, end);
+        let start_length = path.len();
+        let mut whole = extended(path, end);
         if !end.is_empty() && !is_searched(&whole) {
-            let path = self.under.iter().fold(path, |path, under| extended(&path, halves(under).1));
-            whole = extended(&path, end);
+            whole.truncate(start_length);
+            whole = extended(self.under.iter().fold(whole, |path, under| extended(path, halves(under).1)), end);
         }
         is_searched(&whole).then(|| if whole.is_empty() { b"/".to_vec() } else { whole })
     }
@@ -144,7 +150,7 @@ impl<'a, 'p, B: Blocker<'p>> Search<'a, B> {
 
 /// A readable root of the pattern.
 pub fn sample(pattern: &Pattern) -> Vec<u8> {
-    Search::<Entry>::roots_of(pattern).guess(&mut || 0).expect("every pattern has a root")
+    Search::<Entry>::roots_of(pattern).guess(0).expect("every pattern has a root")
 }
 
 /// Whether `outer` plainly covers all that `inner` does. The answer is exact if `inner` has no wildcard.

@@ -139,10 +139,42 @@ fn many_rules_in_one_directory_are_judged_as_they_are_in_pairs() {
 
 #[test]
 fn a_glob_is_followed_through_thousands_of_rules_that_cover_it() {
-    for (covered, expected) in [(1000, vec![Code::ShadowedLane]), (999, vec![])] {
-        let exclusions: String = (0..covered).map(|number| format!("exclude \"/host{number:03}\"\n")).collect();
-        let findings = checked(&format!("lane hosts \"/host[0-9][0-9][0-9]\"\n{exclusions}")).1.findings;
-        assert_eq!(findings.iter().map(|finding| finding.code).collect::<Vec<_>>(), expected);
-        assert!(findings.iter().all(|finding| finding.related.len() == covered));
+    for form in ["/host#", "/*/host#/x", "/*-#", "/*-#-*", "/**/host#"] {
+        let (glob, rule) = (form.replace('#', "[0-9][0-9][0-9]"), |n| form.replace('#', &format!("{n:03}")));
+        let findings = |left_out: Option<usize>| {
+            let exclusions = (0..1000).filter(|n| Some(*n) != left_out).map(|n| format!("exclude \"{}\"\n", rule(n)));
+            checked(&format!("lane hosts \"{glob}\"\n{}", exclusions.collect::<String>())).1.findings
+        };
+        assert_eq!(findings(Some(637)), [], "{form}");
+        let [finding] = &findings(None)[..] else { panic!("{form}") };
+        assert_eq!((finding.code, finding.related.len()), (Code::ShadowedLane, 100), "{form}");
+        assert_eq!(finding.related[99].text, "this exclusion covers part of it (and 900 more, not shown)");
     }
+}
+
+#[test]
+fn one_gap_is_found_among_thousands_of_expectations_across_thousands_of_exclusions() {
+    for across in ["*", "t*", "*t*", "?*"] {
+        let rules = |n| format!("exclude \"/s/t{n}/y{n}\"\nexpect closed \"/s/{across}/x{n}\"\n");
+        let text = format!("lane all \"/s\"\nexclude \"/s/t7/x4321\"\n{}", (0..5000).map(rules).collect::<String>());
+        let findings = checked(&text).1.findings;
+        let found: Vec<_> = findings.iter().map(|finding| (finding.code, finding.witness.as_deref())).collect();
+        assert_eq!(found, [(Code::ExpectFailed, Some("/s/t7/x4321"))], "{across}");
+    }
+}
+
+#[test]
+fn one_overlap_is_found_among_thousands_of_globs_with_no_literal_end() {
+    let lanes: String = (0..3000).map(|n| format!("lane a{n} \"/a{n}?\"\nlane b{n} \"/*b{n}-*/x{n}\"\n")).collect();
+    let findings = checked(&format!("{lanes}lane c \"/b2718-?/x271[0-9]\"\n")).1.findings;
+    let [finding] = &findings[..] else { panic!("{findings:?}") };
+    assert_eq!((finding.code, finding.witness.as_deref()), (Code::Overlap, Some("/b2718-x/x2718")));
+}
+
+#[test]
+fn globs_that_differ_only_after_thousands_of_bytes_are_told_apart() {
+    let long = "a".repeat(4000);
+    let lanes: String = (10..30).map(|n| format!("lane a{n} \"/{long}{n}*\"\nlane b{n} \"/{long}-{n}?\"\n")).collect();
+    let findings = checked(&format!("{lanes}lane c \"/{long}17*\"\n")).1.findings;
+    assert_eq!(findings.iter().map(|finding| finding.code).collect::<Vec<_>>(), [Code::Overlap]);
 }
