@@ -1,4 +1,5 @@
-//! Reads a glob's meaning out of the regex that globset makes of it, so that the two cannot differ.
+//! Reads a glob's meaning out of the regex that globset makes of it, so that the two cannot differ. That is slow, so
+//! a glob with only `*` and `?` is read directly.
 
 use globset::GlobBuilder;
 use lane_guard_table::{Pattern, Segment, Token};
@@ -6,6 +7,7 @@ use regex_syntax::ast::{self, Ast, ClassSet, ClassSetItem};
 use regex_syntax::hir::{ClassBytes, ClassBytesRange};
 
 use super::path::Fault;
+use crate::sets::NOT_SLASH;
 
 const MAX_ALTERNATIVES: usize = 1024;
 /// Alternatives times their length.
@@ -26,6 +28,20 @@ enum Atom {
 
 /// One pattern for each alternative of an absolute glob, and whether it has a `**`, of which a last one leaves no trace.
 pub fn expand(glob: &str) -> Result<(Vec<Pattern>, bool), Fault> {
+    if glob.contains(['[', ']', '{', '}', '\\']) || glob.contains("**") { by_regex(glob) } else { directly(glob) }
+}
+
+fn directly(glob: &str) -> Result<(Vec<Pattern>, bool), Fault> {
+    let atom = |byte| match byte {
+        b'/' => Atom::Slash,
+        b'*' => Atom::Token(Token::Star),
+        b'?' => Atom::Token(Token::Class(NOT_SLASH.to_vec())),
+        _ => Atom::Token(Token::Byte(byte)),
+    };
+    Ok((vec![pattern(&Vec::from_iter(glob.bytes().map(atom)))?], false))
+}
+
+fn by_regex(glob: &str) -> Result<(Vec<Pattern>, bool), Fault> {
     let regex = regex_of(glob, false)?;
     if glob.contains('{') && regex != regex_of(glob, true)? {
         let help = "globs ignore it, so `a{,b}` would not match `a`; write the paths out, separated by commas";
@@ -152,5 +168,22 @@ fn segment(atoms: &[Atom]) -> Result<Segment, Fault> {
             "write the paths out, separated by commas",
         )),
         Some(name) => Ok(Segment::Literal(name)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_short_cut_gives_what_the_regex_does() {
+        let characters: Vec<char> = (' '..='~').chain("é日".chars()).chain("*?/.".repeat(15).chars()).collect();
+        let mut random = fastrand::Rng::with_seed(0);
+        for _ in 0..5000 {
+            let rest: String = (0..random.usize(1..8)).map(|_| random.choice(&characters).unwrap()).collect();
+            let glob = format!("/{rest}");
+            let [quick, slow] = [expand, by_regex].map(|read| read(&glob).map_err(|fault| fault.message));
+            assert_eq!(quick, slow, "{glob}");
+        }
     }
 }

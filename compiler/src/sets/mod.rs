@@ -18,6 +18,7 @@ pub use automaton::has_small_automaton;
 pub use edges::FEW;
 pub use join::{Meeting, join, meet};
 pub use names::{matches, share_a_name};
+pub use nfa::NOT_SLASH;
 pub use search::{Blocker, Search, covers, sample};
 pub use trie::{Entry, RuleId, Scope, Trie};
 
