@@ -43,6 +43,13 @@ fn included(count: usize, directory: &str, template: &str) -> String {
     format!("include \"projects{count}/*/lanes.lg\"\n")
 }
 
+/// A lane, and exclusions that cover it only together. `#` stands for the digits. The count is a power of ten.
+fn covered(count: usize, form: &str) -> String {
+    let digits = count.ilog10() as usize;
+    let exclusion = |n| format!("exclude \"{}\"\n", form.replace('#', &format!("{n:0digits$}")));
+    lanes(&[form.replace('#', &"[0-9]".repeat(digits))]) + &(0..count).map(exclusion).collect::<String>()
+}
+
 const GATE: &str = "gate gate# { url \"https://%.example.com\"; verify off }\n";
 
 pub const SHAPES: &[Shape] = &[
@@ -59,8 +66,16 @@ pub const SHAPES: &[Shape] = &[
     }),
     shape("`*/x` among names", 5000, |n, _| repeat(n, "lane a# \"/s/*/%-#\"\nlane b# \"/s/%#/%\"\n")),
     shape("`[a-c]x1-*`", 1000, |n, _| repeat(n, "lane a# \"/s/[a-c]x#-*\"\n")),
+    shape("`a1?` beside `*b1*`", 1000, |n, _| repeat(n, "lane a# \"/s/a#?/%-#\"\nlane b# \"/s/*b#*/%.#\"\n")),
+    shape("`a1?` with exclusions `*b1*/y`", 1000, |n, _| repeat(n, "lane a# \"/s/a#?\"\nexclude \"/s/*b#*/%\"\n")),
     shape("`expect closed` with `*`", 1000, |n, _| {
         format!("lane all \"/s\"\n{}", repeat(n, "exclude \"/s/t#/%\"\nexpect closed \"/s/*/x#\"\n"))
+    }),
+    shape("`expect closed` with `t*`", 1000, |n, _| {
+        format!("lane all \"/s\"\n{}", repeat(n, "exclude \"/s/t#/%\"\nexpect closed \"/s/t*/x#\"\n"))
+    }),
+    shape("`expect closed` across unprotected lanes", 1000, |n, _| {
+        repeat(n, "lane u# \"/s/u#\" unprotected\nlane k# \"/s/*/x#\"\nexpect closed \"/s/*/x#\"\n")
     }),
     shape("lanes with the same except", 5000, |n, _| repeat(n, "lane l# \"/s/%#\" { except \"/s/**/cache\" }\n")),
     shape("excepts and `**` exclusions", 5000, |n, _| {
@@ -89,6 +104,11 @@ pub const SHAPES: &[Shape] = &[
     }),
     shape("useless exclusions", 1000, |n, _| repeat(n, "lane l# \"/s/l#\"\nexclude \"/t/%#\"\n")),
     shape("findings on one line", 1000, |n, _| format!("lane a \"/s\"\nexclude {}\"/u\"\n", repeat(n, "\"/t/%#\", "))),
+    faulty("`expect closed` that every exclusion opens", 1000, |n, _| {
+        format!("lane all \"/s\"\n{}", repeat(n, "exclude \"/s/t#\"\nexpect closed \"/s/*/x#\"\n"))
+    }),
+    faulty("exclusions that cover `host[0-9]…`", 1000, |n, _| covered(n, "/s/host#")),
+    faulty("exclusions that cover `*-[0-9]…-*`", 1000, |n, _| covered(n, "/s/*-#-*")),
     faulty("overlaps", 1000, |n, _| repeat(n, "lane a# \"/s/p#/*/x\"\nlane b# \"/s/p#/y/*\"\n")),
     faulty("routes to no gate", 1000, |n, _| repeat(n, &format!("{GATE}route prog# via gaet#\n"))),
 ];
