@@ -56,7 +56,7 @@ impl Identity {
 
     fn new(certificate: &rcgen::Certificate, key: &KeyPair, trusted: String) -> Identity {
         let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
-        #[expect(deprecated, reason = "the client uses ring too")]
+        #[expect(deprecated, reason = "like many servers, it has no post-quantum key exchange")]
         let versions = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
         let anonymous = versions.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
         let config = anonymous.with_single_cert(vec![certificate.der().clone()], key);

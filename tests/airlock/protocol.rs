@@ -99,6 +99,27 @@ fn steps_and_receipts_have_exactly_the_members_of_upstream() {
 }
 
 #[test]
+fn openssl_agrees_on_the_post_quantum_key_exchange() {
+    needs_sandbox!();
+    const GROUP: &str = "X25519MLKEM768";
+    let has_it = |openssl: &std::path::PathBuf| {
+        let listed = std::process::Command::new(openssl).args(["list", "-kem-algorithms"]).output();
+        listed.is_ok_and(|listed| String::from_utf8_lossy(&listed.stdout).contains(GROUP))
+    };
+    let path = std::env::var_os("PATH").unwrap();
+    let Some(openssl) = std::env::split_paths(&path).map(|directory| directory.join("openssl")).find(has_it) else {
+        return skip("OpenSSL 3.5 is not installed");
+    };
+    let gate = Gate::honest();
+    let (address, groups) = (gate.url.trim_start_matches("https://"), format!("P-384:X25519:{GROUP}"));
+    let arguments =
+        ["s_client", "-brief", "-verify_return_error", "-CAfile", "{W}/gate/ca.pem", "-groups", &groups, address];
+    let mut client = gate.world.command(openssl.to_str().unwrap(), &arguments);
+    let said = Ran::of(client.stdin(std::process::Stdio::null())).exits(0).stderr;
+    assert!(said.contains(&format!("group: {GROUP}")) && said.contains("Verification: OK"), "{said}");
+}
+
+#[test]
 fn python_and_openssl_accept_the_certificate_and_the_signature() {
     needs_curl!();
     if ["python3", "openssl"].iter().any(|program| std::process::Command::new(program).arg("-h").output().is_err()) {

@@ -21,6 +21,8 @@ use crate::{Blocked, Judgement, Keys, Object, Reason, ReceiptId, Request, judge,
 /// Twice what a gate sends for a job that fills all 64 artifacts with text.
 pub const MAX_ANSWER_LENGTH: u64 = 8 << 20;
 const MAX_ERROR_PAGE_LENGTH: u64 = 64 << 10;
+/// Two TLS records. ureq fills four buffers with zeros, and its own size would be a tenth of a run's time in the client.
+const BUFFER_LENGTH: usize = 32 << 10;
 
 /// A conversation with one gate, all of which must fit into the gate's `timeout`.
 pub struct Client<'a> {
@@ -50,6 +52,9 @@ impl<'a> Client<'a> {
             .http_status_as_error(false)
             .max_redirects(0)
             .max_idle_connections(0)
+            .input_buffer_size(BUFFER_LENGTH)
+            .output_buffer_size(BUFFER_LENGTH)
+            .max_response_header_size(BUFFER_LENGTH - 1)
             .proxy(settings)
             .ip_family(if is_socks4 { IpFamily::Ipv4Only } else { IpFamily::Any })
             .user_agent(concat!("lane-guard/", env!("CARGO_PKG_VERSION")))

@@ -17,7 +17,7 @@ use ureq::unversioned::transport::{
     Buffers, ConnectionDetails, Connector, Either, LazyBuffers, NextTimeout, Transport, TransportAdapter,
 };
 
-use crate::{Blocked, Reason};
+use crate::{Blocked, Reason, crypto_provider};
 
 #[derive(Clone, Debug)]
 pub struct Tls {
@@ -63,8 +63,7 @@ impl Peer {
         };
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(trusted.iter().cloned());
-        #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds with a C compiler alone")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = crypto_provider();
         let chains = WebPkiServerVerifier::builder_with_provider(roots.into(), Arc::clone(&provider)).build();
         let chains = chains.map_err(|_| unusable(&"no PEM certificate was found"))?;
         let config = ClientConfig::builder_with_provider(provider)

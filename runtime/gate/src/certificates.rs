@@ -32,9 +32,7 @@ pub fn tls_for(directory: &Directory, names: Vec<String>) -> anyhow::Result<Arc<
     let key = KeyPair::generate()?;
     let certificate = server.signed_by(&key, &issuer)?;
 
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds with a C compiler alone")]
-    let provider = rustls::crypto::ring::default_provider();
-    let mut config = ServerConfig::builder_with_provider(provider.into())
+    let mut config = ServerConfig::builder_with_provider(lane_guard_airlock::crypto_provider())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(vec![certificate.into()], PrivateKeyDer::Pkcs8(key.serialize_der().into()))?;
