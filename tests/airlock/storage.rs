@@ -112,6 +112,19 @@ fn a_damaged_chain_is_named_and_left_as_it_is() {
 }
 
 #[test]
+fn an_authority_on_another_curve_is_kept() {
+    needs_sandbox!();
+    let mut gate = Gate::honest();
+    gate.serving = None;
+    let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P384_SHA384).unwrap().serialize_pem();
+    gate.world.write("gate/ca.key", &key);
+    fs::remove_file(gate.world.path("gate/ca.pem")).unwrap();
+    gate.restart(&[]);
+    gate.run("true").exits(0);
+    assert_eq!(gate.world.read("gate/ca.key"), key);
+}
+
+#[test]
 fn a_key_that_is_lost_damaged_or_readable_is_never_replaced() {
     needs_sandbox!();
     let (mut gate, _) = with_receipts(1);

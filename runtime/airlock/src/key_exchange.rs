@@ -1,4 +1,4 @@
-//! TLS's post-quantum key exchange, X25519MLKEM768, which ring lacks. It is also ten times as fast as P-384, which
+//! TLS's post-quantum key exchange, X25519MLKEM768, which ring lacks. It is also faster than P-384, which
 //! rustls would choose without it. Each key share, and the secret, is ML-KEM's part followed by X25519's.
 
 use std::sync::Arc;

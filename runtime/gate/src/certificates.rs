@@ -7,11 +7,17 @@ use std::sync::Arc;
 
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose,
+    PKCS_ECDSA_P256_SHA256,
 };
 use rustls::ServerConfig;
 use rustls::pki_types::PrivateKeyDer;
 
 use crate::Directory;
+
+/// P-256 is as strong as the Ed25519 that signs receipts. With rcgen's P-384, signatures would be most of a handshake.
+pub(crate) fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)
+}
 
 /// The same on every start, since it is what ties a new certificate to the stored authority.
 fn authority() -> CertificateParams {
@@ -29,7 +35,7 @@ pub fn tls_for(directory: &Directory, names: Vec<String>) -> anyhow::Result<Arc<
     server.distinguished_name.push(DnType::CommonName, "Airlock gate");
     server.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     server.use_authority_key_identifier_extension = true;
-    let key = KeyPair::generate()?;
+    let key = new_key()?;
     let certificate = server.signed_by(&key, &issuer)?;
 
     let mut config = ServerConfig::builder_with_provider(lane_guard_airlock::crypto_provider())

@@ -111,7 +111,7 @@ impl Directory {
         let make = || {
             let is_in_use = Path::new(&self.authority_file()).try_exists()?;
             ensure!(!is_in_use, "it is missing (fix: put it back, or remove {AUTHORITY} and give clients the new one)");
-            Ok(rcgen::KeyPair::generate()?.serialize_pem())
+            Ok(crate::certificates::new_key()?.serialize_pem())
         };
         let parse = |pem: &str| rcgen::KeyPair::from_pem(pem).map_err(|_| anyhow!("it is not a private key in PEM"));
         let key = self.read_or_make(AUTHORITY_KEY, 0o600, make, parse)?;
