@@ -57,7 +57,9 @@ impl Identity {
     fn new(certificate: &rcgen::Certificate, key: &KeyPair, trusted: String) -> Identity {
         let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
         #[expect(deprecated, reason = "like many servers, it has no post-quantum key exchange")]
-        let versions = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        let mut provider = rustls::crypto::ring::default_provider();
+        provider.kx_groups = vec![rustls::crypto::ring::kx_group::X25519];
+        let versions = ServerConfig::builder_with_provider(provider.into());
         let anonymous = versions.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
         let config = anonymous.with_single_cert(vec![certificate.der().clone()], key);
         Identity { config: config.unwrap().into(), trusted }

@@ -91,6 +91,17 @@ fn refusals_say_how_long_to_wait_and_whether_anything_ran() {
 }
 
 #[test]
+fn a_gate_with_only_x25519_needs_no_second_hello() {
+    let (sender, handshakes) = std::sync::mpsc::channel();
+    let gate = Gate::serving(move |_, stream| {
+        sender.send(stream.conn.handshake_kind()).unwrap();
+        reply(stream, 200, "", r#"{"ok": true}"#);
+    });
+    gate.text(&["health"]).exits(0);
+    assert_eq!(handshakes.recv().unwrap(), Some(rustls::HandshakeKind::Full));
+}
+
+#[test]
 fn the_certificate_must_be_trusted() {
     needs_sandbox!();
     let gate = Gate::watched();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ml_kem::kem::{Decapsulate, Encapsulate, Kem, KeyExport, TryKeyInit};
 use ml_kem::{DecapsulationKey, EncapsulationKey, MlKem768};
-use rustls::crypto::ring::kx_group::X25519;
+use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
 use rustls::crypto::{ActiveKeyExchange, CompletedKeyExchange, CryptoProvider, SharedSecret, SupportedKxGroup};
 use rustls::{Error, NamedGroup, PeerMisbehaved, ProtocolVersion};
 
@@ -16,7 +16,8 @@ const INVALID_SHARE: Error = Error::PeerMisbehaved(PeerMisbehaved::InvalidKeySha
 pub fn crypto_provider() -> Arc<CryptoProvider> {
     #[expect(deprecated, reason = "what it lacks is added here")]
     let mut provider = rustls::crypto::ring::default_provider();
-    provider.kx_groups.insert(0, &X25519MlKem768);
+    // A client also offers a share of the first classical group. X25519's comes free with the hybrid's.
+    provider.kx_groups = vec![&X25519MlKem768, X25519, SECP256R1, SECP384R1];
     provider.into()
 }
 
@@ -61,6 +62,14 @@ impl ActiveKeyExchange for Offered {
         let (ciphertext, x25519) = server_share.split_last_chunk::<X25519_LENGTH>().ok_or(INVALID_SHARE)?;
         let secret = self.ml_kem.decapsulate_slice(ciphertext).map_err(|_| INVALID_SHARE)?;
         Ok([&secret, self.x25519.complete(x25519)?.secret_bytes()].concat().into())
+    }
+
+    fn hybrid_component(&self) -> Option<(NamedGroup, &[u8])> {
+        Some((self.x25519.group(), self.x25519.pub_key()))
+    }
+
+    fn complete_hybrid_component(self: Box<Self>, server_share: &[u8]) -> Result<SharedSecret, Error> {
+        self.x25519.complete(server_share)
     }
 
     fn pub_key(&self) -> &[u8] {
