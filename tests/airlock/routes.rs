@@ -13,8 +13,7 @@ fn routed(settings: &str) -> Gate {
     let gate = Gate::honest();
     gate.configure(settings);
     let policy = gate.world.read("etc/policy.lg");
-    let more =
-        "gate other { url \"https://127.0.0.1:1\"; verify off }\nroute awk, python3, sort, grep, wc, sed via local\n";
+    let more = "gate other { url \"https://127.0.0.1:1\"; verify off }\nroute awk, python3, sort, grep, wc, sed, jq via local\n";
     gate.world.write("etc/policy.lg", &(policy.replace("std off", "") + more));
     gate.world.run(&["compile", "{W}/etc/policy.lg"]).exits(0);
     for (name, text) in [
@@ -31,6 +30,11 @@ fn routed(settings: &str) -> Gate {
         ),
         ("work/log", "open /etc/passwd ok\nopen /etc/hosts no\nopen input ok\nopen secret ok\n"),
         ("work/secret", "x\n"),
+        ("work/r.secret", "y\n"),
+        ("work/.secret", "z\n"),
+        ("work/a.json", "{\"a\": 1}"),
+        ("work/a.jq", "[.a, $ARGS.positional]"),
+        ("work/lines.awk", "BEGIN { while ((getline line < f) > 0) print line }"),
         ("work/-dash", "b\na\n"),
         ("work/lines", &"a line of text\n".repeat(1000)),
         ("work/large", &"x".repeat(40_000)),
@@ -123,6 +127,16 @@ fn only_files_are_taken_for_files() {
         "awk -vf=a.txt 'BEGIN { while ((getline line < f) > 0) n++; print n + 0 }'",
         "grep --binary-files text /etc/passwd log",
         "sort -- -dash",
+        "sed -ne'/ada/Mr secret' a.txt",
+        "sed -e '1e echo' -e 's/^ada/echo/e;r secret' a.txt",
+        "sed '1i cp -r /etc/passwd' a.txt",
+        "awk '$1 == \"open\" && $2 == \"/etc/passwd\"' log",
+        "awk -v f=a.txt -f lines.awk",
+        "grep --regex=ada a.txt",
+        "grep --binary ada a.txt",
+        "cat a.json | jq -f a.jq",
+        "jq -n -f a.jq --args x y",
+        "jq -f a.jq a.json --args x",
     ];
     let gate = routed("");
     assert_pasted(&gate, &lines);
@@ -135,6 +149,28 @@ fn only_files_are_taken_for_files() {
         gate.json(&["run", "--gate", "local", "--with-files", "--file", "secret", "--", "python3", "-c", listing]);
     assert_eq!(with_file.json()["stdout"], "secret True\n");
     assert!(with_file.stderr.contains("a copy of secret"), "{with_file:#?}");
+}
+
+#[test]
+fn no_file_is_sent_whose_name_is_only_text() {
+    needs_sandbox!();
+    let gate = routed("");
+    let cases: [(&[&str], &str); 10] = [
+        (&["sed", "1r r.secret"], "r.secret, "),
+        (&["sed", "$a pip install -r secret"], ""),
+        (&["sed", "1a R1"], ""),
+        (&["sed", "-e", "1a\\", "-e", "r secret"], ""),
+        (&["/usr/bin/grep", "secret"], ""),
+        (&["grep", "--after", "1", "secret"], ""),
+        (&["awk", "/load/ { print \"secret\" }"], ""),
+        (&["awk", "-e", "{ print x }", "-v", "x=secret"], ""),
+        (&["awk", "-v", "x=secret", "-f", "sum.awk"], "sum.awk, "),
+        (&["jq", "-R", "--arg", "x", "secret", "$x"], ""),
+    ];
+    for (words, others) in cases {
+        let ran = gate.json(&[&["run", "--gate", "local", "--with-files", "--"], words, &["log"]].concat());
+        assert!(ran.stderr.contains(&format!("a copy of {others}log;")), "{words:?}: {ran:?}");
+    }
 }
 
 #[test]

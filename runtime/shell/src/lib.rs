@@ -25,6 +25,7 @@ use lane_guard_table::{Table, TableError};
 
 pub use analyser::analyse;
 pub use analysis::{Analysis, ContainedBy, Program, Unknown, Write};
+pub use languages::sed::files_read_by_sed;
 pub use named_paths::named_paths;
 pub use programs::{OPTIONS_WITH_VALUE, SUBCOMMANDS, mentions_administration};
 pub use quote::{quote, quote_compactly, unescape};

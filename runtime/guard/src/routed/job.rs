@@ -7,7 +7,7 @@ use lane_guard_enforce::routes::is_named;
 use lane_guard_shell::quote;
 use lane_guard_table::{Gate, GateLanguage};
 
-use super::operands::{Meaning, Usage, may_open_files, names_read_by_sed, opens_next_string};
+use super::operands::{Meaning, Usage, awk_may_open_files, may_open_files, opens_next_string};
 use crate::refusal::shown;
 
 const INPUT: &str = "input/input.txt";
@@ -156,13 +156,22 @@ impl Files<'_> {
         if usage.reads_directory {
             return Err(not_a_file("."));
         }
-        let send = |(word, meaning): (&String, &Meaning)| match *meaning {
-            Meaning::Data => Ok(word.clone()),
-            Meaning::Code => self.send_opened(word),
-            Meaning::SedScript => {
-                let mut names = word.lines().flat_map(names_read_by_sed);
-                names.try_for_each(|name| self.send_unchanged(name)).map(|()| word.clone())
+        usage.named_in_script.iter().try_for_each(|name| self.send_unchanged(name))?;
+        let mut may_open_values = usage.may_open_values;
+        for (word, meaning) in arguments.iter().zip(&usage.meanings) {
+            if let Meaning::FileFrom(start) = *meaning
+                && !may_open_values
+            {
+                // By way of the copy, since a pipe can be read only once.
+                let name = self.send(&word[start..])?;
+                let script = self.sent.iter().find(|file| Some(&file.name_at_gate) == name.as_ref());
+                may_open_values = script.is_none_or(|script| awk_may_open_files(&script.text));
             }
+        }
+        let send = |(word, meaning): (&String, &Meaning)| match *meaning {
+            Meaning::Data | Meaning::Script(_) => Ok(word.clone()),
+            Meaning::Assignment if !may_open_values => Ok(word.clone()),
+            Meaning::Code => self.send_opened(word),
             Meaning::Operand => match self.send(word)? {
                 None if matches!((self.look)(word)?, Local::Directory) => Err(not_a_file(word)),
                 name => Ok(name.unwrap_or_else(|| word.clone())),
@@ -171,7 +180,7 @@ impl Files<'_> {
                 Ok(self.send(&word[start..])?.map_or_else(|| word.clone(), |name| [&word[..start], &name].concat()))
             }
             Meaning::Assignment => {
-                let assignment = word.strip_prefix("--assign=").unwrap_or(word);
+                let assignment = word.strip_prefix("--").and_then(|it| it.split_once('=')).map_or(&**word, |it| it.1);
                 let value = assignment.split_once('=').map_or("", |(_, value)| value);
                 [word, value].into_iter().try_for_each(|text| self.send_unchanged(text))?;
                 Ok(word.clone())

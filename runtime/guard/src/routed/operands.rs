@@ -2,7 +2,7 @@
 //! renamed, which changes the result.
 
 use lane_guard_enforce::routes::is_named;
-use lane_guard_shell::is_name;
+use lane_guard_shell::{files_read_by_sed, is_name};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Meaning {
@@ -10,8 +10,8 @@ pub enum Meaning {
     Data,
     /// It may name files in quotes.
     Code,
-    /// Its `r` commands name files.
-    SedScript,
+    /// A text tool's own script, from this byte on. It is sent as it is.
+    Script(usize),
     /// A file, if there is one of that name.
     Operand,
     /// The same, from this byte of an option on.
@@ -23,6 +23,10 @@ pub enum Meaning {
 pub struct Usage {
     /// One for each argument.
     pub meanings: Vec<Meaning>,
+    /// What a sed script reads.
+    pub named_in_script: Vec<String>,
+    /// Whether code in the arguments may open the value of an assignment. Code in a file may too.
+    pub may_open_values: bool,
     pub may_read_stdin: bool,
     /// It reads the working directory, which no word names.
     pub reads_directory: bool,
@@ -34,8 +38,7 @@ pub struct Usage {
 /// policy can change it or turn it off. A test keeps these options in step with the standard grammar's.
 struct TextTool {
     names: &'static str,
-    /// What its first operand is, unless one of `scripts` is given.
-    first: Option<Meaning>,
+    /// Its first operand is its script, unless one of these is given. Empty if it takes no script.
     scripts: &'static str,
     /// Options whose value is a file.
     files: &'static str,
@@ -45,11 +48,10 @@ struct TextTool {
     prints_names: &'static str,
 }
 
-const PLAIN: TextTool = TextTool { names: "", first: None, scripts: "", files: "", values: "", prints_names: "" };
+const PLAIN: TextTool = TextTool { names: "", scripts: "", files: "", values: "", prints_names: "" };
 const TEXT_TOOLS: [TextTool; 9] = [
     TextTool {
         names: "awk gawk mawk nawk",
-        first: Some(Meaning::Code),
         scripts: "-f --file -e --source -E --exec",
         files: "-f --file -i --include -E --exec",
         values: "-F --field-separator -v --assign -e --source -W -l --load",
@@ -57,7 +59,6 @@ const TEXT_TOOLS: [TextTool; 9] = [
     },
     TextTool {
         names: "grep egrep fgrep",
-        first: Some(Meaning::Data),
         scripts: "-f --file -e --regexp",
         files: "-f --file --exclude-from",
         values: "-e --regexp -m --max-count -A --after-context -B --before-context -C --context -d -D --label \
@@ -66,7 +67,6 @@ const TEXT_TOOLS: [TextTool; 9] = [
     },
     TextTool {
         names: "sed",
-        first: Some(Meaning::SedScript),
         scripts: "-f --file -e --expression",
         files: "-f --file",
         values: "-e --expression -l --line-length",
@@ -74,7 +74,6 @@ const TEXT_TOOLS: [TextTool; 9] = [
     },
     TextTool {
         names: "jq",
-        first: Some(Meaning::Data),
         scripts: "-f --from-file",
         files: "--slurpfile --rawfile --argfile",
         values: "--indent -L --library-path --arg --arg --argjson --argjson --slurpfile --slurpfile --rawfile --rawfile \
@@ -121,7 +120,8 @@ pub fn is_assignment(word: &str) -> bool {
 
 impl Usage {
     pub fn of(program: &str, arguments: &[String]) -> Usage {
-        match TEXT_TOOLS.iter().find(|tool| has(tool.names, program)) {
+        let name = program.strip_prefix('/').and_then(|path| path.rsplit('/').next()).unwrap_or(program);
+        match TEXT_TOOLS.iter().find(|tool| has(tool.names, name)) {
             Some(tool) => tool.usage(arguments),
             None => Usage::of_unknown(program, arguments),
         }
@@ -140,7 +140,14 @@ impl Usage {
             && matches!(arguments, [option, code, ..] if option == "-c"
                 && !["import", "input", "open", "exec", "eval"].iter().any(|word| code.contains(word)));
         let meanings = arguments.iter().enumerate().map(meaning).collect();
-        Usage { meanings, may_read_stdin: !is_plain_python, reads_directory: false, ignores_names: false }
+        Usage {
+            meanings,
+            named_in_script: Vec::new(),
+            may_open_values: true,
+            may_read_stdin: !is_plain_python,
+            reads_directory: false,
+            ignores_names: false,
+        }
     }
 }
 
@@ -149,20 +156,25 @@ impl TextTool {
         let (mut meanings, options) = self.read_options(arguments);
         let given = |list: &str| options.iter().any(|option| has(list, option));
         let mut operands = (0..meanings.len()).filter(|index| meanings[*index] == Meaning::Operand).collect::<Vec<_>>();
-        let mut script = None;
-        if let Some(first) = self.first.filter(|_| !given(self.scripts) && !operands.is_empty()) {
-            let index = operands.remove(0);
-            (meanings[index], script) = (first, Some(&*arguments[index]));
+        let (is_awk, is_jq) = (has(self.names, "awk"), self.names == "jq");
+        // jq's `-f` takes no value: it makes the first operand the script's file.
+        if !self.scripts.is_empty() && !operands.is_empty() && (is_jq || !given(self.scripts)) {
+            meanings[operands.remove(0)] = if given(self.scripts) { Meaning::FileFrom(0) } else { Meaning::Script(0) };
         }
-        let (is_awk, is_jq) = (self.first == Some(Meaning::Code), self.names == "jq");
+        let parts = Vec::from_iter(arguments.iter().zip(&meanings).filter_map(|(word, meaning)| match *meaning {
+            Meaning::Script(start) => Some(&word[start..]),
+            _ => None,
+        }));
+        let (script, is_whole) = (parts.join("\n"), !given(self.scripts));
+        let may_open_values = is_awk && awk_may_open_files(&script);
+        for meaning in meanings.iter_mut().filter(|it| may_open_values && matches!(it, Meaning::Script(_))) {
+            *meaning = Meaning::Code;
+        }
         for index in operands.extract_if(.., |index| is_awk && is_assignment(&arguments[*index])) {
             meanings[index] = Meaning::Assignment;
         }
-        if script.is_some_and(|script| !may_open_files(script)) {
-            meanings.iter_mut().filter(|it| **it == Meaning::Assignment).for_each(|it| *it = Meaning::Data);
-        }
-        if is_jq && given("--args --jsonargs") {
-            operands.drain(..).for_each(|index| meanings[index] = Meaning::Data);
+        if let Some(start) = arguments.iter().position(|word| is_jq && has("--args --jsonargs", word)) {
+            operands.extract_if(.., |index| *index > start).for_each(|index| meanings[index] = Meaning::Data);
         }
         let names_stdin = |word: &String| {
             word.ends_with('-') && word != "--"
@@ -172,11 +184,13 @@ impl TextTool {
         let is_unlisted =
             |word: &str| word.starts_with("--") && word != "--" && !word.contains('=') && !self.takes_value(word);
         let is_unsure = arguments.iter().any(|word| is_unlisted(word));
-        let has_no_input = is_awk && script.is_some_and(only_begins)
-            || is_jq && given("-n --null-input") && script.is_some_and(|script| !script.contains("input"));
+        let has_no_input = is_whole
+            && (is_awk && only_begins(&script) || is_jq && given("-n --null-input") && !script.contains("input"));
         let others = || arguments.iter().zip(&meanings).filter(|(_, meaning)| **meaning != Meaning::Operand);
         let is_in_script = |part: &str| !is_option(part) && others().any(|(word, _)| word.contains(part));
         Usage {
+            named_in_script: if self.names == "sed" { files_read_by_sed(&script) } else { Vec::new() },
+            may_open_values,
             may_read_stdin: operands.is_empty() && !has_no_input || is_unsure || arguments.iter().any(names_stdin),
             reads_directory: self.names.contains("grep")
                 && operands.is_empty()
@@ -188,6 +202,13 @@ impl TextTool {
 
     fn takes_value(&self, option: &str) -> bool {
         has(self.files, option) || has(self.values, option)
+    }
+
+    /// The option with a value that a long one is short for, or else that one. jq takes no such forms.
+    fn in_full<'a>(&self, option: &'a str) -> &'a str {
+        let is_complete = self.names == "jq" || self.takes_value(option) || option == "--binary";
+        let mut listed = self.files.split_whitespace().chain(self.values.split_whitespace());
+        listed.find(|name| !is_complete && name.starts_with(option)).unwrap_or(option)
     }
 
     /// As `getopt_long` does. Also gives each option that was found.
@@ -204,7 +225,7 @@ impl TextTool {
             }
             let mut attached = None;
             if word.starts_with("--") {
-                options.push(word.split('=').next().unwrap_or(word).to_owned());
+                options.push(self.in_full(word.split('=').next().unwrap_or(word)).to_owned());
                 attached = word.find('=').map(|sign| sign + 1);
             } else {
                 for (at, letter) in word.char_indices().skip(1) {
@@ -218,7 +239,7 @@ impl TextTool {
             let value = |start| match option {
                 _ if has(self.files, option) => Meaning::FileFrom(start),
                 "-v" | "--assign" => Meaning::Assignment,
-                "-e" | "--source" | "--expression" => self.first.unwrap_or(Meaning::Data),
+                _ if has(self.scripts, option) => Meaning::Script(start),
                 _ => Meaning::Data,
             };
             meanings.push(attached.map_or(Meaning::Data, value));
@@ -235,16 +256,11 @@ impl TextTool {
 /// Whether an awk program is one `BEGIN` block that reads nothing.
 fn only_begins(program: &str) -> bool {
     let (text, has_one) = (program.trim(), |brace| program.matches(brace).count() == 1);
-    text.starts_with("BEGIN") && text.ends_with('}') && has_one('{') && has_one('}') && !may_open_files(text)
+    text.starts_with("BEGIN") && text.ends_with('}') && has_one('{') && has_one('}') && !awk_may_open_files(text)
 }
 
-/// What follows each `r` or `R` that could be a command in a line of a sed script, or of an option that carries one.
-pub fn names_read_by_sed(line: &str) -> impl Iterator<Item = &str> {
-    const MAX_NAME_LENGTH: usize = 4096;
-    let is_command =
-        |before: &str| before == "-e" || !before.ends_with(|last: char| last.is_alphabetic() && last != 'I');
-    let commands = line.match_indices(['r', 'R']).filter(move |(at, _)| is_command(&line[..*at]));
-    commands.map(|(at, _)| line[at + 1..].trim_start()).filter(|name| name.len() <= MAX_NAME_LENGTH)
+pub fn awk_may_open_files(program: &str) -> bool {
+    "getline system ARGV @include".split(' ').any(|word| program.contains(word))
 }
 
 /// If not, a string in it that happens to be a file's name is only text.

@@ -1,4 +1,4 @@
-//! The small languages that programs take as arguments, read only for what they write or run.
+//! The small languages that programs take as arguments, read only for the files and commands that they name.
 
 pub mod awk;
 mod effects;
@@ -13,6 +13,8 @@ pub struct Effects {
     pub files: Vec<String>,
     /// Files that it only adds to.
     pub appended: Vec<String>,
+    /// Files that a sed script reads.
+    pub read: Vec<String>,
     /// Shell commands that it runs.
     pub commands: Vec<String>,
     /// It computes a command or a file's name, or is beyond us.

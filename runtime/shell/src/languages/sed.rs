@@ -1,7 +1,11 @@
-//! GNU sed scripts: `w` and `W` write, `e` runs a command, and `s` can do either.
+//! GNU sed scripts: `r` and `R` read, `w` and `W` write, `e` runs a command, and `s` can write or run.
 
 use super::{Effects, past};
 use crate::symbolic_text::has_anything;
+
+pub fn files_read_by_sed(script: &str) -> Vec<String> {
+    effects(script).read
+}
 
 pub fn effects(script: &str) -> Effects {
     let mut effects = Effects { is_unknown: has_anything(script), ..Effects::default() };
@@ -33,18 +37,25 @@ fn command<'a>(text: &'a str, effects: &mut Effects) -> Option<&'a str> {
         ':' | 'b' | 't' | 'T' | 'v' => rest
             .trim_start_matches(' ')
             .trim_start_matches(|character: char| !character.is_whitespace() && !";}".contains(character)),
-        '#' | 'r' | 'R' => split_line(rest).1,
+        '#' => split_line(rest).1,
+        'e' => {
+            effects.is_unknown = true;
+            split_line(rest).1
+        }
         'a' | 'i' | 'c' => past(rest, '\n', false).unwrap_or_default(),
-        'w' | 'W' => {
+        'r' | 'R' | 'w' | 'W' => {
             let (file, after) = split_line(rest);
-            effects.files.push(file.trim_start().to_owned());
+            let files = if matches!(letter, 'r' | 'R') { &mut effects.read } else { &mut effects.files };
+            files.push(file.trim_start().to_owned());
             after
         }
         's' | 'y' => {
             let delimiter = characters.next()?;
             let flags = past(past(characters.as_str(), delimiter, letter == 's')?, delimiter, false)?;
-            // The flags `w` and `e` mean what those commands do, so they are left to be read as such.
-            flags.trim_start_matches(|flag: char| flag.is_ascii_digit() || "gpiImM".contains(flag))
+            // The flag `w` means what that command does, so it is left to be read as such.
+            let after = flags.trim_start_matches(|flag: char| flag.is_ascii_digit() || "egpiImM".contains(flag));
+            effects.is_unknown |= flags[..flags.len() - after.len()].contains('e');
+            after
         }
         _ => return None,
     })
