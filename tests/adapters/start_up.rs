@@ -59,6 +59,30 @@ fn each_host_closes_those_that_it_runs() {
 }
 
 #[test]
+fn zdotdir_is_found_as_people_set_it() {
+    let world = World::standard();
+    for (script, directory) in [
+        (": ${ZDOTDIR:=$HOME/z}", "z"),
+        ("export ZDOTDIR=\"${ZDOTDIR:-$HOME/z}\"", "z"),
+        ("ZDOTDIR=~/z;export ZDOTDIR", "z"),
+        ("export ZDOTDIR=\"$HOME/z z\" # it's here", "z z"),
+        ("# don't move\nZDOTDIR=${HOME}/'z z'", "z z"),
+        ("export XDG_CONFIG_HOME=~/etc\nexport ZDOTDIR=$XDG_CONFIG_HOME/zsh", "etc/zsh"),
+        ("export ZDOTDIR=${XDG_CONFIG_HOME:=$HOME/etc}/zsh", "etc/zsh"),
+        (". ~/.xdg\nexport ZDOTDIR=$XDG_CONFIG_HOME/zsh", ".config/zsh"),
+        ("[[ -z $HOME ]] && HOME=/none\nif true; then DOTS=~/dots ZDOTDIR=$DOTS/zsh; fi", "dots/zsh"),
+    ] {
+        world.write("home/.zshenv", script);
+        assert!(refusal(&world, "claude", &format!("home/{directory}/.zprofile")).contains(CLOSED), "{script}");
+    }
+    let hard = ["A=x", &"A=$A$A\n".repeat(100), "ZDOTDIR=$A", &"ZDOTDIR=${A:-".repeat(10_000)].join("\n");
+    for script in ["# ZDOTDIR=.", "ZDOTDIR=", "OLD_ZDOTDIR=.", "ZDOTDIR=$(pwd)", &hard] {
+        world.write("home/.zshenv", script);
+        assert_eq!(refusal(&world, "claude", "work/.zprofile"), "", "{script:.30}");
+    }
+}
+
+#[test]
 fn only_a_lane_that_closes_every_write_takes_them_over() {
     for lane in ["lane home \"{W}/home\" unprotected", "lane home \"{W}/home\" { allow create, append }"] {
         let world = World::with("", lane);

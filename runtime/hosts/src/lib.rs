@@ -25,6 +25,7 @@ mod question;
 mod repository;
 mod rewrite;
 mod setup;
+mod shell_variables;
 mod start_up;
 mod tickets;
 mod wrapper;

@@ -14,11 +14,12 @@ use std::{env, fs, io};
 
 use lane_guard_disk::if_present;
 use lane_guard_enforce::fence::enclosing_session;
-use lane_guard_guard::{Cause, Refusal};
+use lane_guard_guard::{Cause, Guard, Refusal};
 
 use crate::Outcome;
 use crate::call_context::CallContext;
-use crate::paths::expand_home;
+use crate::paths::{expand_home, text_of};
+use crate::shell_variables;
 
 /// The hook's option for the shell's directory in `/proc`.
 pub const OPTION: &str = "--shell";
@@ -28,8 +29,9 @@ const WRITTEN_BY_NODE: u64 = 1;
 
 /// What `bash -c` may read, by its input and its environment.
 pub fn of_bash() -> Vec<PathBuf> {
-    let named = env::var("BASH_ENV").ok().filter(|file| !file.is_empty());
-    named.iter().map(String::as_str).chain(["~/.bashrc"]).map(expand).collect()
+    let named = env::var("BASH_ENV").ok().and_then(|file| shell_variables::expand(&file, &variable));
+    let named = named.into_iter().filter(|file| !file.is_empty());
+    named.chain([expand_home("~/.bashrc")]).map(PathBuf::from).collect()
 }
 
 /// What `sh`, `bash` and `zsh` read with `-lc`, when they start or exit, and what a host reads for its snapshot of
@@ -38,11 +40,13 @@ pub fn of_login_shells() -> Vec<PathBuf> {
     let home = PathBuf::from(expand_home("~"));
     let mut files = of_bash();
     files.extend([".bash_login", ".bash_logout", ".bash_profile", ".profile"].map(|name| home.join(name)));
-    // zsh reads `~/.zshenv` unless it starts with ZDOTDIR, and that file can set it for the others.
-    let first = fs::read(home.join(".zshenv")).unwrap_or_default();
-    let first = String::from_utf8_lossy(&first);
-    let set = first.split_whitespace().filter_map(|word| word.strip_prefix("ZDOTDIR=")).map(expand);
-    let directories = BTreeSet::from_iter(set.chain(env::var_os("ZDOTDIR").map(PathBuf::from)).chain([home]));
+    // These can set ZDOTDIR for the files that zsh reads after them.
+    let inherited = env::var_os("ZDOTDIR").map(PathBuf::from);
+    let users = inherited.iter().chain([&home]).map(|directory| directory.join(".zshenv"));
+    let first = ["/etc/zshenv", "/etc/zsh/zshenv"].map(PathBuf::from).into_iter().chain(users);
+    let script = Vec::from_iter(first.filter_map(|file| text_of(&file).ok())).join("\n");
+    let set = shell_variables::values_given("ZDOTDIR", &script, &variable).into_iter().map(PathBuf::from);
+    let directories = BTreeSet::from_iter(set.chain(inherited).filter(|it| *it != Path::new("")).chain([home]));
     for directory in directories {
         for name in [".zlogin", ".zlogout", ".zprofile", ".zshenv", ".zshrc"] {
             files.extend([directory.join(name), directory.join([name, ".zwc"].concat())]);
@@ -51,12 +55,10 @@ pub fn of_login_shells() -> Vec<PathBuf> {
     files
 }
 
-/// With the quotes and variables that people use for such a path.
-fn expand(path: &str) -> PathBuf {
-    let config = env::var("XDG_CONFIG_HOME").unwrap_or_else(|_| "~/.config".into());
-    let path = path.replace(['"', '\'', ';'], "").replace("${HOME}", "~").replace("$HOME", "~");
-    let spellings = ["${XDG_CONFIG_HOME:-~/.config}", "${XDG_CONFIG_HOME}", "$XDG_CONFIG_HOME"];
-    expand_home(&spellings.iter().fold(path, |path, spelling| path.replace(spelling, &config))).into()
+/// A file that we do not read may well give `XDG_CONFIG_HOME` its usual value.
+fn variable(name: &str) -> Option<String> {
+    let usual = || (name == "XDG_CONFIG_HOME").then(|| expand_home("~/.config"));
+    (Guard::SURROUNDINGS.environment)(name).or_else(usual)
 }
 
 /// Those of these files that would run outside the fence, as absolute paths: none, if the whole host is inside it.
