@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::coding_agents::adding;
-use super::{PREFIX, Plugin, call, install};
+use super::{PREFIX, Plugin, call, event, install};
 use crate::fence::site::has_live_fence;
-use crate::support::{Ran, STANDARD_LANES, World};
+use crate::support::{HOOK, Ran, STANDARD_LANES, World};
 
 const HOSTS: [&str; 5] = ["claude", "codex", "gemini", "opencode", "openclaw"];
 const CLOSED: &str = "a shell runs it at start-up";
@@ -79,6 +79,19 @@ fn zdotdir_is_found_as_people_set_it() {
     for script in ["# ZDOTDIR=.", "ZDOTDIR=", "OLD_ZDOTDIR=.", "ZDOTDIR=$(pwd)", &hard] {
         world.write("home/.zshenv", script);
         assert_eq!(refusal(&world, "claude", "work/.zprofile"), "", "{script:.30}");
+    }
+}
+
+#[test]
+fn bash_env_is_expanded_as_bash_does() {
+    let world = World::standard();
+    let input = json!({"file_path": "{W}/home/o'brien \"x\""});
+    world.write("event.json", &event("write_file", input).to_string());
+    for directory in ["{W}/home", "~", "$HOME", "${UNSET:-$HOME}"] {
+        let mut hook = world.command(HOOK, &["--host", "gemini", "--table", "{W}/etc/policy.lgt"]);
+        hook.env("BASH_ENV", world.expand(&format!("{directory}/o'brien \"x\"")));
+        let ran = Ran::of(hook.stdin(std::fs::File::open(world.path("event.json")).unwrap()));
+        assert!(ran.stderr.contains(CLOSED), "{directory}: {ran:?}");
     }
 }
 

@@ -33,9 +33,9 @@ pub fn values_given(wanted: &str, script: &str, environment: Lookup) -> BTreeSet
     values
 }
 
-/// The text with `~` and its variables expanded.
+/// The text with `~` and its variables expanded, as bash does for `BASH_ENV`. Quotes are part of it.
 pub fn expand(text: &str, environment: Lookup) -> Option<String> {
-    word(text, "", environment, 0)?.0
+    word(&text.replace('\'', "\\'").replace('"', "\\\""), "", environment, 0)?.0
 }
 
 fn is_in_name(character: char) -> bool {
