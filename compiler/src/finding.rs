@@ -5,9 +5,6 @@ use lane_guard_table::SourceLine;
 
 use crate::{Code, Severity};
 
-/// Thousands of lines can take part in one finding. Nobody reads them all, and drawing them takes quadratic time.
-const MAX_RELATED: usize = 100;
-
 /// A place in the policy, or in a file that it includes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Site {
@@ -76,16 +73,6 @@ impl Finding {
     pub(crate) fn related(mut self, site: impl Into<Site>, text: impl Into<String>) -> Self {
         self.related.push(Label { site: site.into(), text: text.into() });
         self
-    }
-
-    /// The first of these lines. The last that is kept says how many more there are.
-    pub(crate) fn related_to_all(self, lines: impl ExactSizeIterator<Item = (Site, String)>) -> Self {
-        let more = lines.len().saturating_sub(MAX_RELATED);
-        let mut finding = lines.take(MAX_RELATED).fold(self, |finding, (site, text)| finding.related(site, text));
-        if let Some(last) = finding.related.last_mut().filter(|_| more > 0) {
-            last.text += &format!(" (and {more} more, not shown)");
-        }
-        finding
     }
 
     pub(crate) fn witness(self, witness: impl AsRef<[u8]>) -> Self {

@@ -167,7 +167,8 @@ impl ExpectedCall {
         lines.retain(|line| line.number != 0);
         lines.sort_by_key(|line| (line.file, line.number));
         lines.dedup_by_key(|line| (line.file, line.number));
-        let finding = finding.related_to_all(lines.iter().map(|line| (Site::from(line), "this line decides".into())));
+        let finding =
+            lines.iter().fold(finding, |finding, line| finding.related(Site::from(line), "this line decides"));
         let is_relative = !self.is_command && !self.subject.starts_with(['/', '~']);
         let witness = if is_relative { format!("{}/{}", self.directory, self.subject) } else { self.subject.clone() };
         Some(finding.witness(witness).help(help))
@@ -181,14 +182,14 @@ fn not_closed(path_index: &PathIndex, spans: &Spans, site: Site, path: &[u8]) ->
     openers.sort_by_key(Entry::id);
     openers.dedup_by_key(|opener| opener.id());
     let finding = if openers.is_empty() { finding.help("the witness is in no lane") } else { finding };
-    let blame = |opener: &Entry| {
+    let blame = |finding: Finding, opener: &Entry| {
         let text = match path_index.lane(opener) {
             Some(lane) if lane.protected => format!("`{}` has `allow {}`", lane.name, lane.allows.words().join(", ")),
             Some(lane) => format!("`{}` is unprotected", lane.name),
             None if opener.except_of.is_some() => "this takes it out of its lane".into(),
             None => "this exclusion opens it".into(),
         };
-        (spans.site(opener), text)
+        finding.related(spans.site(opener), text)
     };
-    finding.related_to_all(openers.iter().map(blame)).witness(path)
+    openers.iter().fold(finding, blame).witness(path)
 }

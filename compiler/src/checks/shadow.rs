@@ -179,11 +179,11 @@ impl<'p> Shadows<'_, 'p> {
 
     fn blame(&self, finding: Finding, overriders: &[Entry]) -> Finding {
         let share = if overriders.len() == 1 { "it" } else { "part of it" };
-        finding.related_to_all(overriders.iter().map(|overrider| {
+        overriders.iter().fold(finding, |finding, overrider| {
             let excluder = if overrider.except_of.is_some() { "this `except`" } else { "this exclusion" };
             let by = self.path_index.lane(overrider).map_or(excluder.into(), |lane| format!("lane `{}`", lane.name));
-            (self.spans.site(overrider), format!("{by} covers {share}"))
-        }))
+            finding.related(self.spans.site(overrider), format!("{by} covers {share}"))
+        })
     }
 }
 

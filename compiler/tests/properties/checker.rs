@@ -147,8 +147,7 @@ fn a_glob_is_followed_through_thousands_of_rules_that_cover_it() {
         };
         assert_eq!(findings(Some(637)), [], "{form}");
         let [finding] = &findings(None)[..] else { panic!("{form}") };
-        assert_eq!((finding.code, finding.related.len()), (Code::ShadowedLane, 100), "{form}");
-        assert_eq!(finding.related[99].text, "this exclusion covers part of it (and 900 more, not shown)");
+        assert_eq!((finding.code, finding.related.len()), (Code::ShadowedLane, 1000), "{form}");
     }
 }
 
