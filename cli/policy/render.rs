@@ -8,13 +8,11 @@ use miette::{
     SourceCode, SourceSpan, SpanContents,
 };
 
-use super::report::counted;
+use super::report::{shown_related, unshown_related};
 use crate::terminal;
 
 /// A longer line is named, not drawn.
 const MAX_DRAWN_LINE_LENGTH: usize = 400;
-/// Thousands of lines can take part in one finding, and drawing them takes quadratic time.
-const MAX_RELATED_LINES: usize = 100;
 
 pub fn render(source: &Source, findings: &Findings, is_terminal: bool) -> String {
     if findings.all.is_empty() {
@@ -90,7 +88,7 @@ struct Drawing<'a> {
 
 impl Drawing<'_> {
     fn all_labels(&self) -> impl Iterator<Item = &Label> {
-        [&self.finding.label].into_iter().chain(self.finding.related.iter().take(MAX_RELATED_LINES))
+        [&self.finding.label].into_iter().chain(shown_related(self.finding))
     }
 
     fn can_draw(&self, label: &Label) -> bool {
@@ -107,9 +105,7 @@ impl Display for Drawing<'_> {
             let place = format!("{}:{line}:{column} {}", source.name, label.text);
             write!(formatter, "\n{}", terminal::line(place.trim_end()))?;
         }
-        if let more @ 1.. = self.finding.related.len().saturating_sub(MAX_RELATED_LINES) {
-            write!(formatter, "\nnot shown: {}, which `--format json` lists", counted(more, "more line"))?;
-        }
+        unshown_related(self.finding).iter().try_for_each(|note| write!(formatter, "\n{note}"))?;
         self.finding.witness.iter().try_for_each(|witness| write!(formatter, "\nwitness: {}", terminal::line(witness)))
     }
 }

@@ -13,6 +13,10 @@ use super::{sarif, say};
 use crate::common::{Format, Outcome};
 use crate::{output, terminal};
 
+/// Thousands of lines can take part in one finding. Drawing them takes quadratic time, and GitHub shows 100 locations
+/// of a result and rejects a SARIF file with over 1,000.
+const MAX_SHOWN_RELATED: usize = 100;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
 pub enum ReportFormat {
     #[default]
@@ -151,7 +155,7 @@ impl Report<'_> {
                 data(self.file(&finding.label).name.trim_start_matches("./")).replace(':', "%3A").replace(',', "%2C");
             let ((line, column), (_, end)) = (self.start(&finding.label), self.end(&finding.label));
             let mut text = full_message(finding);
-            for label in &finding.related {
+            for label in shown_related(finding) {
                 let is_elsewhere = label.site.file != finding.label.site.file;
                 let file = if is_elsewhere { format!("{}, ", self.file(label).name) } else { String::new() };
                 text += &format!("\n{file}line {}: {}", self.start(label).0, label.text);
@@ -167,11 +171,23 @@ pub fn counted(count: usize, what: &str) -> String {
     format!("{count} {what}{}", if count == 1 { "" } else { "s" })
 }
 
-/// The message, the witness and the help, a line each.
+/// The related lines that every format but JSON stops at.
+pub fn shown_related(finding: &Finding) -> impl Iterator<Item = &Label> {
+    finding.related.iter().take(MAX_SHOWN_RELATED)
+}
+
+/// A note on the rest, if there are any.
+pub fn unshown_related(finding: &Finding) -> Option<String> {
+    let more = finding.related.len().saturating_sub(MAX_SHOWN_RELATED);
+    (more > 0).then(|| format!("not shown: {}, which `check --format json` lists", counted(more, "more line")))
+}
+
+/// The message, the witness, the help and what is not shown, a line each.
 pub fn full_message(finding: &Finding) -> String {
     let witness = finding.witness.as_ref().map(|witness| format!("witness: {witness}"));
     let help = finding.help.as_ref().map(|help| format!("help: {help}"));
-    [Some(finding.message.clone()), witness, help].into_iter().flatten().collect::<Vec<_>>().join("\n")
+    let lines = [Some(finding.message.clone()), witness, help, unshown_related(finding)];
+    lines.into_iter().flatten().collect::<Vec<_>>().join("\n")
 }
 
 pub fn uri(path: &str) -> String {

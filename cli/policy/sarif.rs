@@ -3,7 +3,7 @@
 use lane_guard_compiler::{Code, Finding, Label};
 use serde_json::{Value, json};
 
-use super::report::{Report, full_message, uri};
+use super::report::{Report, full_message, shown_related, uri};
 
 pub fn log(reports: &[Report]) -> Value {
     let results = reports.iter().flat_map(|report| report.findings.all.iter().map(|finding| result(report, finding)));
@@ -47,7 +47,7 @@ fn result(report: &Report, finding: &Finding) -> Value {
         "level": finding.code.severity(),
         "message": message(&full_message(finding)),
         "locations": [{"physicalLocation": physical(&finding.label)}],
-        "relatedLocations": finding.related.iter().enumerate().map(related).collect::<Vec<_>>(),
+        "relatedLocations": shown_related(finding).enumerate().map(related).collect::<Vec<_>>(),
         "properties": {"witness": finding.witness},
     })
 }

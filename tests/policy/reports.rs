@@ -23,13 +23,15 @@ fn warnings_fail_only_on_request() {
 }
 
 #[test]
-fn related_lines_past_a_hundred_are_counted_for_humans_and_listed_for_machines() {
+fn related_lines_past_a_hundred_are_listed_only_in_json() {
     let world = World::empty();
     let exclusions = String::from_iter((0..200).map(|n| format!("exclude \"/host{n:03}\"\n")));
     world.write("work/p.lg", &format!("lane hosts \"/host[01][0-9][0-9]\"\n{exclusions}"));
-    let drawn = world.run(&["check", "p.lg"]).exits(1).stdout;
-    assert_eq!(drawn.matches("this exclusion covers part of it").count(), 100);
-    assert!(drawn.contains("not shown: 100 more lines"), "{drawn}");
+    for format in ["human", "sarif", "github"] {
+        let shown = world.run(&["check", "p.lg", "--format", format]).exits(1).stdout;
+        assert_eq!(shown.matches("this exclusion covers part of it").count(), 100, "{format}");
+        assert!(shown.contains("not shown: 100 more lines"), "{shown}");
+    }
     let listed = world.run(&["check", "p.lg", "--format", "json"]).exits(1).json();
     assert_eq!(listed["findings"][0]["related"].as_array().unwrap().len(), 200);
 }

@@ -12,7 +12,7 @@ use lane_guard_table::LaneKind;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use crate::policy::report::{full_message, uri as file_uri};
+use crate::policy::report::{full_message, shown_related, uri as file_uri};
 
 pub struct Document {
     pub source: Source,
@@ -113,7 +113,7 @@ impl Document {
         let diagnostic = |finding: &Finding| {
             let elsewhere = Some(&finding.label).filter(|label| label.site.file != 0);
             let place = elsewhere.map(|label| format!("in {}: ", source(label).name)).unwrap_or_default();
-            let others = finding.related.iter().map(|label| related(label, &label.text));
+            let others = shown_related(finding).map(|label| related(label, &label.text));
             json!({
                 "range": elsewhere.map_or_else(|| range(&finding.label), |label| include_line(source(label))),
                 "severity": if finding.is_error() { 1 } else { 2 },
