@@ -179,7 +179,7 @@ pub fn shown_related(finding: &Finding) -> impl Iterator<Item = &Label> {
 /// A note on the rest, if there are any.
 pub fn unshown_related(finding: &Finding) -> Option<String> {
     let more = finding.related.len().saturating_sub(MAX_SHOWN_RELATED);
-    (more > 0).then(|| format!("not shown: {}, which `check --format json` lists", counted(more, "more line")))
+    (more > 0).then(|| format!("not shown: {}; run with `--format json` for all", counted(more, "more place")))
 }
 
 /// The message, the witness, the help and what is not shown, a line each.

@@ -30,9 +30,17 @@ fn related_lines_past_a_hundred_are_listed_only_in_json() {
     for format in ["human", "sarif", "github"] {
         let shown = world.run(&["check", "p.lg", "--format", format]).exits(1).stdout;
         assert_eq!(shown.matches("this exclusion covers part of it").count(), 100, "{format}");
-        assert!(shown.contains("not shown: 100 more lines"), "{shown}");
+        assert!(shown.contains("not shown: 100 more places"), "{shown}");
     }
     let listed = world.run(&["check", "p.lg", "--format", "json"]).exits(1).json();
+    assert_eq!(listed["findings"][0]["related"].as_array().unwrap().len(), 200);
+
+    // A refused edit is in no file, so the note must not send the owner to `check`.
+    world.write("work/p.lg", &format!("lane root \"/host*\"\n{exclusions}"));
+    let add = ["lane", "add", "hosts", "/host[01][0-9][0-9]", "--policy", "p.lg"];
+    let refused = world.run(&add).exits(1).stderr;
+    assert!(refused.contains("100 more places; run with `--format json` for all"), "{refused}");
+    let listed = world.run(&[&add[..], &["--format", "json"]].concat()).exits(1).json();
     assert_eq!(listed["findings"][0]["related"].as_array().unwrap().len(), 200);
 }
 
